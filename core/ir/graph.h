@@ -1,0 +1,104 @@
+// A graph of nodes and values, in execution order.
+//
+// An imported graph has no types yet. Every later one is made by a Builder and fully typed. Graphs
+// are not edited: a pass builds a new one.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/ir/op.h"
+#include "runtime/signature.h"
+
+namespace nnc {
+
+struct Node;
+
+struct Value {
+  std::string name{};
+  Type type{};
+  std::optional<Tensor> constant{};
+  const Node* producer = nullptr;  // null for inputs and constants
+  int id = 0;                      // below Graph::value_count()
+  int uses = 0;                    // by nodes and as an output, once the graph is finished
+
+  // Sequences and empty optionals exist only while specializing. No node produces or takes one.
+  Structure structure = Structure::tensor;
+  std::vector<Value*> elements{};
+};
+
+// A node of the source model.
+struct Origin {
+  std::string op_type;
+  std::string name;
+  bool operator==(const Origin&) const = default;
+};
+
+std::string to_string(const std::vector<Origin>& origins);  // "Conv 'a' + Relu 'b'"
+
+struct Node {
+  Op op;
+  std::vector<Value*> inputs;  // null where an optional one is omitted
+  std::vector<Value*> outputs;
+  std::vector<Origin> origins;
+
+  const Value* input(std::size_t index) const {
+    return index < inputs.size() ? inputs[index] : nullptr;
+  }
+};
+
+class Graph {
+ public:
+  Value* add_value(std::string name = {});
+  Value* add_constant(Tensor tensor, std::string name = {});
+  // Its outputs are new values without names or types.
+  Node* add_node(Op op, std::vector<Value*> inputs, std::size_t output_count,
+                 std::vector<Origin> origins);
+
+  const std::vector<std::unique_ptr<Node>>& nodes() const { return nodes_; }
+  std::size_t value_count() const { return values_.size(); }
+
+  // The nodes that `results` or an effect depends on, in order.
+  std::vector<const Node*> nodes_needed_for(const std::vector<Value*>& results) const;
+  void count_uses();
+  // Drops the nodes and constants that nothing needs, and counts uses.
+  void remove_dead_code();
+
+  std::vector<Value*> inputs;
+  std::vector<Value*> outputs;
+  Signature signature;  // of a specialized main graph
+
+ private:
+  std::vector<std::unique_ptr<Node>> nodes_;
+  std::vector<std::unique_ptr<Value>> values_;
+};
+
+// An input or output as its file declares it. For an output that is only a hint.
+struct Declaration {
+  std::string name{};
+  Structure structure = Structure::tensor;
+  bool optional = false;
+  std::optional<DType> dtype{};  // inputs always have one
+  // Absent if the rank is unknown. A dimension without a name is a symbol such as `x_dim0`.
+  std::optional<Shape> shape{};
+  std::optional<Tensor> default_value{};  // an initializer that the caller may override
+};
+
+std::string to_string(const Declaration& declaration);  // "float32[batch, 576]"
+
+// What an importer gives.
+struct Model {
+  Graph graph;
+  std::vector<Declaration> inputs;  // one for each of the graph's; those with a default come last
+  std::vector<Declaration> outputs;
+  std::map<std::string, std::string> metadata;
+  std::string producer;
+  std::int64_t opset = 0;
+  // One message for each operator that nnc refuses. Their nodes are an error when expanded.
+  std::vector<std::string> unsupported;
+};
+
+}  // namespace nnc

@@ -1,0 +1,335 @@
+// The op classes. Each is a family with one shape rule and one loop structure.
+//
+// Axes are never negative, and whatever decides a shape is an attribute: importers see to both.
+// A comment gives the inputs in order; `?` marks one that may be omitted.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/ir/op.h"
+#include "runtime/function.h"
+#include "runtime/program.h"
+
+namespace nnc {
+
+// ---- Arithmetic ----
+
+// x
+struct Unary {
+  Activation function{};
+  NNC_OP(Unary, function)
+};
+
+// a, b, ... of one type, broadcast together. Sum, Prod, Max, Min and Mean take any number.
+struct Elementwise {
+  Fn function = Fn::Sum;
+  NNC_OP(Elementwise, function)
+};
+
+// condition, if_true, if_false, broadcast together.
+struct Select {
+  NNC_OP(Select)
+};
+
+// x
+struct Cast {
+  enum class Rounding { nearest, up, down };  // only float8e8m0 offers the choice
+
+  DType to = DType::float32;
+  bool saturate = true;  // for 8-bit floats: overflow gives the largest finite value
+  Rounding rounding = Rounding::nearest;
+  bool bitwise = false;  // keeps the bits of a type of the same size
+  NNC_OP(Cast, to, saturate, rounding, bitwise)
+};
+
+// x. Sum, Prod, Max, Min or Mean over sorted axes, which stay with extent 1.
+struct Reduce {
+  Fn function = Fn::Sum;
+  Extents axes{};
+  NNC_OP(Reduce, function, axes)
+};
+
+// x. The int64 position of the Max or Min along an axis, which stays with extent 1.
+struct ArgReduce {
+  Fn function = Fn::Max;
+  int axis = 0;
+  bool last = false;  // which of equal elements wins
+  NNC_OP(ArgReduce, function, axis, last)
+};
+
+// x
+struct Softmax {
+  int axis = 0;
+  bool log = false;
+  NNC_OP(Softmax, axis, log)
+};
+
+// x, scale?, bias? (both shaped as x from `axis` on). Layer normalization over the axes from `axis`
+// on, or RMS normalization without `center`.
+struct Normalize {
+  int axis = 0;
+  float epsilon = 0;
+  bool center = true;
+  NNC_OP(Normalize, axis, epsilon, center)
+};
+
+// x [N, C, ...], scale [C], bias [C], mean [C], variance [C]
+struct BatchNorm {
+  float epsilon = 0;
+  NNC_OP(BatchNorm, epsilon)
+};
+
+// x, scale? [C], bias? [C]. x * scale + bias, where C is the extent of `axis`.
+struct BiasScale {
+  int axis = 1;
+  NNC_OP(BiasScale, axis)
+};
+
+// x. At inference it passes its input on.
+struct Dropout {
+  NNC_OP(Dropout)
+};
+
+// ---- Products and windows ----
+
+// a [..., M, K], b [..., K, N]. The leading axes broadcast.
+struct MatMul {
+  NNC_OP(MatMul)
+};
+
+// x [..., K], weights [K, N] or [N, K], bias? [N], residual? [..., N].
+// activation(x * weights + bias + residual)
+struct FullyConnected {
+  bool transposed_weights = false;
+  Activation activation{};
+  NNC_OP(FullyConnected, transposed_weights, activation)
+};
+
+// A window that slides over the spatial axes, with one entry for each of them.
+struct Window {
+  Extents kernel{};
+  Extents strides{};
+  Extents dilations{};
+  Shape pads_begin{};
+  Shape pads_end{};
+
+  // How many input elements lie between its first tap and its last, both included.
+  Dim span(std::size_t axis) const { return Dim(kernel[axis] - 1) * dilations[axis] + 1; }
+};
+
+// x [N, C, spatial...], weights [M, C / groups, kernel...], bias? [M], residual? [N, M, ...].
+// activation(convolution + bias + residual). A transposed one has weights [C, M / groups, ...], and
+// its pads crop the output or, where negative, extend it.
+struct Conv {
+  Window window{};
+  std::int64_t groups = 1;
+  bool transposed = false;
+  Activation activation{};
+  NNC_OP(Conv, window, groups, transposed, activation)
+};
+
+// x [N, C, spatial...]. Max, Mean or Sum over each window.
+struct Pool {
+  Fn function = Fn::Max;
+  Window window{};
+  bool ceil = false;        // keeps a last, partial window, unless it starts past the input
+  bool count_pads = false;  // whether Mean divides by the padding too
+  NNC_OP(Pool, function, window, ceil, count_pads)
+};
+
+// ---- Recurrence ----
+
+enum class CellKind { rnn, gru, lstm };
+
+// One step's equations, as ONNX defines them.
+struct CellSpec {
+  CellKind kind = CellKind::rnn;
+  // The order of the gates in the weights and the bias: "i", or a permutation of "zrh" or "iofc".
+  std::string gate_order{};
+  std::vector<Activation> activations{};  // f; f, g; or f, g, h
+  std::optional<float> clip{};
+  bool input_forget = false;
+  bool linear_before_reset = false;
+
+  std::int64_t gates() const { return static_cast<std::int64_t>(gate_order.size()); }
+};
+
+// The inputs of Cell and Recurrent, in ONNX's order.
+enum RecurrentInput { kX, kW, kR, kBias, kLengths, kInitialH, kInitialC, kPeepholes };
+
+// x [B, I], W [G*H, I], R [G*H, H], bias? [2*G*H], (no lengths), h? [B, H], c? [B, H],
+// peepholes? [3*H] in the order i, o, f  ->  h, and c for an LSTM
+struct Cell {
+  CellSpec spec{};
+  NNC_OP(Cell, spec)
+};
+
+enum class Direction { forward, reverse, bidirectional };
+
+// x [T, B, I], lengths? [B] (int32 or int64), and a Cell's other inputs with a first axis of D
+// directions  ->  y [T, D, B, H], h [D, B, H], and c for an LSTM
+struct Recurrent {
+  std::vector<CellSpec> cells{};  // one for each direction; only their activations differ
+  Direction direction = Direction::forward;
+  NNC_OP(Recurrent, cells, direction)
+};
+
+// x [T, B, ...], lengths [B] (int64). Reverses the first lengths[b] steps of row b.
+struct ReverseSequence {
+  NNC_OP(ReverseSequence)
+};
+
+// ---- Movement ----
+
+// x
+struct Reshape {
+  Shape shape{};
+  NNC_OP(Reshape, shape)
+};
+
+// x. Output axis i is input axis permutation[i].
+struct Transpose {
+  Extents permutation{};
+  NNC_OP(Transpose, permutation)
+};
+
+// x. `extent` elements along an axis: start, start + step, ... All of them lie inside x.
+struct Slice {
+  int axis = 0;
+  Dim start{};
+  Dim extent{};
+  std::int64_t step = 1;
+  NNC_OP(Slice, axis, start, extent, step)
+};
+
+// x, broadcast to `shape`.
+struct Expand {
+  Shape shape{};
+  NNC_OP(Expand, shape)
+};
+
+// x. Every whole window along an axis: that axis counts the windows, and a new last one their taps.
+struct Windows {
+  int axis = 0;
+  Dim size{};
+  std::int64_t stride = 1;
+  std::int64_t dilation = 1;
+  NNC_OP(Windows, axis, size, stride, dilation)
+};
+
+// a, b, ...
+struct Concat {
+  int axis = 0;
+  NNC_OP(Concat, axis)
+};
+
+// x, value? (a scalar, zero by default). No amount is negative.
+struct Pad {
+  enum class Mode { constant, reflect, edge, wrap };
+
+  Shape begin{};
+  Shape end{};
+  Mode mode = Mode::constant;
+  NNC_OP(Pad, begin, end, mode)
+};
+
+// x, indices (int64; negative ones count from the end). The indices' axes replace `axis`. With a
+// `depth`, their last axis instead holds coordinates for that many axes from `axis` on.
+struct Gather {
+  int axis = 0;
+  std::optional<int> depth{};
+  NNC_OP(Gather, axis, depth)
+};
+
+// x, indices [..., depth] (int64), updates [..., x's axes after the first `depth`]. Each update
+// replaces its place in x or, with Sum, Prod, Max or Min, is combined with it.
+struct Scatter {
+  Fn reduction = Fn::Identity;
+  NNC_OP(Scatter, reduction)
+};
+
+// x  ->  sorted values, int64 positions. Equal elements keep their order.
+struct TopK {
+  int axis = 0;
+  Dim k{};
+  bool largest = true;
+  NNC_OP(TopK, axis, k, largest)
+};
+
+// ---- Dimensions as data ----
+
+// The int64 values 0, 1, ..., count - 1.
+struct Iota {
+  Dim count{};
+  NNC_OP(Iota, count)
+};
+
+// A small integer tensor whose elements are dimensions. Shape arithmetic dissolves into these.
+struct DimValues {
+  DType dtype = DType::int64;
+  Extents extents{};
+  Shape values{};
+  NNC_OP(DimValues, dtype, extents, values)
+};
+
+// x (one int64). Gives a symbol that value at run time.
+struct Measure {
+  Symbol symbol{};
+  NNC_OP(Measure, symbol)
+};
+
+// Stops the run if `margin` is negative or, with an input (one boolean), if that is false.
+struct Assert {
+  Dim margin{};
+  Fault fault = Fault::bad_dimension;
+  std::string message{};
+  NNC_OP(Assert, margin, message)
+};
+
+// x, expected. Stops the run if they differ, since what follows was specialized for `expected`.
+struct Guard {
+  NNC_OP(Guard)
+};
+
+// ---- Control flow ----
+
+// condition (one boolean), captures... Both branches take the captures as their inputs.
+struct If {
+  Subgraph then_branch{};
+  Subgraph else_branch{};
+  // Known once the branches are specialized. A dimension in which they differ is a new symbol.
+  std::vector<Type> results{};
+  NNC_OP(If, then_branch, else_branch)
+};
+
+// trip_count? (one int64), condition? (one boolean), carried..., captures...
+//   ->  carried..., scanned... (each stacked on a new first axis)
+// body: iteration, condition, carried..., captures...  ->  condition, carried..., scanned...
+// Without a condition input, the body's condition is ignored.
+struct Loop {
+  Subgraph body{};
+  int carried = 0;
+  // How often the body runs: known once it is specialized, and a new symbol if data decides.
+  Dim trips{};
+  NNC_OP(Loop, body, carried, trips)
+};
+
+// ---- Before specialization ----
+
+class Builder;
+class Expr;
+
+// An operator of the source model. What it becomes may depend on the types, shapes and constant
+// values of its inputs, so specialization expands it, and no later stage sees one.
+struct Composite {
+  using Expansion = std::function<std::vector<Expr>(Builder&, const std::vector<Expr>& inputs)>;
+
+  std::string name{};
+  std::vector<Attribute> source_attributes{};  // only drawn
+  std::shared_ptr<const Expansion> expand{};
+  NNC_OP(Composite, source_attributes)
+};
+
+}  // namespace nnc

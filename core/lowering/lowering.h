@@ -1,0 +1,48 @@
+// The visitor that turns each node into kernel calls. Its cases are in lower_*.cc, by family.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "core/ir/graph.h"
+#include "core/ir/ops.h"
+#include "core/lowering/emitter.h"
+
+namespace nnc {
+
+// Lowers a specialized graph. Every symbol that sizes a buffer must be bounded.
+Program lower(const Graph& graph, const Target& target);
+
+// Lowers only `nodes`, which compute `outputs` from `inputs` and constants.
+Program lower(const std::vector<const Node*>& nodes, const std::vector<Value*>& inputs,
+              const std::vector<Value*>& outputs, const Target& target);
+
+// Lowers one node.
+class Lowering final : public OpVisitor {
+ public:
+  Lowering(Emitter& emitter, const Node& node, std::vector<std::optional<View>> inputs)
+      : emit_(emitter), node_(node), inputs_(std::move(inputs)) {}
+  NNC_VISIT_ALL_OPS
+  std::vector<View> take() { return std::move(results_); }
+
+ private:
+  const View& input(std::size_t index) const;
+  std::optional<View> optional_input(std::size_t index) const;
+  std::vector<View> inputs_from(std::size_t first) const;
+
+  const Type& result_type(std::size_t index = 0) const { return node_.outputs[index]->type; }
+  bool is_used(std::size_t result) const { return node_.outputs[result]->uses > 0; }
+  View allocate_result(std::size_t index = 0);  // dense
+  // One for each output, in order and in any layout. An unused one may be View{}.
+  void result(View view) { results_.push_back(std::move(view)); }
+
+  // Lowers a branch or a body in place.
+  std::vector<View> lower_subgraph(const Graph& graph, const std::vector<View>& inputs);
+
+  Emitter& emit_;
+  const Node& node_;
+  std::vector<std::optional<View>> inputs_;
+  std::vector<View> results_;
+};
+
+}  // namespace nnc

@@ -1,0 +1,13 @@
+// Padding, for Pad and for the operators that slide a window.
+#pragma once
+
+#include "core/lowering/emitter.h"
+
+namespace nnc {
+
+// `x` with the scalar `value` around it, in new memory that is stored in `axis_order`. Negative
+// amounts crop.
+View pad_with(Emitter& emit, const View& x, const Shape& begin, const Shape& end, const View& value,
+              const Extents& axis_order);
+
+}  // namespace nnc

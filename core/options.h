@@ -1,0 +1,57 @@
+// What a user can say about how a model is compiled.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/tensor.h"
+
+namespace nnc {
+
+class Graph;
+
+enum class RecurrentForm { fused, loop, unrolled, primitive };
+enum class GemmProvider { automatic, openblas, packed };
+
+// Each has a flag of the same name, such as --max-memory.
+struct Limits {
+  std::int64_t max_memory = std::int64_t{16} << 30;  // bytes in one tensor, or in the arena
+  std::int64_t max_nesting = 32;                     // subgraphs and function calls
+  std::int64_t max_nodes = 1'000'000;                // after functions and loops are expanded
+  std::int64_t max_unroll = 10'000;                  // copies of one loop's body
+  std::int64_t max_fold = std::int64_t{8} << 30;     // bytes that constant folding produces
+  std::int64_t max_iterations = 10'000'000;          // of one loop, at run time
+};
+
+struct Options {
+  bool optimize = true;
+  RecurrentForm recurrent = RecurrentForm::fused;
+  DType weights = DType::float32;  // how packed weights are stored
+  GemmProvider gemm = GemmProvider::automatic;
+  int threads = 1;
+  std::uint64_t seed = 0;  // for random operators that have none of their own
+  Limits limits{};
+  std::function<void(const std::string& pass, const Graph&)> after_pass{};
+};
+
+// What is known about a model's inputs beyond what its file says.
+struct Bindings {
+  struct Stream {
+    std::string symbol;
+    std::int64_t steps = 1;
+  };
+
+  std::map<std::string, Shape> shapes{};  // of inputs; symbols take their range from `dims`
+  std::map<std::string, Range> dims{};    // a range of one value pins the symbol
+  std::map<std::string, Tensor> frozen{};
+  std::vector<std::pair<std::string, std::string>> states{};  // input, output
+  std::map<std::string, std::int64_t> contexts{};  // samples carried along an input's last axis
+  std::optional<Stream> stream{};
+  std::vector<std::string> outputs{};  // any tensors of the main graph; none means its outputs
+};
+
+}  // namespace nnc

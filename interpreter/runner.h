@@ -1,0 +1,41 @@
+// Runs a session's model on one thread, and carries its state from run to run.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "interpreter/session.h"
+
+namespace nnc {
+
+class Runner {
+ public:
+  explicit Runner(std::shared_ptr<const Session> session);
+  ~Runner();
+
+  // Gives one result for each output port of program(), state included. They stay valid until the
+  // next run, so clone what must last. State that is among the feeds replaces the carried one.
+  // A run with the shapes of the one before allocates nothing, and a failed run changes no state.
+  const std::vector<Data>& run(const Feeds& feeds);
+
+  // The program of the last run.
+  const Program& program() const;
+  // Its executable, which is an Executor in the interpreter.
+  Executable& executable();
+
+  // Returns the state to zero.
+  void reset();
+
+ private:
+  class Plan;
+  bool try_run(Plan& plan, const Feeds& feeds);
+  Plan& adopt(std::shared_ptr<const Program> program);
+
+  std::shared_ptr<const Session> session_;
+  std::vector<std::unique_ptr<Plan>> plans_;  // most recently used first
+  std::map<std::string, Tensor> state_;
+  Tensor arena_;
+};
+
+}  // namespace nnc

@@ -1,0 +1,56 @@
+// A model with the programs that it has been specialized into. Any number of threads share one,
+// each through a Runner of its own.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "core/pipeline.h"
+#include "runtime/executor.h"
+
+namespace nnc {
+
+class WeightStore;
+
+// What runs programs.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+  virtual const KernelSet& kernels() const = 0;
+  // `program` outlives the result.
+  virtual std::unique_ptr<Executable> load(const Program& program) const = 0;
+};
+
+// nnc's kernels for an instruction set (by default the best one), and OpenBLAS.
+std::shared_ptr<const Backend> interpreter_backend(std::string_view isa = {});
+
+class Session {
+ public:
+  explicit Session(std::shared_ptr<const Model> model, Bindings bindings = {}, Options options = {},
+                   std::shared_ptr<const Backend> backend = interpreter_backend());
+  ~Session();
+
+  const Model& model() const { return *model_; }
+  const Bindings& bindings() const { return bindings_; }
+  const Options& options() const { return options_; }
+  const Backend& backend() const { return *backend_; }
+
+  using Programs = std::vector<std::shared_ptr<const Program>>;
+  // The cached programs, most recently made first.
+  Programs programs() const;
+  // Makes a program for these inputs, and caches it.
+  std::shared_ptr<const Program> specialize_for(const Feeds& feeds) const;
+
+ private:
+  std::shared_ptr<const Model> model_;
+  Bindings bindings_;
+  Options options_;
+  std::shared_ptr<const Backend> backend_;
+  std::unique_ptr<WeightStore> weights_;
+  mutable std::mutex mutex_;
+  mutable Programs programs_;
+};
+
+}  // namespace nnc

@@ -1,0 +1,95 @@
+// A dimension: an integer, or an expression over symbols with ranges, such as `(T - 3) / 2 + 1`.
+//
+// Expressions are kept as polynomials in a normal form, so `==` proves equality and `!=` proves
+// nothing. Arithmetic that overflows is an error.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/error.h"
+
+namespace nnc {
+
+struct Range {
+  // The largest value of a symbol that nobody bounded.
+  static constexpr std::int64_t kUnbounded = std::int64_t{1} << 40;
+
+  std::int64_t min = 0;
+  std::int64_t max = kUnbounded;
+  bool contains(std::int64_t value) const { return min <= value && value <= max; }
+};
+
+// Symbols with the same name are the same symbol.
+struct Symbol {
+  std::string name;
+  Range range{};
+};
+
+class Dim {
+ public:
+  Dim(std::int64_t value = 0) : constant_(value) {}
+  explicit Dim(Symbol symbol);
+
+  bool is_constant() const { return terms_ == nullptr; }
+  std::int64_t value() const;    // an `undecided` error unless it is constant
+  const Symbol* symbol() const;  // null unless it is exactly one symbol
+  std::vector<Symbol> symbols() const;
+  Range range() const;  // holds every value it can take, and may hold more
+
+  // Allocates nothing.
+  std::int64_t evaluate(const std::function<std::int64_t(const Symbol&)>& value_of) const;
+  Dim substitute(const std::function<Dim(const Symbol&)>& replacement) const;
+  // As a C++ expression that calls `floor_div`, `min` and `max`.
+  std::string to_source(const std::function<std::string(const Symbol&)>& spell) const;
+
+  friend Dim operator+(const Dim& a, const Dim& b);
+  friend Dim operator*(const Dim& a, const Dim& b);
+  friend Dim operator/(const Dim& a, const Dim& b);  // rounds down
+  friend Dim min(const Dim& a, const Dim& b);
+  friend Dim max(const Dim& a, const Dim& b);
+  friend bool operator==(const Dim& a, const Dim& b);
+  friend std::string to_string(const Dim& dim);
+
+  Dim operator-() const { return *this * -1; }
+  friend Dim operator-(const Dim& a, const Dim& b) { return a + -b; }
+  friend Dim operator%(const Dim& a, const Dim& b) { return a - a / b * b; }
+  Dim& operator+=(const Dim& other) { return *this = *this + other; }
+  Dim& operator-=(const Dim& other) { return *this = *this - other; }
+  Dim& operator*=(const Dim& other) { return *this = *this * other; }
+
+ private:
+  friend struct Polynomial;
+  struct Terms;
+
+  std::int64_t constant_ = 0;
+  std::shared_ptr<const Terms> terms_;
+};
+
+inline Dim ceil_div(const Dim& a, const Dim& b) { return (a + b - 1) / b; }
+// Whether a <= b for every value of the symbols.
+inline bool provably_le(const Dim& a, const Dim& b) { return (b - a).range().min >= 0; }
+inline bool provably_lt(const Dim& a, const Dim& b) { return provably_le(a + 1, b); }
+
+using Shape = std::vector<Dim>;
+using Extents = std::vector<std::int64_t>;  // a shape without symbols, or any list of integers
+
+Dim product(std::span<const Dim> dims);
+std::int64_t product(std::span<const std::int64_t> extents);
+bool is_constant(const Shape& shape);
+Shape to_shape(const Extents& extents);
+Extents to_extents(const Shape& shape);
+std::string to_string(const Shape& shape);  // "[batch, 576]"
+std::string to_string(const Extents& extents);
+
+}  // namespace nnc
+
+template <>
+struct fmt::formatter<nnc::Dim> : nnc::ToStringFormatter {};
+template <>
+struct fmt::formatter<nnc::Shape> : nnc::ToStringFormatter {};

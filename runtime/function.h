@@ -1,0 +1,29 @@
+// Facts about the scalar functions of kernels/functions.h, read from its table.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "kernels/functions.h"
+#include "runtime/dtype.h"
+
+namespace nnc {
+
+using kernels::Activation;
+using kernels::Fn;
+
+std::optional<Fn> parse_function(std::string_view name);
+bool accepts(Fn fn, DType dtype);
+bool is_unary(Fn fn);
+bool is_comparison(Fn fn);
+
+namespace kernels {
+std::string to_string(Fn fn);
+std::string to_string(const Activation& activation);  // "Tanh", "Clip(0, 6)"
+}  // namespace kernels
+
+}  // namespace nnc
+
+template <>
+struct fmt::formatter<nnc::Fn> : nnc::ToStringFormatter {};

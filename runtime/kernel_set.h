@@ -1,0 +1,47 @@
+// The kernels that a program may call, by name, for one instruction set.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/kernel.h"
+
+namespace nnc {
+
+struct Field {
+  std::string name;  // "rows", or "activation.alpha" inside a nested struct
+  FieldKind kind;
+  std::size_t offset;
+  std::size_t array_size;  // 0 for a scalar
+};
+
+struct Kernel : KernelEntry {
+  std::vector<Field> fields;
+};
+
+// The instruction sets that this machine runs, best last: "baseline", "avx2", "avx512" or "neon".
+std::vector<std::string> available_isas();
+
+class KernelSet {
+ public:
+  // An empty `isa` is the best one. `extra` holds kernels that only the host has, such as BLAS.
+  explicit KernelSet(std::string_view isa = {}, std::span<const KernelTable> extra = {});
+  ~KernelSet();
+
+  // nnc's own kernels, which generated code has too.
+  static const KernelSet& portable();
+
+  const std::string& isa() const { return isa_; }
+  // Null if there is none. Spaces in names do not count. The result lives as long as the process.
+  const Kernel* find(std::string_view name) const;
+
+ private:
+  struct Index;
+  std::string isa_;
+  std::unique_ptr<Index> index_;
+};
+
+}  // namespace nnc

@@ -1,0 +1,106 @@
+// A lowered model: kernel calls, branches and loops over one planned arena and packed constants.
+//
+// The interpreter runs it and the soft backend prints it. Nothing here knows an operator.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "runtime/function.h"
+#include "runtime/kernel_set.h"
+#include "runtime/signature.h"
+
+namespace nnc {
+
+enum class Space { scratch, input, output, constant };
+
+struct Address {
+  Space space = Space::scratch;
+  int index = 0;  // which input, output or constant; for scratch, 0 once memory is planned
+  Dim offset{};   // in bytes
+};
+
+struct Argument {
+  using Value = std::variant<Dim, double, Fn, Address>;
+
+  const Field* field;
+  std::vector<Value> values;  // one, or the first elements of an array field
+};
+
+struct Step;
+using Block = std::vector<Step>;
+
+// Fails if the kernel returns false. Fields without an argument are zero.
+struct Call {
+  const Kernel* kernel;
+  std::vector<Argument> arguments;
+};
+
+// Runs one block, by the boolean at `condition`.
+struct Branch {
+  Address condition;
+  Block then_block;
+  Block else_block;
+};
+
+// for (counter = 0; counter < count && *condition; ++counter) body
+struct Repeat {
+  Symbol counter;
+  Dim count;
+  std::optional<Address> condition;
+  Block body;
+};
+
+// Gives a symbol the value of an expression, or of the int64 at an address. Fails outside its
+// range. The symbol keeps the value after the enclosing block ends.
+struct Assign {
+  Symbol symbol;
+  std::variant<Dim, Address> source;
+};
+
+// Fails if `margin` is negative.
+struct Check {
+  Dim margin;
+};
+
+enum class Fault {
+  bad_dimension,
+  bad_index,
+  bad_branch,     // a branch that is ill-typed for these shapes was taken
+  value_changed,  // a value that the program was specialized for is different in this run
+  loop_limit,
+};
+
+// What it means when a step fails.
+struct Failure {
+  Fault fault = Fault::bad_index;
+  std::string message{};  // names the node
+};
+
+struct Step {
+  std::variant<Call, Branch, Repeat, Assign, Check> action;
+  std::string origin{};  // the model's nodes that it comes from: "Conv 'a' + Relu 'b'"
+  std::string shapes{};  // "[1, 129, 4], [128, 129, 3] -> [1, 128, 4]"
+  Failure failure{};
+};
+
+struct Program {
+  Signature signature;
+  std::vector<Type> inputs;     // each dimension is a constant or one of `symbols`
+  std::vector<Type> outputs;    // may also use assigned symbols; buffers must hold the maximum
+  std::vector<Symbol> symbols;  // the dimensions that the caller supplies
+  std::vector<Tensor> constants;
+  std::int64_t arena_size = 0;
+  Block steps;
+};
+
+// The bytes that a tensor of this type can need. Its symbols must be bounded.
+std::int64_t max_byte_size(const Type& type);
+
+// Visits every step, a branch or loop before what it holds.
+void for_each_step(const Block& block, const std::function<void(const Step&)>& visit);
+
+}  // namespace nnc

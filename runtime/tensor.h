@@ -1,0 +1,87 @@
+// A dense, row-major array. Copies share their elements.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "runtime/dim.h"
+#include "runtime/dtype.h"
+
+namespace nnc {
+
+inline constexpr std::int64_t kAlignment = 64;
+
+using Digest = std::array<std::uint64_t, 2>;
+
+class Tensor {
+ public:
+  Tensor() = default;
+  // Zero-filled, and aligned to kAlignment.
+  Tensor(DType dtype, Extents extents);
+  // Uses `data` in place. It must outlive the tensor, unless `owner` keeps it alive.
+  static Tensor borrow(DType dtype, Extents extents, const void* data,
+                       std::shared_ptr<const void> owner = nullptr);
+  // Converts each value to `dtype`.
+  static Tensor from_doubles(DType dtype, Extents extents, std::span<const double> values);
+  static Tensor from_integers(DType dtype, Extents extents, std::span<const std::int64_t> values);
+  static Tensor scalar(DType dtype, double value) { return from_doubles(dtype, {}, {&value, 1}); }
+
+  DType dtype() const { return dtype_; }
+  const Extents& extents() const { return extents_; }
+  std::int64_t size() const { return size_; }
+  std::int64_t byte_size() const { return size_ * element_size(dtype_); }
+  std::byte* data() { return data_; }
+  const std::byte* data() const { return data_; }
+
+  template <class T>
+  std::span<T> as() {
+    return {reinterpret_cast<T*>(data_), static_cast<std::size_t>(size_)};
+  }
+  template <class T>
+  std::span<const T> as() const {
+    return {reinterpret_cast<const T*>(data_), static_cast<std::size_t>(size_)};
+  }
+  // The elements, whatever their type.
+  std::vector<double> to_doubles() const;
+  Extents to_integers() const;
+
+  Tensor reshaped(Extents extents) const;
+  // Makes this tensor the first elements of its memory, which must hold them. Allocates nothing
+  // while the rank stays.
+  void resize_within(const Extents& extents);
+  Tensor clone() const;
+  // A hash of the bytes. It is remembered, so ask only about tensors that no longer change.
+  Digest digest() const;
+
+ private:
+  struct Storage;
+
+  DType dtype_ = DType::float32;
+  Extents extents_{0};
+  std::int64_t size_ = 0;
+  std::byte* data_ = nullptr;
+  std::shared_ptr<Storage> storage_;
+};
+
+bool same_contents(const Tensor& a, const Tensor& b);
+std::string to_string(const Tensor& tensor);  // "float32[1, 576]"
+
+// What a model's input or output holds. An optional is its content, or `none`.
+enum class Structure { tensor, sequence, none };
+
+struct Data {
+  Data() = default;
+  Data(Tensor tensor) : structure(Structure::tensor), tensors{std::move(tensor)} {}
+  static Data sequence(std::vector<Tensor> elements);
+
+  const Tensor& tensor() const;  // an error unless it is one
+
+  Structure structure = Structure::none;
+  std::vector<Tensor> tensors;
+};
+
+}  // namespace nnc
