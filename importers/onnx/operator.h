@@ -1,0 +1,68 @@
+// What a family of operators (operators/*.cc) is written against. An operator is a row and a
+// function, which reads the attributes at once and returns a closure for specialization to call:
+//
+//   Translation import_shrink(NodeReader& node) {
+//     const float bias = node.real("bias", 0);
+//     return [=](const Exprs& in) { return in[0] - bias; };
+//   }
+//   constexpr Operator kOperators[] = {{"Shrink", 9, {1, 1}, 1, import_shrink}};
+#pragma once
+
+#include <span>
+#include <string_view>
+#include <type_traits>
+
+#include "core/builder/builder.h"
+#include "importers/onnx/node_reader.h"
+
+namespace nnc::importer {
+
+using Expansion = Composite::Expansion;
+
+// What a node becomes: exactly one member is set.
+struct Translation {
+  // A closure takes (const Exprs&) or (Builder&, const Exprs&), and gives an Expr or Exprs. It gets
+  // as many inputs as the operator can have, falsy where omitted; a variadic operator gets the
+  // node's own, and then its captures. Of its results, only those that the node names are used.
+  template <class Closure>
+  requires std::is_invocable_v<const Closure&, Builder&, const Exprs&> Translation(Closure closure)
+      : expansion(
+            [closure](Builder& builder, const Exprs& in) { return Exprs{closure(builder, in)}; }) {}
+  template <class Closure>
+  requires std::is_invocable_v<const Closure&, const Exprs&> Translation(Closure closure)
+      : expansion([closure](Builder&, const Exprs& in) { return Exprs{closure(in)}; }) {}
+  // An op of the IR that takes the node's inputs and captures as they are.
+  explicit Translation(Op direct) : op(std::move(direct)) {}
+  explicit Translation(Tensor value) : constant(std::move(value)) {}
+
+  Expansion expansion{};
+  std::optional<Op> op{};
+  std::optional<Tensor> constant{};
+};
+
+inline constexpr int kVariadic = -1;
+
+struct Operator {
+  struct Inputs {
+    int required;  // the first ones, which may not be omitted
+    int most;      // or kVariadic
+  };
+
+  std::string_view name;  // outside the default domain: "ai.onnx.ml.Scaler"
+  int since;              // the first opset of its domain that has it
+  Inputs inputs;
+  int outputs;  // the most, or kVariadic
+  Translation (*import)(NodeReader& node);
+  std::string_view limits{};  // for docs/operators.md: "constant `k` only"
+};
+
+using OperatorTable = std::span<const Operator>;
+
+// Null if no family has a row for it.
+const Operator* find_operator(std::string_view name);
+
+// Reads the node as the operator `name` would, for one that wraps it: QLinearConv wraps Conv. The
+// result takes the inputs of `name`, in its newest form.
+Expansion import_as(std::string_view name, NodeReader& node);
+
+}  // namespace nnc::importer
