@@ -1,0 +1,54 @@
+# The project's entry points. Each first installs the Debian packages that it lacks, and says so.
+#
+#   make demo [RECORDING=talk.wav]   find the speech in a 16 kHz recording
+#   make test [TESTS=//tests:NAME]   run the test suites
+#   make lint [FILES="a.cc b.py"]    check format, C++ and Python
+#   make format [FILES=...]          rewrite files in the project's format
+#   make bench [ARGS="streaming"]    time nnc beside its peers; ARGS=--help lists the choices
+
+SHELL := bash
+.SHELLFLAGS := -eu -o pipefail -c
+.NOTPARALLEL:
+.PHONY: demo nnc test lint format bench
+
+export BAZEL ?= bazel
+NNC := bazel-bin/driver/nnc
+VAD_MODEL := bazel-bin/third_party/silero_vad.onnx
+export RECORDING ?= /usr/share/pocketsphinx/test/data/librivox/sense_and_sensibility_01_austen_64kb-0890.wav
+TESTS ?= //tests/...
+
+# A Bazel that is already on the PATH is used as it is.
+BUILD_PACKAGES := $(if $(shell command -v $(BAZEL)),,bazel-bootstrap) g++ python3-pip \
+  protobuf-compiler libprotobuf-dev libopenblas-dev libcli11-dev libfmt-dev nlohmann-json3-dev \
+  libsndfile1-dev
+DEMO_PACKAGES := $(BUILD_PACKAGES) pocketsphinx-testdata
+TEST_PACKAGES := $(DEMO_PACKAGES) libgtest-dev libgmock-dev graphviz clang
+FORMAT_PACKAGES := git clang-format python3-venv
+LINT_PACKAGES := $(BUILD_PACKAGES) $(FORMAT_PACKAGES) libgtest-dev libgmock-dev clang-tidy
+BENCH_PACKAGES := python3-venv
+
+demo:
+	@tools/install_packages.sh $(DEMO_PACKAGES)
+	$(BAZEL) build //driver:nnc //third_party:silero_vad_copy
+	$(NNC) stream $(VAD_MODEL) -i input="$$RECORDING" -i sr=16000 --shape state=2x1x128 \
+	  --state state=stateN --hop 512 --context input=64 | python3 examples/speech_segments.py
+
+nnc:
+	@tools/install_packages.sh $(BUILD_PACKAGES)
+	$(BAZEL) build //driver:nnc //third_party:silero_vad_copy
+
+test:
+	@tools/install_packages.sh $(TEST_PACKAGES)
+	@python3 -m tools.run_tests $(TESTS)
+
+lint:
+	@tools/install_packages.sh $(LINT_PACKAGES)
+	@tools/with_venv.sh tools/requirements.txt python -m tools.lint $(FILES)
+
+format:
+	@tools/install_packages.sh $(FORMAT_PACKAGES)
+	@tools/with_venv.sh tools/requirements.txt python -m tools.lint --format $(FILES)
+
+bench: nnc
+	@tools/install_packages.sh $(BENCH_PACKAGES)
+	@tools/with_venv.sh benchmarks/requirements.txt python -m benchmarks $(ARGS)
