@@ -109,13 +109,14 @@ NNC_INLINE void store_partial(float* to, Vec v, Index count) {
 #endif
 }
 
+[[maybe_unused]] constexpr int kCurrentRounding = 4;  // for AVX-512 builtins
+
 // a * b + c, in one instruction where the target has it, whatever the compiler's flags.
 NNC_INLINE Vec fma(Vec a, Vec b, Vec c) {
 #if defined(__clang__)
 #pragma clang fp contract(on)
   return a * b + c;
 #elif defined(NNC_SIMD_AVX512)
-  constexpr int kCurrentRounding = 4;
   return __builtin_ia32_vfmaddps512_mask(a, b, c, -1, kCurrentRounding);
 #elif defined(NNC_SIMD_AVX2) && defined(__FMA__)
   return __builtin_ia32_vfmaddps256(a, b, c);
@@ -126,9 +127,48 @@ NNC_INLINE Vec fma(Vec a, Vec b, Vec c) {
 #endif
 }
 
-// `x` limited by a bound that is a number. A NaN in `x` stays.
+// `x` limited by a bound that is a number. A NaN in `x` stays. GCC does not find these
+// instructions.
+#if defined(NNC_SIMD_AVX512) && !defined(__clang__)
+NNC_INLINE Vec at_least(Vec x, Vec bound) {
+  return __builtin_ia32_maxps512_mask(bound, x, x, -1, kCurrentRounding);
+}
+NNC_INLINE Vec at_most(Vec x, Vec bound) {
+  return __builtin_ia32_minps512_mask(bound, x, x, -1, kCurrentRounding);
+}
+#elif defined(NNC_SIMD_AVX2) && !defined(__clang__)
+NNC_INLINE Vec at_least(Vec x, Vec bound) { return __builtin_ia32_maxps256(bound, x); }
+NNC_INLINE Vec at_most(Vec x, Vec bound) { return __builtin_ia32_minps256(bound, x); }
+#elif defined(NNC_SIMD_SSE2) && !defined(__clang__)
+NNC_INLINE Vec at_least(Vec x, Vec bound) { return __builtin_ia32_maxps(bound, x); }
+NNC_INLINE Vec at_most(Vec x, Vec bound) { return __builtin_ia32_minps(bound, x); }
+#else
 NNC_INLINE Vec at_least(Vec x, Vec bound) { return bound > x ? bound : x; }
 NNC_INLINE Vec at_most(Vec x, Vec bound) { return bound < x ? bound : x; }
+#endif
+
+NNC_INLINE Vec square_root(Vec x) {
+#if defined(NNC_SIMD_AVX512) || defined(NNC_SIMD_AVX2)
+  __asm__("vsqrtps %1, %0" : "=v"(x) : "v"(x));
+#elif defined(NNC_SIMD_SSE2)
+  __asm__("sqrtps %0, %0" : "+x"(x));
+#elif defined(NNC_SIMD_NEON)
+  __asm__("fsqrt %0.4s, %0.4s" : "+w"(x));
+#else
+  for (int i = 0; i < kLanes; ++i) x[i] = __builtin_sqrtf(x[i]);
+#endif
+  return x;
+}
+
+// Whole vectors while `remaining` allows, so that one loop body serves for the tail too.
+NNC_INLINE Vec load_up_to(const float* from, Index remaining) {
+  return __builtin_expect(remaining >= kLanes, 1) ? load(from) : load_partial(from, remaining);
+}
+
+NNC_INLINE void store_up_to(float* to, Vec v, Index remaining) {
+  if (__builtin_expect(remaining >= kLanes, 1)) return store(to, v);
+  store_partial(to, v, remaining);
+}
 
 NNC_INLINE float sum_lanes(Vec v) {
 #if NNC_LANES >= 4
