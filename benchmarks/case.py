@@ -1,0 +1,94 @@
+"""A model and one set of its inputs, in a folder laid out as ONNX's test data."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+RTOL = 1e-3
+ATOL = 1e-4
+
+
+def read_tensors(folder: Path, kind: str) -> list[Array]:
+    """The files KIND_0.pb, KIND_1.pb and so on."""
+    count = len(list(folder.glob(f"{kind}_*.pb")))
+    tensors = [onnx.load_tensor(folder / f"{kind}_{i}.pb") for i in range(count)]
+    return [np.array(onnx.numpy_helper.to_array(tensor)) for tensor in tensors]
+
+
+@dataclass
+class Case:
+    folder: Path
+
+    @classmethod
+    def write(cls, folder: Path, model: bytes, inputs: dict[str, Array]) -> "Case":
+        case = cls(folder)
+        case.data_dir.mkdir(parents=True, exist_ok=True)
+        case.model.write_bytes(model)
+        for i, (name, value) in enumerate(inputs.items()):
+            tensor = onnx.numpy_helper.from_array(value, name)
+            onnx.save_tensor(tensor, case.data_dir / f"input_{i}.pb")
+        return case
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def model(self) -> Path:
+        return self.folder / "model.onnx"
+
+    @property
+    def data_dir(self) -> Path:
+        return self.folder / "test_data_set_0"
+
+    @functools.cached_property
+    def inputs(self) -> dict[str, Array]:
+        graph = onnx.load(self.model, load_external_data=False).graph
+        weights = {tensor.name for tensor in graph.initializer}
+        names = [value.name for value in graph.input if value.name not in weights]
+        return dict(zip(names, read_tensors(self.data_dir, "input"), strict=True))
+
+    @functools.cached_property
+    def expected(self) -> list[Array]:
+        """The saved outputs or, where the folder has none, ONNX Runtime's."""
+        if saved := read_tensors(self.data_dir, "output"):
+            return saved
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        return list(onnxruntime.InferenceSession(self.model, options).run(None, self.inputs))
+
+    def with_fixed_shapes(self) -> bytes:
+        """The model, declaring the shapes of these inputs and outputs and no others."""
+        model = onnx.load(self.model)
+        outputs = [value.name for value in model.graph.output]
+        tensors = self.inputs | dict(zip(outputs, self.expected, strict=True))
+        for value in [*model.graph.input, *model.graph.output]:
+            if value.name in tensors:
+                element = value.type.tensor_type.elem_type
+                value.type.CopyFrom(
+                    onnx.helper.make_tensor_type_proto(element, tensors[value.name].shape)
+                )
+        del model.graph.value_info[:]
+        return bytes(model.SerializeToString())
+
+    def mismatch(self, outputs: list[Array]) -> str | None:
+        """How the outputs differ from the expected ones, if they do."""
+        if len(outputs) != len(self.expected):
+            return f"{len(outputs)} outputs, expected {len(self.expected)}"
+        for i, (found, expected) in enumerate(zip(outputs, self.expected, strict=True)):
+            if found.shape != expected.shape:
+                return f"output {i} has shape {found.shape}, expected {expected.shape}"
+            if expected.dtype.kind != "f":
+                if not np.array_equal(found, expected):
+                    return f"output {i} differs"
+            elif not np.allclose(found, expected, RTOL, ATOL, equal_nan=True):
+                return f"output {i} is off by up to {np.abs(found - expected).max():.2g}"
+        return None

@@ -1,0 +1,146 @@
+"""What the benchmark asks of an engine, and the worker process that hosts a peer's library."""
+
+import multiprocessing
+import os
+import subprocess
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from importlib import metadata
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from benchmarks.case import Array, Case
+
+PATIENCE_SECONDS = 300
+
+
+class RefusalError(Exception):
+    """The engine cannot load or run the model."""
+
+
+@dataclass(frozen=True)
+class Timing:
+    median_us: float
+    p99_us: float
+    load_ms: float | None  # None where the model is compiled ahead of time
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One engine, ready to run one case."""
+
+    outputs: list[Array]
+    time: Callable[[float], Timing]  # runs for about that many seconds
+
+
+class Engine(ABC):
+    name: str
+
+    def __init__(self, threads: int) -> None:
+        self.threads = threads
+
+    @abstractmethod
+    def version(self) -> str: ...
+
+    def build(self, case: Case) -> None:  # noqa: B027
+        """Prepares files ahead of time. It is not timed, so several builds may run at once."""
+
+    @abstractmethod
+    def start(self, case: Case) -> AbstractContextManager[Trial]: ...
+
+
+def run_command(*command: str | Path, cwd: Path | None = None) -> str:
+    """Returns the command's output. If it fails, that is the engine's refusal."""
+    try:
+        result = subprocess.run(
+            command, cwd=cwd, capture_output=True, text=True, timeout=PATIENCE_SECONDS, check=False
+        )
+    except subprocess.TimeoutExpired as error:
+        raise RefusalError(f"no answer in {PATIENCE_SECONDS} s") from error
+    if result.returncode != 0:
+        last_line = result.stdout.strip().rpartition("\n")[2]
+        raise RefusalError(result.stderr.strip() or last_line or f"exit status {result.returncode}")
+    return result.stdout
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """A model in a peer's library, with its inputs bound so that a call costs Python little."""
+
+    run: Callable[[], object]
+    outputs: Callable[[], list[Array]]  # runs once and copies the results
+
+
+class Peer(Engine):
+    """An engine called from Python, in a process of its own so that a crash costs one result."""
+
+    package: str
+    loads_at_run_time = True
+
+    def version(self) -> str:
+        return metadata.version(self.package)
+
+    @abstractmethod
+    def load(self, case: Case) -> Loaded: ...
+
+    @contextmanager
+    def start(self, case: Case) -> Iterator[Trial]:
+        ours, theirs = multiprocessing.Pipe()
+        worker = multiprocessing.get_context("fork").Process(
+            target=self._serve, args=(case, theirs), daemon=True
+        )
+        worker.start()
+        theirs.close()
+
+        def time_in_worker(seconds: float) -> Timing:
+            ours.send(seconds)
+            timing: Timing = _receive(ours, seconds + PATIENCE_SECONDS)
+            return timing
+
+        try:
+            yield Trial(_receive(ours, PATIENCE_SECONDS), time_in_worker)
+        finally:
+            worker.kill()
+            worker.join()
+            ours.close()
+
+    def _serve(self, case: Case, pipe: Connection) -> None:
+        os.dup2(2, 1)  # A library's chatter stays out of the tables.
+        try:
+            self.load(case)  # The library's own start-up is not the model's load time.
+            start = time.perf_counter()
+            loaded = self.load(case)
+            load_ms = (time.perf_counter() - start) * 1e3 if self.loads_at_run_time else None
+            pipe.send(loaded.outputs())
+            while True:
+                median, p99 = np.percentile(_call_times_us(loaded.run, pipe.recv()), [50, 99])
+                pipe.send(Timing(float(median), float(p99), load_ms))
+        except Exception as error:
+            pipe.send(RefusalError(str(error)))
+
+
+def _receive(pipe: Connection, seconds: float) -> Any:  # noqa: ANN401
+    if not pipe.poll(seconds):
+        raise RefusalError(f"no answer in {seconds:.0f} s")
+    try:
+        answer = pipe.recv()
+    except EOFError as error:
+        raise RefusalError("crashed") from error
+    if isinstance(answer, RefusalError):
+        raise answer
+    return answer
+
+
+def _call_times_us(run: Callable[[], object], seconds: float) -> Array:
+    marks = [time.perf_counter()]
+    deadline = marks[0] + seconds
+    while marks[-1] <= deadline:
+        run()
+        marks.append(time.perf_counter())
+    return np.diff(marks) * 1e6

@@ -1,0 +1,66 @@
+"""The groups of cases that can be asked for by name or by path."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import recurrent
+from benchmarks.case import Array, Case
+from tools.workspace import ROOT
+
+GENERATED = ROOT / "out/bench/cases"
+SAMPLES = Path(os.environ.get("NNC_SHARED", ROOT.parent / "shared")) / "models"
+
+DESCRIPTIONS = {
+    "recurrent": "LSTM, GRU and RNN layers: hidden size 16 to 512, batch 1 to 32",
+    "wide": "the same, with odd sizes, hidden size 1024 and batch 64 too",
+    "streaming": "the models in ../shared/models that carry state",
+    "models": "the other models in ../shared/models",
+}
+
+
+def cases_under(folder: Path) -> list[Case]:
+    """The folder itself if it is a case, or else the cases in it."""
+    models = [*folder.glob("model.onnx")] or sorted(folder.glob("*/model.onnx"))
+    return [Case(model.parent.resolve()) for model in models]
+
+
+def carries_state(case: Case) -> bool:
+    meta = case.folder / "meta.json"
+    return meta.exists() and "state" in json.loads(meta.read_text())
+
+
+def pinned_voice_detector() -> Case:
+    inputs: dict[str, Array] = {
+        "input": 0.1 * np.random.default_rng(0).standard_normal((1, 576), np.float32),
+        "state": np.zeros((2, 1, 128), np.float32),
+        "sr": np.array(16000, np.int64),
+    }
+    model = (ROOT / "bazel-bin/third_party/silero_vad.onnx").read_bytes()
+    return Case.write(GENERATED / "silero_vad", model, inputs)
+
+
+def select(group: str, pattern: re.Pattern[str]) -> list[Case]:
+    """The cases of a group whose names match."""
+    if group in ("recurrent", "wide"):
+        layers = recurrent.layers(
+            recurrent.SIZES + (recurrent.WIDE_SIZES if group == "wide" else [])
+        )
+        return [layer.write(GENERATED) for layer in layers if pattern.search(layer.name)]
+
+    if group == "streaming":
+        cases = [*filter(carries_state, cases_under(SAMPLES))] or [pinned_voice_detector()]
+    elif group == "models":
+        cases = [case for case in cases_under(SAMPLES) if not carries_state(case)]
+    else:
+        cases = cases_under(Path(group))
+        if not cases or not all(case.data_dir.is_dir() for case in cases):
+            sys.exit(
+                f"{group}: expected one of {', '.join(DESCRIPTIONS)}, "
+                "or a folder that holds model.onnx and test_data_set_0/"
+            )
+    return [case for case in cases if pattern.search(case.name)]

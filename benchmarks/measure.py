@@ -1,0 +1,52 @@
+"""Checks every engine's outputs on a case, then times the engines in turns."""
+
+import statistics
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+from benchmarks.case import Case
+from benchmarks.engine import Engine, RefusalError, Timing
+
+# An engine whose single call takes this long is timed in one round only.
+SLOW_CALL_US = 1e6
+
+
+@dataclass
+class Result:
+    status: str = "ok"  # or "refused" or "wrong"
+    reason: str = ""
+    rounds: list[Timing] = field(default_factory=list)
+
+    @property
+    def time_us(self) -> float | None:
+        return statistics.median(r.median_us for r in self.rounds) if self.rounds else None
+
+    @property
+    def load_ms(self) -> float | None:
+        loads = [r.load_ms for r in self.rounds if r.load_ms is not None]
+        return statistics.median(loads) if loads else None
+
+
+def measure(case: Case, engines: list[Engine], rounds: int, seconds: float) -> dict[str, Result]:
+    results = {engine.name: Result() for engine in engines}
+    with ExitStack() as stack:
+        trials = {}
+        for engine in engines:
+            try:
+                trials[engine.name] = trial = stack.enter_context(engine.start(case))
+                if difference := case.mismatch(trial.outputs):
+                    results[engine.name] = Result("wrong", difference)
+            except RefusalError as error:
+                results[engine.name] = Result("refused", str(error))
+
+        # Short turns spread a machine's slow moments over all the engines.
+        for _ in range(rounds):
+            for name, trial in trials.items():
+                result = results[name]
+                if result.status != "ok" or (result.time_us or 0) > SLOW_CALL_US:
+                    continue
+                try:
+                    result.rounds.append(trial.time(seconds))
+                except RefusalError as error:
+                    results[name] = Result("refused", str(error))
+    return results

@@ -1,0 +1,53 @@
+"""nnc's two backends, driven through its command line."""
+
+import json
+import shlex
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from benchmarks.case import Array, Case, read_tensors
+from benchmarks.engine import Engine, RefusalError, Timing, Trial, run_command
+
+
+class Interpreter(Engine):
+    name = "nnc"
+    backend = "interpreter"
+
+    def __init__(self, threads: int, binary: Path, flags: str) -> None:
+        super().__init__(threads)
+        self.binary = binary.resolve(strict=True)
+        self.flags = shlex.split(flags)
+
+    def version(self) -> str:
+        return " ".join([run_command(self.binary, "--version").split()[-1], *self.flags])
+
+    def _call(self, command: str, case: Case, *flags: str) -> str:
+        common = ["--backend", self.backend, "--threads", str(self.threads), *self.flags]
+        return run_command(
+            self.binary, command, case.model, "--input-dir", case.data_dir, *common, *flags
+        )
+
+    def _outputs(self, case: Case) -> list[Array]:
+        with tempfile.TemporaryDirectory() as folder:
+            self._call("run", case, "-o", folder, "--format", "pb")
+            return read_tensors(Path(folder), "output")
+
+    def _time(self, case: Case, seconds: float) -> Timing:
+        report = json.loads(self._call("bench", case, "--seconds", str(seconds), "--json"))
+        load_ms = report["load_ms"] if self.backend == "interpreter" else None
+        return Timing(report["median_us"], report["p99_us"], load_ms)
+
+    @contextmanager
+    def start(self, case: Case) -> Iterator[Trial]:
+        yield Trial(self._outputs(case), lambda seconds: self._time(case, seconds))
+
+
+class GeneratedCode(Interpreter):
+    name = "nnc-cpp"
+    backend = "cpp"
+
+    def build(self, case: Case) -> None:
+        with suppress(RefusalError):  # start() meets it again, and reports it.
+            self._outputs(case)

@@ -1,0 +1,71 @@
+"""Prints results as Markdown."""
+
+import statistics
+import textwrap
+from collections.abc import Callable
+
+from benchmarks.measure import Result
+
+# Speeds are relative to whichever of these is faster on each case.
+BASELINES = ("onnxruntime", "openvino")
+REASON_WIDTH = 160
+
+Results = dict[str, dict[str, Result]]  # by case, then by engine
+Figure = Callable[[Result], float | None]
+
+
+def markdown(rows: list[list[str]]) -> str:
+    widths = [max(4, *map(len, column)) for column in zip(*rows, strict=True)]
+    rule = ["-" * widths[0], *["-" * (width - 1) + ":" for width in widths[1:]]]
+    lines = []
+    for label, *cells in [rows[0], rule, *rows[1:]]:
+        padded = [label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]
+        lines.append(f"| {' | '.join(padded)} |")
+    return "\n".join(lines)
+
+
+def ratio_text(ratio: float) -> str:
+    return f"{ratio:.2f}x" if ratio >= 0.1 else f"{ratio:.3f}x"
+
+
+def comparison(results: Results, engines: list[str], figure: Figure) -> str:
+    """A table of one figure, each with the best baseline's figure divided by it."""
+    ratios: dict[str, list[float]] = {engine: [] for engine in engines}
+    rows = [["case", *engines]]
+    for case, by_engine in results.items():
+        figures = {engine: figure(by_engine[engine]) for engine in engines}
+        best = min(filter(None, map(figures.get, BASELINES)), default=None)
+        row = [case]
+        for engine, value in figures.items():
+            if value is None:
+                row.append(by_engine[engine].status)
+            elif best is None:
+                row.append(f"{value:.1f}")
+            else:
+                ratios[engine].append(best / value)
+                row.append(f"{value:.1f} ({ratio_text(best / value)})")
+        rows.append(row)
+
+    for label, summarize in (("geometric mean", statistics.geometric_mean), ("worst case", min)):
+        rows.append([label, *[ratio_text(summarize(r)) if r else "-" for r in ratios.values()]])
+    rows.append(["cases compared", *[f"{len(r)} of {len(results)}" for r in ratios.values()]])
+    return markdown(rows)
+
+
+def section(title: str, results: Results, engines: list[str]) -> str:
+    parts = [
+        f"## {title}",
+        "Microseconds a call:",
+        comparison(results, engines, lambda result: result.time_us),
+    ]
+    if loaders := [e for e in engines if any(case[e].load_ms for case in results.values())]:
+        parts += ["Milliseconds to load:", comparison(results, loaders, lambda r: r.load_ms)]
+    failures = [
+        f"- {case}, {engine}: {result.status}: {textwrap.shorten(result.reason, REASON_WIDTH)}"
+        for case, by_engine in results.items()
+        for engine, result in by_engine.items()
+        if result.status != "ok"
+    ]
+    if failures:
+        parts.append("\n".join(failures))
+    return "\n\n".join(parts) + "\n"

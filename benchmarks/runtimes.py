@@ -1,0 +1,85 @@
+"""The peers that interpret a model. Each is called in the cheapest way that its Python API has."""
+
+import functools
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from benchmarks.case import Case
+from benchmarks.engine import Loaded, Peer
+
+
+class OnnxRuntime(Peer):
+    name = package = "onnxruntime"
+
+    def load(self, case: Case) -> Loaded:
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = self.threads
+        options.inter_op_num_threads = 1
+        options.log_severity_level = 4
+        session = onnxruntime.InferenceSession(case.model, options, ["CPUExecutionProvider"])
+        binding = session.io_binding()
+        for name, value in case.inputs.items():
+            binding.bind_cpu_input(name, value)
+        for output in session.get_outputs():
+            binding.bind_output(output.name)
+        run = functools.partial(session.run_with_iobinding, binding)
+        return Loaded(run, lambda: session.run(None, case.inputs))
+
+
+class OpenVino(Peer):
+    name = package = "openvino"
+
+    def __init__(self, threads: int) -> None:
+        super().__init__(threads)
+        # Importing OpenVINO reports usage, unless this module cannot be imported.
+        sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
+        import openvino
+
+        self.openvino = openvino
+        self.core = functools.cache(openvino.Core)  # Made in the worker: it may start threads.
+
+    def load(self, case: Case) -> Loaded:
+        model = self.core().read_model(case.model)
+        used = {
+            name: case.inputs[name] for port in model.inputs for name in port.names & {*case.inputs}
+        }
+        model.reshape({name: list(value.shape) for name, value in used.items()})
+        settings = {
+            "INFERENCE_NUM_THREADS": self.threads,
+            "INFERENCE_PRECISION_HINT": "f32",
+            "PERFORMANCE_HINT": "LATENCY",
+            "ENABLE_CPU_PINNING": False,
+        }
+        request = self.core().compile_model(model, "CPU", settings).create_infer_request()
+        for name, value in used.items():
+            request.set_tensor(name, self.openvino.Tensor(value))
+        run = functools.partial(request.infer, share_outputs=True)
+        return Loaded(run, lambda: [np.array(value) for value in run().to_tuple()])
+
+
+class Tract(Peer):
+    name = package = "tract"
+
+    def __init__(self, threads: int) -> None:
+        super().__init__(threads)
+        import tract
+
+        self.tract = tract
+        self.copies = tempfile.TemporaryDirectory()
+
+    def _copy_of(self, case: Case) -> Path:
+        return Path(self.copies.name) / f"{id(case)}.onnx"
+
+    def build(self, case: Case) -> None:
+        # tract holds a file to every shape that it declares, and those are often wrong.
+        self._copy_of(case).write_bytes(case.with_fixed_shapes())
+
+    def load(self, case: Case) -> Loaded:
+        runnable = self.tract.onnx().load(self._copy_of(case)).into_model().into_runnable()
+        tensors = [self.tract.Tensor.from_numpy(value) for value in case.inputs.values()]
+        run = functools.partial(runnable.run, tensors)
+        return Loaded(run, lambda: [np.array(tensor.to_numpy()) for tensor in run()])
