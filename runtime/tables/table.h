@@ -4,7 +4,7 @@
 //   KernelTable movement() { return table_of(kEntries); }
 //
 // Files named hot_*.cc are built once per instruction set, and define their table in
-// `namespace nnc::tables::NNC_ISA`. The others use `namespace nnc::tables`. runtime/kernel_set.cc
+// `namespace nnc::tables::NNC_ISA`. The others use `namespace nnc::tables`. tables.h
 // lists both kinds.
 #pragma once
 

@@ -1,0 +1,18 @@
+load("//tools:defs.bzl", "cc_component")
+
+cc_component(
+    name = "interpreter",
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
+    visibility = [
+        "//api:__subpackages__",
+        "//driver:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//core",
+        "//runtime",
+        "//runtime/tables:table",
+        "//third_party:openblas",
+    ],
+)

@@ -1,0 +1,122 @@
+// Walks over a dimension's expression: evaluating, substituting and printing it.
+#include <algorithm>
+
+#include "runtime/polynomial.h"
+
+namespace nnc {
+namespace {
+
+// Computes a dimension in integers or in other dimensions.
+template <class Number, class Lookup, class Divide>
+Number compute(const Dim& dim, const Lookup& value_of, Divide divide) {
+  const auto atom_value = [&](const Atom& atom) -> Number {
+    using std::max, std::min;
+    if (atom.kind == Atom::Kind::symbol) return value_of(atom.symbol);
+    const auto left = compute<Number>(atom.left, value_of, divide);
+    const auto right = compute<Number>(atom.right, value_of, divide);
+    if (atom.kind == Atom::Kind::quotient) return divide(left, right);
+    return atom.kind == Atom::Kind::min ? min(left, right) : max(left, right);
+  };
+  Number sum = Polynomial::constant(dim);
+  for (const Term& term : Polynomial::variable_terms(dim)) {
+    Number product = term.coefficient;
+    for (const auto& factor : term.factors) product *= atom_value(*factor);
+    sum += product;
+  }
+  return sum;
+}
+
+struct Printer {
+  std::function<std::string(const Symbol&)> spell;
+  bool as_source;
+
+  std::string operand(const Dim& dim) const {
+    return dim.is_constant() || dim.symbol() ? sum(dim) : "(" + sum(dim) + ")";
+  }
+
+  std::string atom(const Atom& atom, bool alone) const {
+    switch (atom.kind) {
+      case Atom::Kind::symbol: return spell(atom.symbol);
+      case Atom::Kind::min: return fmt::format("min({}, {})", sum(atom.left), sum(atom.right));
+      case Atom::Kind::max: return fmt::format("max({}, {})", sum(atom.left), sum(atom.right));
+      case Atom::Kind::quotient: break;
+    }
+    if (as_source) return fmt::format("floor_div({}, {})", sum(atom.left), sum(atom.right));
+    const std::string text = operand(atom.left) + " / " + operand(atom.right);
+    return alone ? text : "(" + text + ")";
+  }
+
+  std::string sum(const Dim& dim) const {
+    if (dim.is_constant()) return std::to_string(dim.value());
+    std::string text;
+    for (const Term& term : Polynomial::all_terms(dim)) {
+      const bool negative = term.coefficient < 0;
+      const bool leads = text.empty();
+      text += leads ? (negative ? "-" : "") : (negative ? " - " : " + ");
+      std::string product = std::to_string(term.coefficient).substr(negative ? 1 : 0);
+      if (product == "1" && !term.factors.empty()) product.clear();
+      const bool alone = product.empty() && term.factors.size() == 1 && !(leads && negative);
+      for (const auto& factor : term.factors) {
+        product += (product.empty() ? "" : " * ") + atom(*factor, alone);
+      }
+      text += product;
+    }
+    return text;
+  }
+};
+
+}  // namespace
+
+std::int64_t Dim::value() const {
+  if (!is_constant()) {
+    undecided("the size {} must be a constant here; pin it with --dim {}=N", *this,
+              printable(symbols().front().name));
+  }
+  return constant_;
+}
+
+const Symbol* Dim::symbol() const {
+  if (!terms_ || terms_->size() != 1 || constant_ != 0) return nullptr;
+  const Term& term = terms_->front();
+  const Atom* atom = Polynomial::lone_atom(term);
+  const bool is_symbol = term.coefficient == 1 && atom && atom->kind == Atom::Kind::symbol;
+  return is_symbol ? &atom->symbol : nullptr;
+}
+
+std::vector<Symbol> Dim::symbols() const {
+  std::vector<Symbol> found;
+  evaluate([&](const Symbol& symbol) {
+    if (std::ranges::find(found, symbol.name, &Symbol::name) == found.end()) {
+      found.push_back(symbol);
+    }
+    return 0;
+  });
+  return found;
+}
+
+std::int64_t Dim::evaluate(const std::function<std::int64_t(const Symbol&)>& value_of) const {
+  return compute<std::int64_t>(*this, value_of, floor_div);
+}
+
+Dim Dim::substitute(const std::function<Dim(const Symbol&)>& replacement) const {
+  return compute<Dim>(*this, replacement,
+                      [](const Dim& a, const Dim& b) { return b == 0 ? b : a / b; });
+}
+
+std::string Dim::to_source(const std::function<std::string(const Symbol&)>& spell) const {
+  return Printer{spell, true}.sum(*this);
+}
+
+std::string to_string(const Dim& dim) {
+  return Printer{[](const Symbol& symbol) { return printable(symbol.name); }, false}.sum(dim);
+}
+
+std::string to_string(const Shape& shape) {
+  std::string text;
+  for (const Dim& dim : shape) text += (text.empty() ? "" : ", ") + to_string(dim);
+  return "[" + text + "]";
+}
+
+std::string to_string(const Extents& extents) { return to_string(to_shape(extents)); }
+
+}  // namespace nnc

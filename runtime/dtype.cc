@@ -1,0 +1,41 @@
+#include "runtime/dtype.h"
+
+namespace nnc {
+namespace {
+
+struct Row {
+  DType dtype;
+  std::string_view name;
+  Category category;
+  int bits;
+  std::string_view storage;
+};
+
+constexpr Row kRows[] = {
+#define NNC_ROW(name, category, bits, storage) \
+  {DType::name, #name, Category::category, bits, #storage},
+    NNC_DTYPES(NNC_ROW)
+#undef NNC_ROW
+};
+
+const Row& row(DType dtype) { return kRows[static_cast<int>(dtype)]; }
+
+}  // namespace
+
+Category category(DType dtype) { return row(dtype).category; }
+int bit_width(DType dtype) { return row(dtype).bits; }
+std::int64_t element_size(DType dtype) { return (row(dtype).bits + 7) / 8; }
+std::string_view storage_type(DType dtype) { return row(dtype).storage; }
+
+std::string to_string(DType dtype) {
+  return std::string(dtype == DType::boolean ? "bool" : row(dtype).name);
+}
+
+std::optional<DType> parse_dtype(std::string_view name) {
+  for (const Row& candidate : kRows) {
+    if (to_string(candidate.dtype) == name) return candidate.dtype;
+  }
+  return std::nullopt;
+}
+
+}  // namespace nnc

@@ -1,0 +1,257 @@
+#include "runtime/executor.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstring>
+#include <unordered_map>
+
+namespace nnc {
+namespace {
+
+// A field whose value depends on the run: on the caller's memory, or on a symbol.
+struct Patch {
+  std::byte* field;
+  const Argument::Value* value;
+};
+
+// A step with its kernel's struct filled in.
+struct BoundStep {
+  const Step* step = nullptr;
+  bool (*kernel)(const void*) = nullptr;
+  std::vector<std::byte> args{};
+  std::vector<Patch> patches{};
+  std::vector<BoundStep> body{};  // of a loop, or the `then` of a branch
+  std::vector<BoundStep> otherwise{};
+};
+
+using BoundBlock = std::vector<BoundStep>;
+
+template <class T>
+void store(std::byte* field, T value) {
+  std::memcpy(field, &value, sizeof value);
+}
+
+template <class T>
+T load(const std::byte* address) {
+  T value;
+  std::memcpy(&value, address, sizeof value);
+  return value;
+}
+
+std::size_t size_of(FieldKind kind) {
+  static_assert(sizeof(kernels::Index) == sizeof(double) && sizeof(void*) == sizeof(double));
+  return kind == FieldKind::real32 ? sizeof(float) : sizeof(double);
+}
+
+}  // namespace
+
+class Executor::Machine {
+ public:
+  explicit Machine(const Program& program) : program_(program), steps_(bind(program.steps)) {
+    for (const Symbol& symbol : program.symbols) declare(symbol);
+  }
+
+  const Failure* run(const Frame& frame) {
+    const bool arena_moved = frame.arena != frame_.arena;
+    frame_ = frame;
+    if (arena_moved) {
+      for (const Patch& patch : arena_patches_) apply(patch);
+    }
+    for (std::size_t i = 0; i < frame.dims.size(); ++i) slot(program_.symbols[i]) = frame.dims[i];
+    return run(steps_);
+  }
+
+  std::int64_t output_extent(int output, int axis) {
+    return evaluate(program_.outputs[output].shape[axis]);
+  }
+
+  void start_profiling() { profiling_ = true; }
+
+  std::vector<CallProfile> profile() const {
+    std::vector<CallProfile> calls;
+    for_each_step(program_.steps, [&](const Step& step) {
+      if (const auto found = profile_.find(&step); found != profile_.end()) {
+        calls.push_back(found->second);
+      }
+    });
+    return calls;
+  }
+
+ private:
+  BoundBlock bind(const Block& block) {
+    BoundBlock bound(block.size());
+    for (std::size_t i = 0; i < block.size(); ++i) {
+      const Step& step = block[i];
+      bound[i].step = &step;
+      if (const auto* call = std::get_if<Call>(&step.action)) {
+        bind(*call, bound[i]);
+      } else if (const auto* branch = std::get_if<Branch>(&step.action)) {
+        bound[i].body = bind(branch->then_block);
+        bound[i].otherwise = bind(branch->else_block);
+      } else if (const auto* repeat = std::get_if<Repeat>(&step.action)) {
+        declare(repeat->counter);
+        bound[i].body = bind(repeat->body);
+      } else if (const auto* assign = std::get_if<Assign>(&step.action)) {
+        declare(assign->symbol);
+      }
+    }
+    return bound;
+  }
+
+  void bind(const Call& call, BoundStep& bound) {
+    bound.kernel = call.kernel->run;
+    bound.args.resize(call.kernel->args_size);
+    for (const auto& [field, values] : call.arguments) {
+      std::byte* place = bound.args.data() + field->offset;
+      for (const Argument::Value& value : values) {
+        bind(field->kind, {place, &value}, bound);
+        place += size_of(field->kind);
+      }
+    }
+  }
+
+  // Writes a field now, or files it under what it must wait for.
+  void bind(FieldKind kind, const Patch& patch, BoundStep& bound) {
+    if (const auto* real = std::get_if<double>(patch.value)) {
+      if (kind == FieldKind::real32) return store(patch.field, static_cast<float>(*real));
+      return store(patch.field, *real);
+    }
+    if (const auto* function = std::get_if<Fn>(patch.value)) return store(patch.field, *function);
+
+    const auto* address = std::get_if<Address>(patch.value);
+    const Dim& number = address ? address->offset : std::get<Dim>(*patch.value);
+    if (number.is_constant() && (!address || address->space == Space::constant)) {
+      apply(patch);
+    } else if (number.is_constant() && address->space == Space::scratch) {
+      arena_patches_.push_back(patch);
+    } else {
+      bound.patches.push_back(patch);
+    }
+  }
+
+  void apply(const Patch& patch) {
+    if (const auto* address = std::get_if<Address>(patch.value)) {
+      store(patch.field, resolve(*address));
+    } else {
+      store(patch.field, evaluate(std::get<Dim>(*patch.value)));
+    }
+  }
+
+  const std::byte* resolve(const Address& address) {
+    const void* base = frame_.arena;
+    if (address.space == Space::input) base = frame_.inputs[address.index];
+    if (address.space == Space::output) base = frame_.outputs[address.index];
+    if (address.space == Space::constant) base = program_.constants[address.index].data();
+    return static_cast<const std::byte*>(base) + evaluate(address.offset);
+  }
+
+  void declare(const Symbol& symbol) { symbols_[symbol.name] = 0; }
+
+  std::int64_t& slot(const Symbol& symbol) {
+    const auto found = symbols_.find(symbol.name);
+    if (found == symbols_.end()) internal_error("the symbol {} has no value", quote(symbol.name));
+    return found->second;
+  }
+
+  std::int64_t evaluate(const Dim& dim) {
+    if (dim.is_constant()) return dim.value();
+    return dim.evaluate([this](const Symbol& symbol) { return slot(symbol); });
+  }
+
+  bool is_true(const Address& address) { return load<std::uint8_t>(resolve(address)) != 0; }
+
+  const Failure* run(BoundBlock& block) {
+    for (BoundStep& bound : block) {
+      if (!bound.kernel) {
+        if (const Failure* failure = run_control(bound)) return failure;
+        continue;
+      }
+      for (const Patch& patch : bound.patches) apply(patch);
+      if (!(profiling_ ? timed_call(bound) : bound.kernel(bound.args.data()))) {
+        return &bound.step->failure;
+      }
+    }
+    return nullptr;
+  }
+
+  bool timed_call(const BoundStep& bound) {
+    const auto start = std::chrono::steady_clock::now();
+    const bool succeeded = bound.kernel(bound.args.data());
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    CallProfile& entry = profile_[bound.step];
+    entry = {bound.step, entry.count + 1, entry.seconds + elapsed.count()};
+    return succeeded;
+  }
+
+  const Failure* run_control(BoundStep& bound) {
+    const auto& action = bound.step->action;
+    if (const auto* branch = std::get_if<Branch>(&action)) {
+      return run(is_true(branch->condition) ? bound.body : bound.otherwise);
+    }
+    if (const auto* repeat = std::get_if<Repeat>(&action)) {
+      const std::int64_t count = evaluate(repeat->count);
+      std::int64_t& counter = slot(repeat->counter);
+      for (counter = 0; counter < count; ++counter) {
+        if (repeat->condition && !is_true(*repeat->condition)) break;
+        if (const Failure* failure = run(bound.body)) return failure;
+      }
+      return nullptr;
+    }
+    if (const auto* assign = std::get_if<Assign>(&action)) {
+      const auto* address = std::get_if<Address>(&assign->source);
+      const std::int64_t value = address ? load<std::int64_t>(resolve(*address))
+                                         : evaluate(std::get<Dim>(assign->source));
+      slot(assign->symbol) = value;
+      return assign->symbol.range.contains(value) ? nullptr : &bound.step->failure;
+    }
+    return evaluate(std::get<Check>(action).margin) >= 0 ? nullptr : &bound.step->failure;
+  }
+
+  const Program& program_;
+  Frame frame_;
+  std::unordered_map<std::string, std::int64_t> symbols_;
+  std::vector<Patch> arena_patches_;
+  BoundBlock steps_;
+  bool profiling_ = false;
+  std::unordered_map<const Step*, CallProfile> profile_;
+};
+
+Executor::Executor(const Program& program) : machine_(std::make_unique<Machine>(program)) {}
+Executor::~Executor() = default;
+
+const Failure* Executor::run(const Frame& frame) { return machine_->run(frame); }
+
+std::int64_t Executor::output_extent(int output, int axis) const {
+  return machine_->output_extent(output, axis);
+}
+
+void Executor::start_profiling() { machine_->start_profiling(); }
+std::vector<CallProfile> Executor::profile() const { return machine_->profile(); }
+
+std::vector<Tensor> execute(const Program& program, std::span<const Tensor> inputs,
+                            std::span<const std::int64_t> dims) {
+  std::vector<const void*> input_data;
+  for (const Tensor& input : inputs) input_data.push_back(input.data());
+  std::vector<Tensor> outputs;
+  std::vector<void*> output_data;
+  for (const Type& type : program.outputs) {
+    outputs.emplace_back(type.dtype, Extents{max_byte_size(type) / element_size(type.dtype)});
+    output_data.push_back(outputs.back().data());
+  }
+  Tensor arena(DType::uint8, {program.arena_size});
+
+  Executor executor(program);
+  if (const Failure* failure = executor.run({input_data, output_data, dims, arena.data()})) {
+    invalid("{}", failure->message);
+  }
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    Extents extents(program.outputs[i].shape.size());
+    for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+      extents[axis] = executor.output_extent(static_cast<int>(i), static_cast<int>(axis));
+    }
+    outputs[i].resize_within(extents);
+  }
+  return outputs;
+}
+
+}  // namespace nnc

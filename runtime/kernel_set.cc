@@ -1,0 +1,141 @@
+#include "runtime/kernel_set.h"
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+#include <unordered_map>
+
+#include "runtime/error.h"
+#include "runtime/tables/tables.h"
+
+namespace nnc {
+namespace {
+
+struct Isa {
+  std::string name;
+  std::vector<KernelTable> tables;
+};
+
+#define NNC_TABLE(name) name(),
+#define NNC_ISA_ROW(name)                 \
+  [] {                                               \
+    using namespace tables::name;                    \
+    return Isa{#name, {NNC_HOT_TABLES(NNC_TABLE)}}; \
+  }()
+
+// runtime/tables/BUILD has the compiler flags that go with each.
+std::vector<Isa> supported_isas() {
+  std::vector<Isa> isas = {NNC_ISA_ROW(baseline)};
+#if defined(__x86_64__)
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+  const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
+  if (avx2) isas.push_back(NNC_ISA_ROW(avx2));
+  if (avx512) isas.push_back(NNC_ISA_ROW(avx512));
+#elif defined(__aarch64__)
+  isas.push_back(NNC_ISA_ROW(neon));
+#endif
+  return isas;
+}
+
+std::vector<KernelTable> plain_tables() {
+  using namespace tables;
+  return {NNC_PLAIN_TABLES(NNC_TABLE)};
+}
+
+std::string without_spaces(std::string_view name) {
+  std::string result(name);
+  std::erase(result, ' ');
+  return result;
+}
+
+class FieldCollector final : public FieldRecorder {
+ public:
+  void begin_struct(const char* names) override {
+    std::string prefix = scopes_.empty() ? "" : next_name() + ".";
+    scopes_.push_back({std::move(prefix), without_spaces(names) + ","});
+  }
+  void end_struct() override { scopes_.pop_back(); }
+  void field(FieldKind kind, std::size_t offset, std::size_t array_size) override {
+    fields.push_back({next_name(), kind, offset, array_size});
+  }
+
+  std::vector<Field> fields;
+
+ private:
+  struct Scope {
+    std::string prefix;
+    std::string remaining_names;
+  };
+
+  std::string next_name() {
+    auto& [prefix, names] = scopes_.back();
+    const std::size_t comma = names.find(',');
+    std::string name = prefix + names.substr(0, comma);
+    names.erase(0, comma + 1);
+    return name;
+  }
+
+  std::vector<Scope> scopes_;
+};
+
+// A kernel is described when it is first asked for, since a model uses few of them.
+const Kernel* described(const KernelEntry* entry) {
+  static std::mutex mutex;
+  static auto& kernels = *new std::map<const KernelEntry*, Kernel>;
+  const std::scoped_lock lock(mutex);
+  auto found = kernels.find(entry);
+  if (found == kernels.end()) {
+    FieldCollector collector;
+    entry->describe(collector);
+    found = kernels.emplace(entry, Kernel{*entry, std::move(collector.fields)}).first;
+  }
+  return &found->second;
+}
+
+}  // namespace
+
+struct KernelSet::Index : std::unordered_map<std::string, const KernelEntry*> {};
+
+std::vector<std::string> available_isas() {
+  std::vector<std::string> names;
+  for (const Isa& isa : supported_isas()) names.push_back(isa.name);
+  return names;
+}
+
+KernelSet::KernelSet(std::string_view isa, std::span<const KernelTable> extra)
+    : index_(std::make_unique<Index>()) {
+  const std::vector<Isa> isas = supported_isas();
+  const auto chosen = isa.empty() ? isas.end() - 1 : std::ranges::find(isas, isa, &Isa::name);
+  if (chosen == isas.end()) {
+    std::string names;
+    for (const Isa& known : isas) names += (names.empty() ? "" : ", ") + known.name;
+    unsupported("this machine has no instruction set {}; it has {}", quote(isa), names);
+  }
+  isa_ = chosen->name;
+
+  const auto add = [this](std::span<const KernelTable> tables) {
+    for (const KernelTable& table : tables) {
+      for (const KernelEntry& entry : std::span(table.entries, table.size)) {
+        (*index_)[without_spaces(entry.name)] = &entry;
+      }
+    }
+  };
+  add(plain_tables());
+  add(chosen->tables);
+  add(extra);
+}
+
+KernelSet::~KernelSet() = default;
+
+const KernelSet& KernelSet::portable() {
+  static const KernelSet kernels;
+  return kernels;
+}
+
+const Kernel* KernelSet::find(std::string_view name) const {
+  const auto found = index_->find(without_spaces(name));
+  return found == index_->end() ? nullptr : described(found->second);
+}
+
+}  // namespace nnc

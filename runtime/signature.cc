@@ -1,0 +1,19 @@
+#include "runtime/signature.h"
+
+#include <algorithm>
+
+namespace nnc {
+
+Type type_of(const Tensor& tensor) { return {tensor.dtype(), to_shape(tensor.extents())}; }
+
+std::string to_string(const Type& type) { return to_string(type.dtype) + to_string(type.shape); }
+
+bool Signature::is_state_input(int port) const {
+  return std::ranges::find(states, port, &StatePair::input) != states.end();
+}
+
+bool Signature::is_state_output(int port) const {
+  return std::ranges::find(states, port, &StatePair::output) != states.end();
+}
+
+}  // namespace nnc

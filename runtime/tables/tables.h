@@ -1,0 +1,22 @@
+// The kernel tables. Each name is a file of this folder, and the function that it defines.
+#pragma once
+
+#include "runtime/kernel.h"
+
+// NAME.cc, built once.
+#define NNC_PLAIN_TABLES(X) X(arithmetic) X(matmul) X(movement)
+
+// hot_NAME.cc, built once for each instruction set.
+#define NNC_HOT_TABLES(X) X(elementwise) X(products)
+
+#define NNC_DECLARE_TABLE(name) KernelTable name();
+
+// clang-format off
+namespace nnc::tables {
+NNC_PLAIN_TABLES(NNC_DECLARE_TABLE)
+namespace baseline { NNC_HOT_TABLES(NNC_DECLARE_TABLE) }
+namespace avx2 { NNC_HOT_TABLES(NNC_DECLARE_TABLE) }
+namespace avx512 { NNC_HOT_TABLES(NNC_DECLARE_TABLE) }
+namespace neon { NNC_HOT_TABLES(NNC_DECLARE_TABLE) }
+}  // namespace nnc::tables
+// clang-format on

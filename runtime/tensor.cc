@@ -1,0 +1,108 @@
+#include "runtime/tensor.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+namespace nnc {
+
+struct Tensor::Storage {
+  std::shared_ptr<const void> owner;
+  std::once_flag hashed;
+  Digest digest{};
+};
+
+namespace {
+
+std::int64_t element_count(const Extents& extents) {
+  if (std::ranges::any_of(extents, [](std::int64_t extent) { return extent < 0; })) {
+    invalid("the shape {} has a negative dimension", to_string(extents));
+  }
+  return product(extents);
+}
+
+}  // namespace
+
+Tensor::Tensor(DType dtype, Extents extents) {
+  const Dim bytes = Dim(element_count(extents)) * element_size(dtype) + kAlignment;
+  auto space = static_cast<std::size_t>(bytes.value());
+  // calloc leaves large blocks to the system's zero pages, so untouched memory costs nothing.
+  void* memory = std::calloc(space, 1);
+  if (!memory) {
+    over_limit("there is not enough memory for a {}{} tensor", dtype, to_string(extents));
+  }
+  std::shared_ptr<const void> owner(memory, std::free);
+  std::align(kAlignment, space - kAlignment, memory, space);
+  *this = borrow(dtype, std::move(extents), memory, std::move(owner));
+}
+
+Tensor Tensor::borrow(DType dtype, Extents extents, const void* data,
+                      std::shared_ptr<const void> owner) {
+  Tensor tensor;
+  tensor.dtype_ = dtype;
+  tensor.size_ = element_count(extents);
+  tensor.extents_ = std::move(extents);
+  tensor.data_ = static_cast<std::byte*>(const_cast<void*>(data));
+  tensor.storage_ = std::make_shared<Storage>();
+  tensor.storage_->owner = std::move(owner);
+  return tensor;
+}
+
+Tensor Tensor::reshaped(Extents extents) const {
+  if (element_count(extents) != size_) {
+    invalid("{} cannot take the shape {}", to_string(*this), to_string(extents));
+  }
+  Tensor tensor = *this;
+  tensor.extents_ = std::move(extents);
+  return tensor;
+}
+
+void Tensor::resize_within(const Extents& extents) {
+  size_ = element_count(extents);
+  extents_ = extents;
+}
+
+Tensor Tensor::clone() const {
+  Tensor copy(dtype_, extents_);
+  std::copy_n(data_, byte_size(), copy.data_);
+  return copy;
+}
+
+Digest Tensor::digest() const {
+  if (size_ == 0) return {};
+  std::call_once(storage_->hashed, [this] {
+    const XXH128_hash_t hash = XXH3_128bits(data_, byte_size());
+    storage_->digest = {hash.low64, hash.high64};
+  });
+  return storage_->digest;
+}
+
+bool same_contents(const Tensor& a, const Tensor& b) {
+  return a.dtype() == b.dtype() && a.extents() == b.extents() &&
+         (a.size() == 0 || std::memcmp(a.data(), b.data(), a.byte_size()) == 0);
+}
+
+std::string to_string(const Tensor& tensor) {
+  return to_string(tensor.dtype()) + to_string(tensor.extents());
+}
+
+Data Data::sequence(std::vector<Tensor> elements) {
+  Data data;
+  data.structure = Structure::sequence;
+  data.tensors = std::move(elements);
+  return data;
+}
+
+const Tensor& Data::tensor() const {
+  if (structure != Structure::tensor) {
+    invalid("expected a tensor, but found {}",
+            structure == Structure::sequence ? "a sequence" : "an empty optional");
+  }
+  return tensors.front();
+}
+
+}  // namespace nnc
