@@ -19,7 +19,7 @@ TESTS ?= //tests/...
 
 # A Bazel that is already on the PATH is used as it is.
 BUILD_PACKAGES := $(if $(shell command -v $(BAZEL)),,bazel-bootstrap) g++ python3-pip \
-  protobuf-compiler libprotobuf-dev libopenblas-dev libcli11-dev libfmt-dev nlohmann-json3-dev \
+  protobuf-compiler libprotobuf-dev libopenblas-dev libcli11-dev libfmt-dev libxxhash-dev nlohmann-json3-dev \
   libsndfile1-dev
 DEMO_PACKAGES := $(BUILD_PACKAGES) pocketsphinx-testdata
 TEST_PACKAGES := $(DEMO_PACKAGES) libgtest-dev libgmock-dev graphviz clang

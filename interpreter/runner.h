@@ -30,7 +30,8 @@ class Runner {
  private:
   class Plan;
   bool try_run(Plan& plan, const Feeds& feeds);
-  Plan& adopt(std::shared_ptr<const Program> program);
+  Plan& adopt(std::shared_ptr<const Program> program, const Feeds& feeds);
+  Feeds with_state(Feeds feeds) const;
 
   std::shared_ptr<const Session> session_;
   std::vector<std::unique_ptr<Plan>> plans_;  // most recently used first

@@ -150,7 +150,9 @@ Dim Polynomial::sum(std::vector<Term> terms) {
   return result;
 }
 
-Dim Polynomial::of(Atom atom) { return sum({{1, {std::make_shared<const Atom>(std::move(atom))}}}); }
+Dim Polynomial::of(Atom atom) {
+  return sum({{1, {std::make_shared<const Atom>(std::move(atom))}}});
+}
 
 Dim::Dim(Symbol symbol) {
   Atom atom{.range = symbol.range, .key = fmt::format("{}:{}", symbol.name.size(), symbol.name)};

@@ -199,8 +199,8 @@ class Executor::Machine {
     }
     if (const auto* assign = std::get_if<Assign>(&action)) {
       const auto* address = std::get_if<Address>(&assign->source);
-      const std::int64_t value = address ? load<std::int64_t>(resolve(*address))
-                                         : evaluate(std::get<Dim>(assign->source));
+      const std::int64_t value =
+          address ? load<std::int64_t>(resolve(*address)) : evaluate(std::get<Dim>(assign->source));
       slot(assign->symbol) = value;
       return assign->symbol.range.contains(value) ? nullptr : &bound.step->failure;
     }

@@ -17,9 +17,9 @@ struct Isa {
 };
 
 #define NNC_TABLE(name) name(),
-#define NNC_ISA_ROW(name)                 \
-  [] {                                               \
-    using namespace tables::name;                    \
+#define NNC_ISA_ROW(name)                           \
+  [] {                                              \
+    using namespace tables::name;                   \
     return Isa{#name, {NNC_HOT_TABLES(NNC_TABLE)}}; \
   }()
 

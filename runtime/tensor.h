@@ -54,6 +54,7 @@ class Tensor {
   // while the rank stays.
   void resize_within(const Extents& extents);
   Tensor clone() const;
+  bool is_shared() const { return storage_.use_count() > 1; }
   // A hash of the bytes. It is remembered, so ask only about tensors that no longer change.
   Digest digest() const;
 

@@ -45,6 +45,7 @@ struct BuildContext {
   std::map<std::string, Range> dims{};  // the user's bounds, for symbols made on the way
   Rule rule{};
   Trace* trace = nullptr;
+  bool sampled = false;  // whether the main graph has samples
 
   std::map<std::string, int> symbol_names{};
   std::int64_t nesting = 0;
@@ -98,7 +99,7 @@ class Builder {
   Dim measure(const Expr& x, const std::string& name, Range range);
   // A symbol that no other has the name of. The user's bound for that name narrows `range`.
   Symbol new_symbol(const std::string& name, Range range);
-  void set_samples(Samples samples) { samples_ = std::move(samples); }
+  void set_samples(Samples samples);
   bool has_samples() const { return samples_.has_value(); }
 
   // ---- Conditions. Each is an error if false, and a run-time check if unknown.
@@ -112,7 +113,10 @@ class Builder {
   Graph finish(const Exprs& outputs);
 
  private:
-  std::optional<Exprs> fold(const Op& op, const Exprs& inputs);
+  Exprs add_node(const Op& op, const Exprs& inputs, const std::vector<Type>& types);
+  Exprs copy_node(const Site& site);
+  Tensor evaluate(const Expr& x);  // on the samples
+  Dim measure_element(const Expr& vector, std::int64_t index, const std::string& name);
   Exprs emit_widened(const Op& op, const Exprs& inputs);
   void assume(const std::vector<Assert>& assumptions);
 
@@ -121,6 +125,8 @@ class Builder {
   std::vector<Origin> origins_;
   std::optional<Samples> samples_;
   std::unordered_map<const Value*, Tensor> decided_;
+  std::unordered_map<const Value*, Dim> measured_;
+  std::unordered_map<std::string, Value*> small_constants_;
   std::unordered_map<std::string, const Node*> nodes_by_key_;  // so that equal nodes are shared
 };
 

@@ -106,6 +106,8 @@ class Op {
   OpRole role() const;
   void accept(OpVisitor& visitor) const;
   std::vector<Attribute> attributes() const;
+  std::vector<Subgraph> subgraphs() const;
+  bool is_symbolic() const;  // whether an attribute holds a symbol
 
   // Null if it is of another class.
   template <class T>

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/lowering/view.h"
@@ -116,6 +117,7 @@ class Emitter {
 
  private:
   void add_step(decltype(Step::action) action, std::string_view problem, Fault fault);
+  void add_reuse(const View& source, const View& result, bool is_copy);
   Block record(const Body& body);
   // The buffer that `view` covers exactly, in some order of axes, or null.
   ScratchBuffer* whole_buffer(const View& view);
@@ -126,6 +128,7 @@ class Emitter {
   int block_id_ = 0;
   int block_count_ = 1;
   int symbol_count_ = 0;
+  int call_count_ = 0;
   Label label_;
   std::vector<ScratchBuffer> buffers_;
   std::map<std::pair<Digest, std::int64_t>, int> constant_indices_;

@@ -1,0 +1,103 @@
+// What the shape rules share.
+#include "core/analysis/shape_inference.h"
+
+namespace nnc {
+
+Inferred infer_types(const Op& op, std::span<Value* const> inputs) {
+  ShapeInference inference(inputs);
+  op.accept(inference);
+  return inference.take();
+}
+
+void ShapeInference::require_equal(const Dim& found, const Dim& expected, std::string_view what) {
+  if (found == expected) return;
+  const std::string message = fmt::format("{} is {}, but must be {}", what, found, expected);
+  for (const Dim& margin : {found - expected, expected - found}) {
+    const Range range = margin.range();
+    if (range.max < 0) invalid("{}", message);
+    if (range.min < 0) inferred_.assumptions.push_back({.margin = margin, .message = message});
+  }
+}
+
+void ShapeInference::require_at_least(const Dim& found, const Dim& least, std::string_view what) {
+  const Dim margin = found - least;
+  const Range range = margin.range();
+  if (range.min >= 0) return;
+  const std::string message = fmt::format("{} is {}, but must be at least {}", what, found, least);
+  if (range.max < 0) invalid("{}", message);
+  inferred_.assumptions.push_back({.margin = margin, .message = message});
+}
+
+Shape ShapeInference::broadcast(const Shape& a, const Shape& b) {
+  Shape result = a.size() >= b.size() ? a : b;
+  const Shape& shorter = a.size() >= b.size() ? b : a;
+  for (std::size_t i = 0; i < shorter.size(); ++i) {
+    Dim& dim = result[result.size() - shorter.size() + i];
+    const Dim& other = shorter[i];
+    if (other == 1 || other == dim) continue;
+    if (dim != 1) {
+      if (provably_lt(dim, other) || provably_lt(other, dim)) {
+        invalid("the shapes {} and {} do not broadcast", a, b);
+      }
+      require_equal(other, dim, fmt::format("a dimension that broadcasts in {} and {}", a, b));
+    }
+    if (dim == 1 || other.is_constant()) dim = other;
+  }
+  return result;
+}
+
+const Type& ShapeInference::type(std::size_t input) const {
+  if (!has(input)) invalid("input {} is required, but was omitted", input);
+  return inputs_[input]->type;
+}
+
+void ShapeInference::expect_dtype(std::size_t input, DType dtype, std::string_view what) {
+  if (has(input) && type(input).dtype != dtype) {
+    invalid("{} is {}, but must be {}", what, type(input).dtype, dtype);
+  }
+}
+
+void ShapeInference::expect_type(std::size_t input, DType dtype, const Shape& expected,
+                                 std::string_view what) {
+  if (!has(input)) return;
+  expect_dtype(input, dtype, what);
+  const Shape& found = shape(input);
+  if (found == expected) return;
+  if (found.size() != expected.size() || (is_constant(found) && is_constant(expected))) {
+    invalid("{} has the shape {}, but must have {}", what, found, expected);
+  }
+  for (std::size_t axis = 0; axis < found.size(); ++axis) {
+    require_equal(found[axis], expected[axis], fmt::format("dimension {} of {}", axis, what));
+  }
+}
+
+void ShapeInference::expect_rank(std::size_t input, std::size_t rank, std::string_view what) {
+  if (shape(input).size() != rank) {
+    invalid("{} has the shape {}, but must have {} dimensions", what, shape(input), rank);
+  }
+}
+
+void ShapeInference::expect_function(Fn function, std::size_t input) {
+  if (!accepts(function, type(input).dtype)) {
+    invalid("{} is not defined on {}", function, type(input).dtype);
+  }
+}
+
+void ShapeInference::expect_float(std::size_t input) {
+  if (!is_float(type(input).dtype)) {
+    invalid("the input is {}, but must be a floating-point type", type(input).dtype);
+  }
+}
+
+void ShapeInference::expect_axis(std::int64_t axis, std::size_t input) {
+  if (axis < 0 || axis >= std::ssize(shape(input))) {
+    invalid("axis {} is out of range for the shape {}", axis, shape(input));
+  }
+}
+
+void ShapeInference::expect_single(std::size_t input, DType dtype, std::string_view what) {
+  expect_dtype(input, dtype, what);
+  require_equal(product(shape(input)), 1, fmt::format("the number of elements in {}", what));
+}
+
+}  // namespace nnc

@@ -1,0 +1,190 @@
+// Adding values and nodes.
+#include "core/builder/builder.h"
+
+#include <algorithm>
+
+#include "core/analysis/shape_inference.h"
+#include "core/builder/branch.h"
+#include "core/builder/loop.h"
+#include "core/builder/shortcuts.h"
+
+namespace nnc {
+namespace {
+
+// Constants this small are shared, so that the nodes that use them can be too.
+constexpr std::int64_t kSmallConstantBytes = 64;
+
+std::vector<Value*> values_of(const Exprs& inputs) {
+  std::vector<Value*> values;
+  for (const Expr& input : inputs) {
+    if (input) input.type();  // refuses a sequence
+    values.push_back(input.value());
+  }
+  while (!values.empty() && !values.back()) values.pop_back();
+  return values;
+}
+
+bool is_narrow_float(const Expr& x) { return x && is_float(x.dtype()) && !is_native(x.dtype()); }
+
+bool computes_on_elements(const Op& op) {
+  const auto* scatter = op.as<Scatter>();
+  return op.role() == OpRole::arithmetic || (scatter && scatter->reduction != Fn::Identity);
+}
+
+// Equal for nodes that compute the same thing. Empty for those that are never shared.
+std::string key_of(const Op& op, const std::vector<Value*>& inputs) {
+  std::string key(op.class_name());
+  for (const Value* input : inputs) key += input ? " " + std::to_string(input->id) : " -";
+  for (const Attribute& attribute : op.attributes()) {
+    if (attribute.subgraph) return {};
+    key += ";" + attribute.name + "=" + attribute.text;
+  }
+  return key;
+}
+
+}  // namespace
+
+Builder::Builder(BuildContext& context) : context_(context) {}
+Builder::~Builder() = default;
+
+Expr Builder::input(std::string name, Type type) {
+  Value* value = graph_.add_value(std::move(name));
+  value->type = std::move(type);
+  graph_.inputs.push_back(value);
+  return {*this, value};
+}
+
+Expr Builder::constant(Tensor tensor) {
+  if (tensor.byte_size() > kSmallConstantBytes)
+    return {*this, graph_.add_constant(std::move(tensor))};
+  std::string key = to_string(tensor);
+  key.append(reinterpret_cast<const char*>(tensor.data()), tensor.byte_size());
+  Value*& value = small_constants_[key];
+  if (!value) value = graph_.add_constant(std::move(tensor));
+  return {*this, value};
+}
+
+Expr Builder::full(DType dtype, Shape shape, double value) {
+  return expand(scalar(dtype, value), std::move(shape));
+}
+
+Expr Builder::dim_scalar(const Dim& value) {
+  return emit(DimValues{DType::int64, {}, {value}}, {});
+}
+
+Expr Builder::dim_vector(const Shape& values) {
+  return emit(DimValues{DType::int64, {std::ssize(values)}, values}, {});
+}
+
+Expr Builder::iota(const Dim& count) { return emit(Iota{count}, {}); }
+
+Expr Builder::sequence(DType dtype, const Exprs& elements) {
+  Value* value = graph_.add_value();
+  value->structure = Structure::sequence;
+  value->type.dtype = dtype;
+  for (const Expr& element : elements) {
+    if (element.type().dtype != dtype) {
+      invalid("a sequence of {} cannot hold {}", dtype, element.type());
+    }
+    value->elements.push_back(element.value());
+  }
+  return {*this, value};
+}
+
+Expr Builder::none() {
+  Value* value = graph_.add_value();
+  value->structure = Structure::none;
+  return {*this, value};
+}
+
+Exprs Builder::emit_all(const Op& op, const Exprs& inputs) {
+  if (const auto* composite = op.as<Composite>()) return (*composite->expand)(*this, inputs);
+  if (const auto* branch = op.as<If>()) return emit_if(*this, *branch, inputs);
+  if (const auto* loop = op.as<Loop>()) return emit_loop(*this, *loop, inputs);
+
+  const Inferred inferred = infer_types(op, values_of(inputs));
+  assume(inferred.assumptions);
+  const Candidate candidate{*this, op, inputs, inferred.types};
+  if (auto results = simplify(candidate)) return *results;
+  if (computes_on_elements(op) && std::ranges::any_of(inputs, is_narrow_float)) {
+    return emit_widened(op, inputs);
+  }
+  if (auto results = fold(candidate)) return *results;
+  if (auto results = track_dims(candidate)) return *results;
+  return add_node(op, inputs, inferred.types);
+}
+
+Exprs Builder::emit_widened(const Op& op, const Exprs& inputs) {
+  const DType narrow = std::ranges::find_if(inputs, is_narrow_float)->dtype();
+  Exprs widened;
+  for (const Expr& x : inputs) widened.push_back(is_narrow_float(x) ? cast(x, DType::float32) : x);
+  Exprs results = emit_all(op, widened);
+  for (Expr& result : results) {
+    if (result.dtype() == DType::float32) result = cast(result, narrow);
+  }
+  return results;
+}
+
+Exprs Builder::append(const Op& op, const Exprs& inputs) {
+  const Inferred inferred = infer_types(op, values_of(inputs));
+  assume(inferred.assumptions);
+  return add_node(op, inputs, inferred.types);
+}
+
+Exprs Builder::add_node(const Op& op, const Exprs& inputs, const std::vector<Type>& types) {
+  std::vector<Value*> values = values_of(inputs);
+  const std::string key = options().optimize || op.as<Assert>() ? key_of(op, values) : "";
+  const Node* node = key.empty() ? nullptr : nodes_by_key_[key];
+  if (!node) {
+    node = graph_.add_node(op, std::move(values), types.size(), origins_);
+    for (std::size_t i = 0; i < types.size(); ++i) {
+      product(types[i].shape);  // refuses a size that overflows
+      node->outputs[i]->type = types[i];
+    }
+    if (!key.empty()) nodes_by_key_[key] = node;
+  }
+  Exprs results;
+  for (Value* output : node->outputs) results.emplace_back(*this, output);
+  return results;
+}
+
+void Builder::assume(const std::vector<Assert>& assumptions) {
+  for (const Assert& assumption : assumptions) add_node(assumption, {}, {});
+}
+
+void Builder::require_equal(const Dim& found, const Dim& expected, std::string_view what) {
+  ShapeInference inference({});
+  inference.require_equal(found, expected, what);
+  assume(inference.take().assumptions);
+}
+
+void Builder::require_at_least(const Dim& found, const Dim& least, std::string_view what) {
+  ShapeInference inference({});
+  inference.require_at_least(found, least, what);
+  assume(inference.take().assumptions);
+}
+
+Shape Builder::broadcast(const Shape& a, const Shape& b) {
+  ShapeInference inference({});
+  Shape result = inference.broadcast(a, b);
+  assume(inference.take().assumptions);
+  return result;
+}
+
+void Builder::require(const Expr& all_true, Fault fault, std::string problem) {
+  if (all_true.size() == 0) return;
+  const Expr holds = reduce(Fn::Min, reshape(all_true, {all_true.size()}), {0});
+  if (const Tensor* known = holds.constant()) {
+    if (known->to_integers()[0] == 0) invalid("{}", problem);
+  } else {
+    append(Assert{0, fault, std::move(problem)}, {holds});
+  }
+}
+
+Graph Builder::finish(const Exprs& outputs) {
+  graph_.outputs = values_of(outputs);
+  graph_.remove_dead_code();
+  return std::move(graph_);
+}
+
+}  // namespace nnc

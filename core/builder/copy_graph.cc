@@ -1,0 +1,135 @@
+// Copying one graph's nodes into another, which is how specialization and every pass work.
+#include <algorithm>
+
+#include "core/builder/builder.h"
+
+namespace nnc {
+namespace {
+
+// Counts one level of nesting while it lives.
+class Nested {
+ public:
+  explicit Nested(BuildContext& context) : context_(context) {
+    // The main graph is the first level, and is not nested.
+    if (context.nesting > context.options.limits.max_nesting) {
+      over_limit("graphs and functions nest more than {} deep; raise the limit with --max-nesting",
+                 context.options.limits.max_nesting);
+    }
+    ++context.nesting;
+  }
+  Nested(const Nested&) = delete;
+  ~Nested() { --context_.nesting; }
+
+ private:
+  BuildContext& context_;
+};
+
+void reserve_symbol_names(const Graph& graph, BuildContext& context) {
+  const auto reserve = [&](const Value* value) {
+    for (const Dim& dim : value->type.shape) {
+      for (const Symbol& symbol : dim.symbols()) context.symbol_names.emplace(symbol.name, 1);
+    }
+  };
+  std::ranges::for_each(graph.inputs, reserve);
+  for (const auto& node : graph.nodes()) {
+    std::ranges::for_each(node->outputs, reserve);
+    for (const Subgraph& subgraph : node->op.subgraphs()) reserve_symbol_names(*subgraph, context);
+  }
+}
+
+}  // namespace
+
+Exprs Builder::inline_graph(const Graph& graph, const Exprs& inputs) {
+  return inline_graph(graph, inputs, graph.outputs);
+}
+
+Exprs Builder::inline_graph(const Graph& graph, const Exprs& inputs,
+                            const std::vector<Value*>& results) {
+  if (inputs.size() != graph.inputs.size()) {
+    invalid("a subgraph has {} inputs, but is given {}", graph.inputs.size(), inputs.size());
+  }
+  const Nested nested(context_);
+  Exprs copies(graph.value_count());
+  const auto define = [&](const Value* old, const Expr& copy) {
+    copies[old->id] = copy;
+    if (!copy) return;
+    if (copy.value()->name.empty()) copy.value()->name = old->name;
+    if (context_.trace && copy.structure() == Structure::tensor) {
+      context_.trace->types[old] = copy.type();
+    }
+  };
+  const std::function<Expr(const Value*)> mapped = [&](const Value* old) {
+    if (!old) return Expr();
+    if (old->constant && !copies[old->id]) define(old, constant(*old->constant));
+    return copies[old->id];
+  };
+
+  for (std::size_t i = 0; i < inputs.size(); ++i) define(graph.inputs[i], inputs[i]);
+  for (const auto& node : graph.nodes()) {
+    Exprs operands;
+    for (const Value* input : node->inputs) operands.push_back(mapped(input));
+    const Exprs outputs = copy_node({*this, *node, operands, mapped});
+    for (std::size_t i = 0; i < std::min(outputs.size(), node->outputs.size()); ++i) {
+      define(node->outputs[i], outputs[i]);
+    }
+  }
+  Exprs outputs;
+  for (const Value* result : results) {
+    outputs.push_back(mapped(result));
+    if (!outputs.back()) invalid("nothing computes {}", quote(result->name));
+  }
+  return outputs;
+}
+
+Exprs Builder::copy_node(const Site& site) {
+  const Node& node = site.node;
+  std::vector<Origin> outer = origins_;
+  if (!node.origins.empty()) origins_ = node.origins;
+  try {
+    if (++context_.node_count > options().limits.max_nodes) {
+      over_limit("the model expands to more than {} nodes; raise the limit with --max-nodes",
+                 options().limits.max_nodes);
+    }
+    std::optional<Exprs> replaced = context_.rule ? context_.rule(site) : std::nullopt;
+    Exprs outputs = replaced ? std::move(*replaced) : emit_all(node.op, site.inputs);
+    origins_ = std::move(outer);
+    return outputs;
+  } catch (const Error& error) {
+    origins_ = std::move(outer);
+    if (context_.trace && !context_.trace->failed_node) context_.trace->failed_node = &node;
+    throw node.origins.empty() ? error : error.within(to_string(node.origins));
+  }
+}
+
+void Builder::absorb(const Node& node) {
+  // A long chain that keeps folding into one node must not make its label grow without end.
+  constexpr std::size_t kMaxOrigins = 24;
+  auto place = origins_.begin();
+  for (const Origin& origin : node.origins) {
+    if (origins_.size() < kMaxOrigins && std::ranges::find(origins_, origin) == origins_.end()) {
+      place = origins_.insert(place, origin) + 1;
+    }
+  }
+}
+
+Subgraph Builder::subgraph(const std::vector<Type>& inputs,
+                           const std::function<Exprs(Builder&, const Exprs&)>& body) {
+  Builder inner(context_);
+  inner.origins_ = origins_;
+  Exprs parameters;
+  for (const Type& type : inputs) parameters.push_back(inner.input({}, type));
+  return std::make_shared<const Graph>(inner.finish(body(inner, parameters)));
+}
+
+Graph rewrite(const Graph& graph, const Options& options, const Rule& rule) {
+  BuildContext context{.options = options, .rule = rule};
+  reserve_symbol_names(graph, context);
+  Builder builder(context);
+  Exprs inputs;
+  for (const Value* input : graph.inputs) inputs.push_back(builder.input(input->name, input->type));
+  Graph result = builder.finish(builder.inline_graph(graph, inputs));
+  result.signature = graph.signature;
+  return result;
+}
+
+}  // namespace nnc

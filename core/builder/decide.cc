@@ -1,0 +1,129 @@
+// Values that decide shapes: known now, read from the samples, or measured at run time.
+#include <algorithm>
+
+#include "core/builder/builder.h"
+#include "core/lowering/lowering.h"
+#include "runtime/executor.h"
+
+namespace nnc {
+namespace {
+
+// No shape, list of axes or split has more elements, and an index tensor is not worth converting.
+constexpr std::int64_t kMaxKnownElements = 1 << 16;
+
+// Which flags would settle a value.
+std::string advice(const Graph& graph, Value* value) {
+  std::vector<const Value*> sources = {value};
+  for (const Node* node : graph.nodes_needed_for({value})) {
+    if (node->op.role() == OpRole::effect) continue;
+    sources.insert(sources.end(), node->inputs.begin(), node->inputs.end());
+  }
+  std::string flags;
+  for (const Value* input : graph.inputs) {
+    if (std::ranges::find(sources, input) == sources.end() || input->name.empty()) continue;
+    flags += fmt::format(" --freeze {}=VALUE", printable(input->name));
+  }
+  return flags.empty() ? "pin the inputs' shapes with --shape or --dim" : "add" + flags;
+}
+
+}  // namespace
+
+void Builder::set_samples(Samples samples) {
+  samples_ = std::move(samples);
+  context_.sampled = true;
+}
+
+std::optional<Shape> Builder::known_dims(const Expr& x) const {
+  if (is_float(x.type().dtype)) return std::nullopt;
+  if (const Tensor* tensor = x.constant(); tensor && tensor->size() <= kMaxKnownElements) {
+    return to_shape(tensor->to_integers());
+  }
+  const Node* producer = x.value()->producer;
+  const DimValues* values = producer ? producer->op.as<DimValues>() : nullptr;
+  return values ? std::optional(values->values) : std::nullopt;
+}
+
+Tensor Builder::decide(const Expr& x) {
+  x.type();  // refuses a sequence
+  if (const Tensor* tensor = x.constant()) return *tensor;
+  if (const auto found = decided_.find(x.value()); found != decided_.end()) return found->second;
+  if (!samples_ || !is_constant(x.shape())) {
+    undecided("the value of {} decides a shape, but is known only at run time; {}",
+              quote(x.value()->name), advice(graph_, x.value()));
+  }
+
+  const auto input = std::ranges::find(graph_.inputs, x.value());
+  Tensor value = input != graph_.inputs.end()
+                     ? samples_->inputs[input - graph_.inputs.begin()].clone()
+                     : evaluate(x);
+  append(Guard{}, {x, constant(value)});
+  return decided_[x.value()] = value;
+}
+
+Tensor Builder::evaluate(const Expr& x) {
+  graph_.outputs = {x.value()};
+  graph_.count_uses();
+  Options plain = options();
+  plain.gemm = GemmProvider::automatic;
+  const Program program = lower(graph_.nodes_needed_for(graph_.outputs), graph_.inputs,
+                                graph_.outputs, {KernelSet::portable(), plain});
+  Extents dims;
+  for (const Symbol& symbol : program.symbols) dims.push_back(samples_->dims.at(symbol.name));
+  return execute(program, samples_->inputs, dims).front();
+}
+
+Shape Builder::dims(const Expr& x) {
+  if (!is_integer(x.type().dtype))
+    invalid("{} must hold integers, but is {}", quote(x.value()->name), x.type());
+  if (std::optional<Shape> known = known_dims(x)) return *known;
+  if (context_.sampled || x.constant()) return to_shape(decide_integers(x));
+
+  const std::int64_t count = x.size().value();
+  if (count > kMaxKnownElements) invalid("{} is too large to be a shape", x.type());
+  const std::string name = x.value()->name.empty() ? "size" : x.value()->name;
+  const Expr flat = reshape(cast(x, DType::int64), {count});
+  Shape dims;
+  for (std::int64_t i = 0; i < count; ++i) {
+    dims.push_back(measure_element(flat, i, count == 1 ? name : fmt::format("{}_{}", name, i)));
+  }
+  return dims;
+}
+
+// A shape is often a few known dimensions joined to a computed one, which alone needs a symbol.
+Dim Builder::measure_element(const Expr& vector, std::int64_t index, const std::string& name) {
+  if (const std::optional<Shape> known = known_dims(vector)) return (*known)[index];
+  const Node* producer = vector.value()->producer;
+  if (!producer || !producer->op.as<Concat>()) return measure(slice(vector, 0, index, 1), name, {});
+  for (Value* part : producer->inputs) {
+    const std::int64_t length = part->type.shape[0].value();
+    if (index < length) return measure_element({*this, part}, index, name);
+    index -= length;
+  }
+  internal_error("an element lies outside its Concat");
+}
+
+Dim Builder::measure(const Expr& x, const std::string& name, Range range) {
+  if (const std::optional<Shape> known = known_dims(x)) return known->at(0);
+  const auto [entry, is_new] = measured_.emplace(x.value(), 0);
+  if (is_new) {
+    const Symbol symbol = new_symbol(name, range);
+    append(Measure{symbol}, {x});
+    entry->second = Dim(symbol);
+  }
+  return entry->second;
+}
+
+Symbol Builder::new_symbol(const std::string& name, Range range) {
+  std::string unique = name;
+  while (!context_.symbol_names.emplace(unique, 1).second) {
+    unique = fmt::format("{}_{}", name, ++context_.symbol_names[name]);
+  }
+  for (const std::string& key : {name, unique}) {
+    if (const auto bound = context_.dims.find(key); bound != context_.dims.end()) {
+      range = {std::max(range.min, bound->second.min), std::min(range.max, bound->second.max)};
+    }
+  }
+  return {unique, range};
+}
+
+}  // namespace nnc

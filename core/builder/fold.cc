@@ -1,0 +1,77 @@
+#include <algorithm>
+
+#include "core/builder/shortcuts.h"
+#include "core/lowering/lowering.h"
+#include "runtime/executor.h"
+
+namespace nnc {
+namespace {
+
+// A result this much larger than its inputs is cheaper to make at run time than to store.
+constexpr std::int64_t kMaxGrowth = 4;
+constexpr std::int64_t kAlwaysFoldedElements = 1 << 18;
+
+// Recurrent ops are left to the passes that choose their form.
+bool can_fold(const Op& op) {
+  return op.role() != OpRole::effect && !op.is_symbolic() && !op.as<Cell>() && !op.as<Recurrent>();
+}
+
+bool is_worth_storing(const Candidate& candidate) {
+  std::int64_t read = 0;
+  for (const Expr& input : candidate.inputs) read += input ? input.constant()->size() : 0;
+  Dim written = 0;
+  for (const Type& type : candidate.types) written += product(type.shape);
+  return written.value() <= std::max(kAlwaysFoldedElements, kMaxGrowth * read);
+}
+
+void charge(BuildContext& context, const std::vector<Type>& types) {
+  for (const Type& type : types) context.folded_bytes += max_byte_size(type);
+  if (context.folded_bytes > context.options.limits.max_fold) {
+    over_limit("constant folding makes more than {} bytes; raise the limit with --max-fold",
+               context.options.limits.max_fold);
+  }
+}
+
+std::vector<Tensor> evaluate(const Candidate& candidate) {
+  Graph graph;
+  std::vector<Value*> inputs;
+  for (const Expr& input : candidate.inputs) {
+    inputs.push_back(input ? graph.add_constant(*input.constant()) : nullptr);
+  }
+  graph.outputs = graph.add_node(candidate.op, inputs, candidate.types.size(), {})->outputs;
+  for (std::size_t i = 0; i < graph.outputs.size(); ++i)
+    graph.outputs[i]->type = candidate.types[i];
+  graph.count_uses();
+  // The defaults keep folding in full precision, and off OpenBLAS, which `core` does not have.
+  const Options options{.limits = candidate.builder.options().limits};
+  return execute(lower(graph, {KernelSet::portable(), options}), {});
+}
+
+}  // namespace
+
+std::optional<Exprs> fold(const Candidate& candidate) {
+  const auto& [builder, op, inputs, types] = candidate;
+  const auto has_constant_shape = [](const Type& type) { return is_constant(type.shape); };
+  if (types.empty() || !std::ranges::all_of(types, has_constant_shape)) return std::nullopt;
+
+  Exprs results;
+  if (std::ranges::all_of(types, [](const Type& type) { return product(type.shape) == 0; })) {
+    for (const Type& type : types) {
+      results.push_back(builder.constant(Tensor(type.dtype, to_extents(type.shape))));
+    }
+    return results;
+  }
+
+  const auto is_known = [](const Expr& input) { return !input || input.constant(); };
+  if (!std::ranges::all_of(inputs, is_known) || !can_fold(op) || !is_worth_storing(candidate)) {
+    return std::nullopt;
+  }
+  if (op.as<Reshape>()) {
+    return Exprs{builder.constant(inputs[0].constant()->reshaped(to_extents(types[0].shape)))};
+  }
+  charge(builder.context(), types);
+  for (Tensor& tensor : evaluate(candidate)) results.push_back(builder.constant(std::move(tensor)));
+  return results;
+}
+
+}  // namespace nnc

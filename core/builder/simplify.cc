@@ -1,0 +1,89 @@
+#include <algorithm>
+
+#include "core/builder/shortcuts.h"
+
+namespace nnc {
+namespace {
+
+// The op that makes x, if it is a T, and that op's first input.
+template <class T>
+std::pair<const T*, Expr> made_by(const Expr& x) {
+  const Node* node = x.value()->producer;
+  if (!node || !node->op.as<T>()) return {};
+  return {node->op.as<T>(), Expr(x.builder(), node->inputs[0])};
+}
+
+bool changes_nothing(const Candidate& candidate) {
+  const auto& [builder, op, inputs, types] = candidate;
+  if (inputs.empty() || types.size() != 1 || types[0] != inputs[0].type()) return false;
+  switch (op.kind()) {
+    case OpKind::Cast:
+    case OpKind::Reshape:
+    case OpKind::Expand:
+    case OpKind::Pad:
+    case OpKind::Reduce:
+    case OpKind::Concat: return true;
+    case OpKind::Dropout: return builder.options().optimize;
+    case OpKind::Unary: return op.as<Unary>()->function.fn == Fn::Identity;
+    case OpKind::Elementwise: return inputs.size() == 1;
+    case OpKind::Slice: return op.as<Slice>()->step == 1;
+    case OpKind::Transpose: return std::ranges::is_sorted(op.as<Transpose>()->permutation);
+    default: return false;
+  }
+}
+
+// Two movements of one kind in a row are one.
+Expr merge_movement(const Op& op, const Expr& x) {
+  if (const auto* outer = op.as<Reshape>()) {
+    if (const auto [inner, source] = made_by<Reshape>(x); inner)
+      return reshape(source, outer->shape);
+  }
+  if (const auto* outer = op.as<Transpose>()) {
+    if (const auto [inner, source] = made_by<Transpose>(x); inner) {
+      Extents order;
+      for (const std::int64_t axis : outer->permutation) order.push_back(inner->permutation[axis]);
+      return transpose(source, order);
+    }
+  }
+  return {};
+}
+
+// One known index is a slice, which stays a view even where the axis has a symbolic length.
+Expr gather_as_slice(const Gather& op, const Candidate& candidate) {
+  const Expr& x = candidate.inputs[0];
+  const Expr& indices = candidate.inputs[1];
+  const auto known = indices.size() == 1 ? candidate.builder.known_dims(indices) : std::nullopt;
+  if (op.depth || !known) return {};
+  const Dim& index = known->front();
+  const Dim& length = x.dim(op.axis);
+  if (index.range().min >= length.range().max || index.range().max < -length.range().max) {
+    invalid("the index {} is out of range for an axis of length {}", index, length);
+  }
+  const bool from_end = provably_lt(index, 0);
+  if (!from_end && !provably_le(0, index)) return {};
+  return reshape(slice(x, op.axis, from_end ? length + index : index, 1), candidate.types[0].shape);
+}
+
+Expr canonical_form(const Candidate& candidate) {
+  const auto& [builder, op, inputs, types] = candidate;
+  if (changes_nothing(candidate)) return inputs[0];
+  if (op.as<MatMul>() && inputs[1].rank() == 2) return builder.emit(FullyConnected{}, inputs);
+  if (const auto* gather = op.as<Gather>()) return gather_as_slice(*gather, candidate);
+  if (const auto* values = op.as<DimValues>(); values && is_constant(values->values)) {
+    return builder.constant(
+        Tensor::from_integers(values->dtype, values->extents, to_extents(values->values)));
+  }
+  if (op.role() == OpRole::movement && builder.options().optimize) {
+    return merge_movement(op, inputs[0]);
+  }
+  return {};
+}
+
+}  // namespace
+
+std::optional<Exprs> simplify(const Candidate& candidate) {
+  if (const Expr result = canonical_form(candidate)) return Exprs{result};
+  return std::nullopt;
+}
+
+}  // namespace nnc

@@ -1,0 +1,32 @@
+// Works out what each of a model's inputs is, from its declaration, the bindings and the feeds.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/pipeline.h"
+
+namespace nnc {
+
+struct BoundInput {
+  const Declaration* declaration = nullptr;
+  std::optional<Tensor> constant{};  // frozen, or left at its default; then it is no port
+  Structure structure = Structure::tensor;
+  std::vector<Type> types{};      // of the caller's tensors, so without any context
+  std::vector<Tensor> samples{};  // one for each type, if there are feeds
+  std::int64_t context = 0;
+};
+
+struct BoundInputs {
+  std::vector<BoundInput> inputs;               // one for each of the model's
+  std::map<std::string, std::int64_t> symbols;  // what the feeds say about each symbol
+};
+
+BoundInputs bind_inputs(const Model& model, const Bindings& bindings, const Feeds* feeds);
+
+// An error that lists the model's inputs, unless one has this name.
+const Declaration& find_input(const Model& model, const std::string& name);
+
+}  // namespace nnc

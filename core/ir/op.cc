@@ -1,0 +1,149 @@
+#include "core/ir/op.h"
+
+#include <algorithm>
+
+#include "core/ir/ops.h"
+
+namespace nnc {
+namespace {
+
+std::string text_of(
+    const auto& value) requires std::is_arithmetic_v<std::decay_t<decltype(value)>> {
+  return fmt::format("{}", value);
+}
+std::string text_of(const std::string& text) { return text; }
+std::string text_of(const Dim& dim) { return to_string(dim); }
+std::string text_of(const Symbol& symbol) { return symbol.name; }
+std::string text_of(DType dtype) { return to_string(dtype); }
+std::string text_of(Fn function) { return to_string(function); }
+std::string text_of(const Activation& activation) { return to_string(activation); }
+
+template <class Enum>
+std::string enumerator(Enum value, std::initializer_list<const char*> names) {
+  return names.begin()[static_cast<int>(value)];
+}
+std::string text_of(Cast::Rounding value) { return enumerator(value, {"nearest", "up", "down"}); }
+std::string text_of(CellKind value) { return enumerator(value, {"RNN", "GRU", "LSTM"}); }
+std::string text_of(Direction value) {
+  return enumerator(value, {"forward", "reverse", "bidirectional"});
+}
+std::string text_of(Pad::Mode value) {
+  return enumerator(value, {"constant", "reflect", "edge", "wrap"});
+}
+
+template <class T>
+std::string text_of(const std::vector<T>& values) {
+  std::string text;
+  for (const T& value : values) text += (text.empty() ? "" : ", ") + text_of(value);
+  return "[" + text + "]";
+}
+
+// Flattens an op's attributes into a list.
+struct AttributeLister {
+  std::vector<Attribute> list{};
+
+  template <class T>
+  void add(const std::string& name, const T& value) {
+    list.push_back({name, text_of(value)});
+  }
+  template <class T>
+  void add(const std::string& name, const std::optional<T>& value) {
+    if (value) add(name, *value);
+  }
+  void add(const std::string& name, const Subgraph& graph) { list.push_back({name, {}, graph}); }
+  void add(const std::string& name, const Activation& activation) {
+    if (activation.fn != Fn::Identity) list.push_back({name, text_of(activation)});
+  }
+  void add(const std::string&, const std::vector<Attribute>& attributes) {
+    list.insert(list.end(), attributes.begin(), attributes.end());
+  }
+  void add(const std::string&, const Window& window) {
+    (*this)("kernel, strides, dilations, pads_begin, pads_end", window.kernel, window.strides,
+            window.dilations, window.pads_begin, window.pads_end);
+  }
+  void add(const std::string&, const CellSpec& cell) {
+    (*this)("kind, gate_order, activations, clip", cell.kind, cell.gate_order, cell.activations,
+            cell.clip);
+    if (cell.input_forget) add("input_forget", true);
+    if (cell.linear_before_reset) add("linear_before_reset", true);
+  }
+  void add(const std::string& name, const std::vector<CellSpec>& cells) {
+    add(name, cells.at(0));
+    if (cells.size() > 1) add("reverse_activations", cells[1].activations);
+  }
+
+  void operator()([[maybe_unused]] std::string_view names, const auto&... values) {
+    (add(take_name(names), values), ...);
+  }
+
+  static std::string take_name(std::string_view& names) {
+    const std::string_view name = names.substr(0, names.find(','));
+    names.remove_prefix(std::min(names.size(), name.size() + std::string_view(", ").size()));
+    return std::string(name);
+  }
+};
+
+bool holds_symbol(const auto&) { return false; }
+bool holds_symbol(const Symbol&) { return true; }
+bool holds_symbol(const Dim& dim) { return !dim.is_constant(); }
+bool holds_symbol(const Shape& shape) { return !is_constant(shape); }
+bool holds_symbol(const Window& window) {
+  return holds_symbol(window.pads_begin) || holds_symbol(window.pads_end);
+}
+
+// Calls `function` with the op as its own class.
+template <class Function>
+void dispatch(const Op& op, const Function& function) {
+  switch (op.kind()) {
+#define NNC_CASE(Name, role) \
+  case OpKind::Name: return function(*op.as<Name>());
+    NNC_OPS(NNC_CASE)
+#undef NNC_CASE
+  }
+}
+
+struct ClassRow {
+  std::string_view name;
+  OpRole role;
+};
+
+constexpr ClassRow kClasses[] = {
+#define NNC_ROW(Name, role) {#Name, OpRole::role},
+    NNC_OPS(NNC_ROW)
+#undef NNC_ROW
+};
+
+}  // namespace
+
+std::string_view Op::class_name() const { return kClasses[static_cast<int>(kind_)].name; }
+OpRole Op::role() const { return kClasses[static_cast<int>(kind_)].role; }
+
+void Op::accept(OpVisitor& visitor) const {
+  dispatch(*this, [&](const auto& op) { op.accept(visitor); });
+}
+
+std::vector<Attribute> Op::attributes() const {
+  AttributeLister lister;
+  dispatch(*this, [&](const auto& op) { op.attributes(lister); });
+  return std::move(lister.list);
+}
+
+std::vector<Subgraph> Op::subgraphs() const {
+  std::vector<Subgraph> graphs;
+  if (!as<If>() && !as<Loop>() && !as<Composite>()) return graphs;
+  for (const Attribute& attribute : attributes()) {
+    if (attribute.subgraph) graphs.push_back(attribute.subgraph);
+  }
+  return graphs;
+}
+
+bool Op::is_symbolic() const {
+  bool found = false;
+  const auto scan = [&](const char*, const auto&... values) {
+    found = (holds_symbol(values) || ...);
+  };
+  dispatch(*this, [&](const auto& op) { op.attributes(scan); });
+  return found;
+}
+
+}  // namespace nnc

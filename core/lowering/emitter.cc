@@ -1,0 +1,219 @@
+#include "core/lowering/emitter.h"
+
+#include <algorithm>
+
+#include "core/lowering/memory_plan.h"
+#include "core/lowering/weight_store.h"
+#include "runtime/executor.h"
+
+namespace nnc {
+namespace {
+
+// Checks a value against its field, and lets an integer stand for a real.
+Argument::Value fit_to_field(const Kernel& kernel, const Field& field, Argument::Value value) {
+  const auto* address = std::get_if<Address>(&value);
+  bool fits = false;
+  switch (field.kind) {
+    case FieldKind::index: fits = std::holds_alternative<Dim>(value); break;
+    case FieldKind::function: fits = std::holds_alternative<Fn>(value); break;
+    case FieldKind::read_pointer: fits = address != nullptr; break;
+    case FieldKind::write_pointer: fits = address && address->space == Space::scratch; break;
+    case FieldKind::real32:
+    case FieldKind::real64:
+      if (const auto* dim = std::get_if<Dim>(&value)) return static_cast<double>(dim->value());
+      fits = std::holds_alternative<double>(value);
+  }
+  if (!fits) internal_error("{} got the wrong kind of value for {}", kernel.name, field.name);
+  return value;
+}
+
+void check_memory(std::int64_t bytes, const Limits& limits, std::string_view what) {
+  if (bytes > limits.max_memory) {
+    over_limit("{} needs {} bytes, and the limit is {}; raise it with --max-memory", what, bytes,
+               limits.max_memory);
+  }
+}
+
+std::string out_of_range(const Symbol& symbol) {
+  return fmt::format("the size {} is outside {}..{}", quote(symbol.name), symbol.range.min,
+                     symbol.range.max);
+}
+
+}  // namespace
+
+Operand::Operand(const std::optional<View>& view) {
+  if (view) values_.emplace_back(view->address);
+}
+
+void add_activation(Operands& operands, const std::string& name, const Activation& activation) {
+  operands.emplace_back(name + ".fn", activation.fn);
+  operands.emplace_back(name + ".alpha", activation.alpha);
+  operands.emplace_back(name + ".beta", activation.beta);
+}
+
+Emitter::Emitter(const Target& target) : target_(target) {}
+Emitter::~Emitter() = default;
+
+View Emitter::allocate(DType dtype, const Shape& shape) {
+  const Type type{dtype, shape};
+  const std::int64_t bound = max_byte_size(type);
+  if (bound > options().limits.max_memory) check_memory(bound, options().limits, to_string(type));
+  buffers_.push_back({product(shape) * element_size(dtype), bound, block_id_});
+  return View::dense(dtype, {Space::scratch, static_cast<int>(buffers_.size()) - 1}, shape);
+}
+
+View Emitter::allocate(DType dtype, const Shape& shape, const Extents& axis_order) {
+  Shape stored(shape.size());
+  Extents inverse(shape.size());
+  for (int i = 0; i < std::ssize(shape); ++i) {
+    stored[i] = shape[axis_order[i]];
+    inverse[axis_order[i]] = i;
+  }
+  return allocate(dtype, stored).transposed(inverse);
+}
+
+View Emitter::constant(const Tensor& tensor) {
+  const auto [entry, is_new] = constant_indices_.emplace(
+      std::pair(tensor.digest(), tensor.byte_size()), program_.constants.size());
+  if (is_new) program_.constants.push_back(tensor);
+  return View::dense(tensor.dtype(), {Space::constant, entry->second}, to_shape(tensor.extents()));
+}
+
+View Emitter::add_input(const Type& type) {
+  max_byte_size(type);  // refuses a symbol without a bound
+  for (const Dim& dim : type.shape) {
+    for (const Symbol& symbol : dim.symbols()) {
+      if (std::ranges::find(program_.symbols, symbol.name, &Symbol::name) ==
+          program_.symbols.end()) {
+        program_.symbols.push_back(symbol);
+      }
+    }
+  }
+  const int index = static_cast<int>(program_.inputs.size());
+  program_.inputs.push_back(type);
+  return View::dense(type.dtype, {Space::input, index}, type.shape);
+}
+
+void Emitter::add_output(const View& view) {
+  const View out = allocate(view.dtype, view.shape);
+  buffers_.back().output = program_.outputs.size();
+  program_.outputs.push_back({view.dtype, view.shape});
+  place(view, out);
+}
+
+bool Emitter::is_constant(const View& view) {
+  return view.address.space == Space::constant && view.address.offset.is_constant() &&
+         nnc::is_constant(view.shape) && nnc::is_constant(view.strides);
+}
+
+Tensor Emitter::read_constant(const View& view) {
+  if (!is_constant(view)) internal_error("a run-time tensor was read as a constant");
+  const Tensor& whole = program_.constants[view.address.index];
+  if (view.is_dense()) {
+    return Tensor::borrow(view.dtype, to_extents(view.shape),
+                          whole.data() + view.address.offset.value(),
+                          std::make_shared<Tensor>(whole));
+  }
+  return read_constant(
+      prepare("dense", {view}, [](Emitter&, const std::vector<View>& views) { return views[0]; }));
+}
+
+View Emitter::prepare(const std::string& recipe, const std::vector<View>& sources,
+                      const Maker& make) {
+  if (!std::ranges::all_of(sources, is_constant)) return make(*this, sources);
+
+  const auto compute = [&] {
+    Emitter once({target_.kernels, target_.options});
+    once.set_label(label_);
+    std::vector<View> views = sources;
+    for (View& view : views) {
+      view.address.index = once.constant(program_.constants[view.address.index]).address.index;
+    }
+    once.add_output(make(once, views));
+    return execute(once.finish(), {}).front();
+  };
+  if (!target_.weights) return constant(compute());
+
+  std::string key = recipe;
+  for (const View& view : sources) {
+    const Digest digest = program_.constants[view.address.index].digest();
+    key += fmt::format(";{:x}.{:x} {} {} {} {}", digest[0], digest[1], view.dtype,
+                       view.address.offset, view.shape, view.strides);
+  }
+  return constant(target_.weights->find_or_make(key, compute));
+}
+
+void Emitter::call(std::string_view name, const Operands& operands, std::string_view problem,
+                   Fault fault) {
+  const Kernel* kernel = target_.kernels.find(name);
+  if (!kernel) unsupported("nnc has no kernel {}", name);
+  Call call{kernel, {}};
+  for (const auto& [field_name, operand] : operands) {
+    const auto field = std::ranges::find(kernel->fields, field_name, &Field::name);
+    if (field == kernel->fields.end()) internal_error("{} has no field {}", name, field_name);
+    if (operand.values().size() > std::max<std::size_t>(field->array_size, 1)) {
+      unsupported("{} takes at most {} {}", name, field->array_size, field_name);
+    }
+    if (operand.values().empty()) continue;
+    Argument& argument = call.arguments.emplace_back(Argument{&*field, {}});
+    for (const Argument::Value& value : operand.values()) {
+      argument.values.push_back(fit_to_field(*kernel, *field, value));
+    }
+  }
+  if (kernel->can_fail && problem.empty()) problem = "a value is out of range";
+  ++call_count_;
+  add_step(std::move(call), problem, fault);
+}
+
+void Emitter::add_step(decltype(Step::action) action, std::string_view problem, Fault fault) {
+  Failure failure{fault, std::string(problem)};
+  if (!problem.empty() && !label_.origin.empty()) failure.message.insert(0, label_.origin + ": ");
+  block_->push_back({std::move(action), label_.origin, label_.shapes, std::move(failure)});
+}
+
+Block Emitter::record(const Body& body) {
+  Block block;
+  Block* outer = std::exchange(block_, &block);
+  const int outer_id = std::exchange(block_id_, block_count_++);
+  body();
+  block_ = outer;
+  block_id_ = outer_id;
+  return block;
+}
+
+void Emitter::branch(const View& condition, const Body& then_body, const Body& else_body) {
+  add_step(Branch{condition.address, record(then_body), record(else_body)}, {}, {});
+}
+
+void Emitter::repeat(const Dim& count, const std::optional<View>& condition,
+                     const std::function<void(const Dim& iteration)>& body) {
+  const Symbol counter = new_symbol("i", {0, std::max<std::int64_t>(count.range().max, 1) - 1});
+  Repeat repeat{counter, count, std::nullopt, record([&] { body(Dim(counter)); })};
+  if (condition) repeat.condition = condition->address;
+  add_step(std::move(repeat), {}, {});
+}
+
+void Emitter::assign(const Symbol& symbol, const Dim& value) {
+  add_step(Assign{symbol, value}, out_of_range(symbol), Fault::bad_dimension);
+}
+
+void Emitter::assign(const Symbol& symbol, const View& int64_scalar) {
+  add_step(Assign{symbol, int64_scalar.address}, out_of_range(symbol), Fault::bad_dimension);
+}
+
+void Emitter::check(const Dim& margin, std::string_view problem, Fault fault) {
+  if (!provably_le(0, margin)) add_step(Check{margin}, problem, fault);
+}
+
+// The '#' keeps it apart from the graph's symbols.
+Symbol Emitter::new_symbol(std::string_view hint, Range range) {
+  return {fmt::format("{}#{}", hint, symbol_count_++), range};
+}
+
+Program Emitter::finish() {
+  plan_memory(program_, buffers_);
+  check_memory(program_.arena_size, options().limits, "the arena");
+  return std::move(program_);
+}
+
+}  // namespace nnc

@@ -1,0 +1,93 @@
+// The Emitter's copies, and the ways in which it avoids them.
+#include <algorithm>
+
+#include "core/lowering/emitter.h"
+#include "core/lowering/kernel_names.h"
+#include "core/lowering/memory_plan.h"
+
+namespace nnc {
+namespace {
+
+bool same_layout(const View& a, const View& b) {
+  if (element_size(a.dtype) != element_size(b.dtype) || a.shape != b.shape) return false;
+  for (int axis = 0; axis < a.rank(); ++axis) {
+    if (a.shape[axis] != 1 && a.strides[axis] != b.strides[axis]) return false;
+  }
+  return true;
+}
+
+// The kernel moves a plane of the last two loops at a time. Where source and destination are
+// contiguous along different loops, those two make the plane, which it transposes in tiles.
+void choose_plane(LoopNest& nest) {
+  Shape& from = nest.strides[1];
+  if (from.size() < 3 || from.back() == 1) return;
+  const auto contiguous = std::ranges::find(from, Dim(1)) - from.begin();
+  if (contiguous == std::ssize(from)) return;
+  for (Shape* list : {&nest.extents, &nest.strides[0], &from}) {
+    std::rotate(list->begin() + contiguous, list->begin() + contiguous + 1, list->end() - 1);
+  }
+}
+
+}  // namespace
+
+ScratchBuffer* Emitter::whole_buffer(const View& view) {
+  if (view.address.space != Space::scratch || view.address.offset != 0) return nullptr;
+  ScratchBuffer& buffer = buffers_[view.address.index];
+  const bool covers = buffer.size == view.size() * element_size(view.dtype) &&
+                      view.transposed(view.axis_order()).is_dense();
+  return covers ? &buffer : nullptr;
+}
+
+void Emitter::add_reuse(const View& source, const View& result, bool is_copy) {
+  if (!same_layout(source, result) || !whole_buffer(source)) return;
+  if (ScratchBuffer* buffer = whole_buffer(result)) {
+    buffer->reuses.push_back({source.address.index, call_count_, is_copy});
+  }
+}
+
+void Emitter::allow_in_place(const View& source, const View& result) {
+  add_reuse(source, result, false);
+}
+
+void Emitter::copy(const View& from, const View& to) {
+  if (to.size() == 0) return;
+  const View views[] = {to, from.broadcast_to(to.shape)};
+  LoopNest nest = merge_loops_in_memory_order(views);
+  choose_plane(nest);
+  if (nest.extents.size() == 1) {
+    for (Shape& strides : nest.strides) strides.insert(strides.begin(), 0);
+    nest.extents.insert(nest.extents.begin(), 1);
+  }
+  call(by_element_size("copy", to.dtype), {{"from", from},
+                                           {"to", to},
+                                           {"rank", nest.extents.size()},
+                                           {"extents", nest.extents},
+                                           {"from_strides", nest.strides[1]},
+                                           {"to_strides", nest.strides[0]}});
+  add_reuse(from, to, true);
+}
+
+void Emitter::place(const View& from, const View& to) {
+  ScratchBuffer* buffer = whole_buffer(from);
+  const bool movable = buffer && !buffer->placed_at && !buffer->output &&
+                       buffer->block == block_id_ && from.address.index != to.address.index;
+  if (movable && to.address.offset.is_constant() && same_layout(from, to)) {
+    buffer->placed_at = to.address;
+  } else {
+    copy(from, to);
+  }
+}
+
+View Emitter::dense(const View& view) {
+  if (view.is_dense()) return View::dense(view.dtype, view.address, view.shape);
+  View out = allocate(view.dtype, view.shape);
+  copy(view, out);
+  return out;
+}
+
+View Emitter::reshape(const View& view, const Shape& shape) {
+  if (std::optional<View> alias = view.reshaped(shape)) return *alias;
+  return View::dense(view.dtype, dense(view).address, shape);
+}
+
+}  // namespace nnc

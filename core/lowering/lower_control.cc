@@ -1,0 +1,77 @@
+// Branches, checks, and dimensions as data.
+#include "core/lowering/arithmetic.h"
+#include "core/lowering/lowering.h"
+
+namespace nnc {
+namespace {
+
+void require_same(Emitter& emit, const View& found, const View& expected, std::string_view problem,
+                  Fault fault) {
+  emit.call("same_bytes",
+            {{"found", emit.dense(found)},
+             {"expected", emit.dense(expected)},
+             {"size", found.size() * element_size(found.dtype)}},
+            problem, fault);
+}
+
+}  // namespace
+
+void Lowering::visit(const Iota& op) {
+  const View out = allocate_result();
+  emit_.call("iota", {{"out", out}, {"count", op.count}});
+  result(out);
+}
+
+void Lowering::visit(const DimValues& op) {
+  const View values = emit_.allocate(DType::int64, {std::ssize(op.values)});
+  for (int i = 0; i < std::ssize(op.values); ++i) {
+    emit_.call("iota", {{"out", values.at(0, i)}, {"first", op.values[i]}, {"count", 1}});
+  }
+  const View shaped = emit_.reshape(values, result_type().shape);
+  if (op.dtype == DType::int64) return result(shaped);
+  const View out = allocate_result();
+  emit_cast(emit_, shaped, out);
+  result(out);
+}
+
+void Lowering::visit(const Measure& op) { emit_.assign(op.symbol, input(0)); }
+
+void Lowering::visit(const Assert& op) {
+  emit_.check(op.margin, op.message, op.fault);
+  if (const std::optional<View> condition = optional_input(0)) {
+    require_same(emit_, *condition, emit_.scalar(DType::boolean, 1), op.message, op.fault);
+  }
+}
+
+void Lowering::visit(const Guard&) {
+  require_same(emit_, input(0), input(1),
+               "a value that decides a shape is not the one that the program was made for",
+               Fault::value_changed);
+}
+
+void Lowering::visit(const If& op) {
+  std::vector<View> outs;
+  for (std::size_t i = 0; i < op.results.size(); ++i) outs.push_back(allocate_result(i));
+
+  const auto lower_branch = [&](const Graph& branch) {
+    // A branch that only fails has no outputs.
+    const std::vector<View> values = lower_subgraph(branch, inputs_from(1));
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const View& value = values[i];
+      for (int axis = 0; axis < value.rank(); ++axis) {
+        const Dim& dim = outs[i].shape[axis];
+        if (dim != value.shape[axis]) emit_.assign(*dim.symbol(), value.shape[axis]);
+      }
+      if (is_used(i)) emit_.place(value, View::dense(value.dtype, outs[i].address, value.shape));
+    }
+  };
+  emit_.branch(
+      input(0), [&] { lower_branch(*op.then_branch); }, [&] { lower_branch(*op.else_branch); });
+  for (const View& out : outs) result(out);
+}
+
+void Lowering::visit(const Composite& op) {
+  internal_error("{} was not expanded", printable(op.name));
+}
+
+}  // namespace nnc

@@ -1,0 +1,144 @@
+// Movement by indices. Constant, evenly spaced indices are only a view.
+#include <algorithm>
+
+#include "core/lowering/kernel_names.h"
+#include "core/lowering/lowering.h"
+
+namespace nnc {
+namespace {
+
+// Indices with a last axis of coordinates, into that many axes of a tensor from `axis` on.
+struct Indexing {
+  View indices;
+  int axis;
+
+  int depth() const { return static_cast<int>(indices.shape.back().value()); }
+  Shape positions() const { return {indices.shape.begin(), indices.shape.end() - 1}; }
+};
+
+// The steps along each axis, if values[i, j, ...] = values[0] + i * steps[0] + j * steps[1] + ...
+std::optional<Extents> even_steps(const Extents& values, const Extents& extents) {
+  Extents steps(extents.size());
+  std::int64_t block = 1;
+  for (std::size_t axis = extents.size(); axis-- > 0; block *= extents[axis]) {
+    if (extents[axis] > 1) steps[axis] = values[block] - values[0];
+    for (std::int64_t i = block; i < block * extents[axis]; ++i) {
+      if (values[i] - values[i - block] != steps[axis]) return std::nullopt;
+    }
+  }
+  return steps;
+}
+
+// One coordinate of every position, counted from the start, if all are known to be in range.
+std::optional<Extents> coordinates(const Tensor& indices, int which, const Dim& extent) {
+  const auto all = indices.as<std::int64_t>();
+  const std::int64_t surely_inside = extent.range().min;
+  Extents values;
+  for (std::size_t i = which; i < all.size(); i += indices.extents().back()) {
+    const bool inside = -surely_inside <= all[i] && all[i] < surely_inside;
+    if (!inside && extent.is_constant()) {
+      invalid("the index {} is out of range for an axis of length {}", all[i], extent);
+    }
+    if (!inside || (all[i] < 0 && !extent.is_constant())) return std::nullopt;
+    values.push_back(all[i] < 0 ? all[i] + surely_inside : all[i]);
+  }
+  return values;
+}
+
+// The indexed elements of x, where they lie.
+std::optional<View> indexed_view(Emitter& emit, const View& x, const Indexing& indexing) {
+  if (!Emitter::is_constant(indexing.indices) || indexing.indices.size() == 0) return std::nullopt;
+  const Tensor indices = emit.read_constant(indexing.indices);
+  const Shape positions = indexing.positions();
+  const int axis = indexing.axis;
+  Shape strides(positions.size());
+  View view = x;
+  for (int which = 0; which < indexing.depth(); ++which) {
+    const auto values = coordinates(indices, which, view.shape[axis]);
+    const auto steps = values ? even_steps(*values, to_extents(positions)) : std::nullopt;
+    if (!steps) return std::nullopt;
+    for (std::size_t i = 0; i < strides.size(); ++i) strides[i] += view.strides[axis] * (*steps)[i];
+    view = view.at(axis, values->front());
+  }
+  view.shape.insert(view.shape.begin() + axis, positions.begin(), positions.end());
+  view.strides.insert(view.strides.begin() + axis, strides.begin(), strides.end());
+  return view;
+}
+
+// Calls a kernel that has a `positions` field for the dense tensor of this shape.
+void call_indexed(Emitter& emit, const std::string& kernel, Operands operands, const Shape& shape,
+                  const Indexing& indexing) {
+  const auto first = shape.begin() + indexing.axis;
+  const Shape extents(first, first + indexing.depth());
+  operands.insert(operands.end(),
+                  {{"positions.coordinates", emit.dense(indexing.indices)},
+                   {"positions.count", product(indexing.positions())},
+                   {"positions.depth", indexing.depth()},
+                   {"positions.extents", extents},
+                   {"positions.row_size", product(Shape(first + indexing.depth(), shape.end()))}});
+  emit.call(kernel, operands, fmt::format("an index is out of range for the extents {}", extents));
+}
+
+void emit_gather(Emitter& emit, const View& x, const Indexing& indexing, const View& out) {
+  const auto first = x.shape.begin() + indexing.axis;
+  call_indexed(emit, by_element_size("gather", x.dtype),
+               {{"x", emit.dense(x)},
+                {"out", out},
+                {"outer", product(Shape(x.shape.begin(), first))},
+                {"rows", product(Shape(first, first + indexing.depth()))}},
+               x.shape, indexing);
+}
+
+}  // namespace
+
+void Lowering::visit(const Gather& op) {
+  const View& x = input(0);
+  Indexing indexing{op.depth ? input(1) : input(1).with_axis(input(1).rank()), op.axis};
+  if (const std::optional<View> view = indexed_view(emit_, x, indexing)) return result(*view);
+
+  if (op.depth || input(1).rank() != 1) {
+    const View out = allocate_result();
+    emit_gather(emit_, x, indexing, out);
+    return result(out);
+  }
+  // The rank stays, so the layout can too.
+  const Extents order = x.axis_order();
+  const View out = emit_.allocate(x.dtype, result_type().shape, order);
+  indexing.axis = static_cast<int>(std::ranges::find(order, op.axis) - order.begin());
+  emit_gather(emit_, x.transposed(order), indexing, out.transposed(order));
+  result(out);
+}
+
+void Lowering::visit(const Scatter& op) {
+  const View out = allocate_result();
+  const Indexing indexing{input(1), 0};
+  const bool replaces = op.reduction == Fn::Identity;
+  emit_.copy(input(0), out);
+  if (const auto places = replaces ? indexed_view(emit_, out, indexing) : std::nullopt) {
+    emit_.copy(input(2), *places);
+  } else {
+    const bool is_bits = replaces || out.dtype == DType::boolean;
+    call_indexed(emit_,
+                 is_bits ? by_element_size("scatter", out.dtype) : by_type("scatter", out.dtype),
+                 {{"updates", emit_.dense(input(2))}, {"out", out}, {"reduction", op.reduction}},
+                 out.shape, indexing);
+  }
+  result(out);
+}
+
+void Lowering::visit(const ReverseSequence&) {
+  const View x = emit_.dense(input(0));
+  const View out = allocate_result();
+  const Dim row_size = product(std::span(x.shape).subspan(2));
+  emit_.call("reverse_sequence",
+             {{"x", x},
+              {"lengths", emit_.dense(input(1))},
+              {"out", out},
+              {"steps", x.shape[0]},
+              {"batch", x.shape[1]},
+              {"row_bytes", row_size * element_size(x.dtype)}},
+             fmt::format("a sequence length is outside 0..{}", x.shape[0]));
+  result(out);
+}
+
+}  // namespace nnc

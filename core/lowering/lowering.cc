@@ -1,0 +1,107 @@
+#include "core/lowering/lowering.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+namespace nnc {
+namespace {
+
+std::string shapes_of(const std::vector<Value*>& values) {
+  constexpr int kMostShown = 8;
+  std::string text;
+  int shown = 0;
+  for (const Value* value : values) {
+    if (!value) continue;
+    if (shown++ == kMostShown) return text + ", ...";
+    text += (text.empty() ? "" : ", ") + to_string(value->type.shape);
+  }
+  return text;
+}
+
+// Lowers the nodes of one graph, and remembers where each value lies.
+class GraphLowering {
+ public:
+  explicit GraphLowering(Emitter& emitter) : emit_(emitter) {}
+
+  void bind(const Value* value, View view) { views_[value] = std::move(view); }
+
+  View view(const Value* value) {
+    return value->constant ? emit_.constant(*value->constant) : views_.at(value);
+  }
+
+  void lower(const Node& node) {
+    std::vector<std::optional<View>> inputs;
+    for (const Value* input : node.inputs) {
+      inputs.push_back(input ? std::optional(view(input)) : std::nullopt);
+    }
+    const std::string origin = to_string(node.origins);
+    Emitter::Label outer =
+        emit_.set_label({origin, shapes_of(node.inputs) + " -> " + shapes_of(node.outputs)});
+    Lowering lowering(emit_, node, std::move(inputs));
+    try {
+      node.op.accept(lowering);
+    } catch (const Error& error) {
+      throw origin.empty() ? error : error.within(origin);
+    }
+    emit_.set_label(std::move(outer));
+
+    std::vector<View> results = lowering.take();
+    for (std::size_t i = 0; i < node.outputs.size(); ++i) {
+      bind(node.outputs[i], std::move(results.at(i)));
+    }
+  }
+
+ private:
+  Emitter& emit_;
+  std::unordered_map<const Value*, View> views_;
+};
+
+}  // namespace
+
+Program lower(const Graph& graph, const Target& target) {
+  Program program =
+      lower(graph.nodes_needed_for(graph.outputs), graph.inputs, graph.outputs, target);
+  program.signature = graph.signature;
+  return program;
+}
+
+Program lower(const std::vector<const Node*>& nodes, const std::vector<Value*>& inputs,
+              const std::vector<Value*>& outputs, const Target& target) {
+  Emitter emitter(target);
+  GraphLowering lowering(emitter);
+  for (const Value* input : inputs) lowering.bind(input, emitter.add_input(input->type));
+  for (const Node* node : nodes) lowering.lower(*node);
+  for (Value* output : outputs) {
+    emitter.set_label({"output " + quote(output->name), shapes_of({output})});
+    emitter.add_output(lowering.view(output));
+  }
+  return emitter.finish();
+}
+
+std::vector<View> Lowering::lower_subgraph(const Graph& graph, const std::vector<View>& inputs) {
+  GraphLowering lowering(emit_);
+  for (std::size_t i = 0; i < graph.inputs.size(); ++i)
+    lowering.bind(graph.inputs[i], inputs.at(i));
+  for (const auto& node : graph.nodes()) lowering.lower(*node);
+  std::vector<View> outputs;
+  for (const Value* output : graph.outputs) outputs.push_back(lowering.view(output));
+  return outputs;
+}
+
+const View& Lowering::input(std::size_t index) const { return inputs_.at(index).value(); }
+
+std::optional<View> Lowering::optional_input(std::size_t index) const {
+  return index < inputs_.size() ? inputs_[index] : std::nullopt;
+}
+
+std::vector<View> Lowering::inputs_from(std::size_t first) const {
+  std::vector<View> views;
+  for (std::size_t i = first; i < inputs_.size(); ++i) views.push_back(input(i));
+  return views;
+}
+
+View Lowering::allocate_result(std::size_t index) {
+  return emit_.allocate(result_type(index).dtype, result_type(index).shape);
+}
+
+}  // namespace nnc

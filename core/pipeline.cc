@@ -1,0 +1,34 @@
+#include "core/pipeline.h"
+
+#include "core/lowering/lowering.h"
+
+namespace nnc {
+namespace {
+
+struct Pass {
+  const char* name;
+  Graph (*run)(const Graph&, const Options&);
+  bool is_optimization;  // skipped under -O0
+};
+
+const std::vector<Pass> kPasses = {};
+
+}  // namespace
+
+Graph optimize(Graph graph, const Options& options) {
+  if (options.after_pass) options.after_pass("specialize", graph);
+  for (const Pass& pass : kPasses) {
+    if (pass.is_optimization && !options.optimize) continue;
+    graph = pass.run(graph, options);
+    if (options.after_pass) options.after_pass(pass.name, graph);
+  }
+  return graph;
+}
+
+Program compile(const Model& model, const Bindings& bindings, const Target& target,
+                const Feeds* feeds) {
+  return lower(optimize(specialize(model, bindings, target.options, feeds), target.options),
+               target);
+}
+
+}  // namespace nnc

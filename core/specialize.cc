@@ -1,0 +1,197 @@
+// Copies an imported graph through a Builder, between ports that the bindings describe.
+#include <algorithm>
+
+#include "core/builder/builder.h"
+#include "core/input_binding.h"
+#include "core/pipeline.h"
+
+namespace nnc {
+namespace {
+
+int port_number(const std::vector<Port>& ports, const std::string& name) {
+  return static_cast<int>(std::ranges::find(ports, name, &Port::name) - ports.begin());
+}
+
+std::unordered_map<std::string, Value*> values_by_name(const Model& model) {
+  std::unordered_map<std::string, Value*> values;
+  for (std::size_t i = 0; i < model.outputs.size(); ++i) {
+    values.emplace(model.outputs[i].name, model.graph.outputs[i]);
+  }
+  const auto add = [&](Value* value) {
+    if (value && !value->name.empty()) values.emplace(value->name, value);
+  };
+  std::ranges::for_each(model.graph.inputs, add);
+  for (const auto& node : model.graph.nodes()) {
+    std::ranges::for_each(node->inputs, add);
+    std::ranges::for_each(node->outputs, add);
+  }
+  return values;
+}
+
+class Specializer {
+ public:
+  Specializer(const Model& model, const Bindings& bindings, const Options& options, Trace* trace)
+      : model_(model),
+        bindings_(bindings),
+        context_{.options = options, .dims = bindings.dims, .trace = trace} {}
+
+  Graph run(const Feeds* feeds) {
+    const BoundInputs bound = bind_inputs(model_, bindings_, feeds);
+    Exprs inputs;
+    for (const BoundInput& input : bound.inputs) inputs.push_back(add_input(input));
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (bound.inputs[i].context > 0) inputs[i] = prepend_context(bound.inputs[i], inputs[i]);
+    }
+    if (feeds) builder_.set_samples({samples_, bound.symbols});
+
+    const std::vector<std::string> names = output_names();
+    const Exprs results = builder_.inline_graph(model_.graph, inputs, find_values(names));
+    for (std::size_t i = 0; i < names.size(); ++i) add_output(names[i], results[i]);
+    for (const auto& [input, output] : bindings_.states) pair_state(input, output);
+    for (const auto& [name, next] : contexts_) {
+      add_output(name, next);
+      pair_state(name, name);
+    }
+    if (!feeds) check_dim_names();
+
+    Graph graph = builder_.finish(outputs_);
+    graph.signature = std::move(signature_);
+    return graph;
+  }
+
+ private:
+  Expr add_input(const BoundInput& input) {
+    if (input.constant) return builder_.constant(*input.constant);
+    const Exprs tensors = add_port(input.declaration->name, input.structure, input.types);
+    samples_.insert(samples_.end(), input.samples.begin(), input.samples.end());
+    if (input.structure == Structure::none) return builder_.none();
+    if (input.structure == Structure::tensor) return tensors[0];
+    return builder_.sequence(*input.declaration->dtype, tensors);
+  }
+
+  Exprs add_port(const std::string& name, Structure structure, const std::vector<Type>& types) {
+    signature_.inputs.push_back(
+        {name, structure, static_cast<int>(inputs_.size()), static_cast<int>(types.size())});
+    Exprs tensors;
+    for (const Type& type : types) {
+      for (const Dim& dim : type.shape) {
+        if (const Symbol* symbol = dim.symbol()) context_.symbol_names.emplace(symbol->name, 1);
+      }
+      tensors.push_back(inputs_.emplace_back(builder_.input(name, type)));
+    }
+    return tensors;
+  }
+
+  // The context is state: the end of what the model saw last time.
+  Expr prepend_context(const BoundInput& input, const Expr& frame) {
+    std::string name = input.declaration->name + ".context";
+    while (port_number(signature_.inputs, name) < std::ssize(signature_.inputs)) name += "_";
+    Type type = frame.type();
+    type.shape.back() = input.context;
+    const Expr history = add_port(name, Structure::tensor, {type})[0];
+    if (!input.samples.empty()) samples_.emplace_back(type.dtype, to_extents(type.shape));
+    const Expr whole = concat({history, frame}, -1);
+    contexts_.emplace_back(name, slice(whole, -1, frame.dim(-1), input.context));
+    return whole;
+  }
+
+  std::vector<std::string> output_names() const {
+    std::vector<std::string> names = bindings_.outputs;
+    if (names.empty()) {
+      for (const Declaration& output : model_.outputs) names.push_back(output.name);
+    }
+    for (const auto& [input, output] : bindings_.states) {
+      if (std::ranges::find(names, output) == names.end()) names.push_back(output);
+    }
+    return names;
+  }
+
+  std::vector<Value*> find_values(const std::vector<std::string>& names) const {
+    const auto known = values_by_name(model_);
+    std::vector<Value*> values;
+    for (const std::string& name : names) {
+      if (!known.contains(name)) {
+        std::string outputs;
+        for (const Declaration& output : model_.outputs) outputs += " " + quote(output.name);
+        invalid("there is no tensor {}; the model's outputs are{}", quote(name), outputs);
+      }
+      values.push_back(known.at(name));
+    }
+    return values;
+  }
+
+  void add_output(const std::string& name, const Expr& result) {
+    Exprs tensors;
+    if (result.structure() == Structure::tensor) tensors = {result};
+    if (result.structure() == Structure::sequence) tensors = result.elements();
+    signature_.outputs.push_back({name, result.structure(), static_cast<int>(outputs_.size()),
+                                  static_cast<int>(tensors.size())});
+    outputs_.insert(outputs_.end(), tensors.begin(), tensors.end());
+  }
+
+  void pair_state(const std::string& input, const std::string& output) {
+    const StatePair pair{port_number(signature_.inputs, input),
+                         port_number(signature_.outputs, output)};
+    const Port& from = signature_.outputs[pair.output];
+    const Port& to = signature_.inputs[pair.input];
+    if (signature_.is_state_input(pair.input)) invalid("the state {} is fed twice", quote(input));
+    if (from.structure != Structure::tensor || to.structure != Structure::tensor) {
+      unsupported("the state {} must be a tensor, and so must {}", quote(input), quote(output));
+    }
+    const Type& before = inputs_[to.first].type();
+    Expr& after = outputs_[from.first];
+    if (!is_constant(before.shape)) {
+      undecided("state needs a fixed shape, but {} is {}; add --shape {}=...", quote(input), before,
+                printable(input));
+    }
+    if (after.dtype() != before.dtype || after.shape().size() != before.shape.size() ||
+        (is_constant(after.shape()) && after.type() != before)) {
+      invalid("the state {} is {}, but {}, which feeds it, is {}", quote(input), before,
+              quote(output), after.type());
+    }
+    for (int axis = 0; axis < after.rank(); ++axis) {
+      builder_.require_equal(after.dim(axis), before.shape[axis],
+                             fmt::format("dimension {} of the state {}", axis, quote(output)));
+    }
+    after = reshape(after, before.shape);
+    signature_.states.push_back(pair);
+  }
+
+  // A misspelled --dim would otherwise pass in silence.
+  void check_dim_names() {
+    std::map<std::string, int> known = context_.symbol_names;
+    const auto learn = [&](const Shape& shape) {
+      for (const Dim& dim : shape) {
+        if (const Symbol* symbol = dim.symbol()) known.emplace(symbol->name, 1);
+      }
+    };
+    for (const Declaration& input : model_.inputs) learn(input.shape.value_or(Shape()));
+    for (const auto& [name, shape] : bindings_.shapes) learn(shape);
+    for (const auto& [name, range] : bindings_.dims) {
+      if (known.contains(name)) continue;
+      std::string names;
+      for (const auto& symbol : known) names += " " + quote(symbol.first);
+      invalid("there is no dimension {}; the model has{}", quote(name),
+              names.empty() ? " none that is symbolic" : names);
+    }
+  }
+
+  const Model& model_;
+  const Bindings& bindings_;
+  BuildContext context_;
+  Builder builder_{context_};
+  Signature signature_;
+  Exprs inputs_;
+  Exprs outputs_;
+  std::vector<Tensor> samples_;
+  std::vector<std::pair<std::string, Expr>> contexts_;  // each one's name and next value
+};
+
+}  // namespace
+
+Graph specialize(const Model& model, const Bindings& bindings, const Options& options,
+                 const Feeds* feeds, Trace* trace) {
+  return Specializer(model, bindings, options, trace).run(feeds);
+}
+
+}  // namespace nnc

@@ -1,0 +1,139 @@
+// The strided copy behind slicing, joining, transposing, padding and broadcasting.
+#ifndef NNC_KERNELS_COPY_H_
+#define NNC_KERNELS_COPY_H_
+
+#include "kernels/base.h"
+
+namespace nnc::kernels {
+namespace {
+
+struct CopyArgs {
+  const void* from;
+  void* to;
+  Index rank;  // at least 2
+  Index extents[kMaxRank];
+  Index from_strides[kMaxRank];
+  Index to_strides[kMaxRank];
+  NNC_FIELDS(from, to, rank, extents, from_strides, to_strides)
+};
+
+// The last two loops of a copy.
+struct CopyPlane {
+  Index rows, columns;
+  Index from_row, from_column;
+  Index to_row, to_column;
+};
+
+template <class T>
+void copy_elements(const T* from, T* to, CopyPlane p) {
+  if (p.columns < p.rows && p.columns < 8) {  // keeps the inner loop long
+    p = {p.columns, p.rows, p.from_column, p.from_row, p.to_column, p.to_row};
+  }
+  for (Index row = 0; row < p.rows; ++row) {
+    const T* source = from + row * p.from_row;
+    T* target = to + row * p.to_row;
+    for (Index i = 0; i < p.columns; ++i) target[i * p.to_column] = source[i * p.from_column];
+  }
+}
+
+// Rows that are contiguous in the destination, and contiguous or one element in the source.
+template <class T>
+void copy_rows(const T* from, T* to, const CopyPlane p) {
+  constexpr Index kChunk = 16 / sizeof(T);
+  constexpr Index kLongRow = 256 / sizeof(T);
+  if (p.columns < kChunk) return copy_elements(from, to, p);
+  const Index last = p.columns - kChunk;  // the last chunk overlaps the one before
+  for (Index row = 0; row < p.rows; ++row) {
+    const T* source = from + row * p.from_row;
+    T* target = to + row * p.to_row;
+    if (p.from_column == 0) {
+      T chunk[kChunk];
+      for (T& element : chunk) element = *source;
+      for (Index i = 0; i < last; i += kChunk) __builtin_memcpy(target + i, chunk, 16);
+      __builtin_memcpy(target + last, chunk, 16);
+    } else if (p.columns >= kLongRow) {
+      __builtin_memmove(target, source, p.columns * sizeof(T));
+    } else {
+      for (Index i = 0; i < last; i += kChunk) __builtin_memmove(target + i, source + i, 16);
+      __builtin_memmove(target + last, source + last, 16);
+    }
+  }
+}
+
+template <class T>
+void transpose_four_by_four(const T* from, Index from_column, T* to, Index to_row) {
+  typedef T Quad __attribute__((vector_size(4 * sizeof(T))));  // NOLINT(modernize-use-using)
+  Quad a, b, c, d;
+  __builtin_memcpy(&a, from, sizeof a);
+  __builtin_memcpy(&b, from + from_column, sizeof a);
+  __builtin_memcpy(&c, from + 2 * from_column, sizeof a);
+  __builtin_memcpy(&d, from + 3 * from_column, sizeof a);
+  const Quad ab_low = {a[0], b[0], a[1], b[1]}, ab_high = {a[2], b[2], a[3], b[3]};
+  const Quad cd_low = {c[0], d[0], c[1], d[1]}, cd_high = {c[2], d[2], c[3], d[3]};
+  a = Quad{ab_low[0], ab_low[1], cd_low[0], cd_low[1]};
+  b = Quad{ab_low[2], ab_low[3], cd_low[2], cd_low[3]};
+  c = Quad{ab_high[0], ab_high[1], cd_high[0], cd_high[1]};
+  d = Quad{ab_high[2], ab_high[3], cd_high[2], cd_high[3]};
+  __builtin_memcpy(to, &a, sizeof a);
+  __builtin_memcpy(to + to_row, &b, sizeof a);
+  __builtin_memcpy(to + 2 * to_row, &c, sizeof a);
+  __builtin_memcpy(to + 3 * to_row, &d, sizeof a);
+}
+
+// Goes in strips, so that the source's cache lines are used up before they are evicted. Tiles at
+// the edges overlap their neighbours.
+template <class T>
+void transpose_plane(const T* from, T* to, const CopyPlane p) {
+  constexpr Index kTile = 4;
+  constexpr Index kStrip = 16;
+  if (p.rows < kTile || p.columns < kTile) return copy_elements(from, to, p);
+  for (Index strip = 0; strip < p.columns; strip += kStrip) {
+    const Index strip_end = strip + kStrip < p.columns ? strip + kStrip : p.columns;
+    for (Index i = 0; i < p.rows; i += kTile) {
+      const Index row = i + kTile <= p.rows ? i : p.rows - kTile;
+      for (Index j = strip; j < strip_end; j += kTile) {
+        const Index column = j + kTile <= p.columns ? j : p.columns - kTile;
+        transpose_four_by_four(from + row + column * p.from_column, p.from_column,
+                               to + row * p.to_row + column, p.to_row);
+      }
+    }
+  }
+}
+
+template <class T>
+void copy(const CopyArgs& args) {
+  for (Index loop = 0; loop < args.rank; ++loop) {
+    if (args.extents[loop] <= 0) return;
+  }
+  const Index outer = args.rank - 2;
+  const CopyPlane plane{args.extents[outer],      args.extents[outer + 1],
+                        args.from_strides[outer], args.from_strides[outer + 1],
+                        args.to_strides[outer],   args.to_strides[outer + 1]};
+  const T* from = static_cast<const T*>(args.from);
+  T* to = static_cast<T*>(args.to);
+  Index position[kMaxRank - 2] = {};
+  for (;;) {
+    if (plane.to_column == 1 && (plane.from_column == 1 || plane.from_column == 0)) {
+      copy_rows(from, to, plane);
+    } else if (plane.to_column == 1 && plane.from_row == 1) {
+      transpose_plane(from, to, plane);
+    } else {
+      copy_elements(from, to, plane);
+    }
+    Index loop = outer - 1;
+    for (; loop >= 0 && position[loop] + 1 == args.extents[loop]; --loop) {
+      from -= position[loop] * args.from_strides[loop];
+      to -= position[loop] * args.to_strides[loop];
+      position[loop] = 0;
+    }
+    if (loop < 0) return;
+    ++position[loop];
+    from += args.from_strides[loop];
+    to += args.to_strides[loop];
+  }
+}
+
+}  // namespace
+}  // namespace nnc::kernels
+
+#endif  // NNC_KERNELS_COPY_H_

@@ -1,0 +1,35 @@
+// Sizes as data, and checks on data.
+#ifndef NNC_KERNELS_INTEGERS_H_
+#define NNC_KERNELS_INTEGERS_H_
+
+#include "kernels/base.h"
+
+namespace nnc::kernels {
+namespace {
+
+struct IotaArgs {
+  std::int64_t* out;
+  Index first;
+  Index count;
+  NNC_FIELDS(out, first, count)
+};
+
+inline void iota(const IotaArgs& args) {
+  for (Index i = 0; i < args.count; ++i) args.out[i] = args.first + i;
+}
+
+struct SameBytesArgs {
+  const void* found;
+  const void* expected;
+  Index size;
+  NNC_FIELDS(found, expected, size)
+};
+
+inline bool same_bytes(const SameBytesArgs& args) {
+  return args.size == 0 || __builtin_memcmp(args.found, args.expected, args.size) == 0;
+}
+
+}  // namespace
+}  // namespace nnc::kernels
+
+#endif  // NNC_KERNELS_INTEGERS_H_

@@ -1,0 +1,33 @@
+#include "kernels/copy.h"
+#include "kernels/gather.h"
+#include "kernels/integers.h"
+#include "runtime/tables/table.h"
+
+namespace nnc::tables {
+namespace {
+
+#define NNC_BY_SIZE(T)                                                              \
+  NNC_KERNEL("kernels/copy.h", copy<T>), NNC_KERNEL("kernels/gather.h", gather<T>), \
+      NNC_KERNEL("kernels/gather.h", scatter<T>)
+
+constexpr KernelEntry kEntries[] = {
+    NNC_BY_SIZE(std::uint8_t),
+    NNC_BY_SIZE(std::uint16_t),
+    NNC_BY_SIZE(std::uint32_t),
+    NNC_BY_SIZE(std::uint64_t),
+    NNC_KERNEL("kernels/gather.h", scatter<float>),
+    NNC_KERNEL("kernels/gather.h", scatter<double>),
+    NNC_KERNEL("kernels/gather.h", scatter<std::int8_t>),
+    NNC_KERNEL("kernels/gather.h", scatter<std::int16_t>),
+    NNC_KERNEL("kernels/gather.h", scatter<std::int32_t>),
+    NNC_KERNEL("kernels/gather.h", scatter<std::int64_t>),
+    NNC_KERNEL("kernels/gather.h", reverse_sequence),
+    NNC_KERNEL("kernels/integers.h", iota),
+    NNC_KERNEL("kernels/integers.h", same_bytes),
+};
+
+}  // namespace
+
+KernelTable movement() { return table_of(kEntries); }
+
+}  // namespace nnc::tables
