@@ -23,12 +23,18 @@ class Emx(Peer):
     package = "emx-onnx-cgen"
     loads_at_run_time = False
 
-    def build(self, case: Case) -> None:
-        self._built(case)
+    def __init__(self, threads: int) -> None:
+        super().__init__(threads)
+        self.built: dict[Path, Path | RefusalError] = {}
 
-    def _built(self, case: Case) -> Path:
-        """A folder that holds model.so, or refusal.txt."""
-        model = case.with_fixed_shapes()  # so that the generated function takes only pointers
+    def build(self, case: Case) -> None:
+        try:
+            self.built[case.folder] = self._compile(case.with_fixed_shapes())
+        except RefusalError as error:
+            self.built[case.folder] = error
+
+    def _compile(self, model: bytes) -> Path:
+        """A folder with model.so. With fixed shapes, its function takes only pointers."""
         key = hashlib.sha256(model + repr((self.version(), COMPILER)).encode()).hexdigest()
         if (CACHE / key).exists():
             return CACHE / key
@@ -38,21 +44,18 @@ class Emx(Peer):
             folder = Path(temporary) / "build"
             folder.mkdir()
             (folder / "model.onnx").write_bytes(model)
-            try:
-                generator = Path(sys.executable).parent / self.package
-                run_command(generator, "compile", "--color=never", "model.onnx", cwd=folder)
-                run_command(*COMPILER, "model.c", "-o", "model.so", "-lm", cwd=folder)
-            except RefusalError as error:
-                (folder / "refusal.txt").write_text(str(error))
+            generator = Path(sys.executable).parent / self.package
+            run_command(generator, "compile", "--color=never", "model.onnx", cwd=folder)
+            run_command(*COMPILER, "model.c", "-o", "model.so", "-lm", cwd=folder)
             (folder / "model.onnx").unlink()
             with suppress(OSError):  # Another run has just built the same.
                 folder.rename(CACHE / key)
         return CACHE / key
 
     def load(self, case: Case) -> Loaded:
-        folder = self._built(case)
-        if (folder / "refusal.txt").exists():
-            raise RefusalError((folder / "refusal.txt").read_text())
+        folder = self.built[case.folder]
+        if isinstance(folder, RefusalError):
+            raise folder
         library = ctypes.CDLL(str(folder / "model.so"))
         library.model_load.restype = ctypes.c_bool
         if not library.model_load(os.fsencode(folder / "model.bin")):
