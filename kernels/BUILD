@@ -5,6 +5,7 @@ VOCABULARY = [
     "base.h",
     "functions.h",
     "narrow.h",
+    "panel.h",
 ]
 
 cc_component(

@@ -1,0 +1,194 @@
+// Convolutions, as products over a view of the input's windows. Results are stored channels last.
+//
+// A transposed convolution is an ordinary one for each phase of its stride.
+#include <algorithm>
+#include <numeric>
+
+#include "core/lowering/gemm.h"
+#include "core/lowering/lowering.h"
+#include "core/lowering/padding.h"
+
+namespace nnc {
+namespace {
+
+constexpr int kFirstSpatial = 2;
+
+// Evenly spaced indices along an axis.
+struct Progression {
+  Dim first;
+  Dim count;
+  std::int64_t step = 1;
+};
+
+// An ordinary convolution along one axis. Its i-th output sums, over its t-th taps, the inputs at
+// first_input + i * stride + t * dilation. Those outside the input are zero.
+struct Sweep {
+  Progression outputs, taps;
+  Dim first_input;
+  std::int64_t stride = 1, dilation = 1;
+  Dim overhang{};  // at least how far it reads past the end of the input
+
+  Dim last_input() const {
+    return first_input + (outputs.count - 1) * stride + (taps.count - 1) * dilation;
+  }
+};
+
+// Drops the taps at either end that only ever meet padding.
+Sweep trimmed(Sweep sweep, const Dim& extent) {
+  if (!sweep.first_input.is_constant() || !(extent - sweep.last_input()).is_constant())
+    return sweep;
+  if (sweep.outputs.count.is_constant()) {
+    const Dim travel = (sweep.outputs.count - 1) * sweep.stride;
+    auto taps_within = [&](const Dim& padding) {
+      return min(max(ceil_div(padding - travel, sweep.dilation), 0), sweep.taps.count - 1);
+    };
+    const Dim leading = taps_within(-sweep.first_input);
+    sweep.taps.first += leading * sweep.taps.step;
+    sweep.taps.count -= leading;
+    sweep.first_input += leading * sweep.dilation;
+    sweep.taps.count -= taps_within(sweep.last_input() + 1 - extent);
+  }
+  sweep.overhang = sweep.last_input() + 1 - extent;
+  return sweep;
+}
+
+// What a convolution does along one axis.
+struct AxisPlan {
+  std::vector<Sweep> sweeps;
+  bool reaches_every_output = true;
+};
+
+AxisPlan plan_ordinary(const Window& window, int axis, const Dim& inputs, const Dim& outputs) {
+  const Sweep sweep{.outputs = {0, outputs},
+                    .taps = {0, window.kernel[axis]},
+                    .first_input = -window.pads_begin[axis],
+                    .stride = window.strides[axis],
+                    .dilation = window.dilations[axis],
+                    .overhang = window.pads_end[axis]};
+  return {{trimmed(sweep, inputs)}};
+}
+
+// Tap k takes input i to output i * stride + k * dilation - pad. So taps a `period` apart reach the
+// same outputs, and taken backwards they read the input forwards.
+AxisPlan plan_transposed(const Window& window, int axis, const Dim& inputs, const Dim& outputs) {
+  const std::int64_t stride = window.strides[axis], dilation = window.dilations[axis];
+  const std::int64_t kernel = window.kernel[axis], period = stride / std::gcd(stride, dilation);
+  AxisPlan plan{.sweeps = {}, .reaches_every_output = period == stride && kernel >= stride};
+  for (std::int64_t phase = 0; phase < std::min(period, kernel); ++phase) {
+    const std::int64_t taps = (kernel - 1 - phase) / period + 1;
+    const std::int64_t last_tap = phase + (taps - 1) * period;
+    const Dim shift = Dim(last_tap) * dilation - window.pads_begin[axis];
+    const Dim first_output = shift % stride;
+    Sweep sweep{.outputs = {first_output, ceil_div(outputs - first_output, stride), stride},
+                .taps = {last_tap, taps, -period},
+                .first_input = -(shift / stride),
+                .dilation = dilation / (stride / period)};
+    sweep.overhang = sweep.last_input() + 1 - inputs;
+    if (sweep.outputs.count != 0) plan.sweeps.push_back(trimmed(sweep, inputs));
+  }
+  return plan;
+}
+
+Extents channels_last(int rank) {
+  Extents order(rank);
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin() + 1, order.begin() + kFirstSpatial, order.end());
+  return order;
+}
+
+// Pads `x` for all the sweeps, and moves them along. Windows are read channels last.
+View arrange_input(Emitter& emit, const View& x, std::vector<AxisPlan>& plans, bool is_pointwise) {
+  Shape begin(x.rank()), end(x.rank());
+  for (int axis = kFirstSpatial; axis < x.rank(); ++axis) {
+    std::vector<Sweep>& sweeps = plans[axis - kFirstSpatial].sweeps;
+    for (const Sweep& sweep : sweeps) {
+      begin[axis] = max(begin[axis], -sweep.first_input);
+      end[axis] = max(end[axis], sweep.overhang);
+    }
+    for (Sweep& sweep : sweeps) sweep.first_input += begin[axis];
+  }
+  const Extents order = channels_last(x.rank());
+  if (const Shape none(x.rank()); begin != none || end != none) {
+    return pad_with(emit, x, begin, end, emit.scalar(x.dtype, 0), order);
+  }
+  if (is_pointwise || x.shape[1] == 1 || x.strides[1] == 1) return x;
+  const View copy = emit.allocate(x.dtype, x.shape, order);
+  emit.copy(x, copy);
+  return copy;
+}
+
+// [N, G * C, spatial...] as [G, N, spatial..., C].
+View grouped(const View& view, std::int64_t groups) {
+  return view.split(1, groups, view.shape[1] / groups).moved(2, view.rank()).moved(1, 0);
+}
+
+// As [G, kernel..., C, M].
+View grouped_weights(const View& weights, const Conv& op) {
+  const View split = weights.split(0, op.groups, weights.shape[0] / op.groups);
+  const int last = split.rank() - 1;
+  return split.moved(op.transposed ? 1 : 2, last).moved(1, last);
+}
+
+View taken(const View& view, int axis, const Progression& indices) {
+  return view.sliced(axis, indices.first, indices.count, indices.step);
+}
+
+// Narrows `product` to each combination of sweeps in turn, from spatial axis `axis` on.
+void emit_sweeps(Emitter& emit, const Product& product, const std::vector<AxisPlan>& plans,
+                 int axis) {
+  if (axis == std::ssize(plans)) return emit_product(emit, product);
+  const int position = kFirstSpatial + axis;
+  for (const Sweep& sweep : plans[axis].sweeps) {
+    Product part = product;
+    const int rank = part.a.rank();
+    part.a =
+        part.a.sliced(position, sweep.first_input, sweep.last_input() + 1 - sweep.first_input)
+            .windows(position, sweep.outputs.count, sweep.taps.count, sweep.stride, sweep.dilation)
+            .moved(rank - 1, rank);
+    part.b = taken(part.b, 1 + axis, sweep.taps);
+    part.out = taken(part.out, position, sweep.outputs);
+    if (part.residual) part.residual = taken(*part.residual, position, sweep.outputs);
+    emit_sweeps(emit, part, plans, axis + 1);
+  }
+}
+
+// Gives every output the value that it has where no tap reaches it.
+void emit_empty_sum(Emitter& emit, Product product) {
+  Shape a_shape = product.out.shape;
+  a_shape.back() = 0;
+  const View zero = emit.scalar(product.out.dtype, 0);
+  product.a = zero.broadcast_to(a_shape);
+  product.b = zero.broadcast_to({a_shape[0], 0, product.out.shape.back()});
+  emit_product(emit, product);
+}
+
+}  // namespace
+
+void Lowering::visit(const Conv& op) {
+  const Type& type = result_type();
+  const View& x = input(0);
+  const View out = emit_.allocate(type.dtype, type.shape, channels_last(x.rank()));
+  result(out);
+  if (out.size() == 0) return;
+
+  std::vector<AxisPlan> plans;
+  for (int axis = kFirstSpatial; axis < x.rank(); ++axis) {
+    const auto plan = op.transposed ? plan_transposed : plan_ordinary;
+    plans.push_back(plan(op.window, axis - kFirstSpatial, x.shape[axis], type.shape[axis]));
+  }
+  const bool is_pointwise = op.groups == 1 && product(op.window.kernel) == 1;
+  Product whole{.a = grouped(arrange_input(emit_, x, plans, is_pointwise), op.groups),
+                .b = grouped_weights(input(1), op),
+                .out = grouped(out, op.groups),
+                .activation = op.activation};
+  if (const auto bias = optional_input(2)) {
+    whole.bias = bias->split(0, op.groups, type.shape[1] / op.groups);
+  }
+  if (const auto residual = optional_input(3)) {
+    whole.residual = grouped(residual->broadcast_to(type.shape), op.groups);
+  }
+  if (!std::ranges::all_of(plans, &AxisPlan::reaches_every_output)) emit_empty_sum(emit_, whole);
+  emit_sweeps(emit_, whole, plans, 0);
+}
+
+}  // namespace nnc

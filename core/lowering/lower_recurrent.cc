@@ -1,0 +1,220 @@
+// Cell and Recurrent. Each direction is one input product for all steps, and one fused kernel.
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "core/lowering/arithmetic.h"
+#include "core/lowering/gemm.h"
+#include "core/lowering/lowering.h"
+#include "kernels/panel.h"
+
+namespace nnc {
+namespace {
+
+using kernels::kPanelWidth;
+
+// One direction: a Cell's inputs, but with x [T, B, I] and int64 lengths.
+struct Layer {
+  const CellSpec& spec;
+  std::array<std::optional<View>, kPeepholes + 1> inputs{};
+  bool reverse = false;
+  std::optional<View> y{}, final_h{}, final_c{};  // [T, B, H], and dense [B, H]
+
+  const Dim& steps() const { return inputs[kX]->shape[0]; }
+  const Dim& batch() const { return inputs[kX]->shape[1]; }
+  const Dim& hidden() const { return inputs[kR]->shape[1]; }
+};
+
+// The order in which the kernel numbers the gates.
+std::string_view kernel_gates(CellKind kind) {
+  return kind == CellKind::lstm ? "iofc" : kind == CellKind::gru ? "zrh" : "i";
+}
+
+Dim gate_offset(const CellSpec& spec, char gate, const Dim& hidden) {
+  return hidden * static_cast<std::int64_t>(spec.gate_order.find(gate));
+}
+
+bool has_standard_gates(const Layer& layer) {
+  const CellSpec& spec = layer.spec;
+  const Fn f = spec.kind == CellKind::rnn ? Fn::Tanh : Fn::Sigmoid;
+  return !spec.clip && !spec.input_forget && !layer.inputs[kPeepholes] &&
+         spec.activations[0].fn == f &&
+         std::all_of(spec.activations.begin() + 1, spec.activations.end(),
+                     [](const Activation& activation) { return activation.fn == Fn::Tanh; });
+}
+
+bool resets_after_product(const CellSpec& spec) {
+  return spec.kind == CellKind::gru && spec.linear_before_reset;
+}
+
+// The sum of the two biases, but for the part that a reset gate multiplies.
+View input_bias(Emitter& emit, const Layer& layer) {
+  const CellSpec& spec = layer.spec;
+  const Dim width = layer.hidden() * spec.gates();
+  std::optional<Dim> apart;
+  if (resets_after_product(spec)) apart = gate_offset(spec, 'h', layer.hidden());
+  auto add = [&](Emitter& e, const std::vector<View>& from) {
+    const View sum = e.allocate(DType::float32, {width});
+    emit_binary(e, Fn::Sum, from[0].sliced(0, 0, width), from[0].sliced(0, width, width), sum);
+    if (apart) {
+      e.copy(from[0].sliced(0, *apart, layer.hidden()), sum.sliced(0, *apart, layer.hidden()));
+    }
+    return sum;
+  };
+  return emit.prepare(fmt::format("sum of biases but at {}", apart.value_or(-1)),
+                      {*layer.inputs[kBias]}, add);
+}
+
+View emit_input_product(Emitter& emit, const Layer& layer) {
+  const View& weights = *layer.inputs[kW];
+  const View out = emit.allocate(DType::float32, {layer.steps(), layer.batch(), weights.shape[0]});
+  Product product{.a = layer.inputs[kX]->with_axis(0),
+                  .b = weights.transposed({1, 0}).with_axis(0),
+                  .out = out.with_axis(0)};
+  if (layer.inputs[kBias]) product.bias = input_bias(emit, layer).with_axis(0);
+  emit_product(emit, product);
+  return out;
+}
+
+// R's `gates`, with a panel of each in turn. BLAS takes the same columns, each stored whole.
+View recurrent_weights(Emitter& emit, const Layer& layer, std::string_view gates) {
+  const Dim& hidden = layer.hidden();
+  const bool for_blas = insists_on_blas(emit);
+  const DType type = for_blas ? DType::float32 : packed_type(emit, *layer.inputs[kR]);
+  auto interleave = [&](Emitter& e, const std::vector<View>& from) {
+    const View out =
+        e.allocate(type, {ceil_div(hidden, kPanelWidth), std::ssize(gates), hidden, kPanelWidth},
+                   for_blas ? Extents{0, 1, 3, 2} : Extents{0, 1, 2, 3});
+    for (int slot = 0; slot < std::ssize(gates); ++slot) {
+      const View gate = from[0].sliced(0, gate_offset(layer.spec, gates[slot], hidden), hidden);
+      pack_panels(e, gate.transposed({1, 0}).with_axis(0), out.at(1, slot).with_axis(0));
+    }
+    return View::dense(type, out.address, {out.size()});
+  };
+  return emit.prepare(fmt::format("gates {} of {} as {}{}", gates, layer.spec.gate_order, type,
+                                  for_blas ? " columns" : " panels"),
+                      {*layer.inputs[kR]}, interleave);
+}
+
+void add_cell(Emitter& emit, const Layer& layer, Operands& operands) {
+  const CellSpec& spec = layer.spec;
+  const Dim& hidden = layer.hidden();
+  Shape offsets;
+  for (char gate : kernel_gates(spec.kind)) offsets.push_back(gate_offset(spec, gate, hidden));
+  operands.insert(operands.end(), {{"cell.gates", spec.gates()},
+                                   {"cell.hidden", hidden},
+                                   {"cell.gate_offsets", offsets},
+                                   {"cell.linear_before_reset", spec.linear_before_reset},
+                                   {"cell.input_forget", spec.input_forget}});
+  if (const auto& bias = layer.inputs[kBias]; bias && resets_after_product(spec)) {
+    const View part = bias->sliced(0, hidden * spec.gates() + offsets.back(), hidden);
+    operands.emplace_back("cell.reset_bias", emit.dense(part));
+  }
+  if (const auto& peepholes = layer.inputs[kPeepholes]) {
+    operands.emplace_back("cell.peepholes", emit.dense(*peepholes));
+  }
+  if (has_standard_gates(layer)) return;
+  operands.emplace_back("cell.clip", spec.clip.value_or(std::numeric_limits<float>::infinity()));
+  constexpr std::array kNames{"cell.f", "cell.g", "cell.h"};
+  for (std::size_t i = 0; i < spec.activations.size(); ++i) {
+    add_activation(operands, kNames.at(i), spec.activations[i]);
+  }
+}
+
+void add_initial_state(Emitter& emit, const std::optional<View>& state, const std::string& name,
+                       Operands& operands) {
+  if (!state) return;
+  const View rows = with_adjacent_columns(emit, *state);
+  operands.insert(operands.end(), {{name, rows}, {name + "_stride", rows.strides[0]}});
+}
+
+void emit_layer(Emitter& emit, const Layer& layer) {
+  const CellSpec& spec = layer.spec;
+  if (layer.batch() == 0 || layer.hidden() == 0) return;
+  const bool two_products = spec.kind == CellKind::gru && !spec.linear_before_reset;
+  const View weights =
+      recurrent_weights(emit, layer, two_products ? "zr" : kernel_gates(spec.kind));
+  auto planes = [&](std::int64_t count) {
+    const Dim panels = ceil_div(layer.hidden(), kPanelWidth);
+    return emit.allocate(DType::float32, {count, layer.batch(), panels * kPanelWidth});
+  };
+  Operands operands{{"inputs", emit_input_product(emit, layer)},
+                    {"weights", weights},
+                    {"state", planes(kernels::kStatePlanes)},
+                    {"lengths", layer.inputs[kLengths]},
+                    {"y", layer.y},
+                    {"final_h", layer.final_h},
+                    {"final_c", layer.final_c},
+                    {"steps", layer.steps()},
+                    {"batch", layer.batch()},
+                    {"reverse", layer.reverse}};
+  if (two_products) operands.emplace_back("candidate_weights", recurrent_weights(emit, layer, "h"));
+  if (layer.y) operands.emplace_back("y_strides", Shape{layer.y->strides[0], layer.y->strides[1]});
+  add_initial_state(emit, layer.inputs[kInitialH], "initial_h", operands);
+  add_initial_state(emit, layer.inputs[kInitialC], "initial_c", operands);
+  add_cell(emit, layer, operands);
+
+  const char* gates = has_standard_gates(layer) ? "StandardGates" : "CustomGates";
+  std::string kernel =
+      fmt::format("packed_recurrent<{}, {}>", weight_type_name(weights.dtype), gates);
+  if (insists_on_blas(emit)) {
+    kernel = fmt::format("openblas_recurrent<{}>", gates);
+    operands.emplace_back("sums", planes(spec.gates()));
+  }
+  emit.call(kernel, operands, "a sequence length is negative or more than the number of steps");
+}
+
+View as_int64(Emitter& emit, const View& lengths) {
+  if (lengths.dtype == DType::int64) return emit.dense(lengths);
+  return emit.prepare("int64", {lengths}, [](Emitter& e, const std::vector<View>& from) {
+    const View wide = e.allocate(DType::int64, from[0].shape);
+    emit_cast(e, from[0], wide);
+    return wide;
+  });
+}
+
+}  // namespace
+
+void Lowering::visit(const Cell& op) {
+  Layer layer{op.spec};
+  for (std::size_t i = 0; i < layer.inputs.size(); ++i) layer.inputs[i] = optional_input(i);
+  layer.inputs[kX] = input(kX).with_axis(0);
+  const bool has_c = op.spec.kind == CellKind::lstm;
+  if (is_used(0)) layer.final_h = allocate_result(0);
+  if (has_c && is_used(1)) layer.final_c = allocate_result(1);
+  emit_layer(emit_, layer);
+  result(layer.final_h.value_or(View{}));
+  if (has_c) result(layer.final_c.value_or(View{}));
+}
+
+void Lowering::visit(const Recurrent& op) {
+  // Y is stored as [T, B, D, H], so that the directions of a row are one vector to the next layer.
+  std::array<std::optional<View>, 3> outputs;
+  if (is_used(0)) outputs[0] = emit_.allocate(DType::float32, result_type().shape, {0, 2, 1, 3});
+  for (std::size_t i = 1; i < node_.outputs.size(); ++i) {
+    if (is_used(i)) outputs[i] = allocate_result(i);
+  }
+  std::optional<View> lengths = optional_input(kLengths);
+  if (lengths) lengths = as_int64(emit_, *lengths);
+
+  for (int direction = 0; direction < std::ssize(op.cells); ++direction) {
+    auto part = [&](const std::optional<View>& view, int axis = 0) -> std::optional<View> {
+      if (!view) return std::nullopt;
+      return view->at(axis, direction);
+    };
+    Layer layer{.spec = op.cells[direction],
+                .reverse = op.direction == Direction::reverse || direction == 1,
+                .y = part(outputs[0], 1),
+                .final_h = part(outputs[1]),
+                .final_c = part(outputs[2])};
+    layer.inputs[kX] = input(kX);
+    layer.inputs[kLengths] = lengths;
+    for (int i : {kW, kR, kBias, kInitialH, kInitialC, kPeepholes}) {
+      layer.inputs[i] = part(optional_input(i));
+    }
+    emit_layer(emit_, layer);
+  }
+  for (std::size_t i = 0; i < node_.outputs.size(); ++i) result(outputs[i].value_or(View{}));
+}
+
+}  // namespace nnc

@@ -1,0 +1,316 @@
+// Float products on packed weights: out = activation(a * weights + bias + residual).
+//
+// Both the rows and the sum are loop nests over `a`, so one kernel serves matrix products and
+// convolutions of any rank, stride and dilation. This file cuts the work into blocks that fit the
+// caches and hands rows to the tiles.
+#ifndef NNC_KERNELS_GEMM_H_
+#define NNC_KERNELS_GEMM_H_
+
+#include "kernels/activation.h"
+#include "kernels/tile.h"
+
+namespace nnc::kernels {
+namespace {
+
+// Nested loops, with the stride that each takes through the tensors that it walks.
+struct ProductLoops {
+  Index rank;
+  Index extents[kMaxRank];
+  Index a[kMaxRank], out[kMaxRank], residual[kMaxRank];
+  NNC_FIELDS(rank, extents, a, out, residual)
+};
+
+// Independent products, and the strides between them.
+struct ProductGroups {
+  Index count;
+  Index a, weights, bias, out, residual;
+  NNC_FIELDS(count, a, weights, bias, out, residual)
+};
+
+// Columns are adjacent in `bias`, `residual` and `out`. The first two may be null, and `residual`
+// may be `out`.
+template <class Weight>
+struct GemmArgs {
+  const float* a;
+  const Weight* weights;
+  const float* bias;
+  const float* residual;
+  float* out;
+  ProductGroups groups;
+  ProductLoops rows, depth;
+  Index columns;
+  Index weight_step, panel_step;
+  Activation activation;
+  NNC_FIELDS(a, weights, bias, residual, out, groups, rows, depth, columns, weight_step, panel_step,
+             activation)
+};
+
+NNC_INLINE Index trip_count(const ProductLoops& loops) {
+  Index count = 1;
+  for (Index axis = 0; axis < loops.rank; ++axis) count *= loops.extents[axis];
+  return count;
+}
+
+// A place in a loop nest.
+struct ProductCursor {
+  Index a = 0, out = 0, residual = 0;
+  Index position[kMaxRank] = {};
+
+  // Takes one step of loop `axis`, and carries into the loops around it.
+  NNC_INLINE void advance(const ProductLoops& loops, Index axis) {
+    for (; axis >= 0; --axis) {
+      move(loops, axis, 1);
+      if (position[axis] < loops.extents[axis]) return;
+      move(loops, axis, -loops.extents[axis]);
+    }
+  }
+
+  NNC_INLINE void move(const ProductLoops& loops, Index axis, Index steps) {
+    position[axis] += steps;
+    a += steps * loops.a[axis];
+    out += steps * loops.out[axis];
+    residual += steps * loops.residual[axis];
+  }
+};
+
+// Cuts the sum into blocks, each of several whole runs or of a piece of a long one.
+class DepthBlocks {
+ public:
+  explicit DepthBlocks(const ProductLoops& loops) : loops_(loops), left_(trip_count(loops)) {}
+
+  bool done() const { return left_ == 0; }
+
+  // Points `factors` at the next block. An empty sum is one block without runs.
+  void next(TileFactors& factors) {
+    const Index inner = loops_.rank - 1;
+    const Index run_left = loops_.extents[inner] - within_run_;
+    factors.run_offsets = offsets_;
+    factors.run_step = loops_.a[inner];
+    factors.run_length = run_left > kMaxDepth ? kMaxDepth * 3 / 4 : run_left;
+    factors.runs = 0;
+    const bool whole_runs = factors.run_length == loops_.extents[inner];
+    while (left_ > 0) {
+      offsets_[factors.runs++] = run_.a + within_run_ * factors.run_step;
+      left_ -= factors.run_length;
+      within_run_ += factors.run_length;
+      if (within_run_ == loops_.extents[inner]) {
+        within_run_ = 0;
+        run_.advance(loops_, inner - 1);
+      }
+      const bool full = factors.runs == kMaxRuns || factors.runs * factors.run_length >= kMaxDepth;
+      if (full || !whole_runs) break;
+    }
+  }
+
+ private:
+  static constexpr Index kMaxDepth = 1024;
+  static constexpr Index kMaxRuns = 64;
+
+  const ProductLoops& loops_;
+  Index left_;
+  ProductCursor run_;
+  Index within_run_ = 0;
+  Index offsets_[kMaxRuns];
+};
+
+// The tiles apply a ReLU or a clip themselves.
+inline void choose_clamp(const Activation& activation, TileResult& result) {
+  const bool is_relu = activation.fn == Fn::Relu;
+  result.clamps = is_relu || activation.fn == Fn::Clip;
+  result.low = is_relu ? 0 : activation.alpha;
+  result.high = is_relu ? __builtin_inff() : activation.beta;
+}
+
+// Does what a tile's own store does, for columns that end inside a vector.
+inline void store_ragged(const TileBuffer& buffer, Index rows, const TileResult& result,
+                         Index first, Index columns) {
+  for (Index r = 0; r < rows; ++r) {
+    for (Index column = first; column < columns; column += kLanes) {
+      Vec v = load(buffer.sums[r] + (column - first));
+      for (int i = 0; i < result.addend_count; ++i) {
+        v += load_up_to(result.addends[i][r] + column, columns - column);
+      }
+      if (result.clamps) v = at_most(at_least(v, splat(result.low)), splat(result.high));
+      store_up_to(result.out[r] + column, v, columns - column);
+    }
+  }
+}
+
+inline void activate_rows(const Activation& activation, float* const* out, Index rows,
+                          Index columns) {
+  for (Index first = 0, last = 0; first < rows; first = ++last) {
+    while (last + 1 < rows && out[last + 1] == out[last] + columns) ++last;
+    activate(activation, out[first], out[first], (last - first + 1) * columns);
+  }
+}
+
+// A way to multiply rows by some columns of the weights, from a panel's first column on.
+template <Sharing kSharing>
+struct PanelTiles {
+  static constexpr Index kPanelColumns = kPanelWidth;
+  static constexpr Index kColumnStride = kSharing == Sharing::depthwise ? 1 : 0;  // through `a`
+
+  template <class Weight>
+  static void multiply(const TileFactors& factors, const Weight* weights, const TileResult& result,
+                       Index columns) {
+    Index first_ragged = columns;
+    if (columns % kLanes != 0) first_ragged -= columns % kTileColumns;
+    if (first_ragged > 0) multiply_rows<kSharing>(factors, weights, result, first_ragged);
+    if (first_ragged == columns) return;
+
+    TileFactors ragged = factors;
+    for (Index r = 0; r < factors.rows; ++r) ragged.a[r] += first_ragged * kColumnStride;
+    TileBuffer buffer;
+    multiply_rows<kSharing>(ragged, weights + first_ragged / kPanelWidth * factors.panel_step,
+                            buffer.result, columns - first_ragged);
+    store_ragged(buffer, factors.rows, result, first_ragged, columns);
+  }
+};
+
+// One block of the sum, for some columns of one group.
+struct ProductBlock {
+  Index group;
+  Index first_column, columns;
+  Index first_depth;
+  bool is_last;
+};
+
+template <class Tiles, class Weight>
+void multiply_block(const GemmArgs<Weight>& args, const ProductBlock& block, TileFactors& factors) {
+  const ProductGroups& groups = args.groups;
+  const Index group = block.group, column = block.first_column;
+  const float* a = args.a + group * groups.a + column * Tiles::kColumnStride;
+  float* out = args.out + group * groups.out + column;
+  const Weight* weights = args.weights + group * groups.weights +
+                          column / Tiles::kPanelColumns * args.panel_step +
+                          block.first_depth * args.weight_step;
+
+  // The first block adds the bias and the residual, and each later one what is there already.
+  const bool is_first = block.first_depth == 0;
+  TileResult result;
+  result.addend_count = 0;
+  if (is_first && args.bias) {
+    for (const float*& row : result.addends[0]) row = args.bias + group * groups.bias + column;
+    ++result.addend_count;
+  }
+  const float** carried = result.addends[result.addend_count];
+  const bool carries = !is_first || args.residual;
+  if (carries) ++result.addend_count;
+  const Activation activation = block.is_last ? args.activation : Activation{};
+  choose_clamp(activation, result);
+
+  ProductCursor row;
+  for (Index left = trip_count(args.rows); left > 0; left -= factors.rows) {
+    factors.rows = next_tile_rows(left);
+    for (Index r = 0; r < factors.rows; ++r, row.advance(args.rows, args.rows.rank - 1)) {
+      factors.a[r] = a + row.a;
+      result.out[r] = out + row.out;
+      if (!carries) continue;
+      carried[r] = is_first ? args.residual + group * groups.residual + column + row.residual
+                            : result.out[r];
+    }
+    Tiles::multiply(factors, weights, result, block.columns);
+    if (activation.fn != Fn::Identity && !result.clamps) {
+      activate_rows(activation, result.out, factors.rows, block.columns);
+    }
+  }
+}
+
+template <class Tiles, class Weight>
+void multiply_blocks(const GemmArgs<Weight>& args) {
+  // The weights that every row passes over before the next ones are read. They stay in L2.
+  constexpr Index kBlockWeights = 48 * 1024;
+
+  TileFactors factors;
+  factors.weight_step = args.weight_step;
+  factors.panel_step = args.panel_step;
+  for (Index group = 0; group < args.groups.count; ++group) {
+    DepthBlocks blocks(args.depth);
+    ProductBlock block{group, 0, 0, 0, false};
+    while (!block.is_last) {
+      blocks.next(factors);
+      block.is_last = blocks.done();
+      const Index depth = factors.runs * factors.run_length;
+      const Index width = (kBlockWeights / kTileColumns / (depth + 1) + 1) * kTileColumns;
+      for (Index column = 0; column < args.columns; column += width) {
+        block.first_column = column;
+        block.columns = args.columns - column < width ? args.columns - column : width;
+        multiply_block<Tiles>(args, block, factors);
+      }
+      block.first_depth += depth;
+    }
+  }
+}
+
+template <class Weight>
+void packed_gemm(const GemmArgs<Weight>& args) {
+  multiply_blocks<PanelTiles<Sharing::matrix>>(args);
+}
+
+// Each column is a channel with activations of its own, and channels are adjacent in `a`.
+template <class Weight>
+void packed_depthwise(const GemmArgs<Weight>& args) {
+  multiply_blocks<PanelTiles<Sharing::depthwise>>(args);
+}
+
+// For too few columns to fill a vector: lanes run along the sum instead. Each column of the weights
+// is a panel of its own, and the runs of `a` are contiguous.
+struct DotTiles {
+  static constexpr Index kPanelColumns = 1;
+  static constexpr Index kColumnStride = 0;
+
+  static void multiply(const TileFactors& factors, const float* weights, const TileResult& result,
+                       Index columns) {
+    for (Index column = 0; column < columns; ++column) {
+      Vec sums[kTileRows];
+      sum_rows(factors, weights + column * factors.panel_step, sums);
+      for (Index r = 0; r < factors.rows; ++r) {
+        float sum = sum_lanes(sums[r]);
+        for (int i = 0; i < result.addend_count; ++i) sum += result.addends[i][r][column];
+        if (result.clamps && sum < result.low) sum = result.low;
+        if (result.clamps && sum > result.high) sum = result.high;
+        result.out[r][column] = sum;
+      }
+    }
+  }
+
+  // Rows that a short tile lacks repeat its first.
+  static NNC_INLINE void sum_rows(const TileFactors& factors, const float* weights, Vec* out) {
+    const float* a[kTileRows];
+    Vec sums[kTileRows];
+    NNC_UNROLL
+    for (int r = 0; r < kTileRows; ++r) {
+      a[r] = factors.a[r < factors.rows ? r : 0];
+      sums[r] = Vec{};
+    }
+    const Index tail = factors.run_length % kLanes;
+    for (Index run = 0; run < factors.runs; ++run, weights += tail) {
+      Index offset = factors.run_offsets[run];
+      for (Index left = factors.run_length / kLanes; left > 0; --left) {
+        NNC_UNROLL
+        for (int r = 0; r < kTileRows; ++r) {
+          sums[r] = fma(load(a[r] + offset), load(weights), sums[r]);
+        }
+        offset += kLanes;
+        weights += kLanes;
+      }
+      if (tail == 0) continue;
+      NNC_UNROLL
+      for (int r = 0; r < kTileRows; ++r) {
+        sums[r] = fma(load_partial(a[r] + offset, tail), load_partial(weights, tail), sums[r]);
+      }
+    }
+    NNC_UNROLL
+    for (int r = 0; r < kTileRows; ++r) out[r] = sums[r];
+  }
+};
+
+template <class Weight>
+void packed_dot(const GemmArgs<Weight>& args) {
+  multiply_blocks<DotTiles>(args);
+}
+
+}  // namespace
+}  // namespace nnc::kernels
+
+#endif  // NNC_KERNELS_GEMM_H_

@@ -1,0 +1,206 @@
+// One direction of an RNN, GRU or LSTM over a whole sequence, after the input product.
+//
+// The recurrent weights have a panel for each gate of 16 units side by side. So one tile holds
+// everything that those units need, and their state is updated as soon as it is summed.
+#ifndef NNC_KERNELS_RECURRENT_H_
+#define NNC_KERNELS_RECURRENT_H_
+
+#include "kernels/gates.h"
+
+namespace nnc::kernels {
+namespace {
+
+// Hidden units are adjacent in every tensor. Those in the second group may be null.
+template <class Weight>
+struct RecurrentArgs {
+  const float* inputs;  // [steps][batch][gates * hidden]
+  const Weight* weights;
+  float* state;  // scratch: [kStatePlanes][batch][hidden, padded to whole panels]
+
+  const Weight* candidate_weights;  // for a GRU's second product
+  const std::int64_t* lengths;
+  const float* initial_h;
+  const float* initial_c;
+  float* y;
+  float* final_h;
+  float* final_c;
+  float* sums;  // scratch for a product that works on the whole batch
+
+  Index steps, batch, reverse;
+  Index initial_h_stride, initial_c_stride, y_strides[2];
+  CellArgs cell;
+  NNC_FIELDS(inputs, weights, state, candidate_weights, lengths, initial_h, initial_c, y, final_h,
+             final_c, sums, steps, batch, reverse, initial_h_stride, initial_c_stride, y_strides,
+             cell)
+};
+
+// Where each row's data is at each step. A row takes part in its first `length` steps.
+template <class Weight>
+struct Sequence {
+  enum Plane { kEvenState, kOddState, kMemory, kGated };
+
+  const RecurrentArgs<Weight>& args;
+  Index padded = (args.cell.hidden + kPanelWidth - 1) / kPanelWidth * kPanelWidth;
+
+  Index length(Index row) const { return args.lengths ? args.lengths[row] : args.steps; }
+  float* plane(Index which, Index row) const {
+    return args.state + (which * args.batch + row) * padded;
+  }
+  float* state_before(Index step, Index row) const { return plane(step & 1, row); }
+  float* y(Index time, Index row) const {
+    return args.y ? args.y + time * args.y_strides[0] + row * args.y_strides[1] : nullptr;
+  }
+
+  NNC_INLINE CellRow at(Index step, Index row, float* sums) const {
+    const Index time = args.reverse ? length(row) - 1 - step : step;
+    return {sums,
+            args.inputs + (time * args.batch + row) * args.cell.gates * args.cell.hidden,
+            state_before(step, row),
+            state_before(step + 1, row),
+            plane(kMemory, row),
+            plane(kGated, row),
+            y(time, row)};
+  }
+};
+
+// Copies `count` values, or zeros where there are none, into `room` places.
+inline void copy_or_clear(const float* from, Index count, float* to, Index room) {
+  for (Index i = 0; i < room; i += kLanes) {
+    store_up_to(to + i, from && i < count ? load_up_to(from + i, count - i) : Vec{}, room - i);
+  }
+}
+
+template <class Weight>
+void start_row(const Sequence<Weight>& sequence, Index row) {
+  const RecurrentArgs<Weight>& args = sequence.args;
+  const float* h = args.initial_h ? args.initial_h + row * args.initial_h_stride : nullptr;
+  const float* c = args.initial_c ? args.initial_c + row * args.initial_c_stride : nullptr;
+  copy_or_clear(h, args.cell.hidden, sequence.state_before(0, row), sequence.padded);
+  copy_or_clear(c, args.cell.hidden, sequence.plane(sequence.kMemory, row), sequence.padded);
+}
+
+// Y is zero past a row's length, and a row without steps ends in a zero state.
+template <class Weight>
+void finish_row(const Sequence<Weight>& sequence, Index row) {
+  const RecurrentArgs<Weight>& args = sequence.args;
+  const Index hidden = args.cell.hidden, length = sequence.length(row);
+  const Index count = length > 0 ? hidden : 0;
+  if (args.final_h) {
+    copy_or_clear(sequence.state_before(length, row), count, args.final_h + row * hidden, hidden);
+  }
+  if (args.final_c) {
+    copy_or_clear(sequence.plane(sequence.kMemory, row), count, args.final_c + row * hidden,
+                  hidden);
+  }
+  for (Index time = length; args.y && time < args.steps; ++time) {
+    copy_or_clear(nullptr, 0, sequence.y(time, row), hidden);
+  }
+}
+
+// One recurrent product of one step, and what is done with its sums.
+template <class Weight>
+struct StepProduct {
+  Index step;
+  const Weight* weights;
+  Index plane;  // the state that it multiplies
+  Index gates;
+  void (*update)(const Strip&);
+};
+
+constexpr Index kManyUnits = 2048;
+
+// A large batch has more rows than a processor follows. They arrive while the tile is summed.
+NNC_INLINE void prefetch_rows(const CellArgs& cell, const CellRow* rows, Index count, Index unit) {
+  for (Index r = 0; r < count; ++r) {
+    for (Index gate = 0; gate < cell.gates; ++gate) {
+      __builtin_prefetch(rows[r].input + gate * cell.hidden + unit);
+    }
+    if (rows[r].y) __builtin_prefetch(rows[r].y + unit);
+  }
+}
+
+// Multiplies a strip of units, one tile wide, by every row that is still running.
+template <class Weight>
+NNC_INLINE void multiply_strip(const Sequence<Weight>& sequence, const StepProduct<Weight>& product,
+                               Index first_unit, Index units, TileFactors& factors,
+                               TileBuffer& buffer) {
+  const RecurrentArgs<Weight>& args = sequence.args;
+  const Index end = first_unit + units < args.cell.hidden ? first_unit + units : args.cell.hidden;
+  const Index panels = (end - first_unit + kPanelWidth - 1) / kPanelWidth * product.gates;
+  const Weight* weights = product.weights + first_unit * product.gates * args.cell.hidden;
+  for (Index row = 0; row < args.batch;) {
+    CellRow rows[kTileRows];
+    const Index wanted = next_tile_rows(args.batch - row);
+    for (factors.rows = 0; factors.rows < wanted && row < args.batch; ++row) {
+      if (product.step >= sequence.length(row)) continue;
+      rows[factors.rows] = sequence.at(product.step, row, buffer.sums[factors.rows]);
+      factors.a[factors.rows++] = sequence.plane(product.plane, row);
+    }
+    if (factors.rows == 0) return;
+    if (args.batch * args.cell.hidden >= kManyUnits) {
+      prefetch_rows(args.cell, rows, factors.rows, first_unit);
+    }
+    multiply_rows<Sharing::matrix>(factors, weights, buffer.result, panels * kPanelWidth);
+    product.update({args.cell, rows, factors.rows, first_unit, end});
+  }
+}
+
+template <class Weight>
+void multiply_packed(const Sequence<Weight>& sequence, const StepProduct<Weight>& product) {
+  const Index hidden = sequence.args.cell.hidden;
+  const Index whole_row = 0;
+  TileFactors factors;
+  factors.run_offsets = &whole_row;
+  factors.runs = factors.run_step = 1;
+  factors.run_length = hidden;
+  factors.weight_step = kPanelWidth;
+  factors.panel_step = hidden * kPanelWidth;
+  TileBuffer buffer;
+
+  // Odd steps go backwards, and so start with the weights that are still in the cache.
+  const Index units = product.gates > 2 ? kPanelWidth : kTileColumns >> (product.gates - 1);
+  const Index last = (hidden - 1) & -units;
+  for (Index unit = 0; unit <= last; unit += units) {
+    multiply_strip(sequence, product, product.step & 1 ? last - unit : unit, units, factors,
+                   buffer);
+  }
+}
+
+// Fails if a length is negative or more than the steps.
+template <class Gates, class Weight>
+bool run_sequence(const RecurrentArgs<Weight>& args,
+                  void (*multiply)(const Sequence<Weight>&, const StepProduct<Weight>&)) {
+  const Sequence<Weight> sequence{args};
+  Index longest = 0;
+  for (Index row = 0; row < args.batch; ++row) {
+    const Index length = sequence.length(row);
+    if (length < 0 || length > args.steps) return false;
+    if (length > longest) longest = length;
+    start_row(sequence, row);
+  }
+  for (Index step = 0; step < longest; ++step) {
+    const Index state = step & 1, gates = args.cell.gates;
+    if (gates == 3 && !args.cell.linear_before_reset) {
+      multiply(sequence, {step, args.weights, state, 2, update_gru_gates<Gates>});
+      multiply(sequence,
+               {step, args.candidate_weights, sequence.kGated, 1, update_gru_candidate<Gates>});
+    } else {
+      const auto update = gates == 1   ? update_rnn<Gates>
+                          : gates == 3 ? update_gru<Gates>
+                                       : update_lstm<Gates>;
+      multiply(sequence, {step, args.weights, state, gates, update});
+    }
+  }
+  for (Index row = 0; row < args.batch; ++row) finish_row(sequence, row);
+  return true;
+}
+
+template <class Weight, class Gates>
+bool packed_recurrent(const RecurrentArgs<Weight>& args) {
+  return run_sequence<Gates>(args, multiply_packed<Weight>);
+}
+
+}  // namespace
+}  // namespace nnc::kernels
+
+#endif  // NNC_KERNELS_RECURRENT_H_

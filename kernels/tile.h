@@ -1,0 +1,169 @@
+// The register tiles under every float product: a few rows of activations times packed weights.
+//
+// Activations are read where they lie. Each row has a pointer of its own, and the sum runs over a
+// list of strided runs, so a convolution's windows need no im2col.
+#ifndef NNC_KERNELS_TILE_H_
+#define NNC_KERNELS_TILE_H_
+
+#include "kernels/panel.h"
+#include "kernels/weights.h"
+
+namespace nnc::kernels {
+namespace {
+
+// What a tile multiplies. Row r sums a[r][run_offsets[i] + j * run_step] times the next row of the
+// weights, for each of the runs i and each j < run_length.
+struct TileFactors {
+  Index rows;
+  const float* a[kTileRows];
+  const Index* run_offsets;
+  Index runs, run_length, run_step;
+  Index weight_step, panel_step;  // from one row of a panel to the next, and between panels
+};
+
+// Where its sums go: out = clamp(sums + addends), in whole vectors.
+struct TileResult {
+  float* out[kTileRows];
+  const float* addends[2][kTileRows];
+  int addend_count;
+  bool clamps;
+  float low, high;
+};
+
+// How far ahead of its sum a tile asks for weights. One row alone outruns any such request.
+constexpr Index kPrefetchWeights = 16 * kPanelWidth;
+
+// The rows of the next tile. Two middling tiles are faster than a full one and a thin one.
+NNC_INLINE Index next_tile_rows(Index rows_left) {
+  if (rows_left <= kTileRows) return rows_left;
+  return rows_left < 2 * kTileRows ? (rows_left + 1) / 2 : kTileRows;
+}
+
+// The most vectors, up to `limit`, that fit the registers and line up with the panels.
+constexpr int tile_vectors(int rows, int limit) {
+  for (int vectors = limit; vectors > 1; --vectors) {
+    const int columns = vectors * kLanes;
+    const bool lines_up = columns % kPanelWidth == 0 || kPanelWidth % columns == 0;
+    const int operands = (rows < vectors ? rows : vectors) + 1;
+    if (lines_up && rows * vectors + operands <= kRegisters) return vectors;
+  }
+  return 1;
+}
+
+#define NNC_FOR_TILE(r, v) \
+  NNC_UNROLL for (int r = 0; r < kRows; ++r) NNC_UNROLL for (int v = 0; v < kVectors; ++v)
+
+template <int kRows, int kVectors>
+NNC_INLINE void store_tile(Vec (&sums)[kRows][kVectors], const TileResult& result, Index column) {
+  for (int i = 0; i < result.addend_count; ++i) {
+    NNC_FOR_TILE(r, v) sums[r][v] += load(result.addends[i][r] + column + v * kLanes);
+  }
+  if (result.clamps) {
+    NNC_FOR_TILE(r, v) sums[r][v] = at_least(sums[r][v], splat(result.low));
+    NNC_FOR_TILE(r, v) sums[r][v] = at_most(sums[r][v], splat(result.high));
+  }
+  NNC_FOR_TILE(r, v) store(result.out[r] + column + v * kLanes, sums[r][v]);
+}
+
+// In a matrix product all columns share an activation. In a depthwise one each has its own, and
+// they lie side by side.
+enum class Sharing { matrix, depthwise };
+
+template <Sharing kSharing, int kRows, int kVectors, class Weight>
+NNC_NOINLINE void multiply_tile(const TileFactors& factors, const Weight* weights,
+                                const TileResult& result, Index column, Index columns_left) {
+  constexpr bool kDepthwise = kSharing == Sharing::depthwise;
+  const Index lanes = columns_left < kLanes ? columns_left : kLanes;
+  auto activation = [&](int r, int v, Index offset) {
+    const float* a = factors.a[r] + offset;
+    if constexpr (!kDepthwise) return splat(*a);
+    return kVectors == 1 ? load_partial(a, lanes) : load(a + v * kLanes);
+  };
+  auto weight = [&](int v) {
+    const Index first = v * kLanes;
+    return load_weights(weights + first / kPanelWidth * factors.panel_step + first % kPanelWidth);
+  };
+
+  Vec sums[kRows][kVectors];
+  NNC_FOR_TILE(r, v) sums[r][v] = Vec{};
+  weights += column / kPanelWidth * factors.panel_step + column % kPanelWidth;
+  for (Index run = 0; run < factors.runs; ++run) {
+    Index offset = factors.run_offsets[run] + (kDepthwise ? column : 0);
+    Index left = factors.run_length;
+    do {
+      // The shorter side stays in registers while the longer one passes through.
+      if constexpr (kRows >= kVectors) {
+        NNC_FOR_TILE(r, v) sums[r][v] = fma(activation(r, v, offset), weight(v), sums[r][v]);
+      } else {
+        NNC_UNROLL
+        for (int v = 0; v < kVectors; ++v) {
+          NNC_UNROLL
+          for (int r = 0; r < kRows; ++r) {
+            sums[r][v] = fma(activation(r, v, offset), weight(v), sums[r][v]);
+          }
+        }
+      }
+      if constexpr (!kDepthwise && kRows > 1) {
+        NNC_UNROLL
+        for (int first = 0; first < kVectors * kLanes; first += kPanelWidth) {
+          __builtin_prefetch(weights + first / kPanelWidth * factors.panel_step + kPrefetchWeights);
+        }
+      }
+      offset += factors.run_step;
+      weights += factors.weight_step;
+    } while (--left > 0);
+  }
+  store_tile(sums, result, column);
+}
+
+#undef NNC_FOR_TILE
+
+// Covers the columns with the widest tiles, and what remains with ever narrower ones.
+template <Sharing kSharing, int kRows, int kLimit = kTileColumns / kLanes, class Weight>
+NNC_INLINE void sweep_columns(const TileFactors& factors, const Weight* weights,
+                              const TileResult& result, Index column, Index columns) {
+  constexpr int kVectors = tile_vectors(kRows, kLimit);
+  constexpr Index kWidth = kVectors * kLanes;
+  // Weights are padded, but a depthwise tile must not read activations past the last column.
+  constexpr bool kMustBeFull = kSharing == Sharing::depthwise && kVectors > 1;
+  constexpr Index kFewestColumns = kMustBeFull ? kWidth : kWidth - kLanes + 1;
+  for (; columns - column >= kFewestColumns; column += kWidth) {
+    multiply_tile<kSharing, kRows, kVectors>(factors, weights, result, column, columns - column);
+  }
+  if constexpr (kVectors > 1) {
+    sweep_columns<kSharing, kRows, kVectors - 1>(factors, weights, result, column, columns);
+  }
+}
+
+// Multiplies the rows by the first `columns` columns of the panels at `weights`. The result must
+// have room for a whole number of vectors.
+template <Sharing kSharing, class Weight>
+NNC_NOINLINE void multiply_rows(const TileFactors& factors, const Weight* weights,
+                                const TileResult& result, Index columns) {
+  static_assert(kTileRows == 6);
+  switch (factors.rows) {
+    case 1: return sweep_columns<kSharing, 1>(factors, weights, result, 0, columns);
+    case 2: return sweep_columns<kSharing, 2>(factors, weights, result, 0, columns);
+    case 3: return sweep_columns<kSharing, 3>(factors, weights, result, 0, columns);
+    case 4: return sweep_columns<kSharing, 4>(factors, weights, result, 0, columns);
+    case 5: return sweep_columns<kSharing, 5>(factors, weights, result, 0, columns);
+    default: return sweep_columns<kSharing, 6>(factors, weights, result, 0, columns);
+  }
+}
+
+// Room on the stack for one tile's sums.
+struct TileBuffer {
+  TileBuffer() {
+    for (int r = 0; r < kTileRows; ++r) result.out[r] = sums[r];
+    result.addend_count = 0;
+    result.clamps = false;
+  }
+
+  alignas(64) float sums[kTileRows][kTileColumns];
+  TileResult result;
+};
+
+}  // namespace
+}  // namespace nnc::kernels
+
+#endif  // NNC_KERNELS_TILE_H_

@@ -1,0 +1,28 @@
+// Float matrix products, convolutions and recurrent layers on packed weights.
+#include "kernels/gemm.h"
+#include "kernels/recurrent.h"
+#include "runtime/tables/table.h"
+
+namespace nnc::tables::NNC_ISA {
+namespace {
+
+#define NNC_PACKED_KERNELS(Weight)                                                \
+  NNC_KERNEL("kernels/gemm.h", packed_gemm<Weight>),                              \
+      NNC_KERNEL("kernels/recurrent.h", packed_recurrent<Weight, StandardGates>), \
+      NNC_KERNEL("kernels/recurrent.h", packed_recurrent<Weight, CustomGates>)
+
+using kernels::BF16, kernels::F16, kernels::CustomGates, kernels::StandardGates;
+
+constexpr KernelEntry kEntries[] = {
+    NNC_PACKED_KERNELS(float),
+    NNC_PACKED_KERNELS(F16),
+    NNC_PACKED_KERNELS(BF16),
+    NNC_KERNEL("kernels/gemm.h", packed_depthwise<float>),
+    NNC_KERNEL("kernels/gemm.h", packed_dot<float>),
+};
+
+}  // namespace
+
+KernelTable products() { return table_of(kEntries); }
+
+}  // namespace nnc::tables::NNC_ISA
