@@ -1,0 +1,138 @@
+#include "core/lowering/arithmetic.h"
+
+#include "core/lowering/map_calls.h"
+
+namespace nnc {
+namespace {
+
+// Shorter contiguous runs are reduced side by side instead.
+constexpr std::int64_t kShortestVectorRun = 8;
+
+// Empty if `view` is not float32, or the family has no vector kernel for this function.
+std::string vector_kernel(Emitter& emit, std::string_view family, Fn function, const View& view) {
+  std::string name = fmt::format("{}_vectors<Fn::{}>", family, function);
+  return view.dtype == DType::float32 && emit.target().kernels.find(name) ? name : "";
+}
+
+std::string scalar_kernel(std::string_view family, Fn function, const View& view) {
+  return fmt::format("{}_scalars<Fn::{}, {}>", family, function, kernel_type(view.dtype));
+}
+
+std::string best_kernel(Emitter& emit, std::string_view family, Fn function, const View& view) {
+  std::string name = vector_kernel(emit, family, function, view);
+  return name.empty() ? scalar_kernel(family, function, view) : name;
+}
+
+int narrow_index(DType dtype) { return static_cast<int>(dtype) - static_cast<int>(DType::float16); }
+
+bool is_narrow_float(DType dtype) { return is_float(dtype) && !is_native(dtype); }
+
+void emit_narrowing(Emitter& emit, View x, const View& out, const Cast& rules) {
+  // Low bits survive the step through int8, and a float would round twice through float32.
+  if (is_integer(out.dtype)) x = cast_of(emit, cast_of(emit, x, DType::int8), DType::float32);
+  if (x.dtype != DType::float32) x = cast_of(emit, x, DType::float64);
+  const Extents options{narrow_index(out.dtype), rules.saturate, static_cast<int>(rules.rounding)};
+  emit_map(emit,
+           fmt::format("cast_to_narrow<std::uint{}_t, {}>", 8 * element_size(out.dtype),
+                       kernel_type(x.dtype)),
+           {x}, out, {{"options", options}});
+}
+
+// Whether a vector should hold elements of one result, rather than one element each of several.
+bool is_reduced_along_runs(const View& kept, const View& reduced) {
+  const LoopNest nest = merge_loops_in_memory_order({&reduced, 1});
+  return nest.strides[0].back() == 1 &&
+         (!provably_lt(nest.extents.back(), kShortestVectorRun) || kept.size() == 1);
+}
+
+}  // namespace
+
+void emit_unary(Emitter& emit, const Activation& function, const View& x, const View& out) {
+  Operands parameters;
+  if (function.alpha != 0) parameters.emplace_back("alpha", function.alpha);
+  if (function.beta != 0) parameters.emplace_back("beta", function.beta);
+  emit_map(emit, best_kernel(emit, "unary", function.fn, x), {x}, out, std::move(parameters));
+}
+
+void emit_binary(Emitter& emit, Fn function, const View& a, const View& b, const View& out) {
+  emit_map(emit, best_kernel(emit, "binary", function, a), {a, b}, out, {},
+           "an integer is divided by zero");
+}
+
+void emit_cast(Emitter& emit, const View& x, const View& out, const Cast& rules) {
+  if (x.dtype == out.dtype) return emit.copy(x, out);
+  if (is_narrow_float(x.dtype)) {
+    if (out.dtype != DType::float32)
+      return emit_cast(emit, cast_of(emit, x, DType::float32), out, rules);
+    return emit_map(emit, fmt::format("cast_from_narrow<{}>", kernel_type(x.dtype)), {x}, out,
+                    {{"options", Extents{narrow_index(x.dtype)}}});
+  }
+  if (!is_native(out.dtype)) return emit_narrowing(emit, x, out, rules);
+  emit_map(emit, fmt::format("cast_scalars<{}, {}>", storage_type(out.dtype), kernel_type(x.dtype)),
+           {x}, out);
+}
+
+void emit_reduce(Emitter& emit, Fn function, const View& x, const View& out) {
+  View kept = x;
+  View reduced = x;
+  for (int axis = 0; axis < x.rank(); ++axis)
+    (out.shape[axis] == 1 ? kept : reduced).shape[axis] = 1;
+  Operands operands{{"out", out}, {"x", x}, {"mean", function == Fn::Mean}};
+  add_sweep(operands, "kept", {out, kept}, /*leader=*/1);
+  add_sweep(operands, "reduced", {reduced});
+
+  if (function == Fn::Mean) function = Fn::Sum;
+  const std::string kernel = vector_kernel(
+      emit, is_reduced_along_runs(kept, reduced) ? "reduce_along" : "reduce_across", function, x);
+  emit.call(kernel.empty() ? scalar_kernel("reduce", function, x) : kernel, operands);
+  // The least of no bytes is 255, which is not a boolean.
+  if (x.dtype == DType::boolean && function == Fn::Min && !provably_lt(0, reduced.size())) {
+    emit_binary(emit, Fn::Min, out, emit.scalar(DType::boolean, 1), out);
+  }
+}
+
+View unary_of(Emitter& emit, const Activation& function, const View& x) {
+  if (function.fn == Fn::Identity) return x;
+  const View out = allocate_like(emit, {x.dtype, x.shape}, {x});
+  emit_unary(emit, function, x, out);
+  allow_in_place(emit, {x}, out);
+  return out;
+}
+
+View binary_of(Emitter& emit, Fn function, const View& a, const View& b, const Shape& shape) {
+  const View out =
+      allocate_like(emit, {is_comparison(function) ? DType::boolean : a.dtype, shape}, {a, b});
+  emit_binary(emit, function, a, b, out);
+  allow_in_place(emit, {a, b}, out);
+  return out;
+}
+
+View cast_of(Emitter& emit, const View& x, DType to, const Cast& rules) {
+  if (x.dtype == to) return x;
+  const View out = allocate_like(emit, {to, x.shape}, {x});
+  emit_cast(emit, x, out, rules);
+  return out;
+}
+
+View reduction_of(Emitter& emit, Fn function, const View& x, const Extents& axes) {
+  Shape shape = x.shape;
+  for (std::int64_t axis : axes) shape[axis] = 1;
+  const View out = emit.allocate(x.dtype, shape, x.axis_order());
+  emit_reduce(emit, function, x, out);
+  return out;
+}
+
+View scaled(Emitter& emit, const View& x, const std::optional<View>& scale,
+            const std::optional<View>& bias) {
+  if (scale && bias && x.dtype == DType::float32) {
+    const std::vector<View> operands{x, *scale, *bias};
+    const View out = allocate_like(emit, {x.dtype, x.shape}, {x});
+    emit_map(emit, "multiply_add_vectors", operands, out);
+    allow_in_place(emit, operands, out);
+    return out;
+  }
+  const View product = scale ? binary_of(emit, Fn::Prod, x, *scale, x.shape) : x;
+  return bias ? binary_of(emit, Fn::Sum, product, *bias, x.shape) : product;
+}
+
+}  // namespace nnc

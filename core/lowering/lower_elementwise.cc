@@ -1,0 +1,100 @@
+// Lowers the ops that compute each element from those at the same position.
+#include "core/lowering/arithmetic.h"
+#include "core/lowering/lowering.h"
+#include "core/lowering/map_calls.h"
+
+namespace nnc {
+namespace {
+
+// The usual constant exponents need no call of the C library.
+std::optional<View> simple_power(Emitter& emit, const View& x, const View& exponent) {
+  if (!is_float(x.dtype) || !Emitter::is_constant(exponent) || exponent.size() != 1)
+    return std::nullopt;
+  const auto times = [&](const View& a, const View& b) {
+    return binary_of(emit, Fn::Prod, a, b, x.shape);
+  };
+  const double value = emit.read_constant(exponent).to_doubles()[0];
+  if (value == -1) return unary_of(emit, {Fn::Reciprocal}, x);
+  if (value == -0.5) return unary_of(emit, {Fn::Reciprocal}, unary_of(emit, {Fn::Sqrt}, x));
+  if (value == 0.5) return unary_of(emit, {Fn::Sqrt}, x);
+  if (value == 1) return x;
+  if (value == 2) return times(x, x);
+  if (value == 3) return times(times(x, x), x);
+  return std::nullopt;
+}
+
+// A vector that broadcasts along `axis` of x.
+std::optional<View> along_axis(std::optional<View> vector, int axis, const View& x) {
+  while (vector && vector->rank() < x.rank() - axis) vector = vector->with_axis(1);
+  return vector;
+}
+
+}  // namespace
+
+void Lowering::visit(const Unary& op) { result(unary_of(emit_, op.function, input(0))); }
+
+void Lowering::visit(const Elementwise& op) {
+  const Shape& shape = result_type().shape;
+  View total = input(0).broadcast_to(shape);
+  if (op.function == Fn::Pow) {
+    if (auto power = simple_power(emit_, total, input(1))) return result(*power);
+  }
+  const bool mean = op.function == Fn::Mean;
+  for (const View& operand : inputs_from(1))
+    total = binary_of(emit_, mean ? Fn::Sum : op.function, total, operand, shape);
+  if (mean)
+    total = binary_of(emit_, Fn::Div, total,
+                      emit_.scalar(total.dtype, static_cast<double>(inputs_.size())), shape);
+  result(total);
+}
+
+void Lowering::visit(const Select&) {
+  const std::vector<View> operands = inputs_from(0);
+  const View out = allocate_like(emit_, result_type(), {input(1), input(2), input(0)});
+  emit_map(emit_, fmt::format("select_scalars<std::uint{}_t>", 8 * element_size(out.dtype)),
+           operands, out);
+  allow_in_place(emit_, operands, out);
+  result(out);
+}
+
+void Lowering::visit(const Cast& op) {
+  if (!op.bitwise) return result(cast_of(emit_, input(0), op.to, op));
+  // Memory holds signed 4- and 2-bit integers extended, so their bits pass through an unsigned
+  // type.
+  View bits = input(0);
+  if (bit_width(op.to) < 8) {
+    if (is_integer(bits.dtype))
+      bits = cast_of(emit_, bits, bit_width(op.to) == 4 ? DType::uint4 : DType::uint2);
+    bits.dtype = DType::uint8;
+    if (is_integer(op.to)) return result(cast_of(emit_, bits, op.to));
+  }
+  bits.dtype = op.to;
+  result(bits);
+}
+
+void Lowering::visit(const BiasScale& op) {
+  const View& x = input(0);
+  result(scaled(emit_, x, along_axis(optional_input(1), op.axis, x),
+                along_axis(optional_input(2), op.axis, x)));
+}
+
+void Lowering::visit(const BatchNorm& op) {
+  enum { kScale, kShift, kMean, kVariance };
+  // Row 0 scales, and row 1 is added.
+  const auto derive = [&](Emitter& emit, const std::vector<View>& statistics) {
+    const View& variance = statistics[kVariance];
+    const Shape& channels = variance.shape;
+    const View rows = emit.allocate(variance.dtype, {2, channels[0]});
+    const View deviation =
+        unary_of(emit, {Fn::Sqrt}, unary_of(emit, {Fn::Affine, 1, op.epsilon}, variance));
+    emit_binary(emit, Fn::Div, statistics[kScale], deviation, rows.at(0, 0));
+    const View offset = binary_of(emit, Fn::Prod, statistics[kMean], rows.at(0, 0), channels);
+    emit_binary(emit, Fn::Sub, statistics[kShift], offset, rows.at(0, 1));
+    return rows;
+  };
+  const View& x = input(0);
+  const View rows = emit_.prepare(fmt::format("batch norm {}", op.epsilon), inputs_from(1), derive);
+  result(scaled(emit_, x, along_axis(rows.at(0, 0), 1, x), along_axis(rows.at(0, 1), 1, x)));
+}
+
+}  // namespace nnc

@@ -1,0 +1,81 @@
+#include "core/lowering/map_calls.h"
+
+#include <algorithm>
+
+namespace nnc {
+namespace {
+
+constexpr std::size_t kSweepArrays = 4;  // as in kernels/sweep.h
+constexpr std::size_t kLeastSweepRank = 2;
+
+int varying_axes(const View& view) {
+  int count = 0;
+  for (int axis = 0; axis < view.rank(); ++axis)
+    count += view.shape[axis] != 1 && view.strides[axis] != 0;
+  return count;
+}
+
+// Whether writing over `source` would change what is yet to be read through `other`.
+bool overlaps_differently(const View& source, const View& other) {
+  return source.address.space == other.address.space &&
+         source.address.index == other.address.index &&
+         (source.address.offset != other.address.offset || source.shape != other.shape ||
+          source.strides != other.strides);
+}
+
+}  // namespace
+
+std::string_view kernel_type(DType dtype) {
+  return storage_type(dtype == DType::boolean ? DType::uint8 : dtype);
+}
+
+void add_sweep(Operands& operands, const std::string& name, std::vector<View> views,
+               std::size_t leader) {
+  const Extents order = views[leader].axis_order();
+  for (View& view : views) view = view.transposed(order);
+  const LoopNest nest = merge_loops(views);
+  Shape extents(nest.extents.rbegin(), nest.extents.rend());
+  Shape strides;
+  for (std::size_t loop = extents.size(); loop-- > 0;) {
+    for (std::size_t array = 0; array < kSweepArrays; ++array) {
+      strides.push_back(array < views.size() ? nest.strides[array][loop] : 0);
+    }
+  }
+  while (!strides.empty() && strides.back() == 0) strides.pop_back();
+  if (extents.size() < kLeastSweepRank) extents.resize(kLeastSweepRank, 1);
+  operands.emplace_back(name + ".rank", extents.size());
+  operands.emplace_back(name + ".extents", extents);
+  if (!strides.empty()) operands.emplace_back(name + ".strides", strides);
+}
+
+void emit_map(Emitter& emit, std::string_view kernel, const std::vector<View>& operands,
+              const View& out, Operands fields, std::string_view problem) {
+  std::vector<View> views{out};
+  for (const View& operand : operands) views.push_back(operand.broadcast_to(out.shape));
+  add_sweep(fields, "sweep", std::move(views));
+  fields.emplace_back("out", out);
+  fields.emplace_back("in", operands);
+  emit.call(kernel, fields, problem);
+}
+
+View allocate_like(Emitter& emit, const Type& type, const std::vector<View>& operands) {
+  std::vector<View> views;
+  for (const View& operand : operands) views.push_back(operand.broadcast_to(type.shape));
+  // Of equals, a constant yields, since its layout is not one that a neighbouring call chose.
+  const auto weight = [](const View& view) {
+    return 2 * varying_axes(view) + !Emitter::is_constant(view);
+  };
+  return emit.allocate(type.dtype, type.shape, std::ranges::max(views, {}, weight).axis_order());
+}
+
+void allow_in_place(Emitter& emit, const std::vector<View>& operands, const View& out) {
+  for (const View& source : operands) {
+    const auto conflicts = [&](const View& other) { return overlaps_differently(source, other); };
+    if (source.dtype == out.dtype && source.shape == out.shape &&
+        std::ranges::none_of(operands, conflicts)) {
+      emit.allow_in_place(source, out);
+    }
+  }
+}
+
+}  // namespace nnc

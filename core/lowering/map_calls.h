@@ -1,0 +1,27 @@
+// How the elementwise and reducing kernels are called: their loops, and the layout of their
+// results.
+#pragma once
+
+#include "core/lowering/emitter.h"
+
+namespace nnc {
+
+// The type that arithmetic kernels are instantiated for. Booleans are bytes.
+std::string_view kernel_type(DType dtype);
+
+// Adds the kernels::Sweep `name` over views of one shape, in the memory order of view `leader`.
+void add_sweep(Operands& operands, const std::string& name, std::vector<View> views,
+               std::size_t leader = 0);
+
+// Calls a kernel of kernels::MapArgs. The operands are broadcast to `out`.
+void emit_map(Emitter& emit, std::string_view kernel, const std::vector<View>& operands,
+              const View& out, Operands fields = {}, std::string_view problem = {});
+
+// Memory in the axis order of the operand that is repeated least, so that layouts carry through.
+View allocate_like(Emitter& emit, const Type& type, const std::vector<View>& operands);
+
+// Lets the last call, which read each element of `operands` before it wrote that of `out`, reuse
+// the memory of one of them.
+void allow_in_place(Emitter& emit, const std::vector<View>& operands, const View& out);
+
+}  // namespace nnc

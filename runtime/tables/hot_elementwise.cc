@@ -1,0 +1,35 @@
+// The vector kernels for float32 arithmetic, reductions and normalizations.
+#include "kernels/map_vectors.h"
+#include "kernels/normalize.h"
+#include "kernels/reduce.h"
+#include "runtime/tables/table.h"
+
+namespace nnc::tables::NNC_ISA {
+namespace {
+
+using kernels::Fn;
+
+#define NNC_UNARY(name, types) \
+  NNC_IF_FLOATS(types, NNC_KERNEL("kernels/map_vectors.h", unary_vectors<Fn::name>), )
+#define NNC_BINARY(name) NNC_KERNEL("kernels/map_vectors.h", binary_vectors<Fn::name>)
+#define NNC_REDUCTION(name)                                       \
+  NNC_KERNEL("kernels/reduce.h", reduce_along_vectors<Fn::name>), \
+      NNC_KERNEL("kernels/reduce.h", reduce_across_vectors<Fn::name>)
+
+// clang-format off
+constexpr KernelEntry kEntries[] = {
+    NNC_UNARY_FUNCTIONS(NNC_UNARY)
+    NNC_BINARY(Sum), NNC_BINARY(Prod), NNC_BINARY(Max), NNC_BINARY(Min),
+    NNC_BINARY(Sub), NNC_BINARY(Div), NNC_BINARY(PRelu),
+    NNC_KERNEL("kernels/map_vectors.h", multiply_add_vectors),
+    NNC_REDUCTION(Sum), NNC_REDUCTION(Max), NNC_REDUCTION(Min),
+    NNC_KERNEL("kernels/normalize.h", softmax_rows),
+    NNC_KERNEL("kernels/normalize.h", normalize_rows),
+};
+// clang-format on
+
+}  // namespace
+
+KernelTable elementwise() { return table_of(kEntries); }
+
+}  // namespace nnc::tables::NNC_ISA
