@@ -1,6 +1,9 @@
 #include "core/pipeline.h"
 
 #include "core/lowering/lowering.h"
+#include "core/passes/fuse_epilogues.h"
+#include "core/passes/fuse_padding.h"
+#include "core/passes/recognize_functions.h"
 
 namespace nnc {
 namespace {
@@ -11,7 +14,12 @@ struct Pass {
   bool is_optimization;  // skipped under -O0
 };
 
-const std::vector<Pass> kPasses = {};
+constexpr Pass kPasses[] = {
+    {"recognize_functions", recognize_functions, true},
+    {"fuse_padding", fuse_padding, true},
+    // Last, since an epilogue would hide a part of the patterns that the others look for.
+    {"fuse_epilogues", fuse_epilogues, true},
+};
 
 }  // namespace
 

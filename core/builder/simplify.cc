@@ -1,17 +1,10 @@
 #include <algorithm>
 
+#include "core/builder/match.h"
 #include "core/builder/shortcuts.h"
 
 namespace nnc {
 namespace {
-
-// The op that makes x, if it is a T, and that op's first input.
-template <class T>
-std::pair<const T*, Expr> made_by(const Expr& x) {
-  const Node* node = x.value()->producer;
-  if (!node || !node->op.as<T>()) return {};
-  return {node->op.as<T>(), Expr(x.builder(), node->inputs[0])};
-}
 
 bool changes_nothing(const Candidate& candidate) {
   const auto& [builder, op, inputs, types] = candidate;
@@ -34,16 +27,13 @@ bool changes_nothing(const Candidate& candidate) {
 
 // Two movements of one kind in a row are one.
 Expr merge_movement(const Op& op, const Expr& x) {
-  if (const auto* outer = op.as<Reshape>()) {
-    if (const auto [inner, source] = made_by<Reshape>(x); inner)
-      return reshape(source, outer->shape);
-  }
-  if (const auto* outer = op.as<Transpose>()) {
-    if (const auto [inner, source] = made_by<Transpose>(x); inner) {
-      Extents order;
-      for (const std::int64_t axis : outer->permutation) order.push_back(inner->permutation[axis]);
-      return transpose(source, order);
+  if (op.as<Reshape>() && made_by<Reshape>(x)) return reshape(operand(x), op.as<Reshape>()->shape);
+  if (op.as<Transpose>() && made_by<Transpose>(x)) {
+    Extents order;
+    for (const std::int64_t axis : op.as<Transpose>()->permutation) {
+      order.push_back(made_by<Transpose>(x)->permutation[axis]);
     }
+    return transpose(operand(x), order);
   }
   return {};
 }

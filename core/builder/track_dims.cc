@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/builder/match.h"
 #include "core/builder/shortcuts.h"
 
 namespace nnc {
@@ -10,10 +11,6 @@ namespace {
 constexpr std::int64_t kMaxTrackedElements = 64;
 // Larger numbers are sentinels such as "to the end", whose arithmetic may wrap.
 constexpr std::int64_t kMaxTrackedConstant = std::int64_t{1} << 31;
-
-bool is_tracked(const Expr& x) {
-  return x && x.value()->producer && x.value()->producer->op.as<DimValues>();
-}
 
 // 1 or 0 if the ranges decide the claim or its opposite.
 std::optional<Dim> verdict(bool proved, bool refuted) {
@@ -126,7 +123,7 @@ std::optional<Shape> track_movement(const Candidate& candidate) {
 
 std::optional<Exprs> track_dims(const Candidate& candidate) {
   const auto& [builder, op, inputs, types] = candidate;
-  if (types.size() != 1 || std::ranges::none_of(inputs, is_tracked)) return std::nullopt;
+  if (types.size() != 1 || std::ranges::none_of(inputs, made_by<DimValues>)) return std::nullopt;
   const auto& [dtype, shape] = types[0];
   const bool holds_dims = dtype == DType::int64 || dtype == DType::int32 || dtype == DType::boolean;
   if (!holds_dims || !is_constant(shape)) return std::nullopt;

@@ -1,0 +1,45 @@
+// Looking back at how a value was made, to recognize patterns.
+#pragma once
+
+#include <optional>
+#include <utility>
+
+#include "core/builder/expr.h"
+
+namespace nnc {
+
+// The op that makes x, if it is a T.
+template <class T>
+const T* made_by(const Expr& x) {
+  const Node* node = x ? x.value()->producer : nullptr;
+  return node ? node->op.as<T>() : nullptr;
+}
+
+// An input of the node that makes x.
+inline Expr operand(const Expr& x, std::size_t index = 0) {
+  const std::vector<Value*>& inputs = x.value()->producer->inputs;
+  return index < inputs.size() && inputs[index] ? Expr(x.builder(), inputs[index]) : Expr();
+}
+
+inline bool is_same(const Expr& a, const Expr& b) { return a && a.value() == b.value(); }
+
+// The argument, if x is `function` of one.
+inline Expr argument_of(Fn function, const Expr& x) {
+  const auto* op = made_by<Unary>(x);
+  return op && op->function.fn == function ? operand(x) : Expr();
+}
+
+// The arguments, if x is `function` of two.
+inline std::pair<Expr, Expr> arguments_of(Fn function, const Expr& x) {
+  const auto* op = made_by<Elementwise>(x);
+  if (!op || op->function != function || operand(x, 2)) return {};
+  return {operand(x, 0), operand(x, 1)};
+}
+
+// The value of a constant with one element.
+inline std::optional<double> scalar_value(const Expr& x) {
+  const Tensor* tensor = x.constant();
+  return tensor && tensor->size() == 1 ? std::optional(tensor->to_doubles()[0]) : std::nullopt;
+}
+
+}  // namespace nnc
