@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/float_mode.h"
+
 namespace nnc {
 namespace {
 
@@ -87,6 +89,7 @@ class Runner::Plan {
   }
 
   const Failure* run(std::byte* arena) {
+    const kernels::FlushToZero flush;
     if (const Failure* failure = executable->run({inputs_, outputs_, dims, arena})) return failure;
     for (std::size_t number = 0; number < results.size(); ++number) {
       for (int index = program->signature.outputs[number].first;

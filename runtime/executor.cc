@@ -1,9 +1,12 @@
 #include "runtime/executor.h"
 
 #include <algorithm>
+#include <atomic>
 #include <chrono>
 #include <cstring>
 #include <unordered_map>
+
+#include "runtime/thread_pool.h"
 
 namespace nnc {
 namespace {
@@ -20,6 +23,7 @@ struct BoundStep {
   bool (*kernel)(const void*) = nullptr;
   std::vector<std::byte> args{};
   std::vector<Patch> patches{};
+  int parts = 1;                  // the calls from this one on that run at once
   std::vector<BoundStep> body{};  // of a loop, or the `then` of a branch
   std::vector<BoundStep> otherwise{};
 };
@@ -80,11 +84,14 @@ class Executor::Machine {
  private:
   BoundBlock bind(const Block& block) {
     BoundBlock bound(block.size());
+    std::size_t first_part = 0;
     for (std::size_t i = 0; i < block.size(); ++i) {
       const Step& step = block[i];
       bound[i].step = &step;
       if (const auto* call = std::get_if<Call>(&step.action)) {
         bind(*call, bound[i]);
+        if (!call->beside_previous) first_part = i;
+        bound[first_part].parts = static_cast<int>(i - first_part) + 1;
       } else if (const auto* branch = std::get_if<Branch>(&step.action)) {
         bound[i].body = bind(branch->then_block);
         bound[i].otherwise = bind(branch->else_block);
@@ -161,25 +168,35 @@ class Executor::Machine {
   bool is_true(const Address& address) { return load<std::uint8_t>(resolve(address)) != 0; }
 
   const Failure* run(BoundBlock& block) {
-    for (BoundStep& bound : block) {
-      if (!bound.kernel) {
-        if (const Failure* failure = run_control(bound)) return failure;
+    for (auto bound = block.begin(); bound != block.end(); bound += bound->parts) {
+      if (!bound->kernel) {
+        if (const Failure* failure = run_control(*bound)) return failure;
         continue;
       }
-      for (const Patch& patch : bound.patches) apply(patch);
-      if (!(profiling_ ? timed_call(bound) : bound.kernel(bound.args.data()))) {
-        return &bound.step->failure;
-      }
+      const std::span<const BoundStep> parts(bound, bound->parts);
+      if (!(profiling_ ? timed_call(parts) : call(parts))) return &bound->step->failure;
     }
     return nullptr;
   }
 
-  bool timed_call(const BoundStep& bound) {
+  bool call(std::span<const BoundStep> parts) {
+    for (const BoundStep& part : parts) {
+      for (const Patch& patch : part.patches) apply(patch);
+    }
+    if (parts.size() == 1) return parts[0].kernel(parts[0].args.data());
+    std::atomic<bool> succeeded = true;
+    run_in_parallel(static_cast<int>(parts.size()), [&](int i) {
+      if (!parts[i].kernel(parts[i].args.data())) succeeded = false;
+    });
+    return succeeded;
+  }
+
+  bool timed_call(std::span<const BoundStep> parts) {
     const auto start = std::chrono::steady_clock::now();
-    const bool succeeded = bound.kernel(bound.args.data());
+    const bool succeeded = call(parts);
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    CallProfile& entry = profile_[bound.step];
-    entry = {bound.step, entry.count + 1, entry.seconds + elapsed.count()};
+    CallProfile& entry = profile_[parts[0].step];
+    entry = {parts[0].step, entry.count + 1, entry.seconds + elapsed.count()};
     return succeeded;
   }
 

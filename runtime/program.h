@@ -37,6 +37,7 @@ using Block = std::vector<Step>;
 struct Call {
   const Kernel* kernel;
   std::vector<Argument> arguments;
+  bool beside_previous = false;  // another thread may run it while the call before it runs
 };
 
 // Runs one block, by the boolean at `condition`.

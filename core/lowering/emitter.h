@@ -75,6 +75,8 @@ class Emitter {
   // `problem` is what the user is told if the kernel returns false.
   void call(std::string_view kernel, const Operands& operands, std::string_view problem = {},
             Fault fault = Fault::bad_index);
+  // Lets the last call run at the same time as the one before it.
+  void run_beside_previous() { std::get<Call>(block_->back().action).beside_previous = true; }
   // Lets the last call write `result`, which it is the first to write, over `source`, if nothing
   // reads that later and they have one layout.
   void allow_in_place(const View& source, const View& result);

@@ -1,0 +1,47 @@
+// Keeps a run's time flat when a decaying state reaches the denormal numbers, which many processors
+// handle a hundred times more slowly.
+#ifndef NNC_KERNELS_FLOAT_MODE_H_
+#define NNC_KERNELS_FLOAT_MODE_H_
+
+#include "kernels/base.h"
+
+namespace nnc::kernels {
+namespace {
+
+// While it lives, a result below the smallest normal number is zero. The caller's mode returns.
+class FlushToZero {
+ public:
+  FlushToZero() : saved_(read()) { write(saved_ | kFlushBit); }
+  FlushToZero(const FlushToZero&) = delete;
+  FlushToZero& operator=(const FlushToZero&) = delete;
+  ~FlushToZero() { write(saved_); }
+
+ private:
+#if defined(__SSE__)
+  using Mode = std::uint32_t;
+  static constexpr Mode kFlushBit = 1U << 15;
+  static Mode read() { return __builtin_ia32_stmxcsr(); }
+  static void write(Mode mode) { __asm__ volatile("ldmxcsr %0" : : "m"(mode) : "memory"); }
+#elif defined(__aarch64__)
+  using Mode = std::uint64_t;
+  static constexpr Mode kFlushBit = 1U << 24;
+  static Mode read() {
+    Mode mode = 0;
+    __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
+    return mode;
+  }
+  static void write(Mode mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
+#else
+  using Mode = int;
+  static constexpr Mode kFlushBit = 0;
+  static Mode read() { return 0; }
+  static void write(Mode) {}
+#endif
+
+  Mode saved_;
+};
+
+}  // namespace
+}  // namespace nnc::kernels
+
+#endif  // NNC_KERNELS_FLOAT_MODE_H_
