@@ -51,6 +51,7 @@ struct BuildContext {
   std::int64_t nesting = 0;
   std::int64_t node_count = 0;
   std::int64_t folded_bytes = 0;
+  std::int64_t random_streams = 0;
 };
 
 class Builder {

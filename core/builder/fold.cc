@@ -13,7 +13,8 @@ constexpr std::int64_t kAlwaysFoldedElements = 1 << 18;
 
 // Recurrent ops are left to the passes that choose their form.
 bool can_fold(const Op& op) {
-  return op.role() != OpRole::effect && !op.is_symbolic() && !op.as<Cell>() && !op.as<Recurrent>();
+  return op.role() != OpRole::effect && !op.is_symbolic() && !op.as<Random>() && !op.as<Cell>() &&
+         !op.as<Recurrent>();
 }
 
 bool is_worth_storing(const Candidate& candidate) {

@@ -27,6 +27,9 @@ std::string text_of(CellKind value) { return enumerator(value, {"RNN", "GRU", "L
 std::string text_of(Direction value) {
   return enumerator(value, {"forward", "reverse", "bidirectional"});
 }
+std::string text_of(Pick::Rule value) {
+  return enumerator(value, {"nonzero", "distinct", "best_boxes"});
+}
 std::string text_of(Pad::Mode value) {
   return enumerator(value, {"constant", "reflect", "edge", "wrap"});
 }

@@ -42,6 +42,11 @@
   X(Gather, movement)           \
   X(Scatter, plain)             \
   X(TopK, arithmetic)           \
+  X(Cumulative, arithmetic)     \
+  X(Fourier, arithmetic)        \
+  X(RegionPool, arithmetic)     \
+  X(Pick, plain)                \
+  X(Random, plain)              \
   X(Iota, plain)                \
   X(DimValues, plain)           \
   X(Measure, effect)            \

@@ -258,6 +258,61 @@ struct TopK {
   NNC_OP(TopK, axis, k, largest)
 };
 
+// ---- Algorithms ----
+
+// x. The running Sum or Prod along an axis, each element included.
+struct Cumulative {
+  Fn function = Fn::Sum;
+  int axis = 0;
+  NNC_OP(Cumulative, function, axis)
+};
+
+// x [..., n, 1 (real) or 2 (complex)]  ->  [..., bins, 2], the first bins of its forward transform.
+// It is quick where n has only small prime factors.
+struct Fourier {
+  Dim bins{};
+  NNC_OP(Fourier, bins)
+};
+
+// x [N, C, H, W], regions [R, 4] (left, top, width, height), their images [R] (int64)
+//   ->  [R, C, rows, columns], the Mean or Max of each bin of each region
+struct RegionPool {
+  Fn function = Fn::Mean;
+  std::int64_t rows = 1;
+  std::int64_t columns = 1;
+  // Interpolated samples along each side of a bin, or 0 for one a pixel. Without them, Max takes
+  // the pixels that a bin touches.
+  std::optional<std::int64_t> samples{};
+  NNC_OP(RegionPool, function, rows, columns, samples)
+};
+
+// A selection whose size depends on the data  ->  positions [candidates], count [] (both int64).
+// Only the first `count` positions mean anything.
+struct Pick {
+  enum class Rule {
+    // mask. Its true elements, flattened.
+    nonzero,
+    // x [rows, width]. Where each distinct row first occurs, in ascending order of the rows. A
+    // third result says which of them each row equals.
+    distinct,
+    // scores [N, classes, B], boxes [N, B, 4] (low corner, high corner), most boxes per class,
+    // most overlap, score to beat?. The flattened scores that non-maximum suppression keeps.
+    best_boxes,
+  };
+
+  Rule rule = Rule::nonzero;
+  NNC_OP(Pick, rule)
+};
+
+// Uniform float64 numbers in [0, 1). They differ with the seed, the stream, and the iteration of
+// each loop around the node, so it must stay in its loop.
+struct Random {
+  Shape shape{};
+  std::int64_t seed = 0;
+  std::int64_t stream = 0;  // no two nodes have the same
+  NNC_OP(Random, shape, seed, stream)
+};
+
 // ---- Dimensions as data ----
 
 // The int64 values 0, 1, ..., count - 1.

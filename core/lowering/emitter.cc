@@ -188,7 +188,9 @@ void Emitter::branch(const View& condition, const Body& then_body, const Body& e
 void Emitter::repeat(const Dim& count, const std::optional<View>& condition,
                      const std::function<void(const Dim& iteration)>& body) {
   const Symbol counter = new_symbol("i", {0, std::max<std::int64_t>(count.range().max, 1) - 1});
+  iterations_.emplace_back(counter);
   Repeat repeat{counter, count, std::nullopt, record([&] { body(Dim(counter)); })};
+  iterations_.pop_back();
   if (condition) repeat.condition = condition->address;
   add_step(std::move(repeat), {}, {});
 }

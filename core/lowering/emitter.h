@@ -102,6 +102,7 @@ class Emitter {
   void branch(const View& condition, const Body& then_body, const Body& else_body);
   void repeat(const Dim& count, const std::optional<View>& condition,
               const std::function<void(const Dim& iteration)>& body);
+  const Shape& iterations() const { return iterations_; }  // of the open loops, outermost first
   void assign(const Symbol& symbol, const Dim& value);
   void assign(const Symbol& symbol, const View& int64_scalar);
   void check(const Dim& margin, std::string_view problem, Fault fault = Fault::bad_dimension);
@@ -132,6 +133,7 @@ class Emitter {
   int symbol_count_ = 0;
   int call_count_ = 0;
   Label label_;
+  Shape iterations_;
   std::vector<ScratchBuffer> buffers_;
   std::map<std::pair<Digest, std::int64_t>, int> constant_indices_;
 };

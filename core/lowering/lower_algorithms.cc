@@ -1,0 +1,122 @@
+// The ops that are algorithms of their own: each is one kernel over dense operands.
+#include "core/lowering/arithmetic.h"
+#include "core/lowering/kernel_names.h"
+#include "core/lowering/lowering.h"
+
+namespace nnc {
+namespace {
+
+View roots_of_unity(Emitter& emit, const Dim& length) {
+  const auto make = [&](Emitter& into, const std::vector<View>&) {
+    const View roots = into.allocate(DType::float64, {length, 2});
+    into.call("roots_of_unity", {{"out", roots}, {"length", length}});
+    return roots;
+  };
+  if (!length.is_constant()) return make(emit, {});
+  return emit.prepare(fmt::format("roots of unity {}", length), {}, make);
+}
+
+// A dense copy in the 64-bit type that keeps the order of its elements.
+View widest_copy(Emitter& emit, const View& x) {
+  const DType integers = x.dtype == DType::uint64 ? DType::uint64 : DType::int64;
+  const DType widest = is_float(x.dtype) ? DType::float64 : integers;
+  if (x.dtype == widest) return emit.dense(x);
+  const View out = emit.allocate(widest, x.shape);
+  emit_cast(emit, x, out);
+  return out;
+}
+
+}  // namespace
+
+void Lowering::visit(const Cumulative& op) {
+  const View x = emit_.dense(input(0));
+  const View out = allocate_result();
+  const std::span<const Dim> shape = x.shape;
+  emit_.call((is_float(x.dtype) ? by_type : by_element_size)("cumulative", x.dtype),
+             {{"x", x},
+              {"out", out},
+              {"outer", product(shape.first(op.axis))},
+              {"length", shape[op.axis]},
+              {"inner", product(shape.subspan(op.axis + 1))},
+              {"function", op.function}});
+  emit_.allow_in_place(x, out);
+  result(out);
+}
+
+void Lowering::visit(const Fourier& op) {
+  const View x = emit_.dense(input(0));
+  const Dim& length = x.shape[x.rank() - 2];
+  const View out = allocate_result();
+  emit_.call(by_type("fourier", x.dtype),
+             {{"x", x},
+              {"out", out},
+              {"roots", roots_of_unity(emit_, length)},
+              {"scratch", emit_.allocate(DType::float64, {2, length, 2})},
+              {"rows", product(std::span(x.shape).first(x.rank() - 2))},
+              {"length", length},
+              {"parts", x.shape.back()},
+              {"bins", op.bins}});
+  result(out);
+}
+
+void Lowering::visit(const RegionPool& op) {
+  const Extents channels_last = {0, 2, 3, 1};
+  const View& x = input(0);
+  const View out = emit_.allocate(x.dtype, result_type().shape, channels_last);
+  emit_.call(by_type("region_pool", x.dtype),
+             {{"x", emit_.dense(x.transposed(channels_last))},
+              {"regions", emit_.dense(input(1))},
+              {"owners", emit_.dense(input(2))},
+              {"out", out},
+              {"images", x.shape[0]},
+              {"channels", x.shape[1]},
+              {"height", x.shape[2]},
+              {"width", x.shape[3]},
+              {"count", out.shape[0]},
+              {"rows", op.rows},
+              {"columns", op.columns},
+              {"function", op.function},
+              {"interpolate", op.samples.has_value()},
+              {"samples", op.samples.value_or(0)}},
+             "a region's batch index is out of range, or the region is too large to sample");
+  result(out);
+}
+
+void Lowering::visit(const Pick& op) {
+  for (std::size_t i = 0; i < node_.outputs.size(); ++i) result(allocate_result(i));
+  const auto call = [&](const std::string& kernel, Operands operands) {
+    operands.insert(operands.end(), {{"picked.positions", results_[0]},
+                                     {"picked.count", results_[1]},
+                                     {"picked.candidates", results_[0].size()}});
+    emit_.call(kernel, operands);
+  };
+  const Shape& shape = input(0).shape;
+  switch (op.rule) {
+    case Pick::Rule::nonzero: return call("pick_true", {{"mask", emit_.dense(input(0))}});
+    case Pick::Rule::distinct: {
+      const View x = widest_copy(emit_, input(0));
+      return call(by_type("pick_distinct", x.dtype),
+                  {{"x", x}, {"width", shape[1]}, {"groups", results_[2]}});
+    }
+    case Pick::Rule::best_boxes:
+      return call("pick_boxes", {{"scores", emit_.dense(input(0))},
+                                 {"boxes", emit_.dense(input(1))},
+                                 {"most_per_class", input(2)},
+                                 {"most_overlap", input(3)},
+                                 {"score_to_beat", optional_input(4)},
+                                 {"images", shape[0]},
+                                 {"classes", shape[1]},
+                                 {"box_count", shape[2]}});
+  }
+}
+
+void Lowering::visit(const Random& op) {
+  Shape path = emit_.iterations();
+  path.insert(path.begin(), op.stream);
+  const View out = allocate_result();
+  emit_.call("random_uniform",
+             {{"out", out}, {"count", out.size()}, {"seed", op.seed}, {"path", path}});
+  result(out);
+}
+
+}  // namespace nnc
