@@ -3,7 +3,10 @@
 #include "core/lowering/lowering.h"
 #include "core/passes/fuse_epilogues.h"
 #include "core/passes/fuse_padding.h"
+#include "core/passes/hoist_invariants.h"
+#include "core/passes/recognize_cells.h"
 #include "core/passes/recognize_functions.h"
+#include "core/passes/recurrent_forms.h"
 
 namespace nnc {
 namespace {
@@ -15,6 +18,12 @@ struct Pass {
 };
 
 constexpr Pass kPasses[] = {
+    // First, so that a cell that was spelled out can take any form too.
+    {"recognize_cells", recognize_cells, true},
+    {"single_steps_to_cells", single_steps_to_cells, true},
+    {"expand_sequences", expand_sequences, false},
+    {"expand_cells", expand_cells, false},
+    {"hoist_invariants", hoist_invariants, true},
     {"recognize_functions", recognize_functions, true},
     {"fuse_padding", fuse_padding, true},
     // Last, since an epilogue would hide a part of the patterns that the others look for.

@@ -33,6 +33,7 @@ void reserve_symbol_names(const Graph& graph, BuildContext& context) {
   std::ranges::for_each(graph.inputs, reserve);
   for (const auto& node : graph.nodes()) {
     std::ranges::for_each(node->outputs, reserve);
+    if (const auto* op = node->op.as<Measure>()) context.symbol_names.emplace(op->symbol.name, 1);
     for (const Subgraph& subgraph : node->op.subgraphs()) reserve_symbol_names(*subgraph, context);
   }
 }

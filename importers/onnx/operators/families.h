@@ -11,6 +11,7 @@
   X(conversion)                  \
   X(convolution)                 \
   X(indexing)                    \
+  X(loop)                        \
   X(math)                        \
   X(matrix)                      \
   X(movement)                    \

@@ -1,0 +1,118 @@
+#include "core/passes/affine_form.h"
+
+#include <algorithm>
+
+namespace nnc {
+namespace {
+
+// How many values one form looks at. Sums that share operands could take exponential time.
+constexpr int kBudget = 64;
+
+template <class T>
+const T* made_by(const Value* value) {
+  return value->producer ? value->producer->op.as<T>() : nullptr;
+}
+
+int last_axis(const Value* value) { return static_cast<int>(value->type.shape.size()) - 1; }
+
+bool is_bias(const Value* value) {
+  return value->constant &&
+         (value->constant->size() == 1 || value->constant->size() == column_count(value));
+}
+
+// Whether its operands broadcast nothing but biases.
+bool is_plain_sum(const Value* value) {
+  const auto* op = made_by<Elementwise>(value);
+  return op && op->function == Fn::Sum &&
+         std::ranges::all_of(value->producer->inputs, [&](const Value* operand) {
+           return is_bias(operand) || (column_count(operand) == column_count(value) &&
+                                       product(operand->type.shape) == product(value->type.shape));
+         });
+}
+
+bool is_plain_product(const Value* value) {
+  const auto* op = made_by<FullyConnected>(value);
+  return op && op->activation.fn == Fn::Identity && value->producer->inputs[1]->constant &&
+         column_count(value->producer->inputs[0]) > 0;
+}
+
+}  // namespace
+
+std::int64_t column_count(const Value* value) {
+  const Shape& shape = value->type.shape;
+  return !shape.empty() && shape.back().is_constant() ? shape.back().value() : 0;
+}
+
+const Value* unreshaped(const Value* value) {
+  while (made_by<Reshape>(value) &&
+         column_count(value->producer->inputs[0]) == column_count(value)) {
+    value = value->producer->inputs[0];
+  }
+  return value;
+}
+
+AffineForm::AffineForm(const Value* value) : width(column_count(value)), budget_(kBudget) {
+  add(value, 0);
+}
+
+void AffineForm::add(const Value* value, std::int64_t first) {
+  value = unreshaped(value);
+  const Node* node = value->producer;
+  const auto* slice = made_by<Slice>(value);
+  if (is_bias(value)) return biases.push_back({value, first});
+  if (--budget_ < 0) return others.push_back({value, first});
+
+  if (slice && slice->axis == last_axis(value) && slice->step == 1 && slice->start.is_constant()) {
+    add(node->inputs[0], first + slice->start.value());
+  } else if (is_plain_sum(value)) {
+    for (const Value* operand : node->inputs) add(operand, first);
+  } else if (is_plain_product(value)) {
+    add_terms(node->inputs[0], *node, 0, first);
+    for (std::size_t addend = 2; addend < node->inputs.size(); ++addend) {
+      if (node->inputs[addend]) add(node->inputs[addend], first);
+    }
+  } else {
+    others.push_back({value, first});
+  }
+}
+
+void AffineForm::add_terms(const Value* source, const Node& product, std::int64_t row,
+                           std::int64_t column) {
+  source = unreshaped(source);
+  const auto* joined = made_by<Concat>(source);
+  if (!joined || joined->axis != last_axis(source) ||
+      !std::ranges::all_of(source->producer->inputs, column_count)) {
+    return terms.push_back({source, &product, row, column});
+  }
+  for (const Value* part : source->producer->inputs) {
+    terms.push_back({unreshaped(part), &product, row, column});
+    row += column_count(part);
+  }
+}
+
+bool AffineForm::reads(const Value* source) const {
+  return std::ranges::count(terms, source, &Term::source) > 0;
+}
+
+Expr AffineForm::weights(const Site& site, const Value* source) const {
+  Expr sum;
+  for (const Term& term : terms) {
+    if (term.source != source) continue;
+    Expr all = site.mapped(term.product->inputs[1]);
+    if (!term.product->op.as<FullyConnected>()->transposed_weights) all = transpose(all, {1, 0});
+    const Expr block = slice(slice(all, 0, term.column, width), 1, term.row, column_count(source));
+    sum = sum ? sum + block : block;
+  }
+  return sum;
+}
+
+Expr AffineForm::bias(const Site& site) const {
+  Expr sum = site.builder.full(DType::float32, {width}, 0);
+  for (const auto& [value, first] : biases) {
+    const Expr row = reshape(site.mapped(value), {value->constant->size()});
+    sum = sum + (row.size() == 1 ? row : slice(row, 0, first, width));
+  }
+  return sum;
+}
+
+}  // namespace nnc
