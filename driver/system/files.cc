@@ -70,7 +70,7 @@ std::vector<std::string> list_directory(const std::string& path) {
 }
 
 std::string safe_file_name(std::string_view name) {
-  constexpr std::string_view kReserved = "/\\%*?\"<>|";
+  constexpr std::string_view kReserved = "/\\%#*?\"<>|";
   const bool is_plain_text = printable(name) == name;
   std::string result;
   for (const char c : name) {

@@ -1,0 +1,52 @@
+// nnc check: runs test cases, and prints one line for each.
+
+#include "driver/checking/test_case.h"
+#include "driver/commands/commands.h"
+#include "driver/setup.h"
+
+namespace nnc {
+namespace {
+
+std::vector<std::string> all_cases(const std::vector<std::string>& directories) {
+  std::vector<std::string> cases;
+  for (const std::string& directory : directories) {
+    const std::vector<std::string> found = find_cases(directory);
+    if (found.empty()) {
+      invalid("{} holds no case: expected model.onnx beside test_data_set_0", quote(directory));
+    }
+    cases.insert(cases.end(), found.begin(), found.end());
+  }
+  return cases;
+}
+
+void print_result(const std::string& directory, const CaseResult& result) {
+  const std::string name = printable(directory);
+  switch (result.verdict) {
+    case CaseResult::Verdict::passed:
+      fmt::print("ok       {}: largest error {:.3g}\n", name, result.largest_error);
+      break;
+    case CaseResult::Verdict::wrong: fmt::print("WRONG    {}: {}\n", name, result.reason); break;
+    case CaseResult::Verdict::refused: fmt::print("REFUSED  {}: {}\n", name, result.reason); break;
+  }
+  std::fflush(stdout);
+}
+
+}  // namespace
+
+int check_command(const Flags& flags) {
+  const std::shared_ptr<const Backend> backend = make_backend(flags);
+  const auto load = [&](const std::string& path) {
+    return make_session(load_setup(path, flags), backend);
+  };
+  int passed = 0;
+  int failed = 0;
+  for (const std::string& directory : all_cases(flags.cases)) {
+    const CaseResult result = run_case(directory, load, flags.tolerance);
+    print_result(directory, result);
+    ++(result.verdict == CaseResult::Verdict::passed ? passed : failed);
+  }
+  fmt::print("{} passed, {} failed\n", passed, failed);
+  return failed == 0 ? kExitSuccess : kExitFailure;
+}
+
+}  // namespace nnc

@@ -1,0 +1,75 @@
+// nnc dot: draws a model's graph, even one that inference refuses.
+
+#include <algorithm>
+
+#include "core/analysis/dot_dump.h"
+#include "core/builder/builder.h"
+#include "driver/commands/commands.h"
+#include "driver/feeds.h"
+#include "driver/system/console.h"
+#include "driver/system/files.h"
+#include "driver/system/process.h"
+
+namespace nnc {
+namespace {
+
+std::string render(const std::string& dot, const std::string& format) {
+  const ProcessResult result = about(fmt::format("a .{} file needs Graphviz", format), [&] {
+    return run_process({"dot", "-T" + format}, dot);
+  });
+  if (result.status != 0) {
+    invalid("Graphviz failed with status {}: {}", result.status, printable(result.errors));
+  }
+  return result.output;
+}
+
+void write_drawing(const std::string& dot, const std::string& path) {
+  const std::string format = extension(path);
+  if (path.empty()) {
+    fmt::print("{}", dot);
+  } else if (format == "svg" || format == "png" || format == "pdf") {
+    constexpr int kLinesOfSlowLayout = 3000;
+    if (std::ranges::count(dot, '\n') > kLinesOfSlowLayout) {
+      note("the graph is large, so its layout is slow; --around NAME draws a part");
+    }
+    write_file(path, render(dot, format));
+  } else {
+    write_file(path, dot);
+  }
+}
+
+}  // namespace
+
+int dot_command(const Flags& flags) {
+  const Setup setup = load_setup(flags.model, flags);
+  const std::optional<Feeds> feeds = gather_feeds_if_given(setup, flags);
+  const bool wants_imported = flags.stage == "imported";
+
+  Trace trace;
+  std::optional<Graph> optimized;
+  std::optional<Error> failure;
+  try {
+    Graph graph =
+        specialize(*setup.model, setup.bindings, setup.options, feeds ? &*feeds : nullptr, &trace);
+    if (!wants_imported) optimized = optimize(std::move(graph), setup.options);
+  } catch (const Error& error) {
+    failure = error;
+  }
+
+  // After a failure there is only the imported graph to draw.
+  const DotOptions options{.types = optimized ? nullptr : &trace.types,
+                           .failed_node = failure ? trace.failed_node : nullptr,
+                           .failure = failure ? failure->what() : "",
+                           .around = flags.around,
+                           .depth = flags.depth};
+  write_drawing(dump_dot(optimized ? *optimized : setup.model->graph, options), flags.destination);
+
+  if (!failure) return kExitSuccess;
+  if (wants_imported && failure->kind() == Error::Kind::undecided) {
+    note(fmt::format("later shapes are left out: {}", failure->what()));
+    return kExitSuccess;
+  }
+  throw failure->within(printable(flags.model));
+}
+
+}  // namespace nnc

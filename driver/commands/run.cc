@@ -1,0 +1,227 @@
+// nnc run: runs a model once, and summarizes, saves or compares its tensors.
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <map>
+#include <set>
+
+#include "driver/commands/commands.h"
+#include "driver/feeds.h"
+#include "driver/system/console.h"
+#include "driver/tensors/conversion.h"
+#include "driver/tensors/saved_tensors.h"
+#include "interpreter/runner.h"
+
+namespace nnc {
+namespace {
+
+// ---- Choosing tensors ----
+
+// What the main graph computes, in its order, and then any output that no node computes.
+std::vector<std::string> all_tensors(const Model& model) {
+  std::vector<std::string> names;
+  std::set<std::string> seen = {""};
+  for (const auto& node : model.graph.nodes()) {
+    for (const Value* value : node->outputs) {
+      if (value != nullptr && seen.insert(value->name).second) names.push_back(value->name);
+    }
+  }
+  for (const Declaration& output : model.outputs) {
+    if (seen.insert(output.name).second) names.push_back(output.name);
+  }
+  return names;
+}
+
+std::vector<std::string> requested_tensors(const Model& model, const Flags& flags) {
+  std::vector<std::string> names;
+  std::set<std::string> seen;
+  for (const std::string& request : flags.outputs) {
+    for (const std::string& name : request == "all" ? all_tensors(model) : std::vector{request}) {
+      if (seen.insert(name).second) names.push_back(name);
+    }
+  }
+  return names;
+}
+
+std::vector<NamedResult> run_model(const Setup& setup, const Flags& flags) {
+  const std::shared_ptr<const Backend> backend = make_backend(flags);
+  const Feeds feeds = gather_feeds(setup, flags);
+  Runner runner(make_session(setup, backend));
+  const std::vector<Data> data = about(printable(flags.model), [&] { return runner.run(feeds); });
+
+  // Ports past these are state that the flags added.
+  const std::size_t count =
+      setup.bindings.outputs.empty() ? setup.model->outputs.size() : setup.bindings.outputs.size();
+  std::vector<NamedResult> results;
+  for (std::size_t i = 0; i < count; ++i) {
+    NamedResult result{{runner.program().signature.outputs.at(i).name, data[i].structure}, data[i]};
+    const auto& outputs = setup.model->outputs;
+    const auto declared = std::ranges::find(outputs, result.declaration.name, &Declaration::name);
+    if (declared != outputs.end()) result.declaration = *declared;
+    if (data[i].structure == Structure::none) result.declaration.optional = true;
+    for (Tensor& tensor : result.data.tensors) tensor = tensor.clone();
+    results.push_back(std::move(result));
+  }
+  return results;
+}
+
+// ---- Summaries ----
+
+std::string statistics(const std::vector<double>& values) {
+  double least = std::numeric_limits<double>::infinity();
+  double most = -least;
+  double sum = 0;
+  std::size_t numbers = 0;
+  for (const double value : values) {
+    if (std::isnan(value)) continue;
+    least = std::min(least, value);
+    most = std::max(most, value);
+    sum += value;
+    ++numbers;
+  }
+  if (numbers == 0) return "all NaN";
+  const std::string text = fmt::format("min {:.6g}, max {:.6g}, mean {:.6g}", least, most,
+                                       sum / static_cast<double>(numbers));
+  return numbers == values.size() ? text : fmt::format("{}, {} NaN", text, values.size() - numbers);
+}
+
+void print_summary(const std::string& name, const Tensor& tensor) {
+  constexpr std::int64_t kShown = 10;
+  const std::int64_t shown = std::min(tensor.size(), kShown);
+  const std::string values =
+      join(element_texts(Tensor::borrow(tensor.dtype(), {shown}, tensor.data())));
+  if (shown == tensor.size()) {
+    fmt::print("{}: {}\n  [{}]\n", name, to_string(tensor), values);
+  } else {
+    fmt::print("{}: {}  {}\n  [{}, ...]\n", name, to_string(tensor),
+               statistics(tensor.to_doubles()), values);
+  }
+}
+
+void print_summary(const NamedResult& result) {
+  const std::string name = printable(result.declaration.name);
+  const std::vector<Tensor>& tensors = result.data.tensors;
+  switch (result.data.structure) {
+    case Structure::tensor: print_summary(name, tensors[0]); break;
+    case Structure::none: fmt::print("{}: an empty optional\n", name); break;
+    case Structure::sequence:
+      fmt::print("{}: a sequence of {}\n", name, tensors.size());
+      for (std::size_t i = 0; i < tensors.size(); ++i) {
+        print_summary(fmt::format("{}[{}]", name, i), tensors[i]);
+      }
+  }
+}
+
+// ---- Comparing with a reference ----
+
+// The tensors of a model that a folder holds.
+class Reference {
+ public:
+  Reference(const Model& model, const Flags& flags) : flags_(flags), folder_(flags.expect) {
+    const bool is_numbered = folder_.find_numbered("output", 0).has_value();
+    for (std::size_t i = 0; is_numbered && i < model.outputs.size(); ++i) {
+      const auto entry = folder_.find_numbered("output", i);
+      if (entry) entries_.emplace(model.outputs[i].name, *entry);
+    }
+    for (const std::string& name : all_tensors(model)) {
+      const auto entry = is_numbered ? std::nullopt : folder_.find(name);
+      if (entry) entries_.emplace(name, *entry);
+      if (entries_.contains(name)) names_.push_back(name);
+    }
+    if (names_.empty()) {
+      invalid("{} holds none of the model's tensors: expected NAME.npy, NAME.pb or output_0.pb",
+              quote(flags.expect));
+    }
+  }
+
+  const std::vector<std::string>& names() const { return names_; }  // in the graph's order
+
+  Comparison compare_with(const NamedResult& result) const {
+    Declaration declaration = result.declaration;
+    if (result.data.structure == Structure::tensor) {
+      declaration.dtype = result.data.tensor().dtype();
+      declaration.shape = to_shape(result.data.tensor().extents());
+    }
+    const IndexEntry& entry = entries_.at(declaration.name);
+    Data expected = folder_.read(entry, declaration, {flags_.options.limits, flags_.channel});
+    for (std::size_t i = 0; i < std::min(expected.tensors.size(), result.data.tensors.size());
+         ++i) {
+      expected.tensors[i] = in_type_of(result.data.tensors[i], expected.tensors[i], entry);
+    }
+    return compare(result.data, expected, flags_.tolerance);
+  }
+
+ private:
+  // JSON has no types, nor a shape after an empty axis, and NumPy lacks the narrow types.
+  static Tensor in_type_of(const Tensor& actual, const Tensor& expected, const IndexEntry& entry) {
+    const bool is_json = format_of(entry.files[0]) == FileFormat::json;
+    if (is_json && actual.size() == 0 && expected.size() == 0) return actual;
+    if (!is_json && is_float(actual.dtype()) != is_float(expected.dtype())) return expected;
+    return about(quote(entry.files[0]), [&] { return convert(expected, actual.dtype()); });
+  }
+
+  const Flags& flags_;
+  TensorFolder folder_;
+  std::map<std::string, IndexEntry> entries_;
+  std::vector<std::string> names_;
+};
+
+std::string producer_of(const Model& model, const std::string& tensor) {
+  for (const auto& node : model.graph.nodes()) {
+    for (const Value* value : node->outputs) {
+      if (value != nullptr && value->name == tensor) return to_string(node->origins);
+    }
+  }
+  return "the model";
+}
+
+int report_first_difference(const Model& model, const Reference& reference,
+                            const std::vector<NamedResult>& results) {
+  std::map<std::string, const NamedResult*> by_name;
+  for (const NamedResult& result : results) by_name[result.declaration.name] = &result;
+
+  std::size_t matched = 0;
+  double largest_error = 0;
+  for (const std::string& name : reference.names()) {
+    if (!by_name.contains(name)) continue;
+    const Comparison comparison = reference.compare_with(*by_name.at(name));
+    if (!comparison.difference.empty()) {
+      fmt::print("First difference: {}, output {}: {}\n", producer_of(model, name), quote(name),
+                 comparison.difference);
+      fmt::print("Tensors that match before it: {}, largest error {:.3g}\n", matched,
+                 largest_error);
+      return kExitFailure;
+    }
+    ++matched;
+    largest_error = std::max(largest_error, comparison.largest_error);
+  }
+  if (matched == 0) invalid("--expect has none of the tensors that --output names");
+  fmt::print("Tensors that match: all {}, largest error {:.3g}\n", matched, largest_error);
+  return kExitSuccess;
+}
+
+}  // namespace
+
+int run_command(const Flags& flags) {
+  Setup setup = load_setup(flags.model, flags);
+  setup.bindings.outputs = requested_tensors(*setup.model, flags);
+  std::optional<Reference> reference;
+  if (!flags.expect.empty()) {
+    reference.emplace(*setup.model, flags);
+    if (flags.outputs.empty()) setup.bindings.outputs = reference->names();
+  }
+
+  const std::vector<NamedResult> results = run_model(setup, flags);
+  // The comparison comes first, since the results may replace the reference.
+  const int status =
+      reference ? report_first_difference(*setup.model, *reference, results) : kExitSuccess;
+  if (!flags.destination.empty()) {
+    save_tensors(flags.destination, results, flags.format, !setup.bindings.outputs.empty());
+  } else if (!reference) {
+    for (const NamedResult& result : results) print_summary(result);
+  }
+  return status;
+}
+
+}  // namespace nnc

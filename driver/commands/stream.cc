@@ -1,0 +1,193 @@
+// nnc stream: runs a model frame by frame, in memory that does not grow with the input.
+
+#include <algorithm>
+
+#include "driver/commands/commands.h"
+#include "driver/feeds.h"
+#include "driver/system/console.h"
+#include "driver/system/files.h"
+#include "driver/tensors/frames.h"
+#include "driver/tensors/json.h"
+#include "driver/tensors/npy.h"
+#include "interpreter/runner.h"
+
+namespace nnc {
+namespace {
+
+// The inputs of each step: a frame of those that are long, and the whole of the others.
+class FrameFeeds {
+ public:
+  FrameFeeds(const Setup& setup, const Flags& flags) : setup_(setup), random_(flags.random) {
+    const ReadSettings settings{flags.options.limits, flags.channel};
+    for (const auto& [input, file_or_literal] : given_inputs(setup, flags)) {
+      std::optional<FrameReader> reader;
+      if (!setup.is_state(input.name)) {
+        reader = FrameReader::open(file_or_literal, input, flags.hop, settings);
+      }
+      if (!reader) {
+        feeds_[input.name] = read_input(file_or_literal, input, settings);
+        continue;
+      }
+      if (const auto rate = reader->rate()) {
+        note(fmt::format("{} is sampled at {} Hz", quote(file_or_literal), *rate));
+      }
+      readers_.push_back(std::move(*reader));
+    }
+  }
+
+  // False at the end. Without a long input there is one step.
+  bool advance() {
+    if (!read_frames()) return false;
+    if (frames_++ == 0) {
+      complete_feeds(setup_, random_, feeds_);
+    } else {
+      // State that was given is only where it starts.
+      for (const auto& [input, output] : setup_.bindings.states) feeds_.erase(input);
+    }
+    return true;
+  }
+
+  const Feeds& feeds() const { return feeds_; }
+
+  // Where the frame starts: in seconds for audio, and else in steps.
+  std::string time() const {
+    if (readers_.empty()) return "0";
+    const std::int64_t step = (frames_ - 1) * readers_[0].hop();
+    const std::optional<int> rate = readers_[0].rate();
+    if (!rate) return std::to_string(step);
+    const bool is_whole_milliseconds = readers_[0].hop() * 1000 % *rate == 0;
+    return fmt::format("{:.{}f}", static_cast<double>(step) / *rate, is_whole_milliseconds ? 3 : 6);
+  }
+
+  void show_progress(ProgressBar& bar) const {
+    if (const auto length = readers_.empty() ? std::nullopt : readers_[0].length()) {
+      bar.show(static_cast<double>(readers_[0].steps_read()) / static_cast<double>(*length));
+    }
+  }
+
+ private:
+  bool read_frames() {
+    const FrameReader* ended = nullptr;
+    const FrameReader* going = nullptr;
+    for (FrameReader& reader : readers_) {
+      (reader.advance() ? going : ended) = &reader;
+      feeds_[reader.input_name()] = reader.frame();
+    }
+    if (ended != nullptr && frames_ == 0) invalid("input {} is empty", quote(ended->input_name()));
+    if (ended != nullptr && going != nullptr) {
+      invalid("input {} ends after {} frames, but input {} goes on", quote(ended->input_name()),
+              frames_, quote(going->input_name()));
+    }
+    return readers_.empty() ? frames_ == 0 : ended == nullptr;
+  }
+
+  const Setup& setup_;
+  bool random_;
+  std::vector<FrameReader> readers_;
+  Feeds feeds_;
+  std::int64_t frames_ = 0;
+};
+
+// One output's frames, stacked on a new first axis of a growing .npy file.
+class StackedFile {
+ public:
+  StackedFile(OutputFolder& folder, std::string name)
+      : name_(std::move(name)), file_(&folder.open(safe_file_name(name_) + ".npy")) {}
+
+  void append(const Tensor& tensor) {
+    const Tensor frame = widen_for_npy(tensor);
+    if (frames_ == 0) {
+      dtype_ = frame.dtype();
+      extents_ = frame.extents();
+      write_header();
+    } else if (frame.extents() != extents_) {
+      invalid("cannot stack output {}: its shape is {} at first, and {} in frame {}", quote(name_),
+              to_string(extents_), to_string(frame.extents()), frames_);
+    }
+    file_->write(bytes_of(frame));
+    ++frames_;
+  }
+
+  void finish() {
+    file_->rewind();
+    write_header();
+  }
+
+ private:
+  void write_header() {
+    Extents stacked = extents_;
+    stacked.insert(stacked.begin(), frames_);
+    file_->write(npy_header(dtype_, stacked));
+  }
+
+  std::string name_;
+  OutputFile* file_;
+  DType dtype_ = DType::float32;
+  Extents extents_;
+  std::int64_t frames_ = 0;
+};
+
+// Takes the outputs that are not state: it prints them, or saves them in a folder.
+class FrameResults {
+ public:
+  explicit FrameResults(const std::string& directory) {
+    if (!directory.empty()) folder_.emplace(directory);
+  }
+
+  // Gives the values to print. Those that are saved are printed only if there is just one.
+  std::vector<std::string> add(const Signature& signature, const std::vector<Data>& results) {
+    std::vector<const Tensor*> tensors;
+    for (int port = 0; port < std::ssize(results); ++port) {
+      if (signature.is_state_output(port)) continue;
+      const std::string& name = signature.outputs[port].name;
+      if (results[port].structure != Structure::tensor) {
+        unsupported("cannot stream output {}, which is not a tensor", quote(name));
+      }
+      if (folder_ && files_.size() == tensors.size()) files_.emplace_back(*folder_, name);
+      if (folder_) files_[tensors.size()].append(results[port].tensor());
+      tensors.push_back(&results[port].tensor());
+    }
+
+    std::vector<std::string> values;
+    if (folder_ && (tensors.size() != 1 || tensors[0]->size() != 1)) return values;
+    for (const Tensor* tensor : tensors) {
+      std::ranges::move(element_texts(*tensor), std::back_inserter(values));
+    }
+    return values;
+  }
+
+  void finish() {
+    for (StackedFile& file : files_) file.finish();
+    if (folder_) folder_->commit();
+  }
+
+ private:
+  std::optional<OutputFolder> folder_;
+  std::vector<StackedFile> files_;
+};
+
+}  // namespace
+
+int stream_command(const Flags& flags) {
+  const std::shared_ptr<const Backend> backend = make_backend(flags);
+  const Setup setup = load_setup(flags.model, flags);
+  FrameFeeds inputs(setup, flags);
+  FrameResults outputs(flags.destination);
+  Runner runner(make_session(setup, backend));
+  const std::string model = printable(flags.model);
+
+  ProgressBar bar;
+  while (inputs.advance()) {
+    const auto* results = about(model, [&] { return &runner.run(inputs.feeds()); });
+    const std::vector<std::string> values = outputs.add(runner.program().signature, *results);
+    if (!values.empty()) {
+      bar.make_room();
+      fmt::print("{} {}\n", inputs.time(), join(values, " "));
+    }
+    inputs.show_progress(bar);
+  }
+  outputs.finish();
+  return kExitSuccess;
+}
+
+}  // namespace nnc

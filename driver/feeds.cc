@@ -1,0 +1,141 @@
+#include "driver/feeds.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <random>
+
+#include "driver/system/console.h"
+#include "driver/tensors/saved_tensors.h"
+
+namespace nnc {
+namespace {
+
+using Files = std::map<std::string, std::string>;  // by input
+
+void find_in_directory(const Setup& setup, const std::string& directory, Files& files) {
+  const TensorFolder folder(directory);
+  // Models have inputs with names such as `input_1`, so in a numbered folder only numbers count.
+  const bool is_numbered = folder.find_numbered("input", 0).has_value();
+  for (std::size_t i = 0; i < setup.model->inputs.size(); ++i) {
+    const std::string& name = setup.model->inputs[i].name;
+    if (files.contains(name) || setup.is_frozen(name)) continue;
+    std::optional<IndexEntry> entry = is_numbered ? std::nullopt : folder.find(name);
+    if (!entry) entry = folder.find_numbered("input", i);
+    if (entry && entry->structure == Structure::tensor)
+      files[name] = folder.path_of(entry->files[0]);
+  }
+}
+
+// Makes up inputs that agree with the given ones about every symbol.
+class RandomInputs {
+ public:
+  RandomInputs(const Setup& setup, const Feeds& feeds)
+      : limits_(setup.options.limits), engine_(setup.options.seed) {
+    for (const Declaration& input : setup.model->inputs) {
+      const auto feed = feeds.find(input.name);
+      if (feed == feeds.end() || feed->second.structure != Structure::tensor) continue;
+      const Shape shape = setup.as_fed(input).shape.value_or(Shape{});
+      const Extents& extents = feed->second.tensor().extents();
+      for (std::size_t axis = 0; axis < std::min(shape.size(), extents.size()); ++axis) {
+        if (const Symbol* symbol = shape[axis].symbol()) sizes_[symbol->name] = extents[axis];
+      }
+    }
+  }
+
+  // Reals lie in [-1, 1). Integers are 0 or 1, which is valid for most indices and lengths.
+  Tensor make(const Declaration& input) {
+    if (!input.shape || input.structure != Structure::tensor) {
+      invalid("cannot make up input {}, which is {}; give it with -i, or its shape with --shape",
+              quote(input.name), printable(to_string(input)));
+    }
+    const DType dtype = input.dtype.value();
+    Extents extents;
+    for (const Dim& dim : *input.shape) extents.push_back(extent_of(dim));
+    if (product(extents) > limits_.max_memory / element_size(dtype)) {
+      over_limit("input {} of shape {} is larger than --max-memory allows", quote(input.name),
+                 to_string(extents));
+    }
+    std::vector<double> values(product(extents));
+    for (double& value : values) {
+      const double unit = std::ldexp(static_cast<double>(engine_() >> 40), -24);
+      value = is_float(dtype) ? 2 * unit - 1 : std::round(unit);
+    }
+    return Tensor::from_doubles(dtype, extents, values);
+  }
+
+ private:
+  // A bounded symbol takes its largest value, and any other makes its dimension 1.
+  std::int64_t extent_of(const Dim& dim) const {
+    const Dim bound = dim.substitute([&](const Symbol& symbol) {
+      if (sizes_.contains(symbol.name)) return Dim(sizes_.at(symbol.name));
+      return symbol.range.max < Range::kUnbounded ? Dim(symbol.range.max) : Dim(symbol);
+    });
+    return bound.is_constant() ? bound.value() : 1;
+  }
+
+  Limits limits_;
+  std::mt19937_64 engine_;
+  std::map<std::string, std::int64_t> sizes_;
+};
+
+}  // namespace
+
+std::vector<GivenInput> given_inputs(const Setup& setup, const Flags& flags) {
+  Files files;
+  for (const std::string& text : flags.inputs) {
+    const auto [input, value] = split_assignment(*setup.model, "-i", text);
+    if (setup.is_frozen(input.name) || !files.emplace(input.name, value).second) {
+      throw UsageError(fmt::format("input {} is given twice", quote(input.name)));
+    }
+  }
+  if (!flags.input_dir.empty()) find_in_directory(setup, flags.input_dir, files);
+
+  std::vector<GivenInput> given;
+  for (const Declaration& input : setup.model->inputs) {
+    if (files.contains(input.name)) given.push_back({setup.as_fed(input), files.at(input.name)});
+  }
+  return given;
+}
+
+void complete_feeds(const Setup& setup, bool random, Feeds& feeds) {
+  RandomInputs random_inputs(setup, feeds);
+  std::vector<std::string> missing;
+  for (const Declaration& input : setup.model->inputs) {
+    const std::string& name = input.name;
+    if (feeds.contains(name) || input.default_value || setup.is_state(name) ||
+        setup.is_frozen(name)) {
+      continue;
+    }
+    if (input.optional) {
+      feeds[name] = Data();
+    } else if (random) {
+      feeds[name] = random_inputs.make(setup.as_fed(input));
+      missing.push_back(fmt::format("{} {}", quote(name), to_string(feeds[name].tensor())));
+    } else {
+      missing.push_back(quote(name));
+    }
+  }
+  if (missing.empty()) return;
+  if (!random) {
+    invalid("no value for {}; use -i NAME=FILE or --random. The model's inputs are {}",
+            join(missing), list_inputs(*setup.model));
+  }
+  note(fmt::format("random values for {}", join(missing)));
+}
+
+Feeds gather_feeds(const Setup& setup, const Flags& flags) {
+  Feeds feeds;
+  for (const auto& [input, file_or_literal] : given_inputs(setup, flags)) {
+    feeds[input.name] = read_input(file_or_literal, input, {flags.options.limits, flags.channel});
+  }
+  complete_feeds(setup, flags.random, feeds);
+  return feeds;
+}
+
+std::optional<Feeds> gather_feeds_if_given(const Setup& setup, const Flags& flags) {
+  if (flags.inputs.empty() && flags.input_dir.empty() && !flags.random) return std::nullopt;
+  return gather_feeds(setup, flags);
+}
+
+}  // namespace nnc

@@ -1,0 +1,64 @@
+// Cuts a recording or a long tensor into the frames that one input takes.
+//
+// WAV, raw and row-major .npy files are read piece by piece, so memory does not grow with their
+// length. Other files are read whole.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "driver/tensors/tensor_file.h"
+
+namespace nnc {
+
+class FrameReader {
+ public:
+  // Empty if the data is just one frame, which is then the same in every step. Otherwise time is
+  //  - a new first axis, if the data has one axis more than the input;
+  //  - the input's last axis that is not 1, if the data is a plain list of samples;
+  //  - else the axis on which the shapes differ, or the last long one that the input leaves open.
+  static std::optional<FrameReader> open(const std::string& file_or_literal,
+                                         const Declaration& input, std::optional<std::int64_t> hop,
+                                         const ReadSettings& settings);
+
+  // Reads the next frame, and is false at the end. The last frame is padded with zeros.
+  bool advance();
+  const Tensor& frame() const { return frame_; }
+
+  const std::string& input_name() const { return input_name_; }
+  std::int64_t hop() const { return hop_; }
+  std::int64_t steps_read() const { return steps_read_; }
+  std::optional<std::int64_t> length() const { return length_; }  // unknown for a pipe
+  std::optional<int> rate() const { return source_.rate; }        // of audio, in Hz
+
+  // Data that may be too long to hold.
+  struct Source {
+    DType dtype = DType::float32;
+    std::optional<Extents> extents{};  // absent for samples of unknown number
+    std::optional<int> rate{};
+    // Copies elements from a row-major position on, and gives how many there were.
+    std::function<std::int64_t(std::int64_t first, std::int64_t count, std::byte* to)> read{};
+  };
+
+ private:
+  FrameReader() = default;
+
+  Source source_;
+  std::string input_name_;
+  std::string place_;
+  DType dtype_ = DType::float32;
+
+  // The source is [rows, length, step_size], and a frame is [rows, hop, step_size].
+  std::int64_t rows_ = 1;
+  std::optional<std::int64_t> length_;
+  std::int64_t step_size_ = 1;
+  std::int64_t hop_ = 1;
+
+  std::int64_t steps_read_ = 0;
+  Tensor unconverted_;
+  Tensor frame_;
+};
+
+}  // namespace nnc

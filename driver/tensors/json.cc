@@ -1,0 +1,238 @@
+#include "driver/tensors/json.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "driver/system/console.h"
+
+namespace nnc {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr std::size_t kMostAxes = 64;
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+struct SpecialNumber {
+  std::string_view word;
+  double value;
+};
+
+constexpr std::array<SpecialNumber, 3> kSpecialNumbers = {{
+    {"NaN", std::numeric_limits<double>::quiet_NaN()},
+    {"Infinity", kInfinity},
+    {"-Infinity", -kInfinity},
+}};
+
+// JSON has no such numbers, so they reach the parser as strings, which is how some programs write
+// them anyway.
+std::string quote_special_numbers(std::string_view text) {
+  std::string result;
+  bool in_string = false;
+  while (!text.empty()) {
+    const auto* special = std::ranges::find_if(kSpecialNumbers, [&](const SpecialNumber& number) {
+      return text.starts_with(number.word);
+    });
+    if (!in_string && special != kSpecialNumbers.end()) {
+      result += fmt::format("\"{}\"", special->word);
+      text.remove_prefix(special->word.size());
+    } else {
+      in_string = in_string != (text[0] == '"');
+      result += text[0];
+      text.remove_prefix(1);
+    }
+  }
+  return result;
+}
+
+[[noreturn]] void refuse(const Json::exception& exception) {
+  const std::string_view message = exception.what();  // "[json.exception.ID] message"
+  invalid("it is not JSON: {}", printable(message.substr(message.find("] ") + 2)));
+}
+
+// Collects the elements as they are parsed, so that no tree is built.
+class TensorCollector final : public Json::json_sax_t {
+ public:
+  bool boolean(bool value) override { return number_integer(value ? 1 : 0); }
+  bool number_integer(std::int64_t value) override {
+    return add(static_cast<double>(value), value);
+  }
+  bool number_unsigned(std::uint64_t value) override {
+    needs_unsigned_ = needs_unsigned_ || static_cast<std::int64_t>(value) < 0;
+    return add(static_cast<double>(value), static_cast<std::int64_t>(value));
+  }
+  bool number_float(double value, const std::string&) override { return add(value, std::nullopt); }
+  bool string(std::string& text) override {
+    const auto* special = std::ranges::find(kSpecialNumbers, text, &SpecialNumber::word);
+    if (special == kSpecialNumbers.end()) unexpected("the string " + quote(text));
+    return add(special->value, std::nullopt);
+  }
+
+  bool start_array(std::size_t) override {
+    if (rank_ && place_.size() >= *rank_) ragged("a number", "a list");
+    if (place_.size() == kMostAxes) invalid("its lists are more than {} deep", kMostAxes);
+    place_.push_back(0);
+    if (extents_.size() < place_.size()) extents_.push_back(kUnknown);
+    return true;
+  }
+  bool end_array() override {
+    if (!rank_) rank_ = place_.size();
+    const std::int64_t length = place_.back();
+    place_.pop_back();
+    std::int64_t& extent = extents_[place_.size()];
+    if (extent != kUnknown && extent != length) {
+      ragged(fmt::format("a list of {}", extent), fmt::format("a list of {}", length));
+    }
+    extent = length;
+    return advance();
+  }
+
+  bool null() override { unexpected("null"); }
+  bool binary(Json::binary_t&) override { unexpected("binary data"); }
+  bool start_object(std::size_t) override { unexpected("an object"); }
+  bool key(std::string&) override { return false; }
+  bool end_object() override { return false; }
+  bool parse_error(std::size_t, const std::string&, const Json::exception& exception) override {
+    refuse(exception);
+  }
+
+  Tensor take() const {
+    const bool has_negative = std::ranges::any_of(reals_, [](double value) { return value < 0; });
+    if (integers_.size() != reals_.size() || (needs_unsigned_ && has_negative)) {
+      return Tensor::from_doubles(DType::float64, extents_, reals_);
+    }
+    Tensor tensor(needs_unsigned_ ? DType::uint64 : DType::int64, extents_);
+    std::ranges::copy(integers_, tensor.as<std::int64_t>().begin());
+    return tensor;
+  }
+
+ private:
+  static constexpr std::int64_t kUnknown = -1;
+
+  bool add(double real, std::optional<std::int64_t> integer) {
+    if (!rank_) rank_ = place_.size();
+    if (place_.size() != *rank_) ragged("a list", "a number");
+    reals_.push_back(real);
+    if (integer) integers_.push_back(*integer);
+    return advance();
+  }
+
+  bool advance() {
+    if (!place_.empty()) ++place_.back();
+    return true;
+  }
+
+  std::string where() const { return place_.empty() ? "" : " at " + to_string(place_); }
+
+  [[noreturn]] void ragged(std::string_view expected, std::string_view found) const {
+    invalid("its lists are ragged: expected {}{}, found {}", expected, where(), found);
+  }
+  [[noreturn]] void unexpected(std::string_view found) const {
+    invalid("expected a number or a list{}, found {}", where(), found);
+  }
+
+  Extents place_;  // the coordinates of the next value
+  Extents extents_;
+  std::optional<std::size_t> rank_;
+  std::vector<double> reals_;
+  std::vector<std::int64_t> integers_;
+  bool needs_unsigned_ = false;
+};
+
+std::string real_text(double value, DType dtype) {
+  if (std::isnan(value)) return "NaN";
+  if (std::isinf(value)) return value > 0 ? "Infinity" : "-Infinity";
+  if (value == 0 && std::signbit(value)) return "-0.0";  // "-0" would be an integer
+  return dtype == DType::float64 ? fmt::format("{}", value)
+                                 : fmt::format("{}", static_cast<float>(value));
+}
+
+void append_list(std::span<const std::int64_t> extents, const std::string*& element,
+                 std::string& text) {
+  if (extents.empty()) {
+    text += *element++;
+    return;
+  }
+  text += '[';
+  for (std::int64_t i = 0; i < extents[0]; ++i) {
+    if (i > 0) text += extents.size() == 1 ? ", " : ",\n";
+    append_list(extents.subspan(1), element, text);
+  }
+  text += ']';
+}
+
+std::string dump(const Json& json) {
+  return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
+}
+
+}  // namespace
+
+Tensor parse_json_tensor(std::string_view text) {
+  if (text.substr(0, 4).find('\0') != std::string_view::npos) {
+    invalid("expected UTF-8 text, found UTF-16 or binary data");
+  }
+  TensorCollector collector;
+  Json::sax_parse(quote_special_numbers(text), &collector);
+  return collector.take();
+}
+
+std::vector<std::string> element_texts(const Tensor& tensor) {
+  std::vector<std::string> texts;
+  texts.reserve(tensor.size());
+  const DType dtype = tensor.dtype();
+  if (is_float(dtype)) {
+    for (const double value : tensor.to_doubles()) texts.push_back(real_text(value, dtype));
+  } else if (dtype == DType::uint64) {
+    for (const auto value : tensor.as<std::uint64_t>()) texts.push_back(std::to_string(value));
+  } else if (dtype == DType::boolean) {
+    for (const auto value : tensor.to_integers()) texts.emplace_back(value != 0 ? "true" : "false");
+  } else {
+    for (const auto value : tensor.to_integers()) texts.push_back(std::to_string(value));
+  }
+  return texts;
+}
+
+std::string to_json(const Tensor& tensor) {
+  const std::vector<std::string> elements = element_texts(tensor);
+  const std::string* next = elements.data();
+  std::string text;
+  append_list(tensor.extents(), next, text);
+  return text + '\n';
+}
+
+std::vector<IndexEntry> parse_index(std::string_view text) {
+  try {
+    const Json json = Json::parse(text);
+    if (!json.is_object()) invalid("expected an object of tensor names and file names");
+    std::vector<IndexEntry> index;
+    for (const auto& [name, files] : json.items()) {
+      if (files.is_null()) {
+        index.push_back({name, Structure::none});
+      } else if (files.is_array()) {
+        index.push_back({name, Structure::sequence, files.get<std::vector<std::string>>()});
+      } else {
+        index.push_back({name, Structure::tensor, {files.get<std::string>()}});
+      }
+    }
+    return index;
+  } catch (const Json::exception& exception) {
+    refuse(exception);
+  }
+}
+
+std::string to_json(const std::vector<IndexEntry>& index) {
+  std::vector<std::string> lines;
+  for (const IndexEntry& entry : index) {
+    Json files;
+    if (entry.structure == Structure::tensor) files = entry.files[0];
+    if (entry.structure == Structure::sequence) files = entry.files;
+    lines.push_back(fmt::format("  {}: {}", dump(entry.name), dump(files)));
+  }
+  return "{\n" + join(lines, ",\n") + "\n}\n";
+}
+
+}  // namespace nnc

@@ -1,0 +1,183 @@
+#include "driver/tensors/npy.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstring>
+
+#include "driver/tensors/conversion.h"
+
+namespace nnc {
+namespace {
+
+constexpr std::string_view kMagic = "\x93NUMPY";
+constexpr std::size_t kLengthOffset = kMagic.size() + 2;  // after the major and minor version
+constexpr std::size_t kMostAxes = 64;
+
+struct NpyType {
+  std::string_view code;
+  DType dtype;
+};
+
+constexpr std::array<NpyType, 12> kTypes = {{
+    {"f2", DType::float16},
+    {"f4", DType::float32},
+    {"f8", DType::float64},
+    {"i1", DType::int8},
+    {"i2", DType::int16},
+    {"i4", DType::int32},
+    {"i8", DType::int64},
+    {"u1", DType::uint8},
+    {"u2", DType::uint16},
+    {"u4", DType::uint32},
+    {"u8", DType::uint64},
+    {"b1", DType::boolean},
+}};
+
+void skip(std::string_view& text, std::string_view characters) {
+  text.remove_prefix(std::min(text.find_first_not_of(characters), text.size()));
+}
+
+// The header is a Python dictionary. Gives the text from a key's value on.
+std::string_view value_of(std::string_view dictionary, std::string_view key) {
+  const std::size_t place = dictionary.find(key);
+  const std::size_t colon = dictionary.find(':', place);
+  if (colon == std::string_view::npos) invalid("its header has no '{}'", key);
+  std::string_view value = dictionary.substr(colon + 1);
+  skip(value, " \t");
+  return value;
+}
+
+void parse_type(std::string_view text, NpyHeader& header) {
+  if (text.starts_with('[')) unsupported("expected an array of numbers, found one of records");
+  skip(text, "'\"");
+  header.big_endian = text.starts_with('>');
+  skip(text, "<>|=");
+  const std::string_view code = text.substr(0, text.find_first_of("'\""));
+  if (code == "O") unsupported("expected an array of numbers, found pickled Python objects");
+  const auto* type = std::ranges::find(kTypes, code, &NpyType::code);
+  if (type == kTypes.end()) {
+    unsupported("expected real numbers, integers or booleans, found NumPy type {}", quote(code));
+  }
+  header.dtype = type->dtype;
+}
+
+Extents parse_extents(std::string_view text) {
+  if (!text.starts_with('(')) invalid("its header's shape is not a tuple");
+  Extents extents;
+  for (skip(text, "( "); !text.starts_with(')'); skip(text, "L, ")) {  // Python 2 wrote 3L.
+    std::int64_t extent = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), extent);
+    if (error != std::errc() || extent < 0 || extents.size() == kMostAxes) {
+      invalid("its header's shape is not a list of at most {} sizes", kMostAxes);
+    }
+    extents.push_back(extent);
+    text.remove_prefix(end - text.data());
+  }
+  return extents;
+}
+
+void copy_column_major(const char* source, Tensor& tensor) {
+  const Extents& extents = tensor.extents();
+  const std::int64_t width = element_size(tensor.dtype());
+  for (std::int64_t i = 0; i < tensor.size(); ++i) {
+    std::int64_t rest = i;
+    std::int64_t position = 0;
+    for (const std::int64_t extent : extents) {
+      position = position * extent + rest % extent;
+      rest /= extent;
+    }
+    std::memcpy(tensor.data() + position * width, source + i * width, width);
+  }
+}
+
+}  // namespace
+
+void NpyHeader::expect_file_size(std::int64_t bytes) const {
+  const std::int64_t expected = product(Extents{product(extents), element_size(dtype)});
+  if (bytes - size != expected) {
+    invalid("expected {} bytes of data for {}{}, found {}", expected, dtype, to_string(extents),
+            bytes - size);
+  }
+}
+
+void NpyHeader::decode(std::byte* elements, std::int64_t count) const {
+  const std::int64_t width = element_size(dtype);
+  for (std::int64_t i = 0; big_endian && i < count; ++i) {
+    std::reverse(elements + i * width, elements + (i + 1) * width);
+  }
+  for (std::int64_t i = 0; dtype == DType::boolean && i < count; ++i) {
+    elements[i] = std::min(elements[i], std::byte{1});
+  }
+}
+
+NpyHeader parse_npy_header(std::string_view bytes) {
+  if (bytes.starts_with("PK"))
+    invalid("expected one NumPy array, found a zip archive such as .npz");
+  if (!bytes.starts_with(kMagic)) invalid("it does not start as a NumPy file does");
+  if (bytes.size() < kLengthOffset + 4) invalid("it ends inside its header");
+  const int version = static_cast<unsigned char>(bytes[kMagic.size()]);
+  if (version < 1 || version > 3) unsupported("expected .npy version 1 to 3, found {}", version);
+
+  const std::size_t length_size = version == 1 ? 2 : 4;
+  std::uint32_t length = 0;
+  std::memcpy(&length, bytes.data() + kLengthOffset, length_size);
+  const std::string_view dictionary = bytes.substr(kLengthOffset + length_size, length);
+  if (dictionary.size() != length) invalid("it ends inside its header");
+
+  NpyHeader header;
+  parse_type(value_of(dictionary, "descr"), header);
+  header.extents = parse_extents(value_of(dictionary, "shape"));
+  const std::string_view order = value_of(dictionary, "fortran_order");
+  header.column_major = order.starts_with("True");
+  if (!header.column_major && !order.starts_with("False")) invalid("its memory order is unclear");
+  header.size = static_cast<std::int64_t>(kLengthOffset + length_size + length);
+  return header;
+}
+
+Tensor parse_npy(std::string_view bytes) {
+  const NpyHeader header = parse_npy_header(bytes);
+  header.expect_file_size(std::ssize(bytes));
+  bytes.remove_prefix(header.size);
+  Tensor tensor(header.dtype, header.extents);
+  if (header.column_major) {
+    copy_column_major(bytes.data(), tensor);
+  } else {
+    std::ranges::copy(bytes, reinterpret_cast<char*>(tensor.data()));
+  }
+  header.decode(tensor.data(), tensor.size());
+  return tensor;
+}
+
+Tensor widen_for_npy(const Tensor& tensor) {
+  if (std::ranges::find(kTypes, tensor.dtype(), &NpyType::dtype) != kTypes.end()) return tensor;
+  if (is_float(tensor.dtype())) return convert(tensor, DType::float32);
+  const bool is_signed = category(tensor.dtype()) == Category::signed_integer;
+  return convert(tensor, is_signed ? DType::int8 : DType::uint8);
+}
+
+std::string npy_header(DType dtype, const Extents& extents) {
+  constexpr std::size_t kRoomForKeys = 64;
+  constexpr std::size_t kRoomForExtent = 21;
+  constexpr std::size_t kStart = kLengthOffset + 2;
+
+  std::string shape;
+  for (const std::int64_t extent : extents) shape += fmt::format("{}, ", extent);
+  const std::string dictionary =
+      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
+                  element_size(dtype) == 1 ? '|' : '<',
+                  std::ranges::find(kTypes, dtype, &NpyType::dtype)->code, shape);
+  const std::size_t needed = kStart + kRoomForKeys + kRoomForExtent * extents.size();
+  const std::size_t length = (needed / kAlignment + 1) * kAlignment - kStart;
+
+  std::string header(kMagic);
+  header += {'\1', '\0', static_cast<char>(length & 0xff), static_cast<char>(length >> 8)};
+  return header + fmt::format("{:<{}}\n", dictionary, length - 1);
+}
+
+std::string to_npy(const Tensor& tensor) {
+  const Tensor stored = widen_for_npy(tensor);
+  return npy_header(stored.dtype(), stored.extents()).append(bytes_of(stored));
+}
+
+}  // namespace nnc

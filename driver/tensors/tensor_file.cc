@@ -1,0 +1,123 @@
+#include "driver/tensors/tensor_file.h"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+#include "driver/system/console.h"
+#include "driver/system/files.h"
+#include "driver/tensors/conversion.h"
+#include "driver/tensors/json.h"
+#include "driver/tensors/npy.h"
+#include "driver/tensors/wav.h"
+#include "importers/onnx/importer.h"
+
+namespace nnc {
+namespace {
+
+constexpr std::string_view kExtensions = ".npy, .pb, .json, .wav, .bin or .dat";
+
+Tensor read_raw(const std::string& path, const Declaration& declaration) {
+  if (!declaration.dtype || !declaration.shape) {
+    invalid("raw data has no shape, and the model declares none; give it with --shape");
+  }
+  const std::string bytes = read_file(path);
+  const DType dtype = *declaration.dtype;
+  if (std::ssize(bytes) % element_size(dtype) != 0) {
+    invalid("expected whole {} elements, found {} bytes", dtype, bytes.size());
+  }
+  Tensor tensor(dtype, solve_extents(*declaration.shape, std::ssize(bytes) / element_size(dtype)));
+  std::ranges::copy(bytes, reinterpret_cast<char*>(tensor.data()));
+  NpyHeader{.dtype = dtype}.decode(tensor.data(), tensor.size());
+  return tensor;
+}
+
+Tensor read_wav(const std::string& path, const Declaration& declaration,
+                std::optional<int> channel) {
+  WavReader reader(path, channel);
+  Tensor samples = reader.read_all();
+  note(fmt::format("{} has {} samples at {} Hz", quote(path), samples.size(), reader.rate()));
+  if (!declaration.shape || declaration.shape->empty()) return samples;
+  Extents extents(declaration.shape->size(), 1);
+  extents[sample_axis(*declaration.shape)] = samples.size();
+  return samples.reshaped(extents);
+}
+
+Tensor parse_literal(const std::string& text) {
+  try {
+    return parse_json_tensor(text);
+  } catch (const Error&) {
+    if (text.starts_with('[')) throw;
+    invalid("expected a number, a list such as [1,2], or a {} file", kExtensions);
+  }
+}
+
+Tensor fill(const Tensor& scalar, const Shape& shape, const Limits& limits) {
+  Extents extents;
+  for (const Dim& dim : shape) extents.push_back(dim.is_constant() ? dim.value() : 1);
+  if (product(extents) > limits.max_memory / scalar.byte_size()) {
+    over_limit("the shape {} is larger than --max-memory allows", shape);
+  }
+  Tensor tensor(scalar.dtype(), extents);
+  for (std::int64_t i = 0; i < tensor.size(); ++i) {
+    std::memcpy(tensor.data() + i * scalar.byte_size(), scalar.data(), scalar.byte_size());
+  }
+  return tensor;
+}
+
+Data read_literal(const std::string& text, const Declaration& input, const Limits& limits) {
+  const Tensor tensor = convert(parse_literal(text), input.dtype.value());
+  return tensor.extents().empty() && input.shape ? fill(tensor, *input.shape, limits) : tensor;
+}
+
+}  // namespace
+
+std::optional<FileFormat> format_of(const std::string& path) {
+  static const std::map<std::string, FileFormat> kFormats = {
+      {"npy", FileFormat::npy}, {"pb", FileFormat::pb},   {"json", FileFormat::json},
+      {"wav", FileFormat::wav}, {"bin", FileFormat::raw}, {"dat", FileFormat::raw}};
+  if (path == "-") return FileFormat::wav;
+  const auto found = kFormats.find(extension(path));
+  return found == kFormats.end() ? std::nullopt : std::optional(found->second);
+}
+
+Data read_data(const std::string& path, const Declaration& declaration,
+               const ReadSettings& settings) {
+  const std::optional<FileFormat> format = format_of(path);
+  if (!format) invalid("expected a {} file", kExtensions);
+  switch (*format) {
+    case FileFormat::npy: return parse_npy(read_file(path));
+    case FileFormat::json: return parse_json_tensor(read_file(path));
+    case FileFormat::wav: return read_wav(path, declaration, settings.channel);
+    case FileFormat::raw: return read_raw(path, declaration);
+    case FileFormat::pb: break;
+  }
+  return parse_onnx_data(read_file(path), declaration, settings.limits).data;
+}
+
+Data read_input(const std::string& file_or_literal, const Declaration& input,
+                const ReadSettings& settings) {
+  const std::string place = input_place(file_or_literal, input);
+  return about(place, [&] {
+    const std::optional<FileFormat> format = format_of(file_or_literal);
+    if (input.structure == Structure::sequence && format != FileFormat::pb) {
+      invalid("it is a sequence, which only a .pb file can hold");
+    }
+    if (!format) return read_literal(file_or_literal, input, settings.limits);
+
+    Data data = read_data(file_or_literal, input, settings);
+    const DType dtype = input.dtype.value();
+    const DType found = data.tensors.empty() ? dtype : data.tensors[0].dtype();
+    for (Tensor& tensor : data.tensors) tensor = convert(tensor, dtype);
+    if (found != dtype && format != FileFormat::json) {
+      note(fmt::format("{}: converted {} to {}", place, found, dtype));
+    }
+    return data;
+  });
+}
+
+std::string input_place(const std::string& file_or_literal, const Declaration& input) {
+  return fmt::format("input {}, from {}", quote(input.name), quote(file_or_literal));
+}
+
+}  // namespace nnc
