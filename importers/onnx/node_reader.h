@@ -82,6 +82,7 @@ class NodeReader {
   void ignore(std::string_view name);
 
   // ---- For the graph importer
+  std::int64_t exchange_opset(std::int64_t opset) { return std::exchange(node_.opset, opset); }
   void expect_all_read() const;
   std::vector<Attribute> drawn_attributes() const;
 

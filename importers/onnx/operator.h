@@ -40,6 +40,7 @@ struct Translation {
   std::optional<Tensor> constant{};
 };
 
+inline constexpr std::int64_t kNewestOpset = 27;
 inline constexpr int kVariadic = -1;
 
 struct Operator {
@@ -58,6 +59,7 @@ struct Operator {
 
 using OperatorTable = std::span<const Operator>;
 
+std::vector<const Operator*> all_operators();
 // Null if no family has a row for it.
 const Operator* find_operator(std::string_view name);
 

@@ -15,6 +15,10 @@ struct WindowAttributes {
   // filled in. A kernel that the weights give must agree with kernel_shape.
   Window over(const Shape& spatial, const Extents& weights_kernel = {}) const;
 
+  // The window of a transposed convolution. `output_padding` and `output_shape` may be empty.
+  Window transposed_over(const Shape& spatial, const Extents& weights_kernel,
+                         const Extents& output_padding, const Extents& output_shape) const;
+
   Extents kernel;
   Extents strides;
   Extents dilations;

@@ -1,0 +1,133 @@
+#include "importers/onnx/files.h"
+
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <limits>
+#include <system_error>
+
+#include "runtime/error.h"
+
+namespace nnc::importer {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::string_view_literals;
+
+// Protobuf reads no more than this, so an endless pipe is cut off here.
+constexpr std::size_t kLongestMessage = std::numeric_limits<int>::max();
+
+struct Magic {
+  std::size_t offset;
+  std::string_view bytes;
+  std::string_view format;
+};
+
+constexpr Magic kMagics[] = {
+    {0, "version https://git-lfs", "a Git LFS pointer (fetch the real file with `git lfs pull`)"},
+    {0, "/annex/objects", "a git-annex pointer"},
+    {0, "PK\x03\x04", "a ZIP archive, such as a PyTorch checkpoint (export it to ONNX)"},
+    {0, "\x80\x02", "a Python pickle, such as a PyTorch checkpoint (export it to ONNX)"},
+    {0, "\x80\x03", "a Python pickle, such as a PyTorch checkpoint (export it to ONNX)"},
+    {0, "\x80\x04", "a Python pickle, such as a PyTorch checkpoint (export it to ONNX)"},
+    {0, "\x80\x05", "a Python pickle, such as a PyTorch checkpoint (export it to ONNX)"},
+    {4, "TFL3", "a TensorFlow Lite (TFLite) model"},
+    {4, "ORTM", "a model in ONNX Runtime's own .ort format"},
+    {0, "GGUF", "a GGUF model"},
+    {0, "\x89HDF", "an HDF5 file, such as a Keras model"},
+    {0, "\x1f\x8b", "a gzip archive"},
+    {0, "\x93NUMPY", "a NumPy array"},
+    {0, "RIFF", "a WAV file"},
+    {4, "\0\0\0\0{\""sv, "a safetensors file"},
+};
+
+[[noreturn]] void system_failure(std::string_view action) {
+  invalid("cannot {} it: {}", action, std::generic_category().message(errno));
+}
+
+FileContents map_file(std::FILE* file, std::size_t size) {
+  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file), 0);
+  if (start == MAP_FAILED) system_failure("map");
+  return {{static_cast<const char*>(start), size},
+          std::shared_ptr<void>(start, [size](void* mapped) { munmap(mapped, size); })};
+}
+
+FileContents read_stream(std::FILE* file) {
+  const auto text = std::make_shared<std::string>();
+  std::array<char, BUFSIZ> block{};
+  while (const std::size_t count = std::fread(block.data(), 1, block.size(), file)) {
+    if (text->size() + count > kLongestMessage) invalid("it is longer than Protobuf's 2 GiB");
+    text->append(block.data(), count);
+  }
+  if (std::ferror(file) != 0) system_failure("read");
+  return {*text, text};
+}
+
+bool is_inside(const fs::path& file, const fs::path& folder) {
+  return !folder.empty() &&
+         std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first ==
+             folder.end();
+}
+
+}  // namespace
+
+FileContents read_file(const std::string& path) {
+  const auto close = [](std::FILE* file) { std::fclose(file); };
+  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"));
+  struct stat status {};
+  if (!file || fstat(fileno(file.get()), &status) != 0) system_failure("open");
+  if (S_ISDIR(status.st_mode)) invalid("it is a folder, not a file");
+  if (S_ISFIFO(status.st_mode)) return read_stream(file.get());
+  if (!S_ISREG(status.st_mode)) invalid("it is a device, not a file");
+  return status.st_size == 0 ? FileContents{} : map_file(file.get(), status.st_size);
+}
+
+std::optional<std::string_view> foreign_format(std::string_view bytes) {
+  for (const Magic& magic : kMagics) {
+    if (bytes.size() > magic.offset && bytes.substr(magic.offset).starts_with(magic.bytes)) {
+      return magic.format;
+    }
+  }
+  const std::size_t first = bytes.find_first_not_of(" \t\r\n\xef\xbb\xbf");
+  if (first == std::string_view::npos) return std::nullopt;
+  const std::string_view text = bytes.substr(first);
+  for (const std::string_view tag : {"<!", "<html", "<HTML", "<head", "<?xml"}) {
+    if (text.starts_with(tag)) return "an HTML web page (download the raw file instead)";
+  }
+  if (text.starts_with('{')) return "a JSON file";
+  return std::nullopt;
+}
+
+std::string ExternalFiles::resolve(const std::string& location) const {
+  if (model_path_.empty()) invalid("only a model that is loaded from a file can have any");
+  const fs::path relative = fs::path(location).lexically_normal();
+  if (location.empty() || location.find('\0') != std::string::npos) invalid("it is no file name");
+  if (relative.is_absolute() || *relative.begin() == "..") {
+    invalid("it lies outside the model's folder");
+  }
+
+  std::error_code error;
+  const fs::path folder = fs::canonical(fs::absolute(model_path_, error).parent_path(), error);
+  // Download caches link a model and its data into one store, so the model's real folder counts.
+  const fs::path real_folder = fs::canonical(model_path_, error).parent_path();
+  const fs::path file = fs::canonical(folder / relative, error);
+  if (error) invalid("cannot open it: {}", error.message());
+  if (!is_inside(file, folder) && !is_inside(file, real_folder)) {
+    invalid("it is a link that leads outside the model's folder");
+  }
+  if (!fs::is_regular_file(file, error)) invalid("it is not a regular file");
+  return file;
+}
+
+const FileContents& ExternalFiles::open(const std::string& location) {
+  auto found = files_.find(location);
+  if (found == files_.end()) found = files_.emplace(location, read_file(resolve(location))).first;
+  return found->second;
+}
+
+}  // namespace nnc::importer

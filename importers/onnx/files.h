@@ -1,0 +1,39 @@
+// The files of a model: reading them, keeping external data inside the model's folder, and telling
+// what a file is when it is no model.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace nnc::importer {
+
+struct FileContents {
+  std::string_view bytes;
+  std::shared_ptr<const void> owner;  // keeps `bytes` valid
+};
+
+// Maps a regular file, and reads a pipe. Errors do not repeat the path.
+FileContents read_file(const std::string& path);
+
+// What the bytes look like, if it is something that people mistake for ONNX: "a Git LFS pointer".
+std::optional<std::string_view> foreign_format(std::string_view bytes);
+
+// The files beside a model. Each is mapped once.
+class ExternalFiles {
+ public:
+  ExternalFiles() = default;  // for a model in memory, which has none
+  explicit ExternalFiles(std::string model_path) : model_path_(std::move(model_path)) {}
+
+  const FileContents& open(const std::string& location);
+
+ private:
+  std::string resolve(const std::string& location) const;
+
+  std::string model_path_;
+  std::map<std::string, FileContents> files_;
+};
+
+}  // namespace nnc::importer

@@ -1,0 +1,49 @@
+// Functions, both a model's own and those that ONNX's standard gives as the meaning of an operator.
+// A call of either becomes a plain GraphProto. Only this file uses ONNX's schemas, which take long
+// to register, so a model that needs none does not wait for them.
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/builder/expr.h"
+
+namespace nnc::importer {
+
+using Opsets = std::map<std::string, std::int64_t>;  // by domain
+
+// The default domain, which files also spell "ai.onnx", is the empty one.
+std::string canonical_domain(const std::string& domain);
+// "Conv", "ai.onnx.ml.Scaler"
+std::string qualified_name(const std::string& domain, const std::string& op_type);
+// Adds a model's or a function's imports to `opsets`. One newer than nnc knows is refused.
+Opsets with_imports(Opsets opsets,
+                    const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports);
+
+// The function's body for one call. It has the inputs and outputs that the call does not omit, and
+// the call's attributes, or else the defaults, in place of references.
+onnx::GraphProto instantiate(const onnx::FunctionProto& function, const onnx::NodeProto& call);
+
+// Whether the standard defines the node's operator by a function. If so, the node is checked
+// against its schema.
+bool has_standard_function(const onnx::NodeProto& node, std::int64_t opset);
+// That function, which may depend on the types of the inputs.
+onnx::FunctionProto standard_function(const onnx::NodeProto& node, std::int64_t opset,
+                                      const Exprs& inputs);
+
+struct StandardOperator {
+  std::string name;  // qualified
+  int since = 0;
+  bool has_function = false;
+};
+
+// Every operator of the standard, by name.
+std::vector<StandardOperator> standard_operators();
+
+// Why nnc does not run this operator, which has neither a row nor a function.
+std::string_view refusal_reason(std::string_view qualified_name);
+
+}  // namespace nnc::importer

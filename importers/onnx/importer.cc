@@ -1,0 +1,105 @@
+#include "importers/onnx/importer.h"
+
+#include "importers/onnx/graph_importer.h"
+
+namespace nnc {
+namespace {
+
+using namespace importer;
+
+// Before it, every initializer had to be listed as an input, so that listing meant nothing.
+constexpr std::int64_t kFirstIrVersionWithDefaults = 4;
+// Before it, a file named no opset, and meant the first.
+constexpr std::int64_t kFirstIrVersionWithOpsets = 3;
+
+// The inputs that a caller gives. Those that have a default come last.
+std::vector<const onnx::ValueInfoProto*> model_inputs(const onnx::ModelProto& proto) {
+  const std::set<std::string> initializers = initializer_names(proto.graph());
+  std::vector<const onnx::ValueInfoProto*> inputs;
+  for (const auto& input : proto.graph().input()) {
+    if (!initializers.contains(input.name())) inputs.push_back(&input);
+  }
+  if (proto.ir_version() < kFirstIrVersionWithDefaults) return inputs;
+  for (const auto& input : proto.graph().input()) {
+    if (initializers.contains(input.name())) inputs.push_back(&input);
+  }
+  return inputs;
+}
+
+Declaration declare_input(const onnx::ValueInfoProto& input, const Model& model) {
+  try {
+    return to_declaration(input.name(), input.type());
+  } catch (const Error& error) {
+    std::string message = error.what();
+    for (const std::string& refusal : model.unsupported) message += "; " + refusal;
+    throw Error(error.kind(), message).within("input " + quote(input.name()));
+  }
+}
+
+// What a file says about an output is a hint, so one that makes no sense is dropped.
+Declaration declare_output(const onnx::ValueInfoProto& output) {
+  try {
+    return to_declaration(output.name(), output.type());
+  } catch (const Error&) {
+    return {.name = output.name()};
+  }
+}
+
+void read_defaults(const onnx::GraphProto& graph, TensorReader& tensors, Model& model) {
+  std::map<std::string_view, Declaration*> inputs;
+  for (Declaration& input : model.inputs) inputs[input.name] = &input;
+  const auto read = [&](const std::string& name, const auto& proto) {
+    const auto input = inputs.find(name);
+    if (input == inputs.end()) return;
+    input->second->default_value =
+        within([&] { return "initializer " + quote(name); }, [&] { return tensors.read(proto); });
+  };
+  for (const auto& tensor : graph.initializer()) read(tensor.name(), tensor);
+  for (const auto& sparse : graph.sparse_initializer()) read(sparse.values().name(), sparse);
+}
+
+Opsets model_opsets(const onnx::ModelProto& proto) {
+  if (!proto.opset_import().empty()) return with_imports({}, proto.opset_import());
+  if (proto.ir_version() < kFirstIrVersionWithOpsets) return {{"", 1}};
+  invalid("the model names no opset, so the file may be truncated");
+}
+
+Model import_model(std::string_view bytes, const Limits& limits, ExternalFiles files) {
+  if (bytes.empty()) invalid("the file is empty");
+  onnx::ModelProto proto;
+  parse_message(bytes, proto, "an ONNX model");
+  if (!proto.has_graph()) invalid("this is not an ONNX model, or it is truncated: it has no graph");
+  if (proto.graph().output().empty()) invalid("the model's graph has no outputs");
+  const Opsets opsets = model_opsets(proto);
+
+  GraphImporter graphs(limits, std::move(files));
+  for (const auto& function : proto.functions()) graphs.add_function(function);
+  const auto inputs = model_inputs(proto);
+  Names input_names;
+  for (const auto* input : inputs) input_names.push_back(input->name());
+
+  Model model;
+  model.graph = graphs.import_graph(proto.graph(), input_names, opsets);
+  model.unsupported = graphs.refusals();
+  for (const auto* input : inputs) model.inputs.push_back(declare_input(*input, model));
+  read_defaults(proto.graph(), graphs.tensors(), model);
+  for (const auto& output : proto.graph().output()) model.outputs.push_back(declare_output(output));
+  for (const auto& entry : proto.metadata_props()) model.metadata[entry.key()] = entry.value();
+  model.producer = proto.producer_name();
+  if (!proto.producer_version().empty()) model.producer += " " + proto.producer_version();
+  if (opsets.contains("")) model.opset = opsets.at("");
+  return model;
+}
+
+}  // namespace
+
+Model import_onnx(const std::string& path, const Limits& limits) {
+  return within([&] { return printable(path); },
+                [&] { return import_model(read_file(path).bytes, limits, ExternalFiles(path)); });
+}
+
+Model import_onnx_bytes(std::string_view bytes, const Limits& limits) {
+  return import_model(bytes, limits, {});
+}
+
+}  // namespace nnc

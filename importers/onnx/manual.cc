@@ -1,0 +1,61 @@
+// Writes docs/operators.md from the operator tables and ONNX's schemas.
+#include <map>
+
+#include "importers/onnx/functions.h"
+#include "importers/onnx/importer.h"
+#include "importers/onnx/operator.h"
+
+namespace nnc {
+namespace {
+
+using namespace importer;
+
+constexpr std::string_view kIntroduction = R"(# Operators
+
+nnc reads ONNX opsets up to {}. Each operator below runs in the interpreter and in generated code,
+in every version from the opset shown. A model's own functions run too. `nnc info MODEL` lists
+whatever a model needs that is missing here.
+
+An input that decides a shape, such as the `axes` of a reduction, may be given at run time. The
+interpreter then specializes for its value. For generated code, fix it with `--freeze`.
+
+This page is generated: `make operators` rewrites it.
+
+## Supported
+
+"Function" marks an operator that runs as the function body that ONNX defines for it.
+
+| Operator | From opset | Notes |
+|---|---|---|
+)";
+
+std::string table_row(std::string_view name, int since, std::string_view notes) {
+  return fmt::format("| {} | {} | {} |\n", name, since, notes);
+}
+
+}  // namespace
+
+std::string onnx_operator_manual() {
+  std::map<std::string, std::string> supported;
+  for (const Operator* row : all_operators()) {
+    supported[std::string(row->name)] = table_row(row->name, row->since, row->limits);
+  }
+  std::map<std::string_view, std::string> refused;
+  for (const StandardOperator& entry : standard_operators()) {
+    if (supported.contains(entry.name)) continue;
+    if (entry.has_function) {
+      supported[entry.name] = table_row(entry.name, entry.since, "function");
+    } else {
+      std::string& names = refused[refusal_reason(entry.name)];
+      names += (names.empty() ? "" : ", ") + entry.name;
+    }
+  }
+
+  std::string text = fmt::format(kIntroduction, kNewestOpset);
+  for (const auto& [name, row] : supported) text += row;
+  text += "\n## Refused\n\n| Message | Operators |\n|---|---|\n";
+  for (const auto& [reason, names] : refused) text += fmt::format("| {} | {} |\n", reason, names);
+  return text;
+}
+
+}  // namespace nnc

@@ -1,0 +1,30 @@
+// What the nodes of a GraphProto depend on, and an order in which they can run.
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include <string>
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+#include "core/ir/graph.h"
+
+namespace nnc::importer {
+
+using Names = std::vector<std::string>;
+using NameSet = std::unordered_set<std::string_view>;
+
+// The names that a graph gives a value itself, and the empty one.
+NameSet defined_names(const onnx::GraphProto& graph);
+
+// A node without a name goes by that of its first output.
+Origin origin_of(const onnx::NodeProto& node);
+
+// The outer values that the node's subgraphs use, each once.
+Names captures_of(const onnx::NodeProto& node);
+
+// The file's own order wherever that works. A cycle is an error.
+std::vector<const onnx::NodeProto*> execution_order(const onnx::GraphProto& graph);
+
+}  // namespace nnc::importer

@@ -1,0 +1,55 @@
+// Conversions between element types.
+#include "importers/onnx/operators/common.h"
+#include "importers/onnx/operators/families.h"
+
+namespace nnc::importer {
+namespace {
+
+DType read_target(NodeReader& node) { return to_dtype(node.integer("to")); }
+
+Cast read_rounding(NodeReader& node) {
+  using enum Cast::Rounding;
+  return {.saturate = node.flag("saturate", true),
+          .rounding = node.choice<Cast::Rounding>(
+              "round_mode", {{"up", up}, {"down", down}, {"nearest", nearest}})};
+}
+
+Expr convert(const Expr& x, DType to, Cast op) {
+  if (x.dtype() == to) return x;
+  op.to = to;
+  if (to != DType::float8e8m0) op.rounding = Cast::Rounding::nearest;
+  return x.builder().emit(op, {x});
+}
+
+Translation import_cast(NodeReader& node) {
+  const DType to = read_target(node);
+  const Cast op = read_rounding(node);
+  return [=](const Exprs& in) { return convert(in[0], to, op); };
+}
+
+Translation import_cast_like(NodeReader& node) {
+  const Cast op = read_rounding(node);
+  return [=](const Exprs& in) { return convert(in[0], in[1].dtype(), op); };
+}
+
+Translation import_bit_cast(NodeReader& node) {
+  const DType to = read_target(node);
+  return [=](const Exprs& in) {
+    if (bit_width(in[0].dtype()) != bit_width(to)) {
+      invalid("{} and {} differ in size", in[0].dtype(), to);
+    }
+    return convert(in[0], to, {.bitwise = true});
+  };
+}
+
+constexpr Operator kOperators[] = {
+    {"BitCast", 26, {1, 1}, 1, import_bit_cast},
+    {"Cast", 6, {1, 1}, 1, import_cast},
+    {"CastLike", 15, {2, 2}, 1, import_cast_like},
+};
+
+}  // namespace
+
+OperatorTable conversion_operators() { return kOperators; }
+
+}  // namespace nnc::importer

@@ -1,0 +1,156 @@
+#include "importers/onnx/operators/resampling.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "importers/onnx/operators/common.h"
+
+namespace nnc::importer {
+namespace {
+
+using Filter = Resampling::Filter;
+using Coordinates = Resampling::Coordinates;
+using Rounding = Resampling::Rounding;
+
+Expr real(Builder& builder, const Dim& dim) {
+  return cast(builder.dim_scalar(dim), DType::float64);
+}
+
+// Where in the input each output element lies, as float64 [length].
+Expr source_positions(const Expr& x, Coordinates coordinates, const ResizedAxis& resized) {
+  Builder& builder = x.builder();
+  const Expr y = cast(builder.iota(resized.length), DType::float64);
+  const Expr input = real(builder, x.dim(resized.axis));
+  const Expr output = real(builder, resized.length);
+  // The length of the output before it is rounded down.
+  const Expr exact = resized.scale ? input * *resized.scale : output;
+  const auto unscale = [&](const Expr& position) { return position * input / exact; };
+  const auto unless_single = [&](const Expr& positions, const Expr& single) {
+    return select(1.0 < output, positions, single);
+  };
+  const Expr zero = scalar_like(y, 0);
+
+  switch (coordinates) {
+    case Coordinates::half_pixel: return unscale(y + 0.5) - 0.5;
+    case Coordinates::half_pixel_symmetric:
+      return input / 2.0 * (1.0 - output / exact) + unscale(y + 0.5) - 0.5;
+    case Coordinates::pytorch_half_pixel: return unless_single(unscale(y + 0.5) - 0.5, zero);
+    case Coordinates::align_corners: return unless_single(y * (input - 1.0) / (exact - 1.0), zero);
+    case Coordinates::asymmetric: return unscale(y);
+    case Coordinates::tf_half_pixel_for_nn: return unscale(y + 0.5);
+    case Coordinates::tf_crop_and_resize: {
+      const Expr span = (input - 1.0) * (resized.crop_end - resized.crop_start);
+      return (input - 1.0) * resized.crop_start +
+             unless_single(y * span / (exact - 1.0), span / 2.0);
+    }
+  }
+  internal_error("unknown coordinate transformation");
+}
+
+Expr gather_clamped(const Expr& x, const Expr& positions, int axis) {
+  const Expr last = real(x.builder(), x.dim(axis) - 1);
+  const Expr inside = binary(Fn::Min, unary(Fn::Relu, positions), last);
+  return gather(x, cast(inside, DType::int64), axis);
+}
+
+Expr round_positions(const Expr& exact, Rounding rounding, bool shrinks) {
+  // A scale such as 0.6 is inexact. In float32, a position that should be whole comes out whole.
+  const Expr positions = cast(cast(exact, DType::float32), DType::float64);
+  switch (rounding) {
+    case Rounding::half_down: return unary(Fn::Ceil, positions - 0.5);
+    case Rounding::half_up: return unary(Fn::Floor, positions + 0.5);
+    case Rounding::down: return unary(Fn::Floor, positions);
+    case Rounding::up: return unary(Fn::Ceil, positions);
+    case Rounding::by_scale: return unary(shrinks ? Fn::Ceil : Fn::Floor, positions);
+  }
+  internal_error("unknown rounding");
+}
+
+// How often each element appears in a row, if that is all that happens.
+std::optional<Dim> repetitions(const Expr& x, const Resampling& how, const ResizedAxis& resized) {
+  const bool centered = how.coordinates == Coordinates::half_pixel ||
+                        how.coordinates == Coordinates::pytorch_half_pixel;
+  const bool repeats =
+      how.coordinates == Coordinates::asymmetric
+          ? how.rounding == Rounding::down || how.rounding == Rounding::by_scale
+          : centered && (how.rounding == Rounding::half_down || how.rounding == Rounding::half_up);
+  if (how.filter != Filter::nearest || !repeats) return std::nullopt;
+  if (resized.scale && *resized.scale != std::floor(*resized.scale)) return std::nullopt;
+  const Dim& input = x.dim(resized.axis);
+  const Dim count =
+      resized.scale ? static_cast<std::int64_t>(*resized.scale) : resized.length / input;
+  if (count * input != resized.length) return std::nullopt;
+  return count;
+}
+
+Expr repeat(const Expr& x, int axis, const Dim& count) {
+  const Expr spread = unsqueeze(x, {axis + 1});
+  Shape repeated = spread.shape();
+  repeated[axis + 1] = count;
+  Shape merged = x.shape();
+  merged[axis] *= count;
+  return reshape(expand(spread, repeated), merged);
+}
+
+// The weight of a tap at a distance, for Keys's cubic filter with coefficient `a`.
+Expr cubic_weights(const Expr& distance, double a) {
+  const Expr near = (distance * (a + 2) - (a + 3)) * distance * distance + 1.0;
+  const Expr far = (((distance - 5.0) * distance + 8.0) * distance - 4.0) * a;
+  return select(distance <= 1.0, near, select(distance < 2.0, far, scalar_like(distance, 0)));
+}
+
+// Antialiasing widens the filter by as much as the axis shrinks.
+double filter_stretch(const Expr& x, const Resampling& how, const ResizedAxis& resized) {
+  if (!how.antialias) return 1;
+  if (resized.scale) return std::max(1 / *resized.scale, 1.0);
+  const auto input = static_cast<double>(x.dim(resized.axis).value());
+  return std::max(input / static_cast<double>(resized.length.value()), 1.0);
+}
+
+Expr interpolate(const Expr& x, const Expr& positions, const Resampling& how,
+                 const ResizedAxis& resized) {
+  Builder& builder = x.builder();
+  const bool cubic = how.filter == Filter::cubic;
+  const double stretch = filter_stretch(x, how, resized);
+  const double radius = std::ceil((cubic ? 2 : 1) * stretch);
+  const Expr offsets = iota_along(builder, 2 * static_cast<std::int64_t>(radius), 0, 2);
+  const Expr taps = cast(offsets, DType::float64) + (unary(Fn::Floor, positions) - (radius - 1));
+
+  const Expr distance = unary(Fn::Abs, taps - positions) / stretch;
+  Expr weights =
+      cubic ? cubic_weights(distance, how.cubic_coefficient) : unary(Fn::Relu, 1.0 - distance);
+  if (how.exclude_outside) {
+    const Expr inside = binary(Fn::Min, 0.0 <= taps, taps < real(builder, x.dim(resized.axis)));
+    weights = weights * cast(inside, DType::float64);
+  }
+  if (how.exclude_outside || how.antialias) weights = weights / reduce(Fn::Sum, weights, {0});
+
+  weights = unsqueeze(cast(weights, x.dtype()), axis_range(2, x.rank() - resized.axis + 1));
+  return reduce(Fn::Sum, gather_clamped(x, taps, resized.axis) * weights, {resized.axis}, false);
+}
+
+Expr extrapolate(const Expr& y, const Expr& positions, const Dim& input, int axis, double value) {
+  const Expr inside = binary(Fn::Min, 0.0 <= positions, positions <= real(y.builder(), input - 1));
+  return select(unsqueeze(inside, axis_range(1, y.rank() - axis)), y, scalar_like(y, value));
+}
+
+}  // namespace
+
+Expr resample(const Expr& x, const Resampling& how, const ResizedAxis& resized) {
+  const int axis = resized.axis;
+  const bool whole = resized.crop_start == 0 && resized.crop_end == 1;
+  if (whole && resized.length == x.dim(axis) && resized.scale.value_or(1) == 1) return x;
+  if (resized.length == 0) return slice(x, axis, 0, 0);
+  if (x.dim(axis) == 0) invalid("axis {} of {} is empty, so it cannot grow", axis, x.type());
+  if (const auto count = repetitions(x, how, resized)) return repeat(x, axis, *count);
+
+  const Expr positions = source_positions(x, how.coordinates, resized);
+  const bool shrinks = resized.scale.value_or(1) < 1;
+  const Expr y = how.filter == Filter::nearest
+                     ? gather_clamped(x, round_positions(positions, how.rounding, shrinks), axis)
+                     : interpolate(x, positions, how, resized);
+  if (how.coordinates != Coordinates::tf_crop_and_resize) return y;
+  return extrapolate(y, positions, x.dim(axis), axis, how.extrapolation_value);
+}
+
+}  // namespace nnc::importer

@@ -1,0 +1,49 @@
+// Tensors and types, to and from their Protobuf messages.
+#pragma once
+
+#include <onnx/onnx_pb.h>
+
+#include "core/ir/graph.h"
+#include "core/options.h"
+#include "importers/onnx/files.h"
+
+namespace nnc::importer {
+
+class TensorReader {
+ public:
+  explicit TensorReader(const Limits& limits, ExternalFiles files = {})
+      : max_bytes_(limits.max_memory), files_(std::move(files)) {}
+
+  Tensor read(const onnx::TensorProto& proto);
+  Tensor read(const onnx::SparseTensorProto& proto);
+
+ private:
+  // The number of elements, which must fit in memory.
+  std::int64_t checked_size(DType dtype, const Extents& extents) const;
+  Tensor read_external(const onnx::TensorProto& proto, DType dtype, const Extents& extents);
+
+  std::int64_t max_bytes_;
+  ExternalFiles files_;
+};
+
+void write_tensor(const Tensor& tensor, onnx::TensorProto& proto);
+
+// ONNX's TensorProto.DataType for it.
+int dtype_code(DType dtype);
+Declaration to_declaration(const std::string& name, const onnx::TypeProto& type);
+
+// Gives `action()`, and puts `place()` in front of its errors.
+template <class Place, class Action>
+decltype(auto) within(const Place& place, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    throw error.within(place());
+  }
+}
+
+// An error that says what the bytes are instead, if they are not `what`: "an ONNX model".
+void parse_message(std::string_view bytes, google::protobuf::MessageLite& message,
+                   std::string_view what);
+
+}  // namespace nnc::importer
