@@ -13,3 +13,18 @@ cc_component(
         "//third_party:silero_vad",
     ],
 )
+
+cc_component(
+    name = "models",
+    testonly = True,
+    srcs = ["models.cc"],
+    hdrs = ["models.h"],
+    deps = [
+        "//core",
+        "//driver:checking",
+        "//importers/onnx",
+        "//interpreter",
+        "//third_party:gtest",
+        "//third_party:onnx",
+    ],
+)
