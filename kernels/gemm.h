@@ -51,32 +51,43 @@ NNC_INLINE Index trip_count(const ProductLoops& loops) {
   return count;
 }
 
-// A place in a loop nest.
-struct ProductCursor {
-  Index a = 0, out = 0, residual = 0;
-  Index position[kMaxRank] = {};
+// A place in the first `rank` loops of a nest. A step of the last one takes only registers.
+class ProductCursor {
+ public:
+  NNC_INLINE ProductCursor(const ProductLoops& loops, Index rank)
+      : loops_(loops), inner_(rank - 1), left_(rank > 0 ? loops.extents[inner_] : 0) {}
 
-  // Takes one step of loop `axis`, and carries into the loops around it.
-  NNC_INLINE void advance(const ProductLoops& loops, Index axis) {
-    for (; axis >= 0; --axis) {
-      move(loops, axis, 1);
-      if (position[axis] < loops.extents[axis]) return;
-      move(loops, axis, -loops.extents[axis]);
+  NNC_INLINE void advance() {
+    if (--left_ > 0) return move(inner_, 1);
+    a = out = residual = 0;
+    if (inner_ <= 0) return;
+    left_ = loops_.extents[inner_];
+    Index rest = ++passes_;
+    for (Index axis = inner_ - 1; axis > 0; rest /= loops_.extents[axis--]) {
+      move(axis, rest % loops_.extents[axis]);
     }
+    move(0, rest);
   }
 
-  NNC_INLINE void move(const ProductLoops& loops, Index axis, Index steps) {
-    position[axis] += steps;
-    a += steps * loops.a[axis];
-    out += steps * loops.out[axis];
-    residual += steps * loops.residual[axis];
+  Index a = 0, out = 0, residual = 0;
+
+ private:
+  NNC_INLINE void move(Index axis, Index steps) {
+    a += steps * loops_.a[axis];
+    out += steps * loops_.out[axis];
+    residual += steps * loops_.residual[axis];
   }
+
+  const ProductLoops& loops_;
+  Index inner_, left_;
+  Index passes_ = 0;  // of the last loop
 };
 
 // Cuts the sum into blocks, each of several whole runs or of a piece of a long one.
 class DepthBlocks {
  public:
-  explicit DepthBlocks(const ProductLoops& loops) : loops_(loops), left_(trip_count(loops)) {}
+  explicit DepthBlocks(const ProductLoops& loops)
+      : loops_(loops), left_(trip_count(loops)), run_(loops, loops.rank - 1) {}
 
   bool done() const { return left_ == 0; }
 
@@ -95,7 +106,7 @@ class DepthBlocks {
       within_run_ += factors.run_length;
       if (within_run_ == loops_.extents[inner]) {
         within_run_ = 0;
-        run_.advance(loops_, inner - 1);
+        run_.advance();
       }
       const bool full = factors.runs == kMaxRuns || factors.runs * factors.run_length >= kMaxDepth;
       if (full || !whole_runs) break;
@@ -181,6 +192,8 @@ void multiply_block(const GemmArgs<Weight>& args, const ProductBlock& block, Til
   const Index group = block.group, column = block.first_column;
   const float* a = args.a + group * groups.a + column * Tiles::kColumnStride;
   float* out = args.out + group * groups.out + column;
+  const float* residual =
+      args.residual ? args.residual + group * groups.residual + column : nullptr;
   const Weight* weights = args.weights + group * groups.weights +
                           column / Tiles::kPanelColumns * args.panel_step +
                           block.first_depth * args.weight_step;
@@ -194,20 +207,19 @@ void multiply_block(const GemmArgs<Weight>& args, const ProductBlock& block, Til
     ++result.addend_count;
   }
   const float** carried = result.addends[result.addend_count];
-  const bool carries = !is_first || args.residual;
+  const bool carries = !is_first || residual;
   if (carries) ++result.addend_count;
   const Activation activation = block.is_last ? args.activation : Activation{};
   choose_clamp(activation, result);
 
-  ProductCursor row;
+  ProductCursor row(args.rows, args.rows.rank);
   for (Index left = trip_count(args.rows); left > 0; left -= factors.rows) {
     factors.rows = next_tile_rows(left);
-    for (Index r = 0; r < factors.rows; ++r, row.advance(args.rows, args.rows.rank - 1)) {
+    for (Index r = 0; r < factors.rows; ++r) {
       factors.a[r] = a + row.a;
       result.out[r] = out + row.out;
-      if (!carries) continue;
-      carried[r] = is_first ? args.residual + group * groups.residual + column + row.residual
-                            : result.out[r];
+      if (carries) carried[r] = is_first ? residual + row.residual : result.out[r];
+      row.advance();
     }
     Tiles::multiply(factors, weights, result, block.columns);
     if (activation.fn != Fn::Identity && !result.clamps) {

@@ -194,10 +194,13 @@ TEST(Products, MatMulBroadcastsItsLeadingAxes) {
     Array b = c.array(joined(b_leading, {k, n}), b_symbols);
     Array expected = zeros(joined(leading, {m, n}));
     for_each_index(leading, [&](const Extents& batch) {
-      for_each_index({m, n, k}, [&](const Extents& i) {
-        expected.at(joined(batch, {i[0], i[1]})) +=
-            a.at(joined(batch, {i[0], i[2]})) * b.at(joined(batch, {i[2], i[1]}));
-      });
+      if (m * n * k == 0) return;
+      const Extents corner = joined(batch, {0, 0});
+      const double *left = &a.at(corner), *right = &b.at(corner);
+      double* out = &expected.at(corner);
+      for (std::int64_t i = 0; i < m * n; ++i) {
+        for (std::int64_t j = 0; j < k; ++j) out[i] += left[i / n * k + j] * right[j * n + i % n];
+      }
     });
     expect_close(c.run(MatMul{}, {a, b}, {0})[0], expected);
   });
