@@ -36,6 +36,22 @@ cc_component(
     ],
 )
 
+# Building generated code with $CXX, and running it.
+cc_component(
+    name = "cpp_backend",
+    srcs = glob(["cpp_backend/*.cc"]),
+    hdrs = glob(["cpp_backend/*.h"]),
+    linkopts = [
+        "-ldl",
+        "-pthread",
+    ],
+    deps = [
+        ":system",
+        "//interpreter",
+        "//soft_backend",
+    ],
+)
+
 cc_component(
     name = "commands",
     srcs = glob(["commands/*.cc"]) + [
@@ -49,11 +65,13 @@ cc_component(
     ],
     deps = [
         ":checking",
+        ":cpp_backend",
         ":system",
         ":tensors",
         "//core",
         "//importers/onnx",
         "//interpreter",
+        "//soft_backend",
         "//third_party:json",
     ],
 )

@@ -20,6 +20,7 @@ constexpr const char* kOverview = R"(Examples:
   nnc run model.onnx -i x=x.npy -o results
   nnc check model_folder
   nnc bench model.onnx --dim batch=1 --profile
+  nnc compile model.onnx --dim batch=1 -o out
 
 `nnc COMMAND --help` lists a command's flags. The exit status is 0, 1 for a bad model, bad data or a
 failed check, and 2 for a wrong call.)";
@@ -231,6 +232,20 @@ const std::array kCommands = {
               add.toggle("--profile", flags.profile, "Times each kernel call too");
               add.toggle("--json", flags.json, "Prints JSON");
             }},
+    Command{"compile", compile_command, "Generates C++ and a parameter file that need nothing else",
+            "  nnc compile model.onnx -o out --dim batch=1 --dim T=1..4000\n"
+            "  nnc compile vad.onnx --name vad -o out --shape input=1x576 --freeze sr=16000 \\\n"
+            "      --shape state=2x1x128 --state state=stateN",
+            [](FlagGroup& add, Flags& flags) {
+              add_model(add, flags);
+              add.value("-o", "DIR", flags.destination, "Where the files go")->required();
+              add.value("--name", "NAME", flags.name,
+                        "Of the namespace and the files (default: the model file's)");
+              add.toggle("--embed-params", flags.embed_params, "Compiles the weights in");
+              add.toggle("--with-main", flags.with_main, "Adds a main() that runs over raw files");
+              add.toggle("--with-c", flags.with_c, "Adds a C interface");
+            },
+            /*takes_inputs=*/false},
     Command{"stream", stream_command, "Runs frame by frame over a WAV file or a long tensor",
             "  nnc stream vad.onnx -i input=talk.wav -i sr=16000 --shape state=2x1x128 \\\n"
             "      --state state=stateN --hop 512 --context input=64",
@@ -278,8 +293,8 @@ void add_classic_flags(CLI::App& app, Flags& flags, ClassicFlags& classic) {
 void choose_classic_command(const ClassicFlags& classic, Invocation& invocation) {
   Flags& flags = invocation.flags;
   if (classic.dump) flags.dump_dir = flags.destination.empty() ? "." : flags.destination;
-  if (classic.target != "interpreter") unsupported("this build cannot generate C++");
-  invocation.command = run_command;
+  // The two C++ targets are one: the compiler's flags choose the processor.
+  invocation.command = classic.target == "interpreter" ? run_command : compile_command;
 }
 
 // ---- Parsing ----

@@ -69,6 +69,9 @@ struct Flags {
 
   // compile
   std::string name;
+  bool embed_params = false;
+  bool with_main = false;
+  bool with_c = false;
 };
 
 }  // namespace nnc

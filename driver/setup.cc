@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "core/analysis/dot_dump.h"
+#include "driver/cpp_backend/cpp_backend.h"
 #include "driver/system/console.h"
 #include "driver/system/files.h"
 #include "driver/tensors/tensor_file.h"
@@ -157,13 +158,21 @@ Setup load_setup(const std::string& model_path, const Flags& flags) {
   return setup;
 }
 
+void check_options_for_generation(const Options& options) {
+  if (options.gemm == GemmProvider::openblas) {
+    throw UsageError("--gemm openblas: generated code uses no library");
+  }
+  if (options.threads > 1) note("--threads: generated code runs on its caller's thread alone");
+}
+
 std::shared_ptr<const Backend> make_backend(const Flags& flags) {
   const std::vector<std::string> isas = available_isas();
   if (!flags.isa.empty() && std::ranges::find(isas, flags.isa) == isas.end()) {
     malformed("--isa", fmt::format("one that this machine has ({})", join(isas)), flags.isa);
   }
-  if (flags.backend != "interpreter") unsupported("this build cannot generate C++");
-  return interpreter_backend(flags.isa);
+  if (flags.backend == "interpreter") return interpreter_backend(flags.isa);
+  check_options_for_generation(flags.options);
+  return std::make_shared<const CppBackend>(flags.isa);
 }
 
 std::shared_ptr<const Session> make_session(const Setup& setup,

@@ -28,6 +28,9 @@ std::shared_ptr<const Backend> make_backend(const Flags& flags);
 std::shared_ptr<const Session> make_session(const Setup& setup,
                                             std::shared_ptr<const Backend> backend);
 
+// Tells the user about the options that only the interpreter has.
+void check_options_for_generation(const Options& options);
+
 // Splits NAME=VALUE, where either side may hold `=` too. An unknown name is an error.
 struct Assignment {
   const Declaration& input;

@@ -91,6 +91,20 @@ std::vector<std::string> find_cases(const std::string& directory) {
   return cases;
 }
 
+std::vector<PlannedRun> plan_case(const std::string& directory, const SessionLoader& load) {
+  std::vector<PlannedRun> runs;
+  try {
+    const std::shared_ptr<const Session> session = load(model_of(directory));
+    for (const std::string& name : entries(directory, is_data_set)) {
+      const Feeds feeds = read_feeds(*session, join_path(directory, name));
+      runs.push_back({feeds, session->specialize_for(feeds)});
+    }
+  } catch (const std::exception&) {
+    return runs;
+  }
+  return runs;
+}
+
 CaseResult run_case(const std::string& directory, const SessionLoader& load,
                     const Tolerance& tolerance) {
   CaseResult result;

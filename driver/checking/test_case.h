@@ -29,6 +29,15 @@ std::vector<std::string> find_cases(const std::string& directory);
 
 using SessionLoader = std::function<std::shared_ptr<const Session>(const std::string& model_path)>;
 
+// A data set's inputs, with the program that is specialized for them.
+struct PlannedRun {
+  Feeds feeds;
+  std::shared_ptr<const Program> program;
+};
+
+// What running a case would run, up to the first error, which is left for run_case to report.
+std::vector<PlannedRun> plan_case(const std::string& directory, const SessionLoader& load);
+
 // Neither throws, unless the loader throws something that is not about the case.
 CaseResult run_case(const std::string& directory, const SessionLoader& load,
                     const Tolerance& tolerance);

@@ -2,6 +2,7 @@
 
 #include "driver/checking/test_case.h"
 #include "driver/commands/commands.h"
+#include "driver/cpp_backend/cpp_backend.h"
 #include "driver/setup.h"
 
 namespace nnc {
@@ -17,6 +18,18 @@ std::vector<std::string> all_cases(const std::vector<std::string>& directories) 
     cases.insert(cases.end(), found.begin(), found.end());
   }
   return cases;
+}
+
+// Lets the backend build all the cases at once.
+void announce(const std::vector<std::string>& cases, const SessionLoader& load,
+              const CppBackend& backend) {
+  for (const std::string& directory : cases) {
+    try {
+      for (const PlannedRun& run : plan_case(directory, load)) backend.expect(*run.program);
+    } catch (const Error&) {
+      continue;  // running the case reports it
+    }
+  }
 }
 
 void print_result(const std::string& directory, const CaseResult& result) {
@@ -38,9 +51,13 @@ int check_command(const Flags& flags) {
   const auto load = [&](const std::string& path) {
     return make_session(load_setup(path, flags), backend);
   };
+  const std::vector<std::string> cases = all_cases(flags.cases);
+  const auto* const generator = dynamic_cast<const CppBackend*>(backend.get());
+  if (generator != nullptr && cases.size() > 1) announce(cases, load, *generator);
+
   int passed = 0;
   int failed = 0;
-  for (const std::string& directory : all_cases(flags.cases)) {
+  for (const std::string& directory : cases) {
     const CaseResult result = run_case(directory, load, flags.tolerance);
     print_result(directory, result);
     ++(result.verdict == CaseResult::Verdict::passed ? passed : failed);

@@ -10,6 +10,7 @@ int run_command(const Flags& flags);
 int check_command(const Flags& flags);
 int dot_command(const Flags& flags);
 int bench_command(const Flags& flags);
+int compile_command(const Flags& flags);
 int stream_command(const Flags& flags);
 
 }  // namespace nnc

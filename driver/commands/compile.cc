@@ -1,0 +1,74 @@
+// nnc compile: writes a model as C++ and a parameter file.
+
+#include "core/lowering/emitter.h"
+#include "core/pipeline.h"
+#include "driver/commands/commands.h"
+#include "driver/setup.h"
+#include "driver/system/console.h"
+#include "driver/system/files.h"
+#include "soft_backend/soft_backend.h"
+
+namespace nnc {
+namespace {
+
+std::string choose_name(const Flags& flags) {
+  if (flags.name.empty()) {
+    const std::string file = base_name(flags.model);
+    return model_name_from(file.substr(0, file.rfind('.')));
+  }
+  const std::string usable = model_name_from(flags.name);
+  if (usable != flags.name) {
+    note(fmt::format("{} cannot name a C++ namespace, so the model is named {}", quote(flags.name),
+                     quote(usable)));
+  }
+  return usable;
+}
+
+void write_files(const GeneratedCode& code, const std::string& destination) {
+  OutputFolder folder(destination);
+  for (const GeneratedFile& file : code.sources) {
+    const std::size_t slash = file.path.rfind('/');
+    if (slash != std::string::npos) {
+      make_directories(join_path(destination, file.path.substr(0, slash)));
+    }
+    folder.write(file.path, file.contents);
+  }
+  folder.write(code.params.path, code.params.contents);
+  folder.commit();
+}
+
+void print_summary(const GeneratedCode& code, const std::string& destination) {
+  std::vector<std::string> written;  // what lies directly in the folder
+  for (const GeneratedFile& file : code.sources) {
+    const std::size_t slash = file.path.find('/');
+    const std::string entry = file.path.substr(0, slash == std::string::npos ? slash : slash + 1);
+    if (written.empty() || written.back() != entry) written.push_back(entry);
+  }
+  written.push_back(code.params.path);
+  fmt::print("Wrote {} in {}\n", join(written), printable(destination));
+  fmt::print("Parameters {}, scratch {}, state {}, stack {}\n",
+             format_bytes(static_cast<std::int64_t>(code.params.contents.size())),
+             format_bytes(code.scratch_bytes), format_bytes(code.state_bytes),
+             format_bytes(code.stack_bytes));
+}
+
+}  // namespace
+
+int compile_command(const Flags& flags) {
+  check_options_for_generation(flags.options);
+  const CodeOptions options{.name = choose_name(flags),
+                            .embed_params = flags.embed_params,
+                            .with_main = flags.with_main,
+                            .with_c = flags.with_c};
+  const Setup setup = load_setup(flags.model, flags);
+  const GeneratedCode code = about(printable(flags.model), [&] {
+    const Target target{KernelSet::portable(), setup.options};
+    return generate_code(compile(*setup.model, setup.bindings, target), options);
+  });
+  const std::string destination = flags.destination.empty() ? "." : flags.destination;
+  write_files(code, destination);
+  print_summary(code, destination);
+  return kExitSuccess;
+}
+
+}  // namespace nnc

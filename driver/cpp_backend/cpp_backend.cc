@@ -1,0 +1,79 @@
+#include "driver/cpp_backend/cpp_backend.h"
+
+#include <cstring>
+
+#include "driver/cpp_backend/plugin_cache.h"
+#include "soft_backend/soft_backend.h"
+
+namespace nnc {
+namespace {
+
+Tensor aligned_copy(const std::string& bytes) {
+  Tensor copy(DType::uint8, {static_cast<std::int64_t>(bytes.size())});
+  std::memcpy(copy.data(), bytes.data(), bytes.size());
+  return copy;
+}
+
+// Returns the name of the program's plug-in, and its parameters.
+std::pair<std::string, std::string> enqueue(const Program& program, PluginCache& cache) {
+  // The name is a hash of the code, so the code is first generated without it.
+  CodeOptions options{.with_plugin = true, .kernel_folder = "kernels"};
+  GeneratedCode code = generate_code(program, options);
+  options.name = cache.name_for(code.sources);
+  if (!cache.has(options.name))
+    cache.enqueue(options.name, generate_code(program, options).sources);
+  return {options.name, std::move(code.params.contents)};
+}
+
+class GeneratedExecutable final : public Executable {
+ public:
+  GeneratedExecutable(const Program& program, std::shared_ptr<const Plugin> plugin,
+                      const std::string& params)
+      : plugin_(std::move(plugin)),
+        params_(aligned_copy(params)),
+        instance_(plugin_->create(params_.data(), params.size()), plugin_->destroy) {
+    if (!instance_) over_limit("there is no memory for the generated model");
+    for_each_step(program.steps, [&](const Step& step) { failures_.push_back(&step.failure); });
+    for (const Type& type : program.outputs) extents_.emplace_back(type.shape.size());
+    for (Extents& extents : extents_) extent_pointers_.push_back(extents.data());
+  }
+
+  const Failure* run(const Frame& frame) override {
+    Plugin::Run run{frame.inputs.data(), frame.outputs.data(), frame.dims.data(),
+                    extent_pointers_.data(), 0};
+    const char* const problem = plugin_->run(instance_.get(), run);
+    if (problem == nullptr) return nullptr;
+    if (run.failed_step == 0) internal_error("generated code refused a run: {}", problem);
+    return failures_.at(run.failed_step - 1);
+  }
+
+  std::int64_t output_extent(int output, int axis) const override { return extents_[output][axis]; }
+
+ private:
+  std::shared_ptr<const Plugin> plugin_;
+  Tensor params_;
+  std::unique_ptr<void, void (*)(void*)> instance_;
+  std::vector<const Failure*> failures_;  // by step
+  std::vector<Extents> extents_;
+  std::vector<std::int64_t*> extent_pointers_;
+};
+
+}  // namespace
+
+CppBackend::CppBackend(std::string_view isa)
+    : cache_(std::make_unique<PluginCache>(Compiler(isa))) {}
+
+CppBackend::~CppBackend() = default;
+
+void CppBackend::expect(const Program& program) const {
+  const std::scoped_lock lock(mutex_);
+  enqueue(program, *cache_);
+}
+
+std::unique_ptr<Executable> CppBackend::load(const Program& program) const {
+  const std::scoped_lock lock(mutex_);
+  const auto [name, params] = enqueue(program, *cache_);
+  return std::make_unique<GeneratedExecutable>(program, cache_->load(name), params);
+}
+
+}  // namespace nnc

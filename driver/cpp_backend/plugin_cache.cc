@@ -1,0 +1,201 @@
+#include "driver/cpp_backend/plugin_cache.h"
+
+#include <dlfcn.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <cstdlib>
+#include <cstring>
+#include <filesystem>
+#include <future>
+#include <set>
+#include <thread>
+
+#include "driver/system/files.h"
+
+namespace nnc {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Each batch compiles the kernels again, and a compiler's memory grows with the batch.
+constexpr std::size_t kSmallestBatch = 64;
+constexpr std::size_t kLargestBatch = 256;
+constexpr std::size_t kMostCompilers = 8;
+constexpr std::chrono::days kKeptUnused(7);
+
+// Whatever lies in the folder gets run, so nobody else may be able to write there.
+bool is_private(const std::string& folder) {
+  struct stat status;
+  return ::lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+         status.st_uid == ::geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0 &&
+         ::access(folder.c_str(), W_OK | X_OK) == 0;
+}
+
+// Empty if there is none that can be trusted.
+std::string user_cache_folder() {
+  const auto absolute_path_in = [](const char* variable) {
+    const char* const value = std::getenv(variable);
+    return std::string(value != nullptr && value[0] == '/' ? value : "");
+  };
+  std::string root = absolute_path_in("XDG_CACHE_HOME");
+  if (root.empty() && !absolute_path_in("HOME").empty())
+    root = absolute_path_in("HOME") + "/.cache";
+  if (root.empty()) return {};
+
+  std::error_code ignored;
+  fs::create_directories(root + "/nnc", ignored);
+  const std::string folder = root + "/nnc/cpp";
+  ::mkdir(folder.c_str(), S_IRWXU);
+  return is_private(folder) ? folder : "";
+}
+
+void remove_unused(const std::string& folder) {
+  const auto oldest = fs::file_time_type::clock::now() - kKeptUnused;
+  std::error_code error;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
+    if (entry.last_write_time(error) < oldest && !error) fs::remove_all(entry.path(), error);
+  }
+}
+
+std::size_t divide_up(std::size_t a, std::size_t b) { return (a + b - 1) / b; }
+
+}  // namespace
+
+// A new, private folder that is deleted with this object.
+class PluginCache::WorkFolder {
+ public:
+  explicit WorkFolder(const std::string& parent) : path_(parent + "/nnc-build-XXXXXX") {
+    if (::mkdtemp(path_.data()) == nullptr) {
+      invalid("cannot make a folder in {}: {}", quote(parent), std::strerror(errno));
+    }
+  }
+  WorkFolder(const WorkFolder&) = delete;
+  WorkFolder& operator=(const WorkFolder&) = delete;
+  ~WorkFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+PluginCache::PluginCache(Compiler compiler)
+    : compiler_(std::move(compiler)), folder_(user_cache_folder()) {
+  if (folder_.empty()) {
+    fallback_ = std::make_unique<WorkFolder>(fs::absolute(fs::temp_directory_path()));
+    folder_ = fallback_->path();
+  }
+}
+
+PluginCache::~PluginCache() = default;
+
+std::string PluginCache::name_for(const std::vector<GeneratedFile>& sources) const {
+  std::string text = compiler_.identity();
+  for (const GeneratedFile& file : sources) text += '\0' + file.contents;
+  const auto size = static_cast<std::int64_t>(text.size());
+  const Digest digest = Tensor::borrow(DType::uint8, {size}, text.data()).digest();
+  return fmt::format("m{:016x}{:016x}", digest[0], digest[1]);
+}
+
+std::string PluginCache::path_of(const std::string& name) const {
+  return join_path(folder_, name + ".so");
+}
+
+bool PluginCache::has(const std::string& name) const {
+  return queue_.contains(name) || exists(path_of(name));
+}
+
+void PluginCache::enqueue(const std::string& name, std::vector<GeneratedFile> sources) {
+  for (GeneratedFile& file : sources) {
+    queue_[name].push_back(file.path);
+    texts_.try_emplace(file.path, std::move(file.contents));
+  }
+}
+
+std::shared_ptr<const Plugin> PluginCache::load(const std::string& name) {
+  const std::string path = path_of(name);
+  if (queue_.contains(name)) {
+    remove_unused(folder_);
+    if (queue_.size() > 1 && batches_work_) build_queue();
+    // A model whose batch failed is built alone, so that an error is its own.
+    if (!exists(path)) build({&name, 1});
+    std::erase_if(queue_, [&](const auto& model) { return exists(path_of(model.first)); });
+    if (queue_.empty()) texts_.clear();
+  }
+
+  std::error_code ignored;
+  fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
+  void* const library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  const void* const plugin = library ? ::dlsym(library, (name + "_plugin").c_str()) : nullptr;
+  if (plugin == nullptr) {
+    const std::string cause = printable(::dlerror());
+    if (library != nullptr) ::dlclose(library);
+    fs::remove(path, ignored);
+    invalid("cannot load what $CXX built, so it will be built again next time: {}", cause);
+  }
+  return {static_cast<const Plugin*>(plugin), [library](const Plugin*) { ::dlclose(library); }};
+}
+
+void PluginCache::build_queue() {
+  std::vector<std::string> names;
+  for (const auto& model : queue_) names.push_back(model.first);
+  const std::size_t cores = std::max(1u, std::thread::hardware_concurrency());
+  const std::size_t workers =
+      std::min({cores, kMostCompilers, divide_up(names.size(), kSmallestBatch)});
+  const std::size_t batches = workers * divide_up(names.size(), workers * kLargestBatch);
+  const std::size_t batch_size = divide_up(names.size(), batches);
+
+  std::atomic<std::size_t> next = 0;
+  const auto work = [&] {
+    bool all_built = true;
+    for (std::size_t first; (first = next.fetch_add(batch_size)) < names.size();) {
+      try {
+        build(std::span(names).subspan(first, std::min(batch_size, names.size() - first)));
+      } catch (const Error&) {
+        all_built = false;
+      }
+    }
+    return all_built;
+  };
+  std::vector<std::future<bool>> results;
+  for (std::size_t i = 0; i < workers; ++i) results.push_back(std::async(std::launch::async, work));
+  for (std::future<bool>& result : results) batches_work_ &= result.get();
+}
+
+void PluginCache::build(std::span<const std::string> names) const {
+  const WorkFolder work(folder_);
+  std::string unit;
+  std::set<std::string> files;
+  for (const std::string& name : names) {
+    unit += fmt::format("#include \"{0}.cc\"\n#include \"{0}_plugin.cc\"\n", name);
+    files.insert(queue_.at(name).begin(), queue_.at(name).end());
+  }
+  for (const std::string& file : files) {
+    const fs::path path = join_path(work.path(), file);
+    make_directories(path.parent_path());
+    write_file(path, texts_.at(file));
+  }
+  const std::string source = join_path(work.path(), "all.cc");
+  const std::string result = join_path(work.path(), "all.so");
+  write_file(source, unit);
+  compiler_.build_shared_object(source, result);
+
+  // An entry appears whole or not at all, also to another nnc that builds the same one.
+  for (const std::string& name : names) {
+    const std::string entry = join_path(work.path(), name + ".so");
+    std::error_code error;
+    fs::create_hard_link(result, entry, error);
+    if (error) fs::copy_file(result, entry, error);
+    if (!error) fs::rename(entry, path_of(name), error);
+    if (error) invalid("cannot write {}: {}", quote(path_of(name)), error.message());
+  }
+}
+
+}  // namespace nnc

@@ -1,0 +1,48 @@
+// Builds generated models into shared objects, keeps those under the user's cache folder, and loads
+// them. A model's name is a hash of its source and its compiler, so nothing there is ever stale.
+//
+// Models that wait in the queue are built together, many to one compiler run, where they share the
+// parsing of headers and the code of kernels. Each then gets its own link to the one shared object.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "driver/cpp_backend/compiler.h"
+#include "soft_backend/soft_backend.h"
+#include "soft_backend/support/plugin.h"
+
+namespace nnc {
+
+class PluginCache {
+ public:
+  explicit PluginCache(Compiler compiler);
+  ~PluginCache();
+
+  std::string name_for(const std::vector<GeneratedFile>& sources) const;
+  // Whether the model is built or queued.
+  bool has(const std::string& name) const;
+  // The sources must have been generated under this name, with a plug-in.
+  void enqueue(const std::string& name, std::vector<GeneratedFile> sources);
+  // Builds the queue first, if the model is in it.
+  std::shared_ptr<const Plugin> load(const std::string& name);
+
+ private:
+  class WorkFolder;
+
+  std::string path_of(const std::string& name) const;
+  void build_queue();
+  void build(std::span<const std::string> names) const;
+
+  Compiler compiler_;
+  std::string folder_;
+  std::unique_ptr<WorkFolder> fallback_;  // is `folder_` if the user has no private cache folder
+  std::map<std::string, std::vector<std::string>> queue_;  // the paths of each model's files
+  std::map<std::string, std::string> texts_;               // of queued files; models share headers
+  bool batches_work_ = true;
+};
+
+}  // namespace nnc

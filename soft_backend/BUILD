@@ -1,0 +1,29 @@
+load("//tools:defs.bzl", "cc_component")
+
+package(default_visibility = [
+    "//driver:__pkg__",
+    "//tests:__subpackages__",
+])
+
+# The text that nnc writes out, as C++ strings.
+genrule(
+    name = "embed",
+    srcs = ["//kernels:sources"] + glob([
+        "support/*.h",
+        "templates/*.in",
+    ]),
+    outs = ["shipped_files.cc"],
+    cmd = "$(location embed.sh) $(SRCS) > $@",
+    tools = ["embed.sh"],
+    visibility = ["//visibility:private"],
+)
+
+cc_component(
+    name = "soft_backend",
+    srcs = glob(["*.cc"]) + ["shipped_files.cc"],
+    hdrs = glob([
+        "*.h",
+        "support/*.h",
+    ]),
+    deps = ["//runtime"],
+)

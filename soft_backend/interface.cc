@@ -1,0 +1,217 @@
+#include "soft_backend/interface.h"
+
+#include <algorithm>
+
+#include "soft_backend/names.h"
+
+namespace nnc::soft_backend {
+namespace {
+
+using std::to_string;
+
+std::int64_t round_up(std::int64_t bytes, std::int64_t unit) {
+  return (bytes + unit - 1) / unit * unit;
+}
+
+template <class T, class Spell>
+std::string join(const std::vector<T>& elements, Spell spell) {
+  std::string text;
+  for (const T& element : elements) text += (text.empty() ? "" : ", ") + spell(element);
+  return text;
+}
+
+// As an initializer of the generated `Shape`.
+template <class Spell>
+std::string shape_source(const Shape& shape, Spell spell) {
+  return fmt::format("{{{}, {{{}}}}}", shape.size(), join(shape, spell));
+}
+
+std::string bound_of(const Dim& dim) {
+  return to_string(std::max<std::int64_t>(dim.range().max, 0));
+}
+
+std::string describe(const Port& port, int element, const Type& type) {
+  std::string about = quote(port.name);
+  if (port.structure == Structure::sequence) about += fmt::format("[{}]", element);
+  about += fmt::format(": {}", type);
+  if (bit_width(type.dtype) < 8) about += ", a byte an element";
+  if (is_float(type.dtype) && !is_native(type.dtype)) about += ", as bits";
+  return comment_text(about);
+}
+
+}  // namespace
+
+Interface::Interface(const Program& program)
+    : program_(program),
+      inputs_(members_of(program.signature.inputs, program.inputs)),
+      outputs_(members_of(program.signature.outputs, program.outputs)) {
+  const Signature& signature = program.signature;
+  for (const StatePair& pair : signature.states) {
+    inputs_.at(signature.inputs.at(pair.input).first).is_state = true;
+    outputs_.at(signature.outputs.at(pair.output).first).is_state = true;
+  }
+  name_symbols();
+
+  std::int64_t end = round_up(program.arena_size, kAlignment);
+  for (const Type& type : program.outputs) {
+    spares_.push_back(end);
+    end += round_up(max_byte_size(type), kAlignment);
+  }
+  // A Model aligns its scratch itself, so that it asks nothing of its storage.
+  scratch_bytes_ = end + kAlignment;
+}
+
+std::vector<Interface::Member> Interface::members_of(const std::vector<Port>& ports,
+                                                     const std::vector<Type>& types) {
+  std::vector<Member> members(types.size());
+  std::vector<std::string> names(types.size());
+  for (const Port& port : ports) {
+    for (int element = 0; element < port.count; ++element) {
+      const int index = port.first + element;
+      const bool is_element = port.structure == Structure::sequence;
+      names.at(index) = is_element ? fmt::format("{}_{}", port.name, element) : port.name;
+      members[index].about = describe(port, element, types[index]);
+    }
+  }
+  names = member_names(names);
+  for (std::size_t index = 0; index < members.size(); ++index) {
+    members[index].name = names[index];
+    members[index].type = types[index];
+    members[index].index = static_cast<int>(index);
+  }
+  return members;
+}
+
+void Interface::name_symbols() {
+  std::vector<std::string> names;
+  const auto add = [&](const Symbol& symbol) {
+    if (!symbol_members_.try_emplace(symbol.name).second) return;
+    symbols_.push_back(symbol);
+    names.push_back(symbol.name);
+  };
+  for (const Symbol& symbol : program_.symbols) add(symbol);
+  for_each_step(program_.steps, [&](const Step& step) {
+    if (const auto* repeat = std::get_if<Repeat>(&step.action)) add(repeat->counter);
+    if (const auto* assign = std::get_if<Assign>(&step.action)) add(assign->symbol);
+  });
+  const std::vector<std::string> members = member_names(names);
+  for (std::size_t i = 0; i < names.size(); ++i) symbol_members_[names[i]] = members[i];
+}
+
+std::string Interface::source(const Dim& dim) const {
+  if (dim == INT64_MIN) return "INT64_MIN";  // C++ has no literal for it
+  return dim.to_source([&](const Symbol& symbol) {
+    const auto member = symbol_members_.find(symbol.name);
+    if (member == symbol_members_.end()) {
+      internal_error("nothing gives the dimension {} a value", quote(symbol.name));
+    }
+    return "dims." + member->second;
+  });
+}
+
+std::int64_t Interface::state_bytes() const {
+  // As a compiler lays out the struct, in which an array has at least one element.
+  std::int64_t bytes = 0, alignment = 1;
+  for (const StatePair& pair : program_.signature.states) {
+    const Type& type = program_.inputs[program_.signature.inputs[pair.input].first];
+    const std::int64_t element = element_size(type.dtype);
+    bytes = round_up(bytes, element) + std::max(max_byte_size(type), element);
+    alignment = std::max(alignment, element);
+  }
+  return round_up(bytes, alignment);
+}
+
+bool Interface::is_known_at_entry(const Dim& dim) const {
+  return std::ranges::all_of(dim.symbols(), [&](const Symbol& symbol) {
+    return std::ranges::count(program_.symbols, symbol.name, &Symbol::name) > 0;
+  });
+}
+
+Scope Interface::scope() const {
+  Scope scope;
+  add_tensors(scope);
+  add_states(scope);
+  add_symbols(scope);
+  scope.texts["alignment"] = to_string(kAlignment);
+  scope.texts["scratch_bytes"] = to_string(scratch_bytes_);
+  scope.texts["state_bytes"] = program_.signature.states.empty() ? "0" : "sizeof(State)";
+  return scope;
+}
+
+Scope Interface::tensor_scope(const Member& member) const {
+  const Type& type = member.type;
+  const std::string_view storage = storage_type(type.dtype);
+  const std::int64_t max_elements = max_byte_size(type) / element_size(type.dtype);
+  const auto actual = [&](const Dim& dim) { return source(dim); };
+  const auto at_entry = [&](const Dim& dim) {
+    return is_known_at_entry(dim) ? source(dim) : bound_of(dim);
+  };
+  return {{
+      {"member", member.name},
+      {"about", member.about},
+      {"index", to_string(member.index)},
+      {"type", std::string(storage)},
+      {"c_type", std::string(storage.substr(storage.starts_with("std::") ? 5 : 0))},
+      {"max_bytes", to_string(max_byte_size(type))},
+      {"max_elements", to_string(max_elements)},
+      {"array_size", to_string(std::max<std::int64_t>(max_elements, 1))},
+      {"max_shape", shape_source(type.shape, bound_of)},
+      {"shape", shape_source(type.shape, at_entry)},
+      {"actual_shape", shape_source(type.shape, actual)},
+  }};
+}
+
+void Interface::add_tensors(Scope& scope) const {
+  std::size_t max_rank = 1;
+  const auto add = [&](const std::vector<Member>& members, const std::string& list) {
+    std::vector<Scope>& all = scope.lists["all_" + list];
+    std::vector<Scope>& of_caller = scope.lists[list];
+    for (const Member& member : members) {
+      max_rank = std::max(max_rank, member.type.shape.size());
+      all.push_back(tensor_scope(member));
+      if (member.is_state) continue;
+      all.back().texts["file"] = to_string(of_caller.size());
+      of_caller.push_back(all.back());
+    }
+  };
+  add(inputs_, "inputs");
+  add(outputs_, "outputs");
+  for (std::size_t i = 0; i < spares_.size(); ++i) {
+    scope.lists["all_outputs"][i].texts["spare"] = to_string(spares_[i]);
+  }
+  scope.texts["max_rank"] = to_string(max_rank);
+}
+
+void Interface::add_states(Scope& scope) const {
+  const Signature& signature = program_.signature;
+  std::vector<Scope>& states = scope.lists["states"];
+  for (const StatePair& pair : signature.states) {
+    const Member& output = outputs_[signature.outputs[pair.output].first];
+    Scope state = tensor_scope(inputs_[signature.inputs[pair.input].first]);
+    state.texts["source"] = output.name;
+    state.texts["output_index"] = to_string(output.index);
+    // A generated main() numbers the files of state after the others.
+    state.texts["file"] = to_string(scope.lists["inputs"].size() + states.size());
+    state.texts["output_file"] = to_string(scope.lists["outputs"].size() + states.size());
+    states.push_back(std::move(state));
+  }
+}
+
+void Interface::add_symbols(Scope& scope) const {
+  const auto min_of = [&](const Symbol& symbol) { return source(symbol.range.min); };
+  const auto max_of = [&](const Symbol& symbol) { return source(symbol.range.max); };
+  std::vector<Scope>& symbols = scope.lists["symbols"];
+  for (const Symbol& symbol : symbols_) {
+    symbols.push_back({{
+        {"member", symbol_members_.at(symbol.name)},
+        {"index", to_string(symbols.size())},
+        {"min", min_of(symbol)},
+        {"max", max_of(symbol)},
+    }});
+  }
+  scope.lists["dims"].assign(symbols.begin(), symbols.begin() + program_.symbols.size());
+  scope.texts["min_dims"] = join(program_.symbols, min_of);
+  scope.texts["max_dims"] = join(program_.symbols, max_of);
+}
+
+}  // namespace nnc::soft_backend

@@ -1,0 +1,43 @@
+// Writes a parameter file, as docs/parameter-format.md describes it.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/tensor.h"
+
+namespace nnc::soft_backend {
+
+struct ParamsFile {
+  std::string bytes;
+  std::uint64_t fingerprint = 0;
+};
+
+class Serializer {
+ public:
+  Serializer();
+
+  // The offset of the tensor in the file. Equal bytes are stored once.
+  std::int64_t add(const Tensor& tensor);
+
+  // The fingerprint covers the tensors and `program`, the text that uses them.
+  ParamsFile finish(std::string_view program) &&;
+
+ private:
+  struct Entry {
+    std::uint64_t offset;
+    std::uint64_t size;
+  };
+
+  std::string bytes_;
+  std::vector<Entry> directory_;
+  std::multimap<Digest, Entry> by_digest_;
+};
+
+// Any bytes as adjacent C++ string literals.
+std::string as_string_literals(std::string_view bytes);
+
+}  // namespace nnc::soft_backend

@@ -1,0 +1,138 @@
+#include "soft_backend/soft_backend.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "soft_backend/interface.h"
+#include "soft_backend/names.h"
+#include "soft_backend/serializer.h"
+#include "soft_backend/shipped.h"
+#include "soft_backend/step_printer.h"
+#include "soft_backend/template.h"
+
+namespace nnc {
+namespace soft_backend {
+namespace {
+
+// The deepest that any kernel goes, with the C library's math functions. A test holds them to it.
+constexpr std::int64_t kKernelStackBytes = 8 << 10;
+constexpr std::int64_t kStackRounding = 1 << 10;
+
+// Users store these values, so a new one goes at the end.
+constexpr std::pair<const char*, const char*> kStatuses[] = {
+    {"ok", "success"},
+    {"not_bound", "the parameters were neither loaded nor bound"},
+    {"cannot_read", "the parameter file cannot be read"},
+    {"out_of_memory", "there is no memory to read the parameter file into"},
+    {"misaligned", "the parameters are not aligned to 64 bytes"},
+    {"bad_magic", "this is not a parameter file"},
+    {"bad_version", "the parameter file is in another version of the format"},
+    {"truncated", "the parameter file is cut short"},
+    {"damaged", "the parameter file is damaged"},
+    {"wrong_model", "the parameter file was generated with other code"},
+    {"null_input", "an input is a null pointer"},
+    {"bad_dimension", "a dimension is out of range"},
+    {"bad_index", "an index or another value in the data is out of range"},
+    {"bad_branch", "the model took a branch that is invalid for these shapes"},
+    {"value_changed", "a value differs from the one that the code was generated for"},
+    {"loop_limit", "a loop reached its limit of iterations"},
+};
+
+std::string flag(bool is_set) { return is_set ? "yes" : ""; }
+
+std::string upper_case(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
+  return text;
+}
+
+std::int64_t stack_bound(const Program& program, const PrintedSteps& steps, const Scope& scope) {
+  // Model::run holds a word for each tensor and symbol. So may its C wrapper, and each may hold the
+  // tensors' shapes.
+  std::int64_t words = scope.lists.at("symbols").size();
+  const std::int64_t words_per_tensor = 2 + std::stoi(scope.texts.at("max_rank"));
+  words += words_per_tensor * (program.inputs.size() + program.outputs.size());
+  const std::int64_t bytes = kKernelStackBytes + steps.stack_bytes + 2 * 8 * words;
+  return (bytes + kStackRounding - 1) / kStackRounding * kStackRounding;
+}
+
+void add_options(const CodeOptions& options, Scope& scope) {
+  scope.texts["name"] = options.name;
+  scope.texts["macro"] = upper_case(options.name);
+  scope.texts["folder"] =
+      options.kernel_folder.empty() ? options.name + "_kernels" : options.kernel_folder;
+  scope.texts["embedded"] = flag(options.embed_params);
+  scope.texts["params_optional"] = options.embed_params ? "true" : "false";
+  scope.texts["with_c"] = flag(options.with_c);
+  scope.texts["with_main"] = flag(options.with_main);
+  for (const auto& [status, meaning] : kStatuses) {
+    scope.lists["statuses"].push_back({{{"status", status}, {"meaning", meaning}}});
+  }
+}
+
+// `headers` are those that NAME.cc includes.
+std::vector<GeneratedFile> write_sources(const CodeOptions& options, Scope scope,
+                                         std::set<std::string> headers) {
+  for (const std::string& header : headers) {
+    scope.lists["headers"].push_back({{{"header", flat_name(header)}}});
+  }
+  std::vector<std::string> suffixes = {".h", ".cc", ".cmake"};
+  if (options.with_c) suffixes.push_back("_c.h");
+  if (options.with_main) {
+    suffixes.push_back("_main.cc");
+    headers.insert("soft_backend/support/raw_files.h");
+  }
+  if (options.with_plugin) {
+    suffixes.push_back("_plugin.cc");
+    headers.insert("soft_backend/support/plugin.h");
+  }
+
+  std::vector<GeneratedFile> files;
+  for (const std::string& suffix : suffixes) {
+    const std::string_view text = shipped_text("soft_backend/templates/model" + suffix + ".in");
+    files.push_back({options.name + suffix, fill_template(text, scope)});
+  }
+  for (auto& [name, text] : flatten_headers(headers)) {
+    files.push_back({scope.texts["folder"] + "/" + name, std::move(text)});
+  }
+  return files;
+}
+
+}  // namespace
+}  // namespace soft_backend
+
+GeneratedCode generate_code(const Program& program, const CodeOptions& options) {
+  using namespace soft_backend;
+  if (const std::string usable = global_name(options.name); usable != options.name) {
+    invalid("{} cannot name a C++ namespace and its files; try {}", quote(options.name),
+            quote(usable));
+  }
+  const Interface interface(program);
+  Serializer serializer;
+  PrintedSteps steps = print_steps(program, interface, serializer);
+  ParamsFile params = std::move(serializer).finish(steps.source);
+
+  Scope scope = interface.scope();
+  GeneratedCode code;
+  code.scratch_bytes = interface.scratch_bytes();
+  code.state_bytes = interface.state_bytes();
+  code.stack_bytes = stack_bound(program, steps, scope);
+
+  add_options(options, scope);
+  scope.texts["steps"] = std::move(steps.source);
+  scope.texts["needs_64_bits"] = flag(steps.needs_64_bits);
+  scope.texts["stack_bytes"] = std::to_string(code.stack_bytes);
+  scope.texts["params_bytes"] = std::to_string(params.bytes.size());
+  scope.texts["fingerprint"] = fmt::format("{:#018x}", params.fingerprint);
+
+  steps.headers.insert({"soft_backend/support/params.h", "soft_backend/support/steps.h"});
+  code.sources = write_sources(options, std::move(scope), std::move(steps.headers));
+  if (options.embed_params) {
+    code.sources.push_back({options.name + "_params.inc", as_string_literals(params.bytes)});
+  }
+  code.params = {options.name + ".params", std::move(params.bytes)};
+  return code;
+}
+
+std::string model_name_from(std::string_view text) { return soft_backend::global_name(text); }
+
+}  // namespace nnc

@@ -1,0 +1,44 @@
+// Prints a Program as C++ that needs nothing else, and serializes its parameters.
+//
+// It knows no operator: the steps become calls of the kernels that the interpreter runs, and those
+// kernels' headers are written out beside them. The same program and options give the same bytes.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/program.h"
+
+namespace nnc {
+
+struct CodeOptions {
+  std::string name = "model";  // of the namespace and the files
+  bool embed_params = false;
+  bool with_main = false;
+  bool with_c = false;
+  bool with_plugin = false;     // adds NAME_plugin.cc; see support/plugin.h
+  std::string kernel_folder{};  // for the headers; by default NAME_kernels, which no model shares
+};
+
+struct GeneratedFile {
+  std::string path;  // relative to the output folder
+  std::string contents;
+};
+
+struct GeneratedCode {
+  std::vector<GeneratedFile> sources;
+  GeneratedFile params;
+  std::int64_t scratch_bytes = 0;
+  std::int64_t state_bytes = 0;
+  std::int64_t stack_bytes = 0;
+};
+
+// The program may call only KernelSet::portable(). Steps are numbered from 1, in the order of
+// for_each_step.
+GeneratedCode generate_code(const Program& program, const CodeOptions& options);
+
+// The usable name that is nearest to any text, such as a file's stem.
+std::string model_name_from(std::string_view text);
+
+}  // namespace nnc

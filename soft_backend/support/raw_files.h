@@ -1,0 +1,172 @@
+// What a generated main() does besides running its model: it reads its arguments, and reads and
+// writes raw tensors. Every failure ends the process with a message.
+#ifndef NNC_SOFT_BACKEND_SUPPORT_RAW_FILES_H_
+#define NNC_SOFT_BACKEND_SUPPORT_RAW_FILES_H_
+
+#include <cerrno>
+#include <cstdint>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace nnc::raw_files {
+namespace {
+
+constexpr int kBadData = 1;
+constexpr int kWrongCall = 2;
+
+[[noreturn]] inline void fail(const std::string& subject, const std::string& problem,
+                              int exit_status = kBadData) {
+  std::fprintf(stderr, "%s: %s\n", subject.c_str(), problem.c_str());
+  std::exit(exit_status);
+}
+
+struct Arguments {
+  const char* params;
+  std::string in_dir;
+  std::string out_dir;
+  std::vector<std::string> dimensions;  // each is NAME=VALUE
+};
+
+inline Arguments parse_arguments(int argc, char** argv, bool params_optional) {
+  int end = argc;  // of the paths
+  while (end > 4 || (end == 4 && params_optional && std::strchr(argv[3], '=') != nullptr &&
+                     std::strchr(argv[3], '/') == nullptr)) {
+    --end;
+  }
+  if (end < (params_optional ? 3 : 4)) {
+    fail("usage", "PROGRAM PARAMS IN_DIR OUT_DIR [DIMENSION=VALUE]...", kWrongCall);
+  }
+  return {argv[1], argv[end - 2], argv[end - 1], {argv + end, argv + argc}};
+}
+
+inline std::string path_of(const std::string& dir, const char* prefix, int number) {
+  return dir + "/" + prefix + std::to_string(number) + ".bin";
+}
+
+class Input {
+ public:
+  Input(const std::string& dir, int number, std::size_t element_size)
+      : path_(path_of(dir, "input_", number)), element_size_(element_size) {
+    std::FILE* const file = std::fopen(path_.c_str(), "rb");
+    if (file == nullptr) fail(path_, std::strerror(errno));
+    char chunk[4096];
+    while (const std::size_t size = std::fread(chunk, 1, sizeof chunk, file)) {
+      bytes_.insert(bytes_.end(), chunk, chunk + size);
+    }
+    if (std::ferror(file) != 0) fail(path_, std::strerror(errno));
+    std::fclose(file);
+  }
+
+  template <class T>
+  const T* as() const {
+    return reinterpret_cast<const T*>(bytes_.data());
+  }
+  std::size_t elements() const { return bytes_.size() / element_size_; }
+
+  void require(std::size_t elements) const {
+    if (bytes_.size() == elements * element_size_) return;
+    fail(path_, "expected " + std::to_string(elements * element_size_) + " bytes, found " +
+                    std::to_string(bytes_.size()));
+  }
+
+ private:
+  std::string path_;
+  std::size_t element_size_;
+  std::vector<char> bytes_;
+};
+
+inline void read_if_present(const std::string& dir, int number, void* to, std::size_t size) {
+  std::FILE* const file = std::fopen(path_of(dir, "input_", number).c_str(), "rb");
+  if (file == nullptr && errno == ENOENT) return;
+  if (file != nullptr) std::fclose(file);
+  const Input input(dir, number, 1);
+  input.require(size);
+  if (size != 0) std::memcpy(to, input.as<char>(), size);
+}
+
+inline void write(const std::string& dir, int number, const void* bytes, std::size_t size) {
+  const std::string path = path_of(dir, "output_", number);
+  std::FILE* const file = std::fopen(path.c_str(), "wb");
+  if (file == nullptr || std::fwrite(bytes, 1, size, file) != size || std::fclose(file) != 0) {
+    fail(path, std::strerror(errno));
+  }
+}
+
+// Settles a model's run-time dimensions. Until number n is known it holds -1 - n, so that a shape
+// which is computed from the dimensions shows which of them it waits for.
+class Dimensions {
+ public:
+  struct Dimension {
+    const char* name;
+    std::int64_t* value;
+    std::int64_t min;
+    std::int64_t max;
+  };
+
+  Dimensions(const Arguments& arguments, std::vector<Dimension> dimensions)
+      : dimensions_(std::move(dimensions)) {
+    std::int64_t unknown = 0;
+    for (const Dimension& dimension : dimensions_) *dimension.value = --unknown;
+    for (const std::string& text : arguments.dimensions) parse(text);
+  }
+
+  // Works out the one unknown extent of a shape, if there is just one.
+  template <class Shape>
+  void imply(const Shape& shape, std::size_t elements) {
+    std::int64_t unknown = 0;
+    std::size_t rest = 1;
+    for (int axis = 0; axis < shape.rank; ++axis) {
+      if (shape[axis] >= 0) {
+        rest *= static_cast<std::size_t>(shape[axis]);
+      } else if (std::exchange(unknown, shape[axis]) != 0) {
+        return;
+      }
+    }
+    if (unknown == 0 || rest == 0) return;
+    settle(dimensions_[-1 - unknown], static_cast<std::int64_t>(elements / rest));
+  }
+
+  // Whether a dimension became known since the last call.
+  bool progressed() { return std::exchange(progressed_, false); }
+
+  void require_all() const {
+    for (const Dimension& dimension : dimensions_) {
+      if (*dimension.value >= 0) continue;
+      const std::string name = dimension.name;
+      fail(name, "the files' sizes do not settle it; add " + name + "=VALUE", kWrongCall);
+    }
+  }
+
+ private:
+  void parse(const std::string& text) {
+    for (const Dimension& dimension : dimensions_) {
+      const std::string prefix = std::string(dimension.name) + "=";
+      if (text.size() <= prefix.size() || text.compare(0, prefix.size(), prefix) != 0) continue;
+      char* end = nullptr;
+      const std::int64_t value = std::strtoll(text.c_str() + prefix.size(), &end, 10);
+      if (*end == '\0') return settle(dimension, value);
+    }
+    fail(text, "expected DIMENSION=VALUE, for a dimension of this model", kWrongCall);
+  }
+
+  void settle(const Dimension& dimension, std::int64_t value) {
+    if (value < dimension.min || value > dimension.max) {
+      fail(dimension.name, "expected " + std::to_string(dimension.min) + " to " +
+                               std::to_string(dimension.max) + ", found " + std::to_string(value));
+    }
+    *dimension.value = value;
+    progressed_ = true;
+  }
+
+  std::vector<Dimension> dimensions_;
+  bool progressed_ = false;
+};
+
+}  // namespace
+}  // namespace nnc::raw_files
+
+#endif  // NNC_SOFT_BACKEND_SUPPORT_RAW_FILES_H_
