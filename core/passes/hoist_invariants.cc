@@ -18,6 +18,7 @@ bool can_fail(const Node& node) {
     case OpKind::Gather:
     case OpKind::Scatter:
     case OpKind::Recurrent:
+    case OpKind::RegionPool:
     case OpKind::ReverseSequence: return true;
     case OpKind::Elementwise:
       if (is_integer(node.outputs[0]->type.dtype)) {
@@ -57,7 +58,8 @@ class Invariants {
                return attribute.text.find(name) != std::string::npos;
              });
     };
-    return node.op.role() != OpRole::effect && std::ranges::all_of(node.inputs, is_fixed) &&
+    return node.op.role() != OpRole::effect && !node.op.as<Random>() &&
+           std::ranges::all_of(node.inputs, is_fixed) &&
            std::ranges::none_of(node.op.attributes(), may_vary);
   }
 

@@ -1,4 +1,4 @@
-// Activation functions, the softmax family and Dropout.
+// Activation functions and the softmax family.
 #include <limits>
 
 #include "importers/onnx/operators/common.h"
@@ -134,30 +134,9 @@ Translation import_along_axis(NodeReader& node) {
   };
 }
 
-Translation import_dropout(NodeReader& node) {
-  // Without a training_mode input these change nothing.
-  if (node.opset() < 7) node.ignore("is_test");
-  if (node.opset() < 12) node.ignore("ratio");
-  node.ignore("seed");
-  const bool boolean_mask = node.opset() >= 10;
-  const bool wants_mask = node.has_output(1);
-  return [=](Builder& builder, const Exprs& in) {
-    const auto is_zero = [&](const Expr& x, std::string_view what) {
-      return builder.decide(as_scalar(x, what)).to_doubles().at(0) == 0;
-    };
-    if (in[2] && !is_zero(in[2], "training_mode") && !(in[1] && is_zero(in[1], "ratio"))) {
-      unsupported("training mode is not supported");
-    }
-    const Expr y = builder.emit(Dropout{}, {in[0]});
-    if (!wants_mask) return Exprs{y};
-    return Exprs{y, builder.full(boolean_mask ? DType::boolean : y.dtype(), y.shape(), 1)};
-  };
-}
-
 constexpr Operator kOperators[] = {
     {"Celu", 12, {1, 1}, 1, import_celu},
     {"Clip", 1, {1, 3}, 1, import_clip},
-    {"Dropout", 1, {1, 3}, 2, import_dropout},
     {"Elu", 1, {1, 1}, 1, import_elu},
     {"Gelu", 20, {1, 1}, 1, import_gelu},
     {"HardSigmoid", 1, {1, 1}, 1, import_hard_sigmoid},

@@ -88,6 +88,13 @@ void expect_integer(const Expr& x, std::string_view what) {
   if (!is_integer(x.dtype())) invalid("{} must hold integers, but is {}", what, x.type());
 }
 
+void expect_shape(const Expr& x, const Shape& shape, std::string_view what) {
+  expect_rank(x, static_cast<int>(shape.size()), what);
+  for (int i = 0; i < x.rank(); ++i) {
+    x.builder().require_equal(x.dim(i), shape[i], fmt::format("dimension {} of {}", i, what));
+  }
+}
+
 void expect_count(std::size_t found, std::size_t expected, std::string_view what) {
   if (found != expected) invalid("{} must have {} values, but has {}", what, expected, found);
 }

@@ -22,6 +22,7 @@ Shape joined(Shape front, const Shape& back);
 // Each is an error that names `what`.
 void expect_rank(const Expr& x, int rank, std::string_view what);
 void expect_rank_at_least(const Expr& x, int rank, std::string_view what);
+void expect_shape(const Expr& x, const Shape& shape, std::string_view what);
 void expect_float(const Expr& x, std::string_view what);
 void expect_integer(const Expr& x, std::string_view what);
 void expect_count(std::size_t found, std::size_t expected, std::string_view what);

@@ -5,23 +5,32 @@
 
 // clang-format off
 #define NNC_OPERATOR_FAMILIES(X) \
+  X(accumulation)                \
   X(activation)                  \
   X(constant)                    \
   X(control_flow)                \
   X(conversion)                  \
   X(convolution)                 \
+  X(einsum)                      \
   X(indexing)                    \
   X(loop)                        \
   X(math)                        \
   X(matrix)                      \
+  X(ml_features)                 \
+  X(ml_trees)                    \
   X(movement)                    \
   X(normalization)               \
   X(pooling)                     \
+  X(random)                      \
   X(recurrent)                   \
   X(reduction)                   \
   X(resize)                      \
+  X(sampling)                    \
+  X(selection)                   \
   X(sequence)                    \
-  X(shape)
+  X(shape)                       \
+  X(spectral)                    \
+  X(unpooling)
 // clang-format on
 
 namespace nnc::importer {

@@ -1,0 +1,90 @@
+#include "importers/onnx/operators/ml_common.h"
+
+#include <numbers>
+
+#include "importers/onnx/operators/common.h"
+
+namespace nnc::importer {
+namespace {
+
+// A softmax that leaves zeros out.
+Expr softmax_zero(const Expr& scores) {
+  constexpr double kZero = 1e-7;
+  const Expr powers = unary(Fn::Exp, scores - reduce(Fn::Max, scores, {1}));
+  const Expr kept = select(unary(Fn::Abs, scores) <= kZero, scalar_like(scores, 0), powers);
+  const Expr total = reduce(Fn::Sum, kept, {1});
+  return select(total <= 0, scalar_like(scores, 0.5), kept / total);
+}
+
+// Through Winitzki's approximation of the inverse error function, as ONNX's reference has it.
+Expr probit(const Expr& probability) {
+  constexpr double kA = 0.147;
+  const Expr x = 2 * probability - 1;
+  const Expr log = unary(Fn::Log, (1 - x) * (1 + x));
+  const Expr middle = 2 / (std::numbers::pi * kA) + 0.5 * log;
+  const Expr square = unary(Fn::Sqrt, middle * middle - log / kA) - middle;
+  return unary(Fn::Sign, x) * unary(Fn::Sqrt, 2 * square);
+}
+
+}  // namespace
+
+std::optional<Tensor> find_list(NodeReader& node, const ListNames& names) {
+  if (const auto floats = node.find<Floats>(names.floats)) {
+    const std::vector<double> values(floats->begin(), floats->end());
+    return Tensor::from_doubles(DType::float32, {std::ssize(values)}, values);
+  }
+  if (const auto integers = node.find<Extents>(names.integers)) {
+    return Tensor::from_integers(DType::int64, {std::ssize(*integers)}, *integers);
+  }
+  if (const auto tensor = node.find<Tensor>(names.tensor))
+    return tensor->reshaped({tensor->size()});
+  return std::nullopt;
+}
+
+Tensor get_list(NodeReader& node, const ListNames& names) {
+  if (std::optional<Tensor> list = find_list(node, names)) return *list;
+  const std::string& other = names.integers.empty() ? names.tensor : names.integers;
+  invalid("the attribute {} is missing", quote(names.floats.empty() ? other : names.floats));
+}
+
+void refuse_strings(NodeReader& node, std::string_view attribute) {
+  if (node.has(attribute)) unsupported("strings are not supported, and it has {}", attribute);
+}
+
+Expr is_nan(const Expr& x) { return unary(Fn::Not, binary(Fn::Equal, x, x)); }
+
+Expr feature_rows(const Expr& x) {
+  const Expr rows = x.rank() == 1 ? unsqueeze(x, {0}) : x;
+  expect_rank(rows, 2, "the input");
+  return x.dtype() == DType::float64 ? rows : cast(rows, DType::float32);
+}
+
+ScoreTransform read_score_transform(NodeReader& node) {
+  return node.choice<ScoreTransform>("post_transform",
+                                     {{"NONE", ScoreTransform::none},
+                                      {"SOFTMAX", ScoreTransform::softmax},
+                                      {"LOGISTIC", ScoreTransform::logistic},
+                                      {"SOFTMAX_ZERO", ScoreTransform::softmax_zero},
+                                      {"PROBIT", ScoreTransform::probit}});
+}
+
+Expr transformed(const Expr& scores, ScoreTransform transform) {
+  switch (transform) {
+    case ScoreTransform::none: break;
+    case ScoreTransform::softmax: return scores.builder().emit(Softmax{1}, {scores});
+    case ScoreTransform::logistic: return unary(Fn::Sigmoid, scores);
+    case ScoreTransform::softmax_zero: return softmax_zero(scores);
+    case ScoreTransform::probit: return probit(scores);
+  }
+  return scores;
+}
+
+Exprs classification(const Expr& scores, const Tensor& labels, ScoreTransform transform) {
+  Builder& builder = scores.builder();
+  builder.require_equal(labels.size(), scores.dim(1), "the number of class labels");
+  const Expr best = squeeze(builder.emit(ArgReduce{Fn::Max, 1}, {scores}), {1});
+  return {gather(builder.constant(labels), best, 0),
+          cast(transformed(scores, transform), DType::float32)};
+}
+
+}  // namespace nnc::importer

@@ -1,0 +1,34 @@
+// What the operators of ai.onnx.ml share.
+#pragma once
+
+#include "importers/onnx/operator.h"
+
+namespace nnc::importer {
+
+// A list attribute as a vector, if the node has it: the first of `names` that it has, whether that
+// is a list of floats, a list of integers or a tensor.
+struct ListNames {
+  std::string floats{};
+  std::string integers{};
+  std::string tensor{};
+};
+std::optional<Tensor> find_list(NodeReader& node, const ListNames& names);
+Tensor get_list(NodeReader& node, const ListNames& names);  // an error if it has none
+
+// Refuses the node if it has this attribute.
+void refuse_strings(NodeReader& node, std::string_view attribute);
+
+Expr is_nan(const Expr& x);
+// Features [N, F], or one sample's [F], as rows of float32 or float64.
+Expr feature_rows(const Expr& x);
+
+// In the order in which TreeEnsemble numbers them.
+enum class ScoreTransform { none, softmax, logistic, softmax_zero, probit };
+
+ScoreTransform read_score_transform(NodeReader& node);
+Expr transformed(const Expr& scores, ScoreTransform transform);
+
+// A classifier's outputs, from scores [N, classes]: the best label, and the transformed scores.
+Exprs classification(const Expr& scores, const Tensor& labels, ScoreTransform transform);
+
+}  // namespace nnc::importer
