@@ -46,7 +46,10 @@ class Binder {
  private:
   void check_names() const {
     const auto check_keys = [this](const auto& entries) {
-      for (const auto& entry : entries) find_input(model_, entry.first);
+      for (const auto& entry : entries) {
+        const bool is_added = bindings_.stream && entry.first.starts_with(Streaming::kStatePrefix);
+        if (!is_added) find_input(model_, entry.first);
+      }
     };
     check_keys(bindings_.shapes);
     check_keys(bindings_.frozen);
@@ -174,6 +177,14 @@ class Binder {
       if (!symbol) continue;
       const std::int64_t extent = whole[axis].value();
       const std::int64_t earlier = bound_.symbols.emplace(symbol->name, extent).first->second;
+      if (bindings_.stream && bindings_.stream->symbol == symbol->name) {
+        if (extent != bindings_.stream->steps) {
+          invalid("a call takes {} steps of {}, but it has {}", bindings_.stream->steps,
+                  quote(symbol->name), extent);
+        }
+        type.shape[axis] = (*expected)[axis];
+        continue;
+      }
       if (!bindings_.dims.contains(symbol->name)) continue;
       if (!symbol->range.contains(extent)) {
         invalid("{} is {}, but must be in {}..{}", quote(symbol->name), extent, symbol->range.min,

@@ -3,6 +3,7 @@
 
 #include "core/builder/builder.h"
 #include "core/input_binding.h"
+#include "core/passes/streaming/make_streaming.h"
 #include "core/pipeline.h"
 
 namespace nnc {
@@ -191,7 +192,8 @@ class Specializer {
 
 Graph specialize(const Model& model, const Bindings& bindings, const Options& options,
                  const Feeds* feeds, Trace* trace) {
-  return Specializer(model, bindings, options, trace).run(feeds);
+  Graph graph = Specializer(model, bindings, options, trace).run(feeds);
+  return bindings.stream ? make_streaming(graph, *bindings.stream, options) : std::move(graph);
 }
 
 }  // namespace nnc

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "core/analysis/dot_dump.h"
+#include "core/input_binding.h"
 #include "driver/cpp_backend/cpp_backend.h"
 #include "driver/system/console.h"
 #include "driver/system/files.h"
@@ -120,6 +121,16 @@ void dump_passes(const std::string& directory, Options& options) {
 bool Setup::is_state(const std::string& input) const {
   return std::ranges::any_of(bindings.states,
                              [&](const auto& pair) { return pair.first == input; });
+}
+
+bool Setup::is_streamed(const std::string& input) const {
+  if (!bindings.stream) return false;
+  const Shape shape = bindings.shapes.contains(input)
+                          ? bindings.shapes.at(input)
+                          : find_input(*model, input).shape.value_or(Shape{});
+  return std::ranges::any_of(shape, [&](const Dim& dim) {
+    return dim.symbol() && dim.symbol()->name == bindings.stream->symbol;
+  });
 }
 
 Declaration Setup::as_fed(const Declaration& input) const {

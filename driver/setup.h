@@ -18,6 +18,7 @@ struct Setup {
   Options options;
 
   bool is_state(const std::string& input) const;
+  bool is_streamed(const std::string& input) const;  // whether it has the symbol of --stream
   bool is_frozen(const std::string& input) const { return bindings.frozen.contains(input); }
   // The input with the shape that its caller gives it: pinned by the flags, and without context.
   Declaration as_fed(const Declaration& input) const;

@@ -8,6 +8,13 @@ Type type_of(const Tensor& tensor) { return {tensor.dtype(), to_shape(tensor.ext
 
 std::string to_string(const Type& type) { return to_string(type.dtype) + to_string(type.shape); }
 
+std::string to_string(const Streaming& streaming) {
+  return fmt::format("{} step{} of {} a call, a delay of {} step{}, {} bytes of state",
+                     streaming.steps, streaming.steps == 1 ? "" : "s",
+                     printable(streaming.time.name), streaming.delay,
+                     streaming.delay == 1 ? "" : "s", streaming.state_bytes);
+}
+
 bool Signature::is_state_input(int port) const {
   return std::ranges::find(states, port, &StatePair::input) != states.end();
 }

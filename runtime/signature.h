@@ -1,6 +1,7 @@
 // How a specialized graph, and the program lowered from it, meet their caller.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,10 +34,44 @@ struct StatePair {
   int output = 0;
 };
 
+// How a model that was rewritten to take a few steps a call relates to the whole sequence. Its
+// dimensions are functions of `time`, the length of the whole input.
+struct Streaming {
+  static constexpr char kStatePrefix[] = "stream.";
+  // A state that stays zero until the caller, who knows where the sequence ends, sets it to `time`.
+  static constexpr char kLengthState[] = "stream.length";
+
+  // Call number k gives an output's positions from k * steps - delay on. Those in [0, length)
+  // count.
+  struct Track {
+    int axis = 0;
+    std::int64_t steps = 1;
+    std::int64_t delay = 0;
+    Dim length{};
+  };
+  // The model refuses a length that makes `margin` negative.
+  struct Requirement {
+    Dim margin;
+    std::string message;
+  };
+
+  Symbol time{};
+  std::int64_t steps = 1;  // of the inputs, in each call
+  std::int64_t delay = 0;  // of the latest output, in steps of the inputs
+  std::int64_t state_bytes = 0;
+  // For each output that is not state. One without a time axis is right after the last call.
+  std::vector<std::optional<Track>> outputs{};
+  Shape calls{};  // all outputs are complete after the largest of these numbers of calls
+  std::vector<Requirement> requirements{};
+};
+
+std::string to_string(const Streaming& streaming);  // "4 steps of T a call, a delay of ..."
+
 struct Signature {
   std::vector<Port> inputs{};
   std::vector<Port> outputs{};
   std::vector<StatePair> states{};
+  std::optional<Streaming> streaming{};
 
   bool is_state_input(int port) const;
   bool is_state_output(int port) const;

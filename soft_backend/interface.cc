@@ -132,6 +132,7 @@ Scope Interface::scope() const {
   add_tensors(scope);
   add_states(scope);
   add_symbols(scope);
+  add_streaming(scope);
   scope.texts["alignment"] = to_string(kAlignment);
   scope.texts["scratch_bytes"] = to_string(scratch_bytes_);
   scope.texts["state_bytes"] = program_.signature.states.empty() ? "0" : "sizeof(State)";
@@ -212,6 +213,34 @@ void Interface::add_symbols(Scope& scope) const {
   scope.lists["dims"].assign(symbols.begin(), symbols.begin() + program_.symbols.size());
   scope.texts["min_dims"] = join(program_.symbols, min_of);
   scope.texts["max_dims"] = join(program_.symbols, max_of);
+}
+
+void Interface::add_streaming(Scope& scope) const {
+  const Signature& signature = program_.signature;
+  std::vector<Scope>& streaming = scope.lists["streaming"];
+  if (!signature.streaming) return;
+  const Streaming& plan = *signature.streaming;
+  const auto of_length = [](const Dim& dim) {
+    return dim.to_source([](const Symbol&) { return "length"; });
+  };
+  Dim runs = ceil_div(Dim(plan.time), plan.steps);
+  for (const Dim& calls : plan.calls) runs = max(runs, calls);
+  const auto length = std::ranges::find(signature.inputs, Streaming::kLengthState, &Port::name);
+  streaming.push_back({{{"steps", to_string(plan.steps)},
+                        {"delay", to_string(plan.delay)},
+                        {"runs", of_length(runs)},
+                        {"length_member", input(length->first)}}});
+
+  std::vector<Scope>& tracks = streaming.back().lists["tracks"];
+  for (std::size_t port = 0; port < plan.outputs.size(); ++port) {
+    if (const std::optional<Streaming::Track>& track = plan.outputs[port]) {
+      tracks.push_back({{{"member", output(signature.outputs[port].first)},
+                         {"axis", to_string(track->axis)},
+                         {"steps", to_string(track->steps)},
+                         {"delay", to_string(track->delay)},
+                         {"length", of_length(track->length)}}});
+    }
+  }
 }
 
 }  // namespace nnc::soft_backend

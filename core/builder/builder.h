@@ -131,6 +131,9 @@ class Builder {
   std::unordered_map<std::string, const Node*> nodes_by_key_;  // so that equal nodes are shared
 };
 
+// Keeps new symbols from taking the names of those in `graph`.
+void reserve_symbol_names(const Graph& graph, BuildContext& context);
+
 // Copies a specialized graph through `rule`.
 Graph rewrite(const Graph& graph, const Options& options, const Rule& rule);
 

@@ -24,6 +24,8 @@ class Nested {
   BuildContext& context_;
 };
 
+}  // namespace
+
 void reserve_symbol_names(const Graph& graph, BuildContext& context) {
   const auto reserve = [&](const Value* value) {
     for (const Dim& dim : value->type.shape) {
@@ -37,8 +39,6 @@ void reserve_symbol_names(const Graph& graph, BuildContext& context) {
     for (const Subgraph& subgraph : node->op.subgraphs()) reserve_symbol_names(*subgraph, context);
   }
 }
-
-}  // namespace
 
 Exprs Builder::inline_graph(const Graph& graph, const Exprs& inputs) {
   return inline_graph(graph, inputs, graph.outputs);

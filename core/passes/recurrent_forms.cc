@@ -109,8 +109,10 @@ Exprs run_direction(const Recurrent& op, const Exprs& inputs, std::size_t direct
   Exprs results{oriented(states.back())};
   states.pop_back();
   // A row without steps ends in zeros, whatever it started from.
+  const Expr taken = lengths ? in[kLengths] : builder.dim_scalar(x.dim(0));
+  const bool has_steps = !lengths && provably_lt(0, x.dim(0));
   for (const Expr& state : states) {
-    results.push_back(lengths ? select(0 < in[kLengths], state, scalar_like(state, 0)) : state);
+    results.push_back(has_steps ? state : select(0 < taken, state, scalar_like(state, 0)));
   }
   return results;
 }

@@ -87,6 +87,7 @@ void print_report(const BenchReport& report) {
   fmt::print("{} runs on {} thread{} with {}; loading and the first run took {:.1f} ms\n",
              report.runs, report.threads, report.threads == 1 ? "" : "s", report.isa,
              report.load_ms);
+  if (report.streaming) fmt::print("{}\n", to_string(*report.streaming));
   if (report.profile) print_profile(*report.profile);
 }
 
@@ -115,6 +116,7 @@ int bench_command(const Flags& flags) {
     report.load_ms = (import_seconds + compiling.seconds()) * 1e3;
 
     time_runs(runner, feeds, flags.seconds * kWarmUpShare);
+    report.streaming = runner.program().signature.streaming;
     summarize(time_runs(runner, feeds, flags.seconds), report);
     // Timing each call slows a run, so the profile has runs of its own.
     if (flags.profile) report.profile = profile_calls(runner, feeds, flags.seconds / 2);

@@ -61,13 +61,17 @@ int compile_command(const Flags& flags) {
                             .with_main = flags.with_main,
                             .with_c = flags.with_c};
   const Setup setup = load_setup(flags.model, flags);
+  std::optional<Streaming> streaming;
   const GeneratedCode code = about(printable(flags.model), [&] {
     const Target target{KernelSet::portable(), setup.options};
-    return generate_code(compile(*setup.model, setup.bindings, target), options);
+    const Program program = compile(*setup.model, setup.bindings, target);
+    streaming = program.signature.streaming;
+    return generate_code(program, options);
   });
   const std::string destination = flags.destination.empty() ? "." : flags.destination;
   write_files(code, destination);
   print_summary(code, destination);
+  if (streaming) fmt::print("Streams {}\n", to_string(*streaming));
   return kExitSuccess;
 }
 

@@ -110,6 +110,7 @@ void compile_as_far_as_possible(const Setup& setup, const Flags& flags, Trace& t
     Graph graph =
         specialize(*setup.model, setup.bindings, setup.options, feeds ? &*feeds : nullptr, &trace);
     report.inferred = true;
+    report.streaming = graph.signature.streaming;
     graph = optimize(std::move(graph), setup.options);
     report.multiply_adds = count_multiply_adds(graph);
     report.advice = advice_on_unbounded_symbols(graph);
@@ -191,6 +192,7 @@ void print_report(const ModelReport& report, const Flags& flags) {
                {"Multiply-adds",
                 report.multiply_adds ? printable(to_string(*report.multiply_adds)) : "unknown"},
                {"Arena", report.arena_bytes ? format_bytes(*report.arena_bytes) : "unknown"}});
+  if (report.streaming) fmt::print("Streams {}\n", to_string(*report.streaming));
   if (!report.advice.empty()) fmt::print("  {}\n", report.advice);
 
   if (!report.unsupported.empty())

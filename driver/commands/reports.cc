@@ -49,6 +49,13 @@ std::string dump(const Json& json) {
   return json.dump(2, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace) + '\n';
 }
 
+Json streaming_json(const Streaming& streaming) {
+  return {{"symbol", streaming.time.name},
+          {"steps", streaming.steps},
+          {"delay", streaming.delay},
+          {"state_bytes", streaming.state_bytes}};
+}
+
 }  // namespace
 
 std::string to_json(const ModelReport& report, bool with_nodes) {
@@ -65,6 +72,7 @@ std::string to_json(const ModelReport& report, bool with_nodes) {
                {"unsupported", report.unsupported},
                {"advice", text_or_null(report.advice)},
                {"error", text_or_null(report.error)}};
+  if (report.streaming) json["streaming"] = streaming_json(*report.streaming);
   if (with_nodes) json["nodes"] = list_of(report.nodes, node_json);
   return dump(json);
 }
@@ -78,6 +86,7 @@ std::string to_json(const BenchReport& report) {
                {"runs", report.runs},
                {"isa", report.isa},
                {"threads", report.threads}};
+  if (report.streaming) json["streaming"] = streaming_json(*report.streaming);
   if (report.profile) json["profile"] = list_of(*report.profile, call_json);
   return dump(json);
 }

@@ -34,6 +34,7 @@ struct ModelReport {
   std::int64_t parameter_bytes = 0;
   std::optional<Dim> multiply_adds;
   std::optional<std::int64_t> arena_bytes;
+  std::optional<Streaming> streaming;
   std::vector<std::string> unsupported;
   std::string advice;  // how to learn what is still unknown
   std::string error;   // why the model cannot run
@@ -57,6 +58,7 @@ struct BenchReport {
   double median_us = 0;
   double mean_us = 0;
   double p99_us = 0;
+  std::optional<Streaming> streaming;
   std::optional<std::vector<Call>> profile;  // slowest first
 };
 

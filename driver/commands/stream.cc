@@ -9,7 +9,8 @@
 #include "driver/tensors/frames.h"
 #include "driver/tensors/json.h"
 #include "driver/tensors/npy.h"
-#include "interpreter/runner.h"
+#include "driver/tensors/sequence_file.h"
+#include "interpreter/streamer.h"
 
 namespace nnc {
 namespace {
@@ -21,10 +22,11 @@ class FrameFeeds {
     const ReadSettings settings{flags.options.limits, flags.channel};
     for (const auto& [input, file_or_literal] : given_inputs(setup, flags)) {
       std::optional<FrameReader> reader;
-      if (!setup.is_state(input.name)) {
+      if (setup.bindings.stream ? setup.is_streamed(input.name) : !setup.is_state(input.name)) {
         reader = FrameReader::open(file_or_literal, input, flags.hop, settings);
       }
       if (!reader) {
+        has_single_chunk_ |= setup.is_streamed(input.name);
         feeds_[input.name] = read_input(file_or_literal, input, settings);
         continue;
       }
@@ -49,11 +51,29 @@ class FrameFeeds {
 
   const Feeds& feeds() const { return feeds_; }
 
+  // How many steps of the frame are not padding, under --stream.
+  std::int64_t steps() const {
+    const std::int64_t hop = setup_.bindings.stream->steps;
+    if (readers_.empty()) return hop;
+    if (has_single_chunk_) {
+      invalid("input {} is not as long as the others, which have {} steps",
+              quote(readers_[0].input_name()), hop);
+    }
+    for (const FrameReader& reader : readers_) {
+      if (reader.steps_read() == readers_[0].steps_read()) continue;
+      invalid("inputs {} and {} differ in length", quote(readers_[0].input_name()),
+              quote(reader.input_name()));
+    }
+    return readers_[0].steps_read() - (frames_ - 1) * readers_[0].hop();
+  }
+
   // Where the frame starts: in seconds for audio, and else in steps.
   std::string time() const {
-    if (readers_.empty()) return "0";
-    const std::int64_t step = (frames_ - 1) * readers_[0].hop();
-    const std::optional<int> rate = readers_[0].rate();
+    return readers_.empty() ? "0" : time_at((frames_ - 1) * readers_[0].hop());
+  }
+
+  std::string time_at(std::int64_t step) const {
+    const std::optional<int> rate = readers_.empty() ? std::nullopt : readers_[0].rate();
     if (!rate) return std::to_string(step);
     const bool is_whole_milliseconds = readers_[0].hop() * 1000 % *rate == 0;
     return fmt::format("{:.{}f}", static_cast<double>(step) / *rate, is_whole_milliseconds ? 3 : 6);
@@ -83,6 +103,7 @@ class FrameFeeds {
 
   const Setup& setup_;
   bool random_;
+  bool has_single_chunk_ = false;
   std::vector<FrameReader> readers_;
   Feeds feeds_;
   std::int64_t frames_ = 0;
@@ -166,12 +187,75 @@ class FrameResults {
   std::vector<StackedFile> files_;
 };
 
+// Takes the pieces of a model's outputs under --stream: it prints them, or joins them in a folder.
+class SequenceResults {
+ public:
+  SequenceResults(const std::string& directory, const Streamer& streamer, const FrameFeeds& inputs)
+      : streamer_(streamer), inputs_(inputs) {
+    if (!directory.empty()) folder_.emplace(directory);
+  }
+
+  void add(const Streamer::Pieces& pieces, ProgressBar& bar) {
+    const Streaming& plan = streamer_.plan();
+    if (calls_ == 0) note(to_string(plan));
+    std::vector<std::string> values;
+    for (std::size_t port = 0; port < pieces.size(); ++port) {
+      if (!pieces[port]) continue;
+      if (!folder_) {
+        std::ranges::move(element_texts(*pieces[port]), std::back_inserter(values));
+      } else if (plan.outputs[port]) {
+        files_.try_emplace(port, plan.outputs[port]->axis).first->second.append(*pieces[port]);
+      } else {
+        folder_->write(file_name(port), to_npy(*pieces[port]));
+      }
+    }
+    const std::int64_t step = std::max<std::int64_t>(calls_++ * plan.steps - plan.delay, 0);
+    if (values.empty()) return;
+    bar.make_room();
+    fmt::print("{} {}\n", inputs_.time_at(step), join(values, " "));
+  }
+
+  void finish() {
+    for (auto& [port, file] : files_) file.write_to(folder_->open(file_name(port)));
+    if (folder_) folder_->commit();
+  }
+
+ private:
+  std::string file_name(std::size_t port) const {
+    return safe_file_name(streamer_.signature().outputs[port].name) + ".npy";
+  }
+
+  const Streamer& streamer_;
+  const FrameFeeds& inputs_;
+  std::optional<OutputFolder> folder_;
+  std::map<std::size_t, SequenceFile> files_;
+  std::int64_t calls_ = 0;
+};
+
+void stream_sequence(Streamer streamer, FrameFeeds& inputs, const Flags& flags) {
+  SequenceResults outputs(flags.destination, streamer, inputs);
+  const std::string model = printable(flags.model);
+  ProgressBar bar;
+  while (inputs.advance()) {
+    const std::int64_t steps = inputs.steps();
+    outputs.add(about(model, [&] { return streamer.push(inputs.feeds(), steps); }), bar);
+    inputs.show_progress(bar);
+  }
+  while (const auto pieces = about(model, [&] { return streamer.flush(); }))
+    outputs.add(*pieces, bar);
+  outputs.finish();
+}
+
 }  // namespace
 
 int stream_command(const Flags& flags) {
   const std::shared_ptr<const Backend> backend = make_backend(flags);
   const Setup setup = load_setup(flags.model, flags);
   FrameFeeds inputs(setup, flags);
+  if (setup.bindings.stream) {
+    stream_sequence(Streamer(make_session(setup, backend)), inputs, flags);
+    return kExitSuccess;
+  }
   FrameResults outputs(flags.destination);
   Runner runner(make_session(setup, backend));
   const std::string model = printable(flags.model);

@@ -1,0 +1,137 @@
+#include "core/passes/streaming/timeline.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/builder/match.h"
+
+namespace nnc {
+namespace {
+
+// So many calls are past any start-up, and divide by every likely stride.
+constexpr std::int64_t kManyCalls = 720720 * 64;
+constexpr double kFarAway = 0x1p60;
+
+}  // namespace
+
+Timeline::Timeline(Builder& builder, Symbol time, std::int64_t steps)
+    : builder_(builder), time_(std::move(time)), steps_(steps) {
+  const Expr length = builder_.input(Streaming::kLengthState, {DType::int64, {}});
+  states_.push_back({Streaming::kLengthState, length, length});
+}
+
+bool Timeline::depends_on_time(const Dim& dim) const {
+  return std::ranges::count(dim.symbols(), time_.name, &Symbol::name) > 0;
+}
+
+std::int64_t Timeline::when_long(const Dim& dim, std::int64_t extra) const {
+  const Dim length = Dim(kManyCalls) * steps_ + extra;
+  const Dim value = dim.substitute(
+      [&](const Symbol& symbol) { return symbol.name == time_.name ? length : Dim(symbol); });
+  if (!value.is_constant()) unsupported("cannot stream a size of {}, which data decides", dim);
+  return value.value();
+}
+
+std::int64_t Timeline::steps_per_call(const Dim& length) const {
+  const std::int64_t growth = when_long(length, kManyCalls * steps_) - when_long(length);
+  if (growth <= 0)
+    unsupported("cannot stream it, since its length {} does not keep growing", length);
+  if (growth % kManyCalls != 0) {
+    unsupported("cannot stream {} steps a call, since its length is {}; try --stream {}={}", steps_,
+                length, printable(time_.name),
+                steps_ * (kManyCalls / std::gcd(growth, kManyCalls)));
+  }
+  return growth / kManyCalls;
+}
+
+std::int64_t Timeline::least_delay(const Dim& length) const {
+  return kManyCalls * steps_per_call(length) - when_long(length);
+}
+
+Expr Timeline::position(std::int64_t steps, std::int64_t offset) {
+  if (!calls_) {
+    const std::size_t state = add_state("calls", {DType::int64, {}});
+    calls_ = before(state);
+    carry(state, calls_ + 1);
+  }
+  const Expr start = steps == 1 ? calls_ : calls_ * static_cast<double>(steps);
+  return offset == 0 ? start : start + static_cast<double>(offset);
+}
+
+Expr Timeline::end(const Dim& length) {
+  const Expr length_state = before(0);
+  const Dim total = builder_.measure(length_state, "stream_length", {});
+  const Dim known = length.substitute([&](const Symbol&) { return total; });
+  return select(0 < length_state, builder_.dim_scalar(known), scalar_like(length_state, kFarAway));
+}
+
+std::size_t Timeline::add_state(std::string_view hint, const Type& type) {
+  std::string name = fmt::format("{}{}", Streaming::kStatePrefix, hint);
+  if (!type.shape.empty()) name += std::to_string(states_.size());
+  if (!is_constant(type.shape)) unsupported("cannot carry {}, whose size data decides", type);
+  states_.push_back({name, builder_.input(name, type)});
+  return states_.size() - 1;
+}
+
+Expr Timeline::with_history(const Expr& chunk, int axis, std::int64_t history) {
+  if (history == 0) return chunk;
+  Type type = chunk.type();
+  type.shape[axis] = history;
+  const std::size_t state = add_state("history", type);
+  const Expr both = concat({before(state), chunk}, axis);
+  carry(state, slice(both, axis, chunk.dim(axis), history));
+  return both;
+}
+
+Expr Timeline::frames(const Stream& x, std::int64_t first, std::int64_t count,
+                      const Padding& around) {
+  Shape shape = x.chunk.shape();
+  if (x.outer != 1) {
+    Stream apart = x;
+    Shape split = shape;
+    split[x.axis] = x.steps;
+    split.insert(split.begin() + x.axis, x.outer);
+    apart.chunk = reshape(x.chunk, split);
+    apart.axis += 1;
+    apart.outer = 1;
+    shape[x.axis] = x.outer * count;
+    return reshape(frames(apart, first, count, around), shape);
+  }
+
+  const std::int64_t history = std::max<std::int64_t>(-x.delay - first, 0);
+  Expr result =
+      slice(with_history(x.chunk, x.axis, history), x.axis, first + x.delay + history, count);
+  // What lies before the first chunk comes from the history, and is zero already.
+  std::int64_t zero_until = -x.delay;
+  for (Padding padding : {x.padding, around}) {
+    const bool is_zero = padding.value && scalar_value(padding.value) == 0.0;
+    if (padding.begin && (*padding.begin <= first || (is_zero && *padding.begin <= zero_until))) {
+      padding.begin.reset();
+    }
+    if (padding.begin) zero_until = is_zero ? *padding.begin : first;
+    result = overwrite(result, x.axis, x.steps, first, padding);
+  }
+  return result;
+}
+
+Stream Timeline::delayed(const Stream& x, std::int64_t delay) {
+  return {frames(x, -delay, x.steps), x.axis, x.steps, delay, x.length, x.outer};
+}
+
+Expr Timeline::overwrite(const Expr& frames, int axis, std::int64_t steps, std::int64_t first,
+                         const Padding& padding) {
+  if (!padding.begin && !padding.end) return frames;
+  const Expr offsets = builder_.iota(frames.dim(axis)) + static_cast<double>(first);
+  const Expr positions = position(steps, 0) + offsets;
+  Expr inside;
+  if (padding.begin) inside = static_cast<double>(*padding.begin) <= positions;
+  if (padding.end) {
+    const Expr before_end = positions < end(*padding.end);
+    inside = inside ? binary(Fn::Min, inside, before_end) : before_end;
+  }
+  Shape along(frames.rank() - axis, 1);
+  along[0] = frames.dim(axis);
+  return select(reshape(inside, along), frames, padding.value);
+}
+
+}  // namespace nnc

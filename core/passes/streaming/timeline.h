@@ -1,0 +1,89 @@
+// Sequences that arrive a chunk at a time, and the state that lets a call see past its own chunk.
+//
+// Call number k holds the positions from k * steps - delay on. Those before 0 or past the
+// sequence's length hold garbage, so whatever reads across an edge first overwrites them with its
+// padding.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/builder/builder.h"
+
+namespace nnc {
+
+// A scalar that stands for the positions before `begin`, and for those from `end` on.
+struct Padding {
+  std::optional<std::int64_t> begin{};
+  std::optional<Dim> end{};
+  Expr value{};
+};
+
+struct Stream {
+  Expr chunk;
+  int axis = 0;
+  std::int64_t steps = 1;
+  std::int64_t delay = 0;
+  Dim length{};
+  std::int64_t outer = 1;  // the extent of earlier axes that a Reshape merged into `axis`
+  // What a Pad added, but the chunk does not show yet. Its leading part needs no call of its own,
+  // which makes the delay negative, and is why a causal convolution ends up with none.
+  Padding padding{};
+};
+
+class Timeline {
+ public:
+  struct State {
+    std::string name;
+    Expr before;
+    Expr after{};
+  };
+
+  Timeline(Builder& builder, Symbol time, std::int64_t steps);
+
+  Builder& builder() const { return builder_; }
+  const std::vector<State>& states() const { return states_; }
+
+  // ---- Dimensions as functions of the sequence's length
+  bool depends_on_time(const Dim& dim) const;
+  // Its value for a long sequence that fills its last call, and has `extra` steps more.
+  std::int64_t when_long(const Dim& dim, std::int64_t extra = 0) const;
+  // How much it grows with each call. A fraction is an error that suggests a better chunk.
+  std::int64_t steps_per_call(const Dim& length) const;
+  // The least delay at which no call runs ahead of a sequence that may end with it.
+  std::int64_t least_delay(const Dim& length) const;
+
+  // ---- Where this call is, as int64 scalars
+  Expr position(std::int64_t steps, std::int64_t offset);  // call * steps + offset
+  Expr end(const Dim& length);                             // far away while it is not known
+
+  // ---- State. It starts at zero, and its inputs follow those that the graph has by then.
+  std::size_t add_state(std::string_view hint, const Type& type);
+  const Expr& before(std::size_t state) const { return states_[state].before; }
+  void carry(std::size_t state, const Expr& next) { states_[state].after = next; }
+
+  // ---- Chunks
+  // `count` positions from call * steps + first on. They may reach back, but not past the chunk.
+  Expr frames(const Stream& x, std::int64_t first, std::int64_t count, const Padding& around = {});
+  // With that delay, which is not below its own, and its padding shown.
+  Stream delayed(const Stream& x, std::int64_t delay);
+  // Writes padding over `frames`, whose positions on `axis` start at call * steps + first.
+  Expr overwrite(const Expr& frames, int axis, std::int64_t steps, std::int64_t first,
+                 const Padding& padding);
+
+ private:
+  Expr with_history(const Expr& chunk, int axis, std::int64_t history);
+
+  Builder& builder_;
+  Symbol time_;
+  std::int64_t steps_;
+  std::vector<State> states_;
+  Expr calls_;  // before this one
+};
+
+inline Expr clamp(const Expr& x, std::int64_t low, std::int64_t high) {
+  return binary(Fn::Min, binary(Fn::Max, x, scalar_like(x, low)), scalar_like(x, high));
+}
+
+}  // namespace nnc
