@@ -28,3 +28,10 @@ cc_component(
         "//third_party:onnx",
     ],
 )
+
+cc_component(
+    name = "allocations",
+    testonly = True,
+    srcs = ["allocations.cc"],
+    hdrs = ["allocations.h"],
+)

@@ -1,0 +1,145 @@
+// Each optimization shows in the optimized graph, and leaves the results as -O0 gives them.
+#include <gmock/gmock.h>
+
+#include "tests/support/models.h"
+
+namespace nnc::test {
+namespace {
+
+using ::testing::ElementsAre;
+
+// Inputs whose names start with `w` are random weights, and those with `p` positive ones.
+// Gives the classes of the optimized graph's nodes.
+std::vector<std::string> optimized(const std::string& text) {
+  const auto model = parse_model(text);
+  Bindings bindings;
+  Feeds feeds;
+  unsigned seed = 0;
+  for (const Declaration& input : model->inputs) {
+    if (input.default_value) continue;
+    Tensor values = random_floats(to_extents(input.shape.value()), ++seed);
+    if (input.name[0] == 'p') {
+      for (float& value : values.as<float>()) value += 2;
+    }
+    if (input.name[0] == 'w' || input.name[0] == 'p') {
+      bindings.frozen[input.name] = values;
+    } else {
+      feeds[input.name] = values;
+    }
+  }
+  const std::vector<Data> expected = run(model, feeds, {.optimize = false}, bindings);
+  const std::vector<Data> actual = run(model, feeds, {}, bindings);
+  for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(matches(actual[i], expected[i]));
+
+  const Graph graph = optimize(specialize(*model, bindings, {}, &feeds), {});
+  std::vector<std::string> classes;
+  for (const auto& node : graph.nodes()) classes.emplace_back(node->op.class_name());
+  return classes;
+}
+
+TEST(Optimization, AResidualBlockIsOneConvolution) {
+  EXPECT_THAT(optimized(R"(
+    g (float[2,4,5,5] x, float[4,2,3,3] w, float[4] ws, float[4] wb, float[4] wm, float[4] pv)
+        => (float[] y) <int64[8] pads = {0,0,2,1,0,0,0,1}> {
+      padded = Pad(x, pads)
+      c = Conv<group = 2>(padded, w)
+      n = BatchNormalization(c, ws, wb, wm, pv)
+      s = Add(x, n)
+      y = Relu(s)
+    })"),
+              ElementsAre("Conv"));
+}
+
+TEST(Optimization, AScaleFoldsIntoAGroupedTransposedConvolution) {
+  EXPECT_THAT(optimized(R"(
+    g (float[1,4,5] x, float[4,3,2] w, float[6] wb, float[6,1] p) => (float[] y) {
+      c = ConvTranspose<group = 2, strides = [2]>(x, w, wb)
+      y = Div(c, p)
+    })"),
+              ElementsAre("Conv"));
+}
+
+TEST(Optimization, ABiasAndAnActivationReachTheirLayerThroughATranspose) {
+  EXPECT_THAT(optimized(R"(
+    g (float[3,4] x, float[4,5] w, float[5,1] wb) => (float[] y) {
+      m = MatMul(x, w)
+      t = Transpose(m)
+      b = Sub(t, wb)
+      y = Tanh(b)
+    })"),
+              ElementsAre("FullyConnected", "Transpose"));
+}
+
+TEST(Optimization, ABiasAlongAnotherAxisStaysApart) {
+  EXPECT_THAT(optimized(R"(
+    g (float[5,4] x, float[4,5] w, float[5,1] wb) => (float[] y) {
+      m = MatMul(x, w)
+      y = Add(m, wb)
+    })"),
+              ElementsAre("FullyConnected", "Elementwise"));
+}
+
+TEST(Optimization, ALayerThatIsNeededAsItIsIsNotComputedTwice) {
+  EXPECT_THAT(optimized(R"(
+    g (float[3,4] x, float[4,5] w) => (float[] m, float[] y) {
+      m = MatMul(x, w)
+      y = Relu(m)
+    })"),
+              ElementsAre("FullyConnected", "Unary"));
+}
+
+TEST(Optimization, PaddingWithAnotherValueStaysApart) {
+  EXPECT_THAT(optimized(R"(
+    g (float[1,2,5] x, float[2,2,3] w) => (float[] y) <int64[6] pads = {0,0,1,0,0,1}, float one = {1}> {
+      padded = Pad(x, pads, one)
+      y = Conv(padded, w)
+    })"),
+              ElementsAre("Pad", "Conv"));
+}
+
+TEST(Optimization, SpelledOutLayerNormalizationIsOneNode) {
+  EXPECT_THAT(optimized(R"(
+    g (float[3,20] x, float[20] ws, float[20] wb) => (float[] y)
+        <int64[1] last = {-1}, float two = {2}, float epsilon = {0.001}> {
+      mean = ReduceMean(x, last)
+      d = Sub(x, mean)
+      squares = Pow(d, two)
+      variance = ReduceMean(squares, last)
+      safe = Add(variance, epsilon)
+      spread = Sqrt(safe)
+      n = Div(d, spread)
+      scaled = Mul(n, ws)
+      y = Add(scaled, wb)
+    })"),
+              ElementsAre("Normalize"));
+}
+
+std::string gelu_with(const std::string& root) {
+  return "g (float[50] x) => (float[] y) <float root = {" + root + R"(}, float one = {1},
+      float half = {0.5}> {
+    scaled = Div(x, root)
+    e = Erf(scaled)
+    shifted = Add(e, one)
+    gated = Mul(x, shifted)
+    y = Mul(gated, half)
+  })";
+}
+
+TEST(Optimization, SpelledOutGeluIsOneNode) {
+  EXPECT_THAT(optimized(gelu_with("1.4142135")), ElementsAre("Unary"));
+  EXPECT_GT(optimized(gelu_with("1.4")).size(), 1);
+}
+
+TEST(Optimization, EqualNodesAreSharedAndDeadOnesDropped) {
+  EXPECT_THAT(optimized(R"(
+    g (float[4] x) => (float[] y) {
+      a = Sin(x)
+      b = Sin(x)
+      unused = Cos(x)
+      y = Add(a, b)
+    })"),
+              ElementsAre("Unary", "Elementwise"));
+}
+
+}  // namespace
+}  // namespace nnc::test

@@ -1,0 +1,11 @@
+// Counts calls of operator new, which this library replaces.
+#pragma once
+
+#include <functional>
+
+namespace nnc::test {
+
+// On this thread, while `action` runs.
+int count_allocations(const std::function<void()>& action);
+
+}  // namespace nnc::test
