@@ -1,6 +1,8 @@
 #include "core/pipeline.h"
 
 #include "core/lowering/lowering.h"
+#include "core/passes/crop_convolutions.h"
+#include "core/passes/look_up_one_hots.h"
 #include "core/passes/fuse_epilogues.h"
 #include "core/passes/fuse_padding.h"
 #include "core/passes/hoist_invariants.h"
@@ -25,6 +27,8 @@ constexpr Pass kPasses[] = {
     {"expand_cells", expand_cells, false},
     {"hoist_invariants", hoist_invariants, true},
     {"recognize_functions", recognize_functions, true},
+    {"look_up_one_hots", look_up_one_hots, true},
+    {"crop_convolutions", crop_convolutions, true},
     {"fuse_padding", fuse_padding, true},
     // Last, since an epilogue would hide a part of the patterns that the others look for.
     {"fuse_epilogues", fuse_epilogues, true},

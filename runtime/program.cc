@@ -12,8 +12,8 @@ std::int64_t max_byte_size(const Type& type) {
       // An unbounded symbol does no harm in an expression such as min(T, 8).
       constexpr std::int64_t kSurelyBounded = 1 << 20;
       if (symbol.range.max >= Range::kUnbounded && largest > kSurelyBounded) {
-        undecided("the size {0} has no bound; add --dim {1}=1..N, or pin it with --dim {1}=N",
-                  quote(symbol.name), printable(symbol.name));
+        undecided("the size {0} has no bound; add --dim {1}={2}..N, or pin it with --dim {1}=N",
+                  quote(symbol.name), printable(symbol.name), symbol.range.min);
       }
     }
     bytes *= std::max<std::int64_t>(largest, 0);

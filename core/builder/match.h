@@ -1,6 +1,8 @@
 // Looking back at how a value was made, to recognize patterns.
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <optional>
 #include <utility>
 
@@ -34,6 +36,12 @@ inline std::pair<Expr, Expr> arguments_of(Fn function, const Expr& x) {
   const auto* op = made_by<Elementwise>(x);
   if (!op || op->function != function || operand(x, 2)) return {};
   return {operand(x, 0), operand(x, 1)};
+}
+
+// Whether x is a float32 constant without infinities or NaN.
+inline bool is_finite_constant(const Expr& x) {
+  return x.constant() && x.dtype() == DType::float32 &&
+         std::ranges::all_of(x.constant()->as<float>(), [](float v) { return std::isfinite(v); });
 }
 
 // The value of a constant with one element.

@@ -1,7 +1,6 @@
 #include "core/passes/fuse_epilogues.h"
 
 #include <algorithm>
-#include <cmath>
 #include <unordered_set>
 
 #include "core/builder/builder.h"
@@ -57,12 +56,6 @@ struct Layer {
   Expr x, weights, bias, residual;
   Activation activation;
 };
-
-// An infinite scale would turn a zero weight into NaN.
-bool is_finite_constant(const Expr& x) {
-  return x.constant() && std::ranges::all_of(x.constant()->to_doubles(),
-                                             [](double value) { return std::isfinite(value); });
-}
 
 // The axis of `from` that becomes `axis` of its reshaping `to`, if one stays whole.
 std::optional<int> axis_before_reshape(const Shape& from, const Shape& to, int axis) {
@@ -164,6 +157,7 @@ class EpilogueFusion {
     return change_layer(x, affine.axis, [&](Layer& layer, std::optional<int> axis) {
       if (axis && *axis != layer.channel_axis) return false;
       if (affine.scale) {
+        // An infinite scale would turn a zero weight into NaN.
         if (layer.residual || !layer.weights.constant() || layer.weights.size() == 0 ||
             !is_finite_constant(affine.scale)) {
           return false;

@@ -1,7 +1,6 @@
 #include "core/passes/look_up_one_hots.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "core/builder/builder.h"
 #include "core/builder/match.h"

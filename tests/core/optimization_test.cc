@@ -97,6 +97,30 @@ TEST(Optimization, PaddingWithAnotherValueStaysApart) {
               ElementsAre("Pad", "Conv"));
 }
 
+TEST(Optimization, AConvolutionComputesOnlyThePositionsThatAreKept) {
+  for (const std::string op : {"Conv", "ConvTranspose"}) {
+    EXPECT_THAT(optimized(R"(
+      g (float[1,2,9] x, float[2,2,3] w) => (float[] y)
+          <int64[1] from = {0}, int64[1] to = {-2}, int64[1] time = {2}> {
+        c = )" + op + R"(<pads = [4, 4], dilations = [2]>(x, w)
+        y = Slice(c, from, to, time)
+      })"),
+                ElementsAre("Conv"));
+  }
+}
+
+TEST(Optimization, AOneHotProductIsALookUp) {
+  EXPECT_THAT(optimized(R"(
+    g (float[40,1] x, float[3,5] w) => (float[] y) <float six = {6}, int32[3] all = {0, 1, 2}> {
+      spread = Mul(x, six)
+      classes = Cast<to = 6>(spread)
+      hit = Equal(classes, all)
+      one_hot = Cast<to = 1>(hit)
+      y = MatMul(one_hot, w)
+    })"),
+              ::testing::Contains("Gather"));
+}
+
 TEST(Optimization, SpelledOutLayerNormalizationIsOneNode) {
   EXPECT_THAT(optimized(R"(
     g (float[3,20] x, float[20] ws, float[20] wb) => (float[] y)

@@ -89,8 +89,8 @@ TEST(Specialization, BranchesOfDifferentLengthsGiveARunTimeSize) {
 TEST(Specialization, AComputedLengthTakesABound) {
   const char* text = R"(g (int64 n) => (int64[] y) <int64 zero = {0}, int64 one = {1}> {
     y = Range(zero, n, one) })";
-  EXPECT_THAT(error_of([&] { compiled(text); }), HasSubstr("--dim n="));
-  const Program program = compiled(text, {.dims = {{"n", {0, 5}}}});
+  EXPECT_THAT(error_of([&] { compiled(text); }), HasSubstr("--dim y_size=0.."));
+  const Program program = compiled(text, {.dims = {{"y_size", {0, 5}}}});
   EXPECT_TRUE(matches(execute(program, std::array{int64s({}, {3})})[0], int64s({3}, {0, 1, 2})));
   EXPECT_THAT(error_of([&] { execute(program, std::array{int64s({}, {6})}); }),
               HasSubstr("outside 0..5"));
