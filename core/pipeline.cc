@@ -2,10 +2,10 @@
 
 #include "core/lowering/lowering.h"
 #include "core/passes/crop_convolutions.h"
-#include "core/passes/look_up_one_hots.h"
 #include "core/passes/fuse_epilogues.h"
 #include "core/passes/fuse_padding.h"
 #include "core/passes/hoist_invariants.h"
+#include "core/passes/look_up_one_hots.h"
 #include "core/passes/recognize_cells.h"
 #include "core/passes/recognize_functions.h"
 #include "core/passes/recurrent_forms.h"

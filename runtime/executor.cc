@@ -9,7 +9,6 @@
 #include "runtime/thread_pool.h"
 
 namespace nnc {
-namespace {
 
 // A field whose value depends on the run: on the caller's memory, or on a symbol.
 struct Patch {
@@ -29,6 +28,8 @@ struct BoundStep {
 };
 
 using BoundBlock = std::vector<BoundStep>;
+
+namespace {
 
 template <class T>
 void store(std::byte* field, T value) {

@@ -6,7 +6,7 @@ namespace {
 enum class Types { Floats, Integers, Numbers, Bools, Any };
 enum class Arity { unary, binary, comparison };
 
-struct Row {
+struct FunctionRow {
   Fn fn;
   std::string_view name;
   Types types;
@@ -14,7 +14,7 @@ struct Row {
 };
 
 // clang-format off
-constexpr Row kRows[] = {
+constexpr FunctionRow kFunctionRows[] = {
 #define NNC_UNARY(name, types) {Fn::name, #name, Types::types, Arity::unary},
 #define NNC_BINARY(name, types) {Fn::name, #name, Types::types, Arity::binary},
 #define NNC_COMPARISON(name, types) {Fn::name, #name, Types::types, Arity::comparison},
@@ -25,12 +25,12 @@ constexpr Row kRows[] = {
 };
 // clang-format on
 
-const Row& row(Fn fn) { return kRows[static_cast<int>(fn)]; }
+const FunctionRow& row(Fn fn) { return kFunctionRows[static_cast<int>(fn)]; }
 
 }  // namespace
 
 std::optional<Fn> parse_function(std::string_view name) {
-  for (const Row& candidate : kRows) {
+  for (const FunctionRow& candidate : kFunctionRows) {
     if (candidate.name == name) return candidate.fn;
   }
   return std::nullopt;

@@ -2,6 +2,7 @@
 
 A header is checked through the sources that include it, or alone if none does. A source that
 includes generated headers needs a Bazel target that depends on them, and they are built first.
+Sources that Bazel compiles as one file are checked as one too.
 """
 
 import functools
@@ -10,6 +11,7 @@ import json
 import os
 import re
 import subprocess
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +20,8 @@ from tools.workspace import BAZEL, ROOT
 
 PASSED = Path.home() / ".cache/nnc/tidy"
 INCLUDE = re.compile(r'^\s*#\s*include\s+"([^"]+)"', re.MULTILINE)
+JOINED = ".joined.cc"
+JOINED_PART = re.compile(r'^#line 1 "([^"]+)"', re.MULTILINE)
 WARNING_COUNT = re.compile(r"^\d+ (warning|error).* generated\.\n", re.MULTILINE)
 
 
@@ -46,9 +50,25 @@ def bazel_compilations() -> dict[Path, Compilation]:
     for action in sorted(graph.get("actions", []), key=lambda action: labels[action["targetId"]]):
         arguments = action["arguments"]
         source = Path(arguments[arguments.index("-c") + 1])
-        if (ROOT / source).is_file():
+        if source.name.endswith(JOINED) or source.parts[0] not in ("bazel-out", "external"):
             compilations[source] = parse_command(labels[action["targetId"]], arguments)
     return compilations
+
+
+def build_prerequisites(compilations: Iterable[Compilation]) -> None:
+    targets = sorted({compilation.target for compilation in compilations if compilation.target})
+    generated_only = "--output_groups=compilation_prerequisites_INTERNAL_"
+    subprocess.check_call([*BAZEL, "build", generated_only, "--show_result=0", *targets], cwd=ROOT)
+
+
+def as_includes(joined: Path) -> Path:
+    """A file that includes the parts of a joined source, so that findings name their own lines."""
+    parts = JOINED_PART.findall((ROOT / joined).read_text())
+    includer = Path("out/tidy", *joined.parts[3:])
+    (ROOT / includer).parent.mkdir(parents=True, exist_ok=True)
+    line = '#include "{}"  // NOLINT(bugprone-suspicious-include)\n'
+    (ROOT / includer).write_text("".join(line.format(p) for p in parts if "bazel-out" not in p))
+    return includer
 
 
 def locate(directory: str) -> Path:
@@ -116,16 +136,15 @@ def passes(files: list[Path]) -> bool:
         return True
     try:
         known = bazel_compilations()
-        work = {file: known.get(file, Compilation()) for file in files if file.suffix != ".h"}
-        targets = sorted({c.target for c in work.values() if c.target})
-        headers_only = "--output_groups=compilation_prerequisites_INTERNAL_"
-        subprocess.check_call(
-            [*BAZEL, "build", headers_only, "--show_result=0", *targets], cwd=ROOT
-        )
+        build_prerequisites(known.values())
     except subprocess.CalledProcessError:
         print("clang-tidy: Bazel could not supply the flags and generated headers")
         return False
 
+    for joined in [source for source in known if source.name.endswith(JOINED)]:
+        known[as_includes(joined)] = known.pop(joined)
+    wanted = {ROOT / file for file in files if file.suffix != ".h"}
+    work = {file: c for file, c in known.items() if wanted.intersection(files_read(file, c))}
     covered = {path for file, compilation in work.items() for path in files_read(file, compilation)}
     for header in (file for file in files if ROOT / file not in covered):
         includers = (c for source, c in known.items() if ROOT / header in files_read(source, c))

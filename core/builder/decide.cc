@@ -80,10 +80,9 @@ Shape Builder::dims(const Expr& x) {
 
   const std::int64_t count = x.size().value();
   if (count > kMaxKnownElements) invalid("{} is too large to be a shape", x.type());
-  const std::string name = 
-      !x.value()->name.empty() ? x.value()->name
-      : origins_.empty()       ? "size"
-                               : origins_.back().name + "_size";
+  const std::string name = !x.value()->name.empty() ? x.value()->name
+                           : origins_.empty()       ? "size"
+                                                    : origins_.back().name + "_size";
   const Expr flat = reshape(cast(x, DType::int64), {count});
   Shape dims;
   for (std::int64_t i = 0; i < count; ++i) {

@@ -19,7 +19,6 @@ bool can_fail(const Node& node) {
     case OpKind::Scatter:
     case OpKind::Recurrent:
     case OpKind::RegionPool:
-    case OpKind::RegionPool:
     case OpKind::ReverseSequence: return true;
     case OpKind::Elementwise:
       if (is_integer(node.outputs[0]->type.dtype)) {

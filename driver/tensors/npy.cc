@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 constexpr std::size_t kLengthOffset = kMagic.size() + 2;  // after the major and minor version
-constexpr std::size_t kMostAxes = 64;
+constexpr std::size_t kMostNpyAxes = 64;
 
 struct NpyType {
   std::string_view code;
@@ -68,8 +68,8 @@ Extents parse_extents(std::string_view text) {
   for (skip(text, "( "); !text.starts_with(')'); skip(text, "L, ")) {  // Python 2 wrote 3L.
     std::int64_t extent = 0;
     const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), extent);
-    if (error != std::errc() || extent < 0 || extents.size() == kMostAxes) {
-      invalid("its header's shape is not a list of at most {} sizes", kMostAxes);
+    if (error != std::errc() || extent < 0 || extents.size() == kMostNpyAxes) {
+      invalid("its header's shape is not a list of at most {} sizes", kMostNpyAxes);
     }
     extents.push_back(extent);
     text.remove_prefix(end - text.data());

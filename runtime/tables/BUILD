@@ -48,6 +48,7 @@ cc_component(
     name = isa,
     srcs = glob(["hot_*.cc"]),
     copts = ["-O2"] + flags,
+    joined = False,
     local_defines = ["NNC_ISA=" + isa],
     tags = ["manual"],
     deps = [":table"],
@@ -61,6 +62,7 @@ cc_component(
     ),
     hdrs = ["tables.h"],
     copts = ["-O2"],
+    joined = False,
     visibility = ["//runtime:__pkg__"],
     deps = [
         ":baseline",

@@ -48,9 +48,12 @@ TEST(Runner, AFailedRunLeavesTheStateAsItWas) {
 }
 
 TEST(Runner, CarriesContextInFrontOfTheNextFrame) {
-  Runner runner(open("g (float[1,n] x) => (float[] y) { y = Identity(x) }", {.contexts = {{"x", 3}}}));
-  EXPECT_TRUE(matches(runner.run({{"x", floats({1, 2}, {1, 2})}})[0], floats({1, 5}, {0, 0, 0, 1, 2})));
-  EXPECT_TRUE(matches(runner.run({{"x", floats({1, 2}, {3, 4})}})[0], floats({1, 5}, {0, 1, 2, 3, 4})));
+  Runner runner(
+      open("g (float[1,n] x) => (float[] y) { y = Identity(x) }", {.contexts = {{"x", 3}}}));
+  EXPECT_TRUE(
+      matches(runner.run({{"x", floats({1, 2}, {1, 2})}})[0], floats({1, 5}, {0, 0, 0, 1, 2})));
+  EXPECT_TRUE(
+      matches(runner.run({{"x", floats({1, 2}, {3, 4})}})[0], floats({1, 5}, {0, 1, 2, 3, 4})));
 }
 
 TEST(Runner, AResultMayBeFedStraightBack) {
@@ -132,7 +135,8 @@ TEST(Session, EightThreadsGiveTheAnswersOfOne) {
   {
     std::vector<std::jthread> threads;
     threads.reserve(results.size());
-    for (int id = 0; id < 8; ++id) threads.emplace_back([&, id] { results[id] = stream(shared, id); });
+    for (int id = 0; id < 8; ++id)
+      threads.emplace_back([&, id] { results[id] = stream(shared, id); });
   }
   const auto alone = open(kLayers, layer_weights());
   for (int id = 0; id < 8; ++id) EXPECT_TRUE(matches(results[id], stream(alone, id)));

@@ -58,7 +58,7 @@ Translation import_det(NodeReader&) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kAccumulationOperators[] = {
     {"CumProd", 26, {2, 2}, 1, import_cumulative<Fn::Prod>},
     {"CumSum", 11, {2, 2}, 1, import_cumulative<Fn::Sum>},
     {"Det", 11, {1, 1}, 1, import_det, "the order of the matrices may not be symbolic"},
@@ -66,6 +66,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable accumulation_operators() { return kOperators; }
+OperatorTable accumulation_operators() { return kAccumulationOperators; }
 
 }  // namespace nnc::importer

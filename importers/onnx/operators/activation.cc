@@ -134,7 +134,7 @@ Translation import_along_axis(NodeReader& node) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kActivationOperators[] = {
     {"Celu", 12, {1, 1}, 1, import_celu},
     {"Clip", 1, {1, 3}, 1, import_clip},
     {"Elu", 1, {1, 1}, 1, import_elu},
@@ -160,6 +160,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable activation_operators() { return kOperators; }
+OperatorTable activation_operators() { return kActivationOperators; }
 
 }  // namespace nnc::importer

@@ -78,7 +78,7 @@ Translation import_range(NodeReader& node) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kConstantOperators[] = {
     {"Constant", 1, {0, 0}, 1, import_constant},
     {"ConstantOfShape", 9, {1, 1}, 1, import_constant_of_shape},
     {"EyeLike", 9, {1, 1}, 1, import_eye_like},
@@ -87,6 +87,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable constant_operators() { return kOperators; }
+OperatorTable constant_operators() { return kConstantOperators; }
 
 }  // namespace nnc::importer

@@ -19,12 +19,12 @@ Translation import_if(NodeReader& node) {
   return Translation(Op(If{read_branch(node, "then_branch"), read_branch(node, "else_branch")}));
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kControlFlowOperators[] = {
     {"If", 1, {1, 1}, kVariadic, import_if},
 };
 
 }  // namespace
 
-OperatorTable control_flow_operators() { return kOperators; }
+OperatorTable control_flow_operators() { return kControlFlowOperators; }
 
 }  // namespace nnc::importer

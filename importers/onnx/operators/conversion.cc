@@ -42,7 +42,7 @@ Translation import_bit_cast(NodeReader& node) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kConversionOperators[] = {
     {"BitCast", 26, {1, 1}, 1, import_bit_cast},
     {"Cast", 6, {1, 1}, 1, import_cast},
     {"CastLike", 15, {2, 2}, 1, import_cast_like},
@@ -50,6 +50,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable conversion_operators() { return kOperators; }
+OperatorTable conversion_operators() { return kConversionOperators; }
 
 }  // namespace nnc::importer

@@ -33,13 +33,13 @@ Translation import_conv_transpose(NodeReader& node) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kConvolutionOperators[] = {
     {"Conv", 1, {2, 3}, 1, import_conv},
     {"ConvTranspose", 1, {2, 3}, 1, import_conv_transpose},
 };
 
 }  // namespace
 
-OperatorTable convolution_operators() { return kOperators; }
+OperatorTable convolution_operators() { return kConvolutionOperators; }
 
 }  // namespace nnc::importer

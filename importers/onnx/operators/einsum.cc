@@ -199,10 +199,10 @@ Translation import_einsum(NodeReader& node) {
   return [=](Builder& builder, const Exprs& in) { return einsum(builder, equation, in); };
 }
 
-constexpr Operator kOperators[] = {{"Einsum", 12, {1, kVariadic}, 1, import_einsum}};
+constexpr Operator kEinsumOperators[] = {{"Einsum", 12, {1, kVariadic}, 1, import_einsum}};
 
 }  // namespace
 
-OperatorTable einsum_operators() { return kOperators; }
+OperatorTable einsum_operators() { return kEinsumOperators; }
 
 }  // namespace nnc::importer

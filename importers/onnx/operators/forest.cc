@@ -11,7 +11,7 @@ namespace nnc::importer {
 namespace {
 
 constexpr std::int64_t kMostLevels = 1000;
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kEndless = std::numeric_limits<double>::infinity();
 
 // Whether each Comparison but `member` holds for a feature below, at and above the threshold.
 constexpr bool kHolds[][3] = {{true, true, false},  {true, false, false}, {false, true, true},
@@ -133,7 +133,7 @@ Expr Forest::scores(const Expr& features) const {
   const std::int64_t last = std::ranges::max(decisions_, {}, &Decision::feature).feature;
   builder.require_at_least(features.dim(1), Dim(last) + 1, "the number of features");
 
-  const double no_vote = aggregate_ == Fn::Min ? kInfinity : aggregate_ == Fn::Max ? -kInfinity : 0;
+  const double no_vote = aggregate_ == Fn::Min ? kEndless : aggregate_ == Fn::Max ? -kEndless : 0;
   const Expr votes =
       gather(builder.constant(vote_table(features.dtype(), no_vote)), leaves(features), 0);
   const Expr total = reduce(aggregate_, votes, {1}, false);

@@ -122,7 +122,7 @@ Translation import_trilu(NodeReader& node) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kIndexingOperators[] = {
     {"Gather", 1, {2, 2}, 1, import_gather},
     {"GatherElements", 11, {2, 2}, 1, import_gather_elements},
     {"GatherND", 11, {2, 2}, 1, import_gather_nd},
@@ -136,6 +136,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable indexing_operators() { return kOperators; }
+OperatorTable indexing_operators() { return kIndexingOperators; }
 
 }  // namespace nnc::importer

@@ -169,7 +169,7 @@ Translation import_scan(NodeReader& node) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kLoopOperators[] = {
     {"Loop",
      1,
      {0, kVariadic},
@@ -181,6 +181,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable loop_operators() { return kOperators; }
+OperatorTable loop_operators() { return kLoopOperators; }
 
 }  // namespace nnc::importer

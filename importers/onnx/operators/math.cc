@@ -102,7 +102,7 @@ Translation import_erf(NodeReader&) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMathOperators[] = {
     {"Abs", 1, {1, 1}, 1, import_unary<Fn::Abs>},
     {"Acos", 7, {1, 1}, 1, import_unary<Fn::Acos>},
     {"Acosh", 9, {1, 1}, 1, import_unary<Fn::Acosh>},
@@ -158,6 +158,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable math_operators() { return kOperators; }
+OperatorTable math_operators() { return kMathOperators; }
 
 }  // namespace nnc::importer

@@ -42,13 +42,13 @@ Translation import_gemm(NodeReader& node) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMatrixOperators[] = {
     {"Gemm", 1, {2, 3}, 1, import_gemm},
     {"MatMul", 1, {2, 2}, 1, import_matmul},
 };
 
 }  // namespace
 
-OperatorTable matrix_operators() { return kOperators; }
+OperatorTable matrix_operators() { return kMatrixOperators; }
 
 }  // namespace nnc::importer

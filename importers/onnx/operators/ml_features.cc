@@ -163,7 +163,7 @@ Translation import_one_hot_encoder(NodeReader& node) {
 
 constexpr std::string_view kNoStrings = "no strings";
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMlFeaturesOperators[] = {
     {"ai.onnx.ml.ArrayFeatureExtractor", 1, {2, 2}, 1, import_array_feature_extractor, kNoStrings},
     {"ai.onnx.ml.Binarizer", 1, {1, 1}, 1, import_binarizer},
     {"ai.onnx.ml.Imputer", 1, {1, 1}, 1, import_imputer},
@@ -177,6 +177,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable ml_features_operators() { return kOperators; }
+OperatorTable ml_features_operators() { return kMlFeaturesOperators; }
 
 }  // namespace nnc::importer

@@ -217,7 +217,7 @@ Translation import_tree_classifier(NodeReader& node) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMlTreesOperators[] = {
     {"ai.onnx.ml.TreeEnsemble", 5, {1, 1}, 1, import_tree_ensemble},
     {"ai.onnx.ml.TreeEnsembleClassifier", 1, {1, 1}, 2, import_tree_classifier, "no strings"},
     {"ai.onnx.ml.TreeEnsembleRegressor", 1, {1, 1}, 1, import_tree_regressor},
@@ -225,6 +225,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable ml_trees_operators() { return kOperators; }
+OperatorTable ml_trees_operators() { return kMlTreesOperators; }
 
 }  // namespace nnc::importer

@@ -200,7 +200,7 @@ Translation import_reverse_sequence(NodeReader& node) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kMovementOperators[] = {
     {"Concat", 1, {1, kVariadic}, 1, import_concat},
     {"DepthToSpace", 1, {1, 1}, 1, import_depth_to_space},
     {"Expand", 8, {2, 2}, 1, import_expand},
@@ -215,6 +215,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable movement_operators() { return kOperators; }
+OperatorTable movement_operators() { return kMovementOperators; }
 
 }  // namespace nnc::importer

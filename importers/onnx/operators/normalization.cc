@@ -153,7 +153,7 @@ Translation import_lrn(NodeReader& node) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kNormalizationOperators[] = {
     {"BatchNormalization", 1, {5, 5}, 5, import_batch_norm, "training outputs from opset 14"},
     {"GroupNormalization", 18, {3, 3}, 1, import_group_norm},
     {"InstanceNormalization", 1, {3, 3}, 1, import_instance_norm},
@@ -166,6 +166,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable normalization_operators() { return kOperators; }
+OperatorTable normalization_operators() { return kNormalizationOperators; }
 
 }  // namespace nnc::importer

@@ -113,7 +113,7 @@ Translation import_global_lp_pool(NodeReader& node) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kPoolingOperators[] = {
     {"AveragePool", 1, {1, 1}, 1, import_average_pool},
     {"GlobalAveragePool", 1, {1, 1}, 1, import_global_pool<Fn::Mean>},
     {"GlobalLpPool", 2, {1, 1}, 1, import_global_lp_pool},
@@ -124,6 +124,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable pooling_operators() { return kOperators; }
+OperatorTable pooling_operators() { return kPoolingOperators; }
 
 }  // namespace nnc::importer

@@ -120,7 +120,7 @@ Translation import_dropout(NodeReader& node) {
 constexpr std::string_view kRepeats =
     "every run draws the same numbers, from `seed` or else `--seed`";
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRandomOperators[] = {
     {"Bernoulli", 15, {1, 1}, 1, import_bernoulli, kRepeats},
     {"Dropout",
      1,
@@ -137,6 +137,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable random_operators() { return kOperators; }
+OperatorTable random_operators() { return kRandomOperators; }
 
 }  // namespace nnc::importer

@@ -132,7 +132,7 @@ Translation import_lstm(NodeReader& node) {
   return import_cell(node, cell, {"Sigmoid", "Tanh", "Tanh"});
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kRecurrentOperators[] = {
     {"GRU", 1, {3, 6}, 2, import_gru},
     {"LSTM", 1, {3, 8}, 3, import_lstm},
     {"RNN", 1, {3, 6}, 2, import_rnn},
@@ -140,6 +140,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable recurrent_operators() { return kOperators; }
+OperatorTable recurrent_operators() { return kRecurrentOperators; }
 
 }  // namespace nnc::importer

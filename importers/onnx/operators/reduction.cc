@@ -88,7 +88,7 @@ Translation import_top_k(NodeReader& node) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kReductionOperators[] = {
     {"ArgMax", 1, {1, 1}, 1, import_arg_reduce<Fn::Max>},
     {"ArgMin", 1, {1, 1}, 1, import_arg_reduce<Fn::Min>},
     {"ReduceL1", 1, {1, 2}, 1, import_reduce<l1>},
@@ -106,6 +106,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable reduction_operators() { return kOperators; }
+OperatorTable reduction_operators() { return kReductionOperators; }
 
 }  // namespace nnc::importer

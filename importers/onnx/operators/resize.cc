@@ -167,7 +167,7 @@ Translation import_resize(NodeReader& node) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kResizeOperators[] = {
     {"Resize",
      10,
      {1, 4},
@@ -179,6 +179,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable resize_operators() { return kOperators; }
+OperatorTable resize_operators() { return kResizeOperators; }
 
 }  // namespace nnc::importer

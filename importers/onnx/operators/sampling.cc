@@ -225,7 +225,7 @@ Translation import_max_roi_pool(NodeReader& node) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSamplingOperators[] = {
     {"DeformConv", 19, {3, 5}, 1, import_deform_conv},
     {"GridSample", 16, {2, 2}, 1, import_grid_sample},
     {"MaxRoiPool", 1, {2, 2}, 1, import_max_roi_pool},
@@ -234,6 +234,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable sampling_operators() { return kOperators; }
+OperatorTable sampling_operators() { return kSamplingOperators; }
 
 }  // namespace nnc::importer

@@ -108,7 +108,7 @@ Translation import_non_max_suppression(NodeReader& node) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSelectionOperators[] = {
     {"Compress", 9, {2, 2}, 1, import_compress},
     {"NonMaxSuppression", 10, {2, 5}, 1, import_non_max_suppression},
     {"NonZero", 9, {1, 1}, 1, import_non_zero},
@@ -117,6 +117,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable selection_operators() { return kOperators; }
+OperatorTable selection_operators() { return kSelectionOperators; }
 
 }  // namespace nnc::importer

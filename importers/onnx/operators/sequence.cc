@@ -145,7 +145,7 @@ Translation import_get_element(NodeReader&) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSequenceOperators[] = {
     {"ConcatFromSequence", 11, {1, 1}, 1, import_concat_from_sequence},
     {"Optional", 15, {0, 1}, 1, import_optional},
     {"OptionalGetElement", 15, {1, 1}, 1, import_get_element},
@@ -162,6 +162,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable sequence_operators() { return kOperators; }
+OperatorTable sequence_operators() { return kSequenceOperators; }
 
 }  // namespace nnc::importer

@@ -112,7 +112,7 @@ Translation import_unsqueeze(NodeReader& node) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kShapeOperators[] = {
     {"Flatten", 1, {1, 1}, 1, import_flatten},     {"Identity", 1, {1, 1}, 1, import_identity},
     {"Reshape", 5, {2, 2}, 1, import_reshape},     {"Shape", 1, {1, 1}, 1, import_shape},
     {"Size", 1, {1, 1}, 1, import_size},           {"Squeeze", 1, {1, 2}, 1, import_squeeze},
@@ -121,6 +121,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable shape_operators() { return kOperators; }
+OperatorTable shape_operators() { return kShapeOperators; }
 
 }  // namespace nnc::importer

@@ -168,7 +168,7 @@ Translation import_mel_weight_matrix(NodeReader& node) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kSpectralOperators[] = {
     {"DFT", 17, {1, 3}, 1, import_dft},
     {"MelWeightMatrix", 17, {5, 5}, 1, import_mel_weight_matrix},
     {"STFT", 17, {2, 4}, 1, import_stft},
@@ -176,6 +176,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable spectral_operators() { return kOperators; }
+OperatorTable spectral_operators() { return kSpectralOperators; }
 
 }  // namespace nnc::importer

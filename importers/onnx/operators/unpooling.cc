@@ -77,7 +77,7 @@ Translation import_max_unpool(NodeReader& node) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kUnpoolingOperators[] = {
     {"Col2Im", 18, {3, 3}, 1, import_col2im},
     {"MaxUnpool",
      9,
@@ -89,6 +89,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable unpooling_operators() { return kOperators; }
+OperatorTable unpooling_operators() { return kUnpoolingOperators; }
 
 }  // namespace nnc::importer
