@@ -4,12 +4,13 @@
 #   make test [TESTS=//tests:NAME]   run the test suites
 #   make lint [FILES="a.cc b.py"]    check format, C++ and Python
 #   make format [FILES=...]          rewrite files in the project's format
+#   make operators                   rewrite docs/operators.md from the operator tables
 #   make bench [ARGS="streaming"]    time nnc beside its peers; ARGS=--help lists the choices
 
 SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
 .NOTPARALLEL:
-.PHONY: demo nnc test lint format bench
+.PHONY: demo nnc test lint format operators bench
 
 export BAZEL ?= bazel
 NNC := bazel-bin/driver/nnc
@@ -48,6 +49,11 @@ lint:
 format:
 	@tools/install_packages.sh $(FORMAT_PACKAGES)
 	@tools/with_venv.sh tools/requirements.txt python -m tools.lint --format $(FILES)
+
+operators:
+	@tools/install_packages.sh $(BUILD_PACKAGES)
+	$(BAZEL) build //importers/onnx:print_manual
+	bazel-bin/importers/onnx/print_manual > docs/operators.md
 
 bench: nnc
 	@tools/install_packages.sh $(BENCH_PACKAGES)

@@ -1,4 +1,4 @@
-load("//tools:defs.bzl", "cc_component")
+load("//tools:defs.bzl", "cc_component", "cc_program")
 
 # What each operator means. Free of Protobuf, so that it compiles quickly.
 cc_component(
@@ -44,4 +44,10 @@ cc_component(
         "//core",
         "//third_party:onnx",
     ],
+)
+
+cc_program(
+    name = "print_manual",
+    srcs = ["print_manual.cc"],
+    deps = [":onnx"],
 )

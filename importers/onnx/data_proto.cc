@@ -1,8 +1,6 @@
 // The `.pb` files of ONNX's test data: a tensor, a sequence of tensors, or an optional of either.
 #include <onnx/onnx-data.pb.h>
 
-#include <limits>
-
 #include "importers/onnx/importer.h"
 #include "importers/onnx/tensor_proto.h"
 
@@ -63,7 +61,7 @@ std::string serialize_as(const Data& data, const std::string& name) {
   Proto proto;
   proto.set_name(name);
   write(data, proto);
-  if (proto.ByteSizeLong() >= static_cast<std::size_t>(std::numeric_limits<int>::max())) {
+  if (proto.ByteSizeLong() >= importer::kLongestMessage) {
     unsupported("{} does not fit in the 2 GiB of a .pb file", quote(name));
   }
   return proto.SerializeAsString();

@@ -8,7 +8,6 @@
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
-#include <limits>
 #include <system_error>
 
 #include "runtime/error.h"
@@ -18,9 +17,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace std::string_view_literals;
-
-// Protobuf reads no more than this, so an endless pipe is cut off here.
-constexpr std::size_t kLongestMessage = std::numeric_limits<int>::max();
 
 struct Magic {
   std::size_t offset;

@@ -2,6 +2,7 @@
 // what a file is when it is no model.
 #pragma once
 
+#include <limits>
 #include <map>
 #include <memory>
 #include <optional>
@@ -9,6 +10,9 @@
 #include <string_view>
 
 namespace nnc::importer {
+
+// Protobuf reads and writes less than this many bytes.
+inline constexpr std::size_t kLongestMessage = std::numeric_limits<int>::max();
 
 struct FileContents {
   std::string_view bytes;

@@ -33,9 +33,12 @@ std::string call_key(NodeProto call) {
   return call.SerializeAsString();
 }
 
-Exprs without_omitted(Exprs inputs) {
+// A function's body is not drawn, so a trace must lead to the call and not into the body.
+Exprs inline_body(Builder& builder, const Graph& body, Exprs inputs) {
   std::erase_if(inputs, [](const Expr& input) { return !input; });
-  return inputs;
+  Trace* const trace = std::exchange(builder.context().trace, nullptr);
+  const Finally restore{[&] { builder.context().trace = trace; }};
+  return builder.inline_graph(body, inputs);
 }
 
 void expect_arity(const Operator& row, const NodeReader& node) {
@@ -97,8 +100,8 @@ Translation call_standard_function(const NodeProto& node, std::int64_t opset,
         GraphImporter(builder.options().limits, {})
             .import_graph(proto, inputs, with_imports(opsets, function.opset_import()));
     // The user wrote the call, and knows nothing of the nodes in its body.
-    for (const auto& inner : body.nodes()) inner->origins = {origin_of(*call)};
-    return builder.inline_graph(body, without_omitted(in));
+    for (const auto& inner : body.nodes()) inner->origins.clear();
+    return inline_body(builder, body, in);
   };
 }
 
@@ -250,7 +253,7 @@ Subgraph GraphImporter::import_nested(const onnx::GraphProto& proto, const Names
                                       const Opsets& opsets) {
   const Finally leave{[&] { --nesting_; }};
   if (++nesting_ > limits_.max_nesting) {
-    over_limit("graphs and functions are nested deeper than --max-nesting, which is {}",
+    over_limit("graphs and functions nest more than {} deep; raise the limit with --max-nesting",
                limits_.max_nesting);
   }
   const std::set<std::string> constants = initializer_names(proto);
@@ -297,7 +300,7 @@ Translation GraphImporter::call_function(const onnx::FunctionProto& function, co
     body = bodies_.emplace(key, FunctionBody{std::move(graph), node_count_ - count_before}).first;
   }
   return [graph = body->second.graph](Builder& builder, const Exprs& in) {
-    return builder.inline_graph(*graph, without_omitted(in));
+    return inline_body(builder, *graph, in);
   };
 }
 
@@ -312,9 +315,8 @@ Translation GraphImporter::refuse(const NodeProto& node, const Error& error) {
 void GraphImporter::count_nodes(std::int64_t count) {
   node_count_ += count;
   if (node_count_ > limits_.max_nodes) {
-    over_limit(
-        "with its functions expanded, the model has more nodes than --max-nodes, which is {}",
-        limits_.max_nodes);
+    over_limit("the model expands to more than {} nodes; raise the limit with --max-nodes",
+               limits_.max_nodes);
   }
 }
 

@@ -68,7 +68,7 @@ Model import_model(std::string_view bytes, const Limits& limits, ExternalFiles f
   if (bytes.empty()) invalid("the file is empty");
   onnx::ModelProto proto;
   parse_message(bytes, proto, "an ONNX model");
-  if (!proto.has_graph()) invalid("this is not an ONNX model, or it is truncated: it has no graph");
+  if (!proto.has_graph()) refuse_message(bytes, "an ONNX model");
   if (proto.graph().output().empty()) invalid("the model's graph has no outputs");
   const Opsets opsets = model_opsets(proto);
 

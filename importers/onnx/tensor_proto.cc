@@ -5,7 +5,6 @@
 #include <bit>
 #include <charconv>
 #include <cstring>
-#include <limits>
 
 #include "importers/onnx/node_reader.h"
 
@@ -179,8 +178,8 @@ std::int64_t TensorReader::checked_size(DType dtype, const Extents& extents) con
   }
   const std::int64_t count = product(extents);
   if (count > 0 && bytes > max_bytes_) {
-    over_limit("{}{} takes {} bytes, and --max-memory is {}", dtype, to_string(extents), bytes,
-               max_bytes_);
+    over_limit("{}{} takes {} bytes, more than {}; raise the limit with --max-memory", dtype,
+               to_string(extents), bytes, max_bytes_);
   }
   return count;
 }
@@ -278,18 +277,23 @@ Declaration to_declaration(const std::string& name, const onnx::TypeProto& type)
   return declaration;
 }
 
-void parse_message(std::string_view bytes, google::protobuf::MessageLite& message,
-                   std::string_view what) {
+void refuse_message(std::string_view bytes, std::string_view what) {
   if (const auto format = foreign_format(bytes)) invalid("this is {}, not {}", *format, what);
-  if (bytes.size() >= static_cast<std::size_t>(std::numeric_limits<int>::max())) {
+  if (bytes.size() >= kLongestMessage) {
     invalid("this is not {}: Protobuf holds at most 2 GiB, and it has {} bytes", what,
             bytes.size());
   }
+  invalid("this is not {}, or it is truncated or damaged", what);
+}
+
+void parse_message(std::string_view bytes, google::protobuf::MessageLite& message,
+                   std::string_view what) {
+  if (bytes.size() >= kLongestMessage) refuse_message(bytes, what);
   google::protobuf::io::CodedInputStream stream(reinterpret_cast<const std::uint8_t*>(bytes.data()),
                                                 static_cast<int>(bytes.size()));
   stream.SetRecursionLimit(kDeepestMessage);
   if (!message.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage()) {
-    invalid("this is not {}, or it is truncated or damaged", what);
+    refuse_message(bytes, what);
   }
 }
 

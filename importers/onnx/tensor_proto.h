@@ -42,7 +42,8 @@ decltype(auto) within(const Place& place, const Action& action) {
   }
 }
 
-// An error that says what the bytes are instead, if they are not `what`: "an ONNX model".
+// Says what the bytes are, given that they are not `what`: "an ONNX model".
+[[noreturn]] void refuse_message(std::string_view bytes, std::string_view what);
 void parse_message(std::string_view bytes, google::protobuf::MessageLite& message,
                    std::string_view what);
 

@@ -19,6 +19,7 @@
   X(ml_features)                 \
   X(ml_trees)                    \
   X(movement)                    \
+  X(ngram)                       \
   X(normalization)               \
   X(pooling)                     \
   X(random)                      \

@@ -12,7 +12,7 @@ Expr int64_indices(const Expr& indices) {
 
 Translation import_gather(NodeReader& node) {
   const std::int64_t axis = node.integer("axis", 0);
-  return [=](const Exprs& in) { return gather(in[0], int64_indices(in[1]), axis); };
+  return [=](const Exprs& in) { return gather(in[0], in[1], axis); };
 }
 
 Translation import_gather_elements(NodeReader& node) {
@@ -53,25 +53,16 @@ Fn read_reduction(NodeReader& node) {
                                        {"min", Fn::Min}});
 }
 
-// A reduction computes, so narrow floats are widened for it.
-Expr operand(const Expr& x, Fn reduction) { return reduction == Fn::Identity ? x : widened(x); }
-
 Translation import_scatter_elements(NodeReader& node) {
   const std::int64_t axis = node.integer("axis", 0);
   const Fn reduction = read_reduction(node);
-  return [=](const Exprs& in) {
-    const Expr x = operand(in[0], reduction);
-    return cast(scatter_elements(x, in[1], operand(in[2], reduction), axis, reduction),
-                in[0].dtype());
-  };
+  return [=](const Exprs& in) { return scatter_elements(in[0], in[1], in[2], axis, reduction); };
 }
 
 Translation import_scatter_nd(NodeReader& node) {
   const Fn reduction = read_reduction(node);
   return [=](Builder& builder, const Exprs& in) {
-    const Exprs operands = {operand(in[0], reduction), int64_indices(in[1]),
-                            operand(in[2], reduction)};
-    return cast(builder.emit(Scatter{reduction}, operands), in[0].dtype());
+    return builder.emit(Scatter{reduction}, {in[0], int64_indices(in[1]), in[2]});
   };
 }
 

@@ -8,6 +8,8 @@
 namespace nnc::importer {
 namespace {
 
+constexpr std::int64_t kSmallestEndMarker = std::numeric_limits<std::int32_t>::max() - 1;
+
 Translation import_transpose(NodeReader& node) {
   const std::optional<Extents> given = node.find<Extents>("perm");
   return [=](const Exprs& in) {
@@ -52,8 +54,8 @@ Translation import_split(NodeReader& node) {
 // An index that counts from the end if it is negative, clamped to [low, length + high].
 Dim slice_bound(const Dim& index, const Dim& length, std::int64_t low, std::int64_t high) {
   // Exporters write the largest integers for "to the end", and arithmetic on those overflows.
-  const std::int64_t far = length.is_constant() ? std::max(length.value(), Range::kUnbounded)
-                                                : std::numeric_limits<std::int32_t>::max() - 1;
+  const std::int64_t longest = length.range().max;
+  const std::int64_t far = longest < Range::kUnbounded ? longest : kSmallestEndMarker;
   if (index.range().min >= far) return length + high;
   if (index.range().max < -far) return low;
   const Dim is_negative = index.range().min >= 0  ? 0

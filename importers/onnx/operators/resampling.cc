@@ -17,23 +17,27 @@ Expr real(Builder& builder, const Dim& dim) {
 }
 
 // Where in the input each output element lies, as float64 [length].
-Expr source_positions(const Expr& x, Coordinates coordinates, const ResizedAxis& resized) {
+Expr source_positions(const Expr& x, const Resampling& how, const ResizedAxis& resized) {
   Builder& builder = x.builder();
   const Expr y = cast(builder.iota(resized.length), DType::float64);
   const Expr input = real(builder, x.dim(resized.axis));
   const Expr output = real(builder, resized.length);
   // The length of the output before it is rounded down.
   const Expr exact = resized.scale ? input * *resized.scale : output;
-  const auto unscale = [&](const Expr& position) { return position * input / exact; };
+  // A scale such as 0.6 is inexact. In float32, a position that should be whole comes out whole.
+  const DType precision =
+      how.filter == Filter::nearest && resized.scale ? DType::float32 : DType::float64;
+  const auto unscale = [&](const Expr& position) {
+    return cast(cast(position * input / exact, precision), DType::float64);
+  };
   const auto unless_single = [&](const Expr& positions, const Expr& single) {
     return select(1.0 < output, positions, single);
   };
   const Expr zero = scalar_like(y, 0);
 
-  switch (coordinates) {
+  switch (how.coordinates) {
     case Coordinates::half_pixel: return unscale(y + 0.5) - 0.5;
-    case Coordinates::half_pixel_symmetric:
-      return input / 2.0 * (1.0 - output / exact) + unscale(y + 0.5) - 0.5;
+    case Coordinates::half_pixel_symmetric: return unscale(y + 0.5 + (exact - output) / 2.0) - 0.5;
     case Coordinates::pytorch_half_pixel: return unless_single(unscale(y + 0.5) - 0.5, zero);
     case Coordinates::align_corners: return unless_single(y * (input - 1.0) / (exact - 1.0), zero);
     case Coordinates::asymmetric: return unscale(y);
@@ -53,9 +57,7 @@ Expr gather_clamped(const Expr& x, const Expr& positions, int axis) {
   return gather(x, cast(inside, DType::int64), axis);
 }
 
-Expr round_positions(const Expr& exact, Rounding rounding, bool shrinks) {
-  // A scale such as 0.6 is inexact. In float32, a position that should be whole comes out whole.
-  const Expr positions = cast(cast(exact, DType::float32), DType::float64);
+Expr round_positions(const Expr& positions, Rounding rounding, bool shrinks) {
   switch (rounding) {
     case Rounding::half_down: return unary(Fn::Ceil, positions - 0.5);
     case Rounding::half_up: return unary(Fn::Floor, positions + 0.5);
@@ -144,7 +146,7 @@ Expr resample(const Expr& x, const Resampling& how, const ResizedAxis& resized) 
   if (x.dim(axis) == 0) invalid("axis {} of {} is empty, so it cannot grow", axis, x.type());
   if (const auto count = repetitions(x, how, resized)) return repeat(x, axis, *count);
 
-  const Expr positions = source_positions(x, how.coordinates, resized);
+  const Expr positions = source_positions(x, how, resized);
   const bool shrinks = resized.scale.value_or(1) < 1;
   const Expr y = how.filter == Filter::nearest
                      ? gather_clamped(x, round_positions(positions, how.rounding, shrinks), axis)

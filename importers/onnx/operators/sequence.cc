@@ -68,7 +68,8 @@ Translation import_concat_from_sequence(NodeReader& node) {
 Shape chunks(const Builder& builder, const Dim& length, std::int64_t size) {
   const std::int64_t count = ceil_div(length, positive(size, "split")).value();
   if (const std::int64_t most = builder.options().limits.max_nodes; count > most) {
-    over_limit("the sequence has {} tensors, and --max-nodes is {}", count, most);
+    over_limit("the sequence has {} tensors, more than {}; raise the limit with --max-nodes", count,
+               most);
   }
   Shape sizes(count, size);
   if (count > 0) sizes.back() = length - Dim(size) * (count - 1);
