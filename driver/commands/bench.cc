@@ -71,11 +71,11 @@ std::vector<BenchReport::Call> profile_calls(Runner& runner, const Feeds& feeds,
 void print_profile(const std::vector<BenchReport::Call>& calls) {
   double total = 0;
   for (const BenchReport::Call& call : calls) total += call.us;
-  Table rows = {{"       us", " share", "calls", "kernel", "GEMM", "origin", "shapes"}};
+  Table rows = {{"       us", " share", "calls", "kernel", "GEMM", "shapes", "origin"}};
   for (const BenchReport::Call& call : calls) {
     rows.push_back({fmt::format("{:9.2f}", call.us), fmt::format("{:5.1f}%", 100 * call.us / total),
                     fmt::format("{:5g}", call.calls), call.kernel,
-                    call.gemm.empty() ? "-" : call.gemm, call.origin, printable(call.shapes)});
+                    call.gemm.empty() ? "-" : call.gemm, printable(call.shapes), call.origin});
   }
   fmt::print("\n");
   print_table(rows);

@@ -1,0 +1,14 @@
+load("//tools:defs.bzl", "cc_suite")
+
+cc_suite(
+    name = "conformance_test",
+    size = "large",
+    srcs = ["conformance_test.cc"],
+    data = ["known_failures.txt"],
+    deps = [
+        "//driver:checking",
+        "//driver:system",
+        "//tests/support:paths",
+        "//third_party:gtest_main",
+    ],
+)
