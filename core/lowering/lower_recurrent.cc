@@ -130,6 +130,10 @@ void add_initial_state(Emitter& emit, const std::optional<View>& state, const st
 
 void emit_layer(Emitter& emit, const Layer& layer) {
   const CellSpec& spec = layer.spec;
+  // The passes spell other types out, but a value that decides a shape is computed before they run.
+  if (const DType dtype = layer.inputs[kX]->dtype; dtype != DType::float32) {
+    unsupported("a {} recurrent operator cannot decide a shape", dtype);
+  }
   if (layer.batch() == 0 || layer.hidden() == 0) return;
   const bool two_products = spec.kind == CellKind::gru && !spec.linear_before_reset;
   const View weights =
