@@ -133,8 +133,8 @@ inline void choose_clamp(const Activation& activation, TileResult& result) {
 }
 
 // Does what a tile's own store does, for columns that end inside a vector.
-inline void store_ragged(const TileBuffer& buffer, Index rows, const TileResult& result,
-                         Index first, Index columns) {
+inline void store_ragged(const TileBuffer<kTileColumns>& buffer, Index rows,
+                         const TileResult& result, Index first, Index columns) {
   for (Index r = 0; r < rows; ++r) {
     for (Index column = first; column < columns; column += kLanes) {
       Vec v = load(buffer.sums[r] + (column - first));
@@ -171,7 +171,7 @@ struct PanelTiles {
 
     TileFactors ragged = factors;
     for (Index r = 0; r < factors.rows; ++r) ragged.a[r] += first_ragged * kColumnStride;
-    TileBuffer buffer;
+    TileBuffer<kTileColumns> buffer;
     multiply_rows<kSharing>(ragged, weights + first_ragged / kPanelWidth * factors.panel_step,
                             buffer.result, columns - first_ragged);
     store_ragged(buffer, factors.rows, result, first_ragged, columns);
@@ -263,63 +263,6 @@ void packed_gemm(const GemmArgs<Weight>& args) {
 template <class Weight>
 void packed_depthwise(const GemmArgs<Weight>& args) {
   multiply_blocks<PanelTiles<Sharing::depthwise>>(args);
-}
-
-// For too few columns to fill a vector: lanes run along the sum instead. Each column of the weights
-// is a panel of its own, and the runs of `a` are contiguous.
-struct DotTiles {
-  static constexpr Index kPanelColumns = 1;
-  static constexpr Index kColumnStride = 0;
-
-  static void multiply(const TileFactors& factors, const float* weights, const TileResult& result,
-                       Index columns) {
-    for (Index column = 0; column < columns; ++column) {
-      Vec sums[kTileRows];
-      sum_rows(factors, weights + column * factors.panel_step, sums);
-      for (Index r = 0; r < factors.rows; ++r) {
-        float sum = sum_lanes(sums[r]);
-        for (int i = 0; i < result.addend_count; ++i) sum += result.addends[i][r][column];
-        if (result.clamps && sum < result.low) sum = result.low;
-        if (result.clamps && sum > result.high) sum = result.high;
-        result.out[r][column] = sum;
-      }
-    }
-  }
-
-  // Rows that a short tile lacks repeat its first.
-  static NNC_INLINE void sum_rows(const TileFactors& factors, const float* weights, Vec* out) {
-    const float* a[kTileRows];
-    Vec sums[kTileRows];
-    NNC_UNROLL
-    for (int r = 0; r < kTileRows; ++r) {
-      a[r] = factors.a[r < factors.rows ? r : 0];
-      sums[r] = Vec{};
-    }
-    const Index tail = factors.run_length % kLanes;
-    for (Index run = 0; run < factors.runs; ++run, weights += tail) {
-      Index offset = factors.run_offsets[run];
-      for (Index left = factors.run_length / kLanes; left > 0; --left) {
-        NNC_UNROLL
-        for (int r = 0; r < kTileRows; ++r) {
-          sums[r] = fma(load(a[r] + offset), load(weights), sums[r]);
-        }
-        offset += kLanes;
-        weights += kLanes;
-      }
-      if (tail == 0) continue;
-      NNC_UNROLL
-      for (int r = 0; r < kTileRows; ++r) {
-        sums[r] = fma(load_partial(a[r] + offset, tail), load_partial(weights, tail), sums[r]);
-      }
-    }
-    NNC_UNROLL
-    for (int r = 0; r < kTileRows; ++r) out[r] = sums[r];
-  }
-};
-
-template <class Weight>
-void packed_dot(const GemmArgs<Weight>& args) {
-  multiply_blocks<DotTiles>(args);
 }
 
 }  // namespace

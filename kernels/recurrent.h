@@ -119,52 +119,81 @@ NNC_INLINE void prefetch_rows(const CellArgs& cell, const CellRow* rows, Index c
   }
 }
 
-// Multiplies a strip of units, one tile wide, by every row that is still running.
-template <class Weight>
-NNC_INLINE void multiply_strip(const Sequence<Weight>& sequence, const StepProduct<Weight>& product,
-                               Index first_unit, Index units, TileFactors& factors,
-                               TileBuffer& buffer) {
-  const RecurrentArgs<Weight>& args = sequence.args;
-  const Index end = first_unit + units < args.cell.hidden ? first_unit + units : args.cell.hidden;
-  const Index panels = (end - first_unit + kPanelWidth - 1) / kPanelWidth * product.gates;
-  const Weight* weights = product.weights + first_unit * product.gates * args.cell.hidden;
-  for (Index row = 0; row < args.batch;) {
-    CellRow rows[kTileRows];
-    const Index wanted = next_tile_rows(args.batch - row);
-    for (factors.rows = 0; factors.rows < wanted && row < args.batch; ++row) {
-      if (product.step >= sequence.length(row)) continue;
-      rows[factors.rows] = sequence.at(product.step, row, buffer.sums[factors.rows]);
-      factors.a[factors.rows++] = sequence.plane(product.plane, row);
-    }
-    if (factors.rows == 0) return;
-    if (args.batch * args.cell.hidden >= kManyUnits) {
-      prefetch_rows(args.cell, rows, factors.rows, first_unit);
-    }
-    multiply_rows<Sharing::matrix>(factors, weights, buffer.result, panels * kPanelWidth);
-    product.update({args.cell, rows, factors.rows, first_unit, end});
-  }
-}
+// A small batch sums several tiles before it updates them, so that their activations overlap.
+constexpr Index kTilesInStrip = 4;
 
+// Runs one recurrent product on the tiles, a strip of units at a time. Odd steps go backwards, and
+// so start with the weights that are still in the cache.
 template <class Weight>
-void multiply_packed(const Sequence<Weight>& sequence, const StepProduct<Weight>& product) {
-  const Index hidden = sequence.args.cell.hidden;
-  const Index whole_row = 0;
-  TileFactors factors;
-  factors.run_offsets = &whole_row;
-  factors.runs = factors.run_step = 1;
-  factors.run_length = hidden;
-  factors.weight_step = kPanelWidth;
-  factors.panel_step = hidden * kPanelWidth;
-  TileBuffer buffer;
-
-  // Odd steps go backwards, and so start with the weights that are still in the cache.
-  const Index units = product.gates > 2 ? kPanelWidth : kTileColumns >> (product.gates - 1);
-  const Index last = (hidden - 1) & -units;
-  for (Index unit = 0; unit <= last; unit += units) {
-    multiply_strip(sequence, product, product.step & 1 ? last - unit : unit, units, factors,
-                   buffer);
+class PackedStep {
+ public:
+  static void multiply(const Sequence<Weight>& sequence, const StepProduct<Weight>& product) {
+    PackedStep step(sequence, product);
+    const Index units = step.tile_units_ * (sequence.args.batch <= kTileRows ? kTilesInStrip : 1);
+    step.for_each_part(0, sequence.args.cell.hidden, units,
+                       [&](Index first, Index end) { step.multiply_strip(first, end); });
   }
-}
+
+ private:
+  PackedStep(const Sequence<Weight>& sequence, const StepProduct<Weight>& product)
+      : sequence_(sequence),
+        product_(product),
+        tile_units_(product.gates > 2 ? kPanelWidth : kTileColumns >> (product.gates - 1)) {
+    factors_.run_offsets = &whole_row_;
+    factors_.runs = factors_.run_step = 1;
+    factors_.run_length = sequence.args.cell.hidden;
+    factors_.weight_step = kPanelWidth;
+    factors_.panel_step = factors_.run_length * kPanelWidth;
+  }
+
+  // `size` is a power of two.
+  template <class Visit>
+  NNC_INLINE void for_each_part(Index first, Index end, Index size, Visit visit) const {
+    const Index last = (end - first - 1) & -size;
+    for (Index i = 0; i <= last; i += size) {
+      const Index start = first + (product_.step & 1 ? last - i : i);
+      visit(start, start + size < end ? start + size : end);
+    }
+  }
+
+  // Takes the next rows that are still running, and gives the row after them.
+  NNC_INLINE Index gather_rows(Index row, CellRow* rows) {
+    const Index batch = sequence_.args.batch, wanted = next_tile_rows(batch - row);
+    Index count = 0;
+    for (; count < wanted && row < batch; ++row) {
+      if (product_.step >= sequence_.length(row)) continue;
+      rows[count] = sequence_.at(product_.step, row, buffer_.sums[count]);
+      factors_.a[count++] = sequence_.plane(product_.plane, row);
+    }
+    factors_.rows = count;
+    return row;
+  }
+
+  NNC_INLINE void multiply_strip(Index first, Index end) {
+    const RecurrentArgs<Weight>& args = sequence_.args;
+    const Index gates = product_.gates, hidden = args.cell.hidden;
+    for (Index row = 0; row < args.batch;) {
+      CellRow rows[kTileRows];
+      row = gather_rows(row, rows);
+      if (factors_.rows == 0) return;
+      if (args.batch * hidden >= kManyUnits) prefetch_rows(args.cell, rows, factors_.rows, first);
+      for_each_part(first, end, tile_units_, [&](Index unit, Index tile_end) {
+        const Index padded = (tile_end - unit + kPanelWidth - 1) & -kPanelWidth;
+        buffer_.point_at((unit - first) * gates);
+        multiply_rows<Sharing::matrix>(factors_, product_.weights + unit * gates * hidden,
+                                       buffer_.result, padded * gates);
+      });
+      product_.update({args.cell, rows, factors_.rows, first, end});
+    }
+  }
+
+  const Sequence<Weight>& sequence_;
+  const StepProduct<Weight>& product_;
+  const Index tile_units_;
+  const Index whole_row_ = 0;
+  TileFactors factors_;
+  TileBuffer<kTilesInStrip * kTileColumns> buffer_;
+};
 
 // Fails if a length is negative or more than the steps.
 template <class Gates, class Weight>
@@ -197,7 +226,7 @@ bool run_sequence(const RecurrentArgs<Weight>& args,
 
 template <class Weight, class Gates>
 bool packed_recurrent(const RecurrentArgs<Weight>& args) {
-  return run_sequence<Gates>(args, multiply_packed<Weight>);
+  return run_sequence<Gates>(args, PackedStep<Weight>::multiply);
 }
 
 }  // namespace

@@ -127,7 +127,10 @@ NNC_INLINE void sweep_columns(const TileFactors& factors, const Weight* weights,
   // Weights are padded, but a depthwise tile must not read activations past the last column.
   constexpr bool kMustBeFull = kSharing == Sharing::depthwise && kVectors > 1;
   constexpr Index kFewestColumns = kMustBeFull ? kWidth : kWidth - kLanes + 1;
+  // An odd width would leave a thin tile after it, so it serves only to finish the row.
+  constexpr bool kOnlyFinishes = (kVectors & (kVectors - 1)) != 0;
   for (; columns - column >= kFewestColumns; column += kWidth) {
+    if (kOnlyFinishes && columns - column > kWidth + kLanes) break;
     multiply_tile<kSharing, kRows, kVectors>(factors, weights, result, column, columns - column);
   }
   if constexpr (kVectors > 1) {
@@ -151,15 +154,20 @@ NNC_NOINLINE void multiply_rows(const TileFactors& factors, const Weight* weight
   }
 }
 
-// Room on the stack for one tile's sums.
+// Room on the stack for the sums of a tile's rows.
+template <Index kColumns>
 struct TileBuffer {
   TileBuffer() {
-    for (int r = 0; r < kTileRows; ++r) result.out[r] = sums[r];
+    point_at(0);
     result.addend_count = 0;
     result.clamps = false;
   }
+  void point_at(Index column) {
+    NNC_UNROLL
+    for (int r = 0; r < kTileRows; ++r) result.out[r] = sums[r] + column;
+  }
 
-  alignas(64) float sums[kTileRows][kTileColumns];
+  alignas(64) float sums[kTileRows][kColumns];
   TileResult result;
 };
 

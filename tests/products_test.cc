@@ -75,6 +75,7 @@ class Case {
     isa_ = pick(available_isas());
     options.gemm = chance(4) ? GemmProvider::openblas : GemmProvider::packed;
     options.weights = chance(3) ? pick<DType>({DType::float16, DType::bfloat16}) : DType::float32;
+    options.threads = chance(2) ? 1 : 3;
     symbolic_ = chance(3);
   }
 
@@ -210,7 +211,7 @@ TEST(Products, FullyConnectedAppliesItsEpilogue) {
   for_each_case(200, [](Case& c) {
     if (c.chance(8)) c.dtype = DType::float64;
     const std::int64_t m = c.between(1, 14), k = c.pick({0, 3, 24, 61, 61, 2100});
-    const std::int64_t n = k > 100 ? c.pick({1, 3, 20, 70}) : c.between(1, 150);
+    const std::int64_t n = k > 100 ? c.pick({1, 3, 20, 70, 130}) : c.between(1, 150);
     const FullyConnected op{c.chance(2), c.activation()};
     Array x = c.array({m, k}, {"m"});
     Array weights = c.array(op.transposed_weights ? Extents{n, k} : Extents{k, n});
@@ -298,6 +299,19 @@ TEST(Products, ConvolutionsOfEveryKind) {
       y.at(i) = activated(op.activation, y.at(i) + (bias ? bias.values[i[1]] : 0));
     });
     expect_close(c.run(op, {x, weights, bias, residual}, {0})[0], y);
+  });
+}
+
+TEST(Products, ConvolutionsOfLargeImages) {
+  for_each_case(20, [](Case& c) {
+    const std::int64_t channels = c.pick({1, 1, 2}), side = 100 / channels + 1,
+                       pad = c.between(1, 2);
+    const std::int64_t stride = c.between(1, 2), out = (side + 2 * pad - 3) / stride + 1;
+    const Conv op{{{3, 3}, {stride, stride}, {1, 1}, {pad, pad}, {pad, pad}}, channels};
+    Array x = c.array({channels, channels, side, side}), weights = c.array({channels, 1, 3, 3});
+    Array y = zeros({channels, channels, out, out});
+    convolve(op, x, weights, y);
+    expect_close(c.run(op, {x, weights}, {0})[0], y);
   });
 }
 

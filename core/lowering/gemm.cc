@@ -4,12 +4,15 @@
 
 #include "core/lowering/arithmetic.h"
 #include "core/lowering/kernel_names.h"
+#include "core/lowering/sharing.h"
 #include "kernels/panel.h"
 
 namespace nnc {
 namespace {
 
 using kernels::kPanelWidth;
+
+constexpr std::string_view kMatrixKernel = "packed_gemm";
 
 // Two run-time tensors go to BLAS from this many rows, columns and terms on.
 constexpr std::int64_t kBlasMinExtent = 1024;
@@ -125,12 +128,7 @@ LoopNest depth_loops(const Product& p) {
 // `panels` is [G, panels, depth, columns of a panel].
 void call_packed(Emitter& emit, std::string_view kernel, const Product& p, const View& panels) {
   const Sizes sizes(p);
-  std::optional<View> bias = p.bias, residual = p.residual;
-  if (bias) bias = with_adjacent_columns(emit, *bias);
-  if (residual && !has_adjacent_columns(*residual)) {
-    emit.copy(*residual, p.out);
-    residual = p.out;
-  }
+  const std::optional<View>&bias = p.bias, &residual = p.residual;
   auto row_axes = [&](const View& view) { return only_axes(view, 1, sizes.row_axes); };
   const LoopNest rows =
       merge_loops(std::array{row_axes(p.a), row_axes(p.out), row_axes(residual.value_or(p.out))});
@@ -161,6 +159,44 @@ void call_packed(Emitter& emit, std::string_view kernel, const Product& p, const
   emit.call(fmt::format("{}<{}>", kernel, weight_type_name(panels.dtype)), operands);
 }
 
+// The part of a product that lies in a range of one axis of `out`, and its panels.
+void narrow(Product& p, View& panels, int axis, const Dim& first, const Dim& count) {
+  const bool of_columns = axis == p.out.rank() - 1;
+  p.out = p.out.sliced(axis, first, count);
+  if (p.residual) p.residual = p.residual->sliced(axis, first, count);
+  if (!of_columns) p.a = p.a.sliced(axis, first, count);
+  if (axis != 0 && !of_columns) return;
+  if (p.bias) p.bias = p.bias->sliced(of_columns ? 1 : 0, first, count);
+  panels = of_columns ? panels.sliced(1, first / kPanelWidth, ceil_div(count, kPanelWidth))
+                      : panels.sliced(0, first, count);
+}
+
+// Threads share the longest axis. Only a matrix product can be cut between its columns.
+void emit_packed(Emitter& emit, std::string_view kernel, Product p, const View& panels) {
+  if (p.bias) p.bias = with_adjacent_columns(emit, *p.bias);
+  if (p.residual && !has_adjacent_columns(*p.residual)) {
+    emit.copy(*p.residual, p.out);
+    p.residual = p.out;
+  }
+  const Sizes sizes(p);
+  const int columns = p.out.rank() - 1;
+  int axis = 0;
+  for (int other = 1; other < columns; ++other) {
+    if (provably_lt(p.out.shape[axis], p.out.shape[other])) axis = other;
+  }
+  if (kernel == kMatrixKernel && provably_lt(sizes.groups * sizes.rows, sizes.columns)) {
+    axis = columns;
+  }
+  const Dim cost = p.out.size().is_constant() ? p.out.size() * sizes.depth : p.out.size();
+  share_range(emit, p.out.shape[axis], axis == columns ? kPanelWidth : 1, cost,
+              [&](const Dim& first, const Dim& count) {
+                Product part = p;
+                View part_panels = panels;
+                narrow(part, part_panels, axis, first, count);
+                call_packed(emit, kernel, part, part_panels);
+              });
+}
+
 View prepare_panels(Emitter& emit, const View& b, DType packed) {
   auto pack = [&](Emitter& e, const std::vector<View>& from) {
     Shape shape = b.shape;
@@ -189,7 +225,7 @@ void emit_depthwise(Emitter& emit, Product p) {
   p.out = groups_to_columns(p.out);
   if (p.bias) p.bias = groups_to_columns(*p.bias);
   if (p.residual) p.residual = groups_to_columns(*p.residual);
-  call_packed(emit, "packed_depthwise", p, prepare_panels(emit, p.b, DType::float32));
+  emit_packed(emit, "packed_depthwise", p, prepare_panels(emit, p.b, DType::float32));
 }
 
 bool suits_dot_products(const Product& p) {
@@ -203,7 +239,7 @@ void emit_dot_products(Emitter& emit, const Product& p) {
   const Sizes sizes(p);
   const View panels = prepare_dense(emit, p.b.moved(p.b.rank() - 1, 1),
                                     {sizes.groups, sizes.columns, sizes.depth, 1});
-  call_packed(emit, "packed_dot", p, panels);
+  emit_packed(emit, "packed_dot", p, panels);
 }
 
 // Run-time weights, seen as panels where they lie, if that is possible and pays.
@@ -220,7 +256,7 @@ std::optional<View> panels_in_place(const Product& p) {
 
 void emit_packed_product(Emitter& emit, const Product& p) {
   const std::optional<View> in_place = panels_in_place(p);
-  call_packed(emit, "packed_gemm", p,
+  emit_packed(emit, kMatrixKernel, p,
               in_place ? *in_place : prepare_panels(emit, p.b, packed_type(emit, p.b)));
 }
 

@@ -68,6 +68,28 @@ AxisPlan plan_ordinary(const Window& window, int axis, const Dim& inputs, const 
   return {{trimmed(sweep, inputs)}};
 }
 
+// Gives each of the few outputs that meet padding a sweep of its own, without those taps.
+AxisPlan with_separate_borders(const AxisPlan& plan, const Dim& inputs) {
+  constexpr std::int64_t kMaxBorder = 2;
+  const Sweep& whole = plan.sweeps.front();
+  const Dim leading = ceil_div(max(-whole.first_input, 0), whole.stride);
+  const Dim trailing = ceil_div(max(whole.overhang, 0), whole.stride);
+  const Dim inner = whole.outputs.count - leading - trailing;
+  if (!inner.is_constant() || inner.value() < 1 ||
+      !provably_le(max(leading, trailing), kMaxBorder)) {
+    return plan;
+  }
+  AxisPlan parts;
+  for (Dim first = 0; first != whole.outputs.count;) {
+    Sweep part = whole;
+    part.outputs = {first, first == leading ? inner : 1};
+    part.first_input += first * whole.stride;
+    parts.sweeps.push_back(trimmed(part, inputs));
+    first += part.outputs.count;
+  }
+  return parts;
+}
+
 // Tap k takes input i to output i * stride + k * dilation - pad. So taps a `period` apart reach the
 // same outputs, and taken backwards they read the input forwards.
 AxisPlan plan_transposed(const Window& window, int axis, const Dim& inputs, const Dim& outputs) {
@@ -96,6 +118,16 @@ Extents channels_last(int rank) {
   return order;
 }
 
+bool has_channels_last(const View& x) { return x.shape[1] == 1 || x.strides[1] == 1; }
+
+// Whether more calls, each with its own copy of some weights, cost less than a padded copy of `x`.
+bool suits_separate_borders(const View& x, const View& weights) {
+  constexpr std::int64_t kCostOfCalls = 8192, kCopiesOfWeights = 8;  // in elements copied
+  return is_constant(x.shape) && x.rank() <= kFirstSpatial + 2 && has_channels_last(x) &&
+         Emitter::is_constant(weights) &&
+         provably_le(kCostOfCalls + weights.size() * kCopiesOfWeights, x.size());
+}
+
 // Pads `x` for all the sweeps, and moves them along. Windows are read channels last.
 View arrange_input(Emitter& emit, const View& x, std::vector<AxisPlan>& plans, bool is_pointwise) {
   Shape begin(x.rank()), end(x.rank());
@@ -111,7 +143,7 @@ View arrange_input(Emitter& emit, const View& x, std::vector<AxisPlan>& plans, b
   if (const Shape none(x.rank()); begin != none || end != none) {
     return pad_with(emit, x, begin, end, emit.scalar(x.dtype, 0), order);
   }
-  if (is_pointwise || x.shape[1] == 1 || x.strides[1] == 1) return x;
+  if (is_pointwise || has_channels_last(x)) return x;
   const View copy = emit.allocate(x.dtype, x.shape, order);
   emit.copy(x, copy);
   return copy;
@@ -175,6 +207,9 @@ void Lowering::visit(const Conv& op) {
   for (int axis = kFirstSpatial; axis < x.rank(); ++axis) {
     const auto plan = op.transposed ? plan_transposed : plan_ordinary;
     plans.push_back(plan(op.window, axis - kFirstSpatial, x.shape[axis], type.shape[axis]));
+    if (!op.transposed && suits_separate_borders(x, input(1))) {
+      plans.back() = with_separate_borders(plans.back(), x.shape[axis]);
+    }
   }
   const bool is_pointwise = op.groups == 1 && product(op.window.kernel) == 1;
   Product whole{.a = grouped(arrange_input(emit_, x, plans, is_pointwise), op.groups),

@@ -1,4 +1,5 @@
 // Float matrix products, convolutions and recurrent layers on packed weights.
+#include "kernels/dot.h"
 #include "kernels/gemm.h"
 #include "kernels/recurrent.h"
 #include "runtime/tables/table.h"
@@ -18,7 +19,7 @@ constexpr KernelEntry kEntries[] = {
     NNC_PACKED_KERNELS(F16),
     NNC_PACKED_KERNELS(BF16),
     NNC_KERNEL("kernels/gemm.h", packed_depthwise<float>),
-    NNC_KERNEL("kernels/gemm.h", packed_dot<float>),
+    NNC_KERNEL("kernels/dot.h", packed_dot<float>),
 };
 
 }  // namespace
