@@ -4,6 +4,7 @@
 #include "core/passes/crop_convolutions.h"
 #include "core/passes/fuse_epilogues.h"
 #include "core/passes/fuse_padding.h"
+#include "core/passes/fuse_quantized.h"
 #include "core/passes/hoist_invariants.h"
 #include "core/passes/look_up_one_hots.h"
 #include "core/passes/recognize_cells.h"
@@ -20,6 +21,8 @@ struct Pass {
 };
 
 constexpr Pass kPasses[] = {
+    // First, since any other pass would fold 8-bit weights into floats.
+    {"fuse_quantized", fuse_quantized, true},
     // First, so that a cell that was spelled out can take any form too.
     {"recognize_cells", recognize_cells, true},
     {"single_steps_to_cells", single_steps_to_cells, true},

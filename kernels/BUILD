@@ -5,6 +5,7 @@ VOCABULARY = [
     "base.h",
     "float_mode.h",
     "functions.h",
+    "integer_layout.h",
     "narrow.h",
     "panel.h",
 ]

@@ -55,6 +55,7 @@ std::optional<DType> parse_dtype(std::string_view name);
 
 inline bool is_float(DType dtype) { return category(dtype) == Category::real; }
 inline bool is_integer(DType dtype) { return !is_float(dtype) && dtype != DType::boolean; }
+inline bool is_byte(DType dtype) { return dtype == DType::int8 || dtype == DType::uint8; }
 // Whether C++ has arithmetic on it. The others are computed on through Cast.
 inline bool is_native(DType dtype) { return dtype <= DType::boolean; }
 

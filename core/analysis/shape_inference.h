@@ -38,6 +38,7 @@ class ShapeInference final : public OpVisitor {
   // These pass for an omitted input.
   void expect_dtype(std::size_t input, DType dtype, std::string_view what);
   void expect_type(std::size_t input, DType dtype, const Shape& shape, std::string_view what);
+  void expect_spread(std::size_t input, DType dtype, const Shape& target, std::string_view what);
   // These need the input.
   void expect_rank(std::size_t input, std::size_t rank, std::string_view what);
   void expect_function(Fn function, std::size_t input);
@@ -45,6 +46,7 @@ class ShapeInference final : public OpVisitor {
   void expect_axis(std::int64_t axis, std::size_t input);
   void expect_single(std::size_t input, DType dtype, std::string_view what);
 
+  Shape product_shape(const Shape& a, const Shape& b);
   void expect_window(const Window& window);
   // Returns the hidden size. `directions` is empty for a Cell.
   Dim expect_cell_inputs(const CellSpec& spec, const Shape& directions, const Dim& batch,

@@ -45,6 +45,7 @@ struct BuildContext {
   std::map<std::string, Range> dims{};  // the user's bounds, for symbols made on the way
   Rule rule{};
   Trace* trace = nullptr;
+  bool keeps_quantized_weights = false;  // unfolded, for a later pass to take
   bool sampled = false;  // whether the main graph has samples
 
   std::map<std::string, int> symbol_names{};

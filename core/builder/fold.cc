@@ -17,6 +17,12 @@ bool can_fold(const Op& op) {
          !op.as<Recurrent>();
 }
 
+bool is_kept_quantized(const Candidate& candidate) {
+  const auto* quantize = candidate.op.as<Quantize>();
+  return quantize && quantize->is_inverse() && candidate.inputs[0].rank() >= 2 &&
+         candidate.builder.context().keeps_quantized_weights;
+}
+
 bool is_worth_storing(const Candidate& candidate) {
   std::int64_t read = 0;
   for (const Expr& input : candidate.inputs) read += input ? input.constant()->size() : 0;
@@ -64,7 +70,7 @@ std::optional<Exprs> fold(const Candidate& candidate) {
   }
 
   const auto is_known = [](const Expr& input) { return !input || input.constant(); };
-  if (!std::ranges::all_of(inputs, is_known) || !can_fold(op) || !is_worth_storing(candidate)) {
+  if (!std::ranges::all_of(inputs, is_known) || !can_fold(op) || !is_worth_storing(candidate) || is_kept_quantized(candidate)) {
     return std::nullopt;
   }
   if (op.as<Reshape>()) {

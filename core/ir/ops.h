@@ -139,6 +139,27 @@ struct Pool {
   NNC_OP(Pool, function, window, ceil, count_pads)
 };
 
+// ---- 8-bit integers ----
+
+// x, scale, zero point (both float32, and broadcast to x). round(x / scale) + zero point, saturated
+// to int8 or uint8, or the inverse of that to float32.
+struct Quantize {
+  DType to = DType::uint8;
+  NNC_OP(Quantize, to)
+
+  bool is_inverse() const { return to == DType::float32; }
+};
+
+// a, b (int8 or uint8, shaped as MatMul's), a_zero? (by row), b_zero?, offset? (int32, by column),
+// scale?, shift? (float32, by column). The int32 (a - a_zero) * (b - b_zero) + offset or, with a
+// scale, the float32 activation(that * scale + shift).
+struct IntegerMatMul {
+  enum Input { kA, kB, kAZero, kBZero, kOffset, kScale, kShift };
+
+  Activation activation{};
+  NNC_OP(IntegerMatMul, activation)
+};
+
 // ---- Recurrence ----
 
 enum class CellKind { rnn, gru, lstm };
