@@ -22,6 +22,9 @@
   X(ngram)                       \
   X(normalization)               \
   X(pooling)                     \
+  X(quantization)                \
+  X(quantized_lstm)              \
+  X(quantized_products)          \
   X(random)                      \
   X(recurrent)                   \
   X(reduction)                   \
