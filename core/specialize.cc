@@ -34,7 +34,10 @@ class Specializer {
   Specializer(const Model& model, const Bindings& bindings, const Options& options, Trace* trace)
       : model_(model),
         bindings_(bindings),
-        context_{.options = options, .dims = bindings.dims, .trace = trace, .keeps_quantized_weights = options.optimize} {}
+        context_{.options = options,
+                 .dims = bindings.dims,
+                 .trace = trace,
+                 .keeps_quantized_weights = options.optimize} {}
 
   Graph run(const Feeds* feeds) {
     const BoundInputs bound = bind_inputs(model_, bindings_, feeds);

@@ -1,5 +1,5 @@
-// Exact sums of products of bytes, in vectors. A lane of the weights holds four consecutive unsigned
-// bytes of one column, and a word of activations is repeated across the lanes.
+// Exact sums of products of bytes, in vectors. A lane of the weights holds four consecutive
+// unsigned bytes of one column, and a word of activations is repeated across the lanes.
 //
 // x86's multiply-add of byte pairs saturates, so it is not used: without a four-byte dot product,
 // the even and the odd bytes are multiplied in turn, as 16-bit numbers.
@@ -24,13 +24,17 @@ NNC_INLINE UintVec alternate_bytes(UintVec bytes) {
 NNC_INLINE UintVec add_pair_products(UintVec sums, UintVec a, UintVec b) {
 #if defined(NNC_SIMD_AVX2) || (defined(NNC_SIMD_AVX512) && defined(__AVX512BW__))
   UintVec products;
-  __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0" : "+v"(sums), "=&v"(products) : "v"(a), "v"(b));
+  __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+          : "+v"(sums), "=&v"(products)
+          : "v"(a), "v"(b));
   return sums;
 #elif defined(NNC_SIMD_SSE2)
   __asm__("pmaddwd %2, %1\n\tpaddd %1, %0" : "+x"(sums), "+&x"(a) : "x"(b));
   return sums;
 #elif defined(NNC_SIMD_NEON)
-  __asm__("uadalp %0.4s, %1.8h" : "+w"(sums) : "w"(bit_cast<HalfWordVec>(a) * bit_cast<HalfWordVec>(b)));
+  __asm__("uadalp %0.4s, %1.8h"
+          : "+w"(sums)
+          : "w"(bit_cast<HalfWordVec>(a) * bit_cast<HalfWordVec>(b)));
   return sums;
 #else
   return sums + (a & 0xffff) * (b & 0xffff) + (a >> 16) * (b >> 16);
@@ -72,7 +76,9 @@ struct PairProducts {
   static constexpr std::uint32_t kOffset = 0;
 
   template <int kPass>
-  static NNC_INLINE UintVec share(UintVec bytes) { return alternate_bytes<kPass>(bytes); }
+  static NNC_INLINE UintVec share(UintVec bytes) {
+    return alternate_bytes<kPass>(bytes);
+  }
   static NNC_INLINE UintVec add(UintVec sums, UintVec activations, UintVec weights) {
     return add_pair_products(sums, activations, weights);
   }
@@ -84,7 +90,9 @@ struct QuadProducts {
   static constexpr std::uint32_t kOffset = kDotOffset;
 
   template <int kPass>
-  static NNC_INLINE UintVec share(UintVec bytes) { return bytes; }
+  static NNC_INLINE UintVec share(UintVec bytes) {
+    return bytes;
+  }
   static NNC_INLINE UintVec add(UintVec sums, UintVec activations, UintVec weights) {
     return add_quad_products(sums, activations, weights);
   }

@@ -14,7 +14,9 @@ namespace {
 
 constexpr std::uint32_t kSignedByteOffset = 128;
 
-NNC_INLINE Index round_up_to(Index value, Index multiple) { return (value + multiple - 1) / multiple * multiple; }
+NNC_INLINE Index round_up_to(Index value, Index multiple) {
+  return (value + multiple - 1) / multiple * multiple;
+}
 
 struct PackBytesArgs {
   const std::uint8_t* weights;
@@ -31,7 +33,8 @@ inline void pack_bytes(const PackBytesArgs& args) {
   std::uint32_t* row = args.packed;
   for (Index group = 0; group < args.groups; ++group) {
     for (Index first = 0; first < padded_columns; first += kBytePanelWidth) {
-      const Index width = args.columns - first < kBytePanelWidth ? args.columns - first : kBytePanelWidth;
+      const Index width =
+          args.columns - first < kBytePanelWidth ? args.columns - first : kBytePanelWidth;
       std::uint32_t sums[kBytePanelWidth] = {};
       for (Index k = 0; k < args.depth; row += kBytePanelWidth) {
         __builtin_memset(row, 0, sizeof sums);
@@ -67,7 +70,8 @@ struct IntegerGemmArgs {
   Index a_strides[2], a_zero_strides[2];
   Index a_is_signed, weights_are_signed;
   Activation activation;
-  NNC_FIELDS(a, packed, a_zero, weights_zero, offset, scale, bias, out, staged, groups, rows, depth, columns, a_strides, a_zero_strides, a_is_signed, weights_are_signed, activation)
+  NNC_FIELDS(a, packed, a_zero, weights_zero, offset, scale, bias, out, staged, groups, rows, depth,
+             columns, a_strides, a_zero_strides, a_is_signed, weights_are_signed, activation)
 };
 
 template <class Products>
@@ -109,7 +113,8 @@ class IntegerGemm {
   // From a tile's first vector of weights to its second.
   Index vector_step() const { return kLanes == kBytePanelWidth ? panel_step_ : kLanes; }
   float* out_row(Index row) const {
-    return static_cast<float*>(args_.out) + (group_ * args_.rows + first_row_ + row) * args_.columns;
+    return static_cast<float*>(args_.out) +
+           (group_ * args_.rows + first_row_ + row) * args_.columns;
   }
 
   void multiply_block(Index rows) {
@@ -129,7 +134,8 @@ class IntegerGemm {
     constexpr std::uint32_t kEachByte = 0x01010101;
     constexpr Index kVectorBytes = sizeof(UintVec);
     const std::uint32_t flip = args_.a_is_signed ? kSignedByteOffset : 0;
-    const std::uint8_t* a = args_.a + group_ * args_.a_strides[0] + (first_row_ + row) * args_.a_strides[1];
+    const std::uint8_t* a =
+        args_.a + group_ * args_.a_strides[0] + (first_row_ + row) * args_.a_strides[1];
     std::uint32_t* staged = args_.staged + row * 2 * run_;
     UintVec sums{};
     for (Index k = 0; k < args_.depth; k += kVectorBytes, staged += kLanes) {
@@ -149,14 +155,17 @@ class IntegerGemm {
     }
     row_sums_[row] = -Products::kOffset * static_cast<std::uint32_t>(args_.depth);
     for (int lane = 0; lane < kLanes; ++lane) row_sums_[row] += sums[lane];
-    const Index zero_at = group_ * args_.a_zero_strides[0] + (first_row_ + row) * args_.a_zero_strides[1];
+    const Index zero_at =
+        group_ * args_.a_zero_strides[0] + (first_row_ + row) * args_.a_zero_strides[1];
     row_zeros_[row] = (args_.a_zero ? args_.a_zero[zero_at] : 0) + flip - Products::kOffset;
   }
 
   NNC_INLINE Columns columns_from(Index first) const {
-    const Index panels = round_up_to(args_.columns, kBytePanelsPerTile * kBytePanelWidth) / kBytePanelWidth;
+    const Index panels =
+        round_up_to(args_.columns, kBytePanelsPerTile * kBytePanelWidth) / kBytePanelWidth;
     Columns columns;
-    columns.weights = args_.packed + (group_ * panels + first / kBytePanelWidth) * panel_step_ + first % kBytePanelWidth;
+    columns.weights = args_.packed + (group_ * panels + first / kBytePanelWidth) * panel_step_ +
+                      first % kBytePanelWidth;
     columns.first = first;
     columns.count = args_.columns - first;
     NNC_UNROLL
@@ -164,11 +173,14 @@ class IntegerGemm {
       const Index count = columns.count - v * kLanes;
       const auto read = [&](const void* values) {
         if (!values || count <= 0) return Vec{};
-        return load_up_to(static_cast<const float*>(values) + group_ * args_.columns + first + v * kLanes, count);
+        return load_up_to(
+            static_cast<const float*>(values) + group_ * args_.columns + first + v * kLanes, count);
       };
-      columns.zero[v] = bits_of(read(args_.weights_zero)) + (args_.weights_are_signed ? kSignedByteOffset : 0);
-      columns.centered_sum[v] = load_words(columns.weights + v * vector_step() + words_ * kBytePanelWidth) -
-                                columns.zero[v] * static_cast<std::uint32_t>(args_.depth);
+      columns.zero[v] =
+          bits_of(read(args_.weights_zero)) + (args_.weights_are_signed ? kSignedByteOffset : 0);
+      columns.centered_sum[v] =
+          load_words(columns.weights + v * vector_step() + words_ * kBytePanelWidth) -
+          columns.zero[v] * static_cast<std::uint32_t>(args_.depth);
       columns.offset[v] = bits_of(read(args_.offset));
       columns.scale[v] = read(args_.scale);
       columns.bias[v] = read(args_.bias);
@@ -177,7 +189,8 @@ class IntegerGemm {
   }
 
   template <int kPass, int kCount>
-  NNC_INLINE void add_pass(UintVec (&sums)[kCount][kVectors], Index row, const std::uint32_t* weights) const {
+  NNC_INLINE void add_pass(UintVec (&sums)[kCount][kVectors], Index row,
+                           const std::uint32_t* weights) const {
     const std::uint32_t* a = args_.staged + (row * 2 + kPass) * run_;
     for (Index word = 0; word < words_; ++word, ++a, weights += kBytePanelWidth) {
       const UintVec left = Products::template share<kPass>(load_words(weights));
@@ -204,14 +217,17 @@ class IntegerGemm {
     finish(totals, row, kCount, columns);
   }
 
-  NNC_NOINLINE void finish(const UintVec* totals, Index first_row, Index rows, const Columns& columns) const {
+  NNC_NOINLINE void finish(const UintVec* totals, Index first_row, Index rows,
+                           const Columns& columns) const {
     for (int v = 0; v < kVectors && v * kLanes < columns.count; ++v) {
       float* out = out_row(first_row) + columns.first + v * kLanes;
       for (Index r = 0; r < rows; ++r, out += args_.columns) {
-        const UintVec total = totals[r * kVectors + v] + columns.offset[v] - columns.zero[v] * row_sums_[first_row + r] -
+        const UintVec total = totals[r * kVectors + v] + columns.offset[v] -
+                              columns.zero[v] * row_sums_[first_row + r] -
                               columns.centered_sum[v] * row_zeros_[first_row + r];
         Vec result = bit_cast<Vec>(total);
-        if (args_.scale) result = __builtin_convertvector(bit_cast<IntVec>(total), Vec) * columns.scale[v];
+        if (args_.scale)
+          result = __builtin_convertvector(bit_cast<IntVec>(total), Vec) * columns.scale[v];
         if (args_.bias) result += columns.bias[v];
         store_up_to(out, result, columns.count - v * kLanes);
       }

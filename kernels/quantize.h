@@ -32,7 +32,8 @@ NNC_INLINE void dequantize_block(float* out, const Byte* x, const float* scale, 
   float values[kQuantizeBlock];
   for (Index i = 0; i < kQuantizeBlock; ++i) values[i] = x[i];
   NNC_UNROLL
-  for (Index i = 0; i < kQuantizeBlock; i += kLanes) store(out + i, (load(values + i) - load(zero + i)) * load(scale + i));
+  for (Index i = 0; i < kQuantizeBlock; i += kLanes)
+    store(out + i, (load(values + i) - load(zero + i)) * load(scale + i));
 }
 
 template <class To, class From, void (*kBlock)(To*, const From*, const float*, const float*)>

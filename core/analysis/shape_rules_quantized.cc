@@ -10,14 +10,16 @@ void expect_bytes(DType dtype, std::string_view what) {
 
 }  // namespace
 
-void ShapeInference::expect_spread(std::size_t input, DType dtype, const Shape& target, std::string_view what) {
+void ShapeInference::expect_spread(std::size_t input, DType dtype, const Shape& target,
+                                   std::string_view what) {
   if (!has(input)) return;
   expect_dtype(input, dtype, what);
   const Shape& given = shape(input);
   if (given.size() > target.size()) invalid("{} {} does not broadcast to {}", what, given, target);
   for (std::size_t back = 1; back <= given.size(); ++back) {
     const Dim& extent = given[given.size() - back];
-    if (extent != 1) require_equal(extent, target[target.size() - back], fmt::format("a dimension of {}", what));
+    if (extent != 1)
+      require_equal(extent, target[target.size() - back], fmt::format("a dimension of {}", what));
   }
 }
 

@@ -46,7 +46,7 @@ struct BuildContext {
   Rule rule{};
   Trace* trace = nullptr;
   bool keeps_quantized_weights = false;  // unfolded, for a later pass to take
-  bool sampled = false;  // whether the main graph has samples
+  bool sampled = false;                  // whether the main graph has samples
 
   std::map<std::string, int> symbol_names{};
   std::int64_t nesting = 0;

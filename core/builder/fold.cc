@@ -70,7 +70,8 @@ std::optional<Exprs> fold(const Candidate& candidate) {
   }
 
   const auto is_known = [](const Expr& input) { return !input || input.constant(); };
-  if (!std::ranges::all_of(inputs, is_known) || !can_fold(op) || !is_worth_storing(candidate) || is_kept_quantized(candidate)) {
+  if (!std::ranges::all_of(inputs, is_known) || !can_fold(op) || !is_worth_storing(candidate) ||
+      is_kept_quantized(candidate)) {
     return std::nullopt;
   }
   if (op.as<Reshape>()) {

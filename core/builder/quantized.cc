@@ -41,14 +41,17 @@ Expr per_channel(const Expr& values, const Dim& channels, const Shape& shape) {
 constexpr std::int64_t kExactFloatDepth = (1 << 24) / (255 * 255);
 
 // Small groups would leave the integer kernel's vectors empty.
-Expr conv_in_floats(const Conv& op, const Quantized& x, const Quantized& weights, const Expr& bias) {
+Expr conv_in_floats(const Conv& op, const Quantized& x, const Quantized& weights,
+                    const Expr& bias) {
   Builder& builder = x.values.builder();
   const Dim& channels = weights.values.dim(0);
   Shape column(weights.values.rank(), 1);
   column[0] = channels;
   const Expr one = builder.scalar(DType::float32, 1);
-  const Expr sums = builder.emit(op, {dequantize({x.values, one, x.zero}), dequantize({weights.values, one, per_channel(weights.zero, channels, column)}),
-                                      is_int32(bias) ? cast(bias, DType::float32) : Expr()});
+  const Expr sums = builder.emit(
+      op, {dequantize({x.values, one, x.zero}),
+           dequantize({weights.values, one, per_channel(weights.zero, channels, column)}),
+           is_int32(bias) ? cast(bias, DType::float32) : Expr()});
   if (!x.scale) return cast(sums, DType::int32);
   column.pop_back();
   const Expr scaled = sums * per_channel(scale_product(x, weights), channels, column);
@@ -66,7 +69,8 @@ Expr patches(const Conv& op, const Quantized& x) {
   Expr taps = pad(x.values, begin, end, cast_if_given(x.zero, x.values.dtype()));
   for (std::size_t i = 0; i < window.kernel.size(); ++i) {
     const int axis = kFirstSpatialAxis + static_cast<int>(i);
-    taps = builder.emit(Windows{axis, window.kernel[i], window.strides[i], window.dilations[i]}, {taps});
+    taps = builder.emit(Windows{axis, window.kernel[i], window.strides[i], window.dilations[i]},
+                        {taps});
   }
   Shape grouped = taps.shape();
   grouped[1] = grouped[1] / op.groups;
@@ -79,19 +83,23 @@ Expr patches(const Conv& op, const Quantized& x) {
 Expr quantize(const Expr& x, const Expr& scale, const Expr& zero, DType to, bool saturate) {
   Builder& builder = x.builder();
   const Expr offset = float_zero(zero, builder);
-  if (is_byte(to) && x.dtype() == DType::float32) return builder.emit(Quantize{to}, {x, scale, offset});
+  if (is_byte(to) && x.dtype() == DType::float32)
+    return builder.emit(Quantize{to}, {x, scale, offset});
   const Expr steps = cast(x / scale, DType::float32);
   if (is_float(to)) return builder.emit(Cast{to, saturate}, {steps + offset});
   const double count = std::ldexp(1, bit_width(to));
   const double lowest = category(to) == Category::signed_integer ? -count / 2 : 0;
-  return cast(unary(Fn::Clip, unary(Fn::Round, steps) + offset, static_cast<float>(lowest), static_cast<float>(lowest + count - 1)), to);
+  return cast(unary(Fn::Clip, unary(Fn::Round, steps) + offset, static_cast<float>(lowest),
+                    static_cast<float>(lowest + count - 1)),
+              to);
 }
 
 Expr dequantize(const Quantized& x) {
   Builder& builder = x.values.builder();
   const Expr scale = cast(x.scale, DType::float32);
   const Expr zero = float_zero(x.zero, builder);
-  if (is_byte(x.values.dtype())) return builder.emit(Quantize{DType::float32}, {x.values, scale, zero});
+  if (is_byte(x.values.dtype()))
+    return builder.emit(Quantize{DType::float32}, {x.values, scale, zero});
   return (cast(x.values, DType::float32) - zero) * scale;
 }
 
@@ -105,15 +113,19 @@ Quantized quantize_dynamically(const Expr& x) {
 }
 
 Expr quantized_matmul(const Quantized& a, const Quantized& b, const Expr& bias) {
-  if (b.values.rank() == 1) return squeeze(quantized_matmul(a, {unsqueeze(b.values, {1}), b.scale, b.zero}, bias), {-1});
-  if (a.values.rank() == 1) return squeeze(quantized_matmul({unsqueeze(a.values, {0}), a.scale, a.zero}, b, bias), {-2});
+  if (b.values.rank() == 1)
+    return squeeze(quantized_matmul(a, {unsqueeze(b.values, {1}), b.scale, b.zero}, bias), {-1});
+  if (a.values.rank() == 1)
+    return squeeze(quantized_matmul({unsqueeze(a.values, {0}), a.scale, a.zero}, b, bias), {-2});
 
   // The kernel scales and adds by column. What varies by row is left for later.
   const auto varies_by_row = [](const Expr& x) { return x && x.rank() >= 2 && x.dim(-2) != 1; };
   const Expr scale = scale_product(a, b);
   const bool fused = !varies_by_row(scale) && !varies_by_row(bias);
-  Exprs in{a.values, b.values, cast_if_given(a.zero, DType::int32), cast_if_given(b.zero, DType::int32)};
-  if (fused) in.insert(in.end(), {is_int32(bias) ? bias : Expr(), scale, is_int32(bias) ? Expr() : bias});
+  Exprs in{a.values, b.values, cast_if_given(a.zero, DType::int32),
+           cast_if_given(b.zero, DType::int32)};
+  if (fused)
+    in.insert(in.end(), {is_int32(bias) ? bias : Expr(), scale, is_int32(bias) ? Expr() : bias});
   Expr result = a.values.builder().emit(IntegerMatMul{}, in);
   if (fused) return result;
   if (is_int32(bias)) result = result + bias;
@@ -121,7 +133,8 @@ Expr quantized_matmul(const Quantized& a, const Quantized& b, const Expr& bias) 
   return bias && !is_int32(bias) ? result + bias : result;
 }
 
-Expr quantized_conv(const Conv& op, const Quantized& x, const Quantized& weights, const Expr& bias) {
+Expr quantized_conv(const Conv& op, const Quantized& x, const Quantized& weights,
+                    const Expr& bias) {
   Builder& builder = x.values.builder();
   // Inference checks the operands, and gives the shape.
   Value input{.type = {DType::float32, x.values.shape()}};
@@ -130,15 +143,22 @@ Expr quantized_conv(const Conv& op, const Quantized& x, const Quantized& weights
   const Dim& channels = shape[1];
   const Dim depth = product(std::span(weights.values.shape()).subspan(1));
   if (bias) builder.require_equal(bias.size(), channels, "the size of the bias");
-  if (op.groups > 1 && provably_le(depth, kExactFloatDepth)) return conv_in_floats(op, x, weights, bias);
+  if (op.groups > 1 && provably_le(depth, kExactFloatDepth))
+    return conv_in_floats(op, x, weights, bias);
 
   const Dim width = channels / op.groups;
-  const auto by_column = [&](const Expr& values) { return per_channel(values, channels, {op.groups, 1, width}); };
+  const auto by_column = [&](const Expr& values) {
+    return per_channel(values, channels, {op.groups, 1, width});
+  };
   Shape grouped{op.groups, shape[0]};
   grouped.insert(grouped.end(), shape.begin() + kFirstSpatialAxis, shape.end());
-  const Expr rows = reshape(patches(op, x), {op.groups, product(std::span(grouped).subspan(1)), depth});
-  const Expr columns = move_axis(reshape(move_axis(weights.values, 1, -1), {op.groups, width, depth}), 1, 2);
-  const Expr products = quantized_matmul({rows, x.scale, x.zero}, {columns, by_column(weights.scale), by_column(weights.zero)}, by_column(bias));
+  const Expr rows =
+      reshape(patches(op, x), {op.groups, product(std::span(grouped).subspan(1)), depth});
+  const Expr columns =
+      move_axis(reshape(move_axis(weights.values, 1, -1), {op.groups, width, depth}), 1, 2);
+  const Expr products = quantized_matmul(
+      {rows, x.scale, x.zero}, {columns, by_column(weights.scale), by_column(weights.zero)},
+      by_column(bias));
   grouped.push_back(width);
   return reshape(move_axis(move_axis(reshape(products, grouped), 0, 1), -1, 2), shape);
 }

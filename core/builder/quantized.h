@@ -22,6 +22,7 @@ Quantized quantize_dynamically(const Expr& x);
 // before scaling, and a float32 one after.
 Expr quantized_matmul(const Quantized& a, const Quantized& b, const Expr& bias = {});
 // x has one scale and zero point. The weights' may be vectors, with one for each output channel.
-Expr quantized_conv(const Conv& op, const Quantized& x, const Quantized& weights, const Expr& bias = {});
+Expr quantized_conv(const Conv& op, const Quantized& x, const Quantized& weights,
+                    const Expr& bias = {});
 
 }  // namespace nnc

@@ -29,8 +29,8 @@
   X(FullyConnected, arithmetic) \
   X(Conv, arithmetic)           \
   X(Pool, arithmetic)           \
-  X(Quantize, plain) \
-  X(IntegerMatMul, plain) \
+  X(Quantize, plain)            \
+  X(IntegerMatMul, plain)       \
   X(Cell, arithmetic)           \
   X(Recurrent, arithmetic)      \
   X(ReverseSequence, movement)  \

@@ -8,18 +8,26 @@
 namespace nnc {
 namespace {
 
-using enum IntegerMatMul::Input;
-
-Dim round_up(const Dim& value, std::int64_t multiple) { return ceil_div(value, multiple) * multiple; }
+Dim round_up(const Dim& value, std::int64_t multiple) {
+  return ceil_div(value, multiple) * multiple;
+}
 
 // From [groups, depth, columns].
 View pack_bytes(Emitter& emit, const std::vector<View>& sources) {
   const View& weights = sources[0];
   const Shape& shape = weights.shape;
-  const Dim panels = round_up(ceil_div(shape[2], kernels::kBytePanelWidth), kernels::kBytePanelsPerTile);
+  const Dim panels =
+      round_up(ceil_div(shape[2], kernels::kBytePanelWidth), kernels::kBytePanelsPerTile);
   const Dim rows = ceil_div(shape[1], kernels::kBytesPerWord) + 1;
-  const View packed = emit.allocate(DType::uint32, {shape[0], panels, rows, kernels::kBytePanelWidth});
-  emit.call("pack_bytes", {{"weights", weights}, {"packed", packed}, {"groups", shape[0]}, {"depth", shape[1]}, {"columns", shape[2]}, {"strides", weights.strides}, {"is_signed", weights.dtype == DType::int8}});
+  const View packed =
+      emit.allocate(DType::uint32, {shape[0], panels, rows, kernels::kBytePanelWidth});
+  emit.call("pack_bytes", {{"weights", weights},
+                           {"packed", packed},
+                           {"groups", shape[0]},
+                           {"depth", shape[1]},
+                           {"columns", shape[2]},
+                           {"strides", weights.strides},
+                           {"is_signed", weights.dtype == DType::int8}});
   return packed;
 }
 
@@ -27,20 +35,25 @@ View pack_bytes(Emitter& emit, const std::vector<View>& sources) {
 class ProductAxes {
  public:
   ProductAxes(Emitter& emit, const Shape& out, bool has_groups)
-      : emit_(emit), leading_(out.begin(), out.end() - 2), has_groups_(has_groups), height_(out[out.size() - 2]) {}
+      : emit_(emit),
+        leading_(out.begin(), out.end() - 2),
+        has_groups_(has_groups),
+        height_(out[out.size() - 2]) {}
 
   Dim groups() const { return has_groups_ ? product(leading_) : 1; }
   Dim rows() const { return has_groups_ ? height_ : product(leading_) * height_; }
 
   // As [groups, rows, width].
   View by_row(const View& view, const Dim& width) const {
-    return emit_.reshape(view.broadcast_to(with(leading_, height_, width)), {groups(), rows(), width});
+    return emit_.reshape(view.broadcast_to(with(leading_, height_, width)),
+                         {groups(), rows(), width});
   }
 
   // As [groups, height, width].
   View by_group(const View& view, const Dim& height, const Dim& width) const {
     const Shape leading = has_groups_ ? leading_ : Shape(leading_.size(), 1);
-    return emit_.reshape(view.broadcast_to(with(leading, height, width)), {groups(), height, width});
+    return emit_.reshape(view.broadcast_to(with(leading, height, width)),
+                         {groups(), height, width});
   }
 
  private:
@@ -63,7 +76,8 @@ bool is_one_matrix(const std::optional<View>& view) {
 }
 
 // Work on constants is done once, unless a symbol sizes it.
-View derive(Emitter& emit, const std::string& recipe, const View& source, const Emitter::Maker& make) {
+View derive(Emitter& emit, const std::string& recipe, const View& source,
+            const Emitter::Maker& make) {
   return is_constant(source.shape) ? emit.prepare(recipe, {source}, make) : make(emit, {source});
 }
 
@@ -72,16 +86,19 @@ View derive(Emitter& emit, const std::string& recipe, const View& source, const 
 void Lowering::visit(const Quantize& op) {
   const View& x = input(0);
   const View out = allocate_like(emit_, result_type(), {x});
-  emit_map(emit_, op.is_inverse() ? by_type("dequantize", x.dtype) : by_type("quantize", op.to), inputs_from(0), out);
+  emit_map(emit_, op.is_inverse() ? by_type("dequantize", x.dtype) : by_type("quantize", op.to),
+           inputs_from(0), out);
   result(out);
 }
 
 void Lowering::visit(const IntegerMatMul& op) {
+  using enum IntegerMatMul::Input;
   const View out = allocate_result();
   result(out);
   if (out.size() == 0) return;
   bool has_groups = false;
-  for (int index : {kB, kBZero, kOffset, kScale, kShift}) has_groups |= !is_one_matrix(optional_input(index));
+  for (int index : {kB, kBZero, kOffset, kScale, kShift})
+    has_groups |= !is_one_matrix(optional_input(index));
   const ProductAxes axes(emit_, out.shape, has_groups);
   const Dim& depth = input(kA).shape.back();
   const Dim& columns = out.shape.back();
@@ -90,19 +107,23 @@ void Lowering::visit(const IntegerMatMul& op) {
     if (!optional_input(index)) return std::nullopt;
     const View values = axes.by_group(input(index), 1, columns);
     if (values.is_dense()) return values;
-    return derive(emit_, "dense", values, [](Emitter& emit, const auto& in) { return emit.dense(in[0]); });
+    return derive(emit_, "dense", values,
+                  [](Emitter& emit, const auto& in) { return emit.dense(in[0]); });
   };
   const View a = with_adjacent_columns(emit_, axes.by_row(input(kA), depth));
-  const Dim words = round_up(ceil_div(depth, kernels::kBytesPerWord), kernels::kStagedWordAlignment);
+  const Dim words =
+      round_up(ceil_div(depth, kernels::kBytesPerWord), kernels::kStagedWordAlignment);
   Operands operands{
       {"a", a},
-      {"packed", derive(emit_, "byte panels", axes.by_group(input(kB), depth, columns), pack_bytes)},
+      {"packed",
+       derive(emit_, "byte panels", axes.by_group(input(kB), depth, columns), pack_bytes)},
       {"weights_zero", per_column(kBZero)},
       {"offset", per_column(kOffset)},
       {"scale", per_column(kScale)},
       {"bias", per_column(kShift)},
       {"out", out},
-      {"staged", emit_.allocate(DType::uint32, {min(axes.rows(), kernels::kStagedByteRows), 2, words})},
+      {"staged",
+       emit_.allocate(DType::uint32, {min(axes.rows(), kernels::kStagedByteRows), 2, words})},
       {"groups", axes.groups()},
       {"rows", axes.rows()},
       {"depth", depth},

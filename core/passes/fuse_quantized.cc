@@ -6,8 +6,6 @@
 namespace nnc {
 namespace {
 
-using enum IntegerMatMul::Input;
-
 // Whether `values`, broadcast to this rank, varies along `axis` at most. -1 is no axis.
 bool varies_only_along(const Shape& values, int rank, int axis) {
   const int first = rank - static_cast<int>(values.size());
@@ -21,8 +19,10 @@ bool varies_only_along(const Shape& values, int rank, int axis) {
 // scale and zero point. This reads the old graph, since in the new one constants are folded.
 std::optional<Quantized> quantized_input(const Site& site, std::size_t index, int axis = -1) {
   const Node* source = site.node.inputs[index]->producer;
-  if (!source || !source->op.as<Quantize>() || !source->op.as<Quantize>()->is_inverse()) return std::nullopt;
-  Quantized x{site.mapped(source->inputs[0]), site.mapped(source->inputs[1]), site.mapped(source->inputs[2])};
+  if (!source || !source->op.as<Quantize>() || !source->op.as<Quantize>()->is_inverse())
+    return std::nullopt;
+  Quantized x{site.mapped(source->inputs[0]), site.mapped(source->inputs[1]),
+              site.mapped(source->inputs[2])};
   for (Expr* parameter : {&x.scale, &x.zero}) {
     if (!varies_only_along(parameter->shape(), x.values.rank(), axis)) return std::nullopt;
     *parameter = reshape(*parameter, parameter->size() == 1 ? Shape{} : Shape{parameter->size()});
@@ -48,32 +48,38 @@ Expr integer_product(const Site& site) {
 }
 
 // The inputs of the integer product that makes input `index` of the node, which alone reads it, and
-// which has no activation yet. An int32 product that is cast to float32 counts as scaled by nothing.
+// which has no activation yet. An int32 product that is cast to float32 counts as scaled by
+// nothing.
 Exprs open_product(const Site& site, std::size_t index) {
   const Value* old = site.node.inputs[index];
   Expr x = site.inputs[index];
-  if (old->uses > 1 || x.dtype() != DType::float32 || x.type() != site.node.outputs[0]->type) return {};
+  if (old->uses > 1 || x.dtype() != DType::float32 || x.type() != site.node.outputs[0]->type)
+    return {};
   if (const auto* conversion = made_by<Cast>(x)) {
-    if (conversion->bitwise || !old->producer || old->producer->inputs[0]->uses > 1) return {};
+    const Value* uncast = old->producer ? old->producer->input(0) : nullptr;
+    if (conversion->bitwise || !uncast || uncast->uses > 1) return {};
     x = operand(x);
   }
   const auto* product = made_by<IntegerMatMul>(x);
   if (!product || product->activation.fn != Fn::Identity) return {};
   Exprs inputs;
-  for (int i = kA; i <= kShift; ++i) inputs.push_back(operand(x, i));
+  for (int i = 0; i <= IntegerMatMul::kShift; ++i) inputs.push_back(operand(x, i));
   return inputs;
 }
 
-Expr emit_product(const Site& site, const Exprs& inputs, std::size_t replaced, const Activation& activation = {}) {
+Expr replace_product(const Site& site, const Exprs& inputs, std::size_t replaced,
+                     const Activation& activation = {}) {
   const Expr& x = site.inputs[replaced];
   site.builder.absorb(*(made_by<Cast>(x) ? operand(x) : x).value()->producer);
   return site.builder.emit(IntegerMatMul{activation}, inputs);
 }
 
 Expr extended_product(const Site& site) {
+  using enum IntegerMatMul::Input;
   if (const auto* function = site.node.op.as<Unary>()) {
     const Exprs inputs = open_product(site, 0);
-    return inputs.empty() || !inputs[kScale] ? Expr() : emit_product(site, inputs, 0, function->function);
+    return inputs.empty() || !inputs[kScale] ? Expr()
+                                             : replace_product(site, inputs, 0, function->function);
   }
   const auto* op = site.node.op.as<Elementwise>();
   if (!op || site.inputs.size() != 2) return {};
@@ -82,9 +88,11 @@ Expr extended_product(const Site& site) {
     const Expr& other = site.inputs[1 - side];
     if (inputs.empty() || inputs[kShift]) continue;
     const int rank = site.inputs[side].rank();
-    if (op->function != (inputs[kScale] ? Fn::Sum : Fn::Prod) || !varies_only_along(other.shape(), rank, rank - 1)) continue;
+    if (op->function != (inputs[kScale] ? Fn::Sum : Fn::Prod) ||
+        !varies_only_along(other.shape(), rank, rank - 1))
+      continue;
     inputs[inputs[kScale] ? kShift : kScale] = other;
-    return emit_product(site, inputs, side);
+    return replace_product(site, inputs, side);
   }
   return {};
 }

@@ -30,7 +30,8 @@ Exprs lstm_equations(const CellSpec& spec, const Expr& sums, const Expr& c, cons
     return unary(spec.activations[index == kCandidate ? 1 : 0], sum);
   };
   const Expr input = gate(kInput, c);
-  const Expr next = (spec.input_forget ? 1 - input : gate(kForget, c)) * c + input * gate(kCandidate, {});
+  const Expr next =
+      (spec.input_forget ? 1 - input : gate(kForget, c)) * c + input * gate(kCandidate, {});
   return {gate(kOutput, next) * unary(spec.activations[2], next), next};
 }
 
@@ -44,9 +45,12 @@ Exprs lstm_step(const CellSpec& spec, const Dim& time, const Exprs& before, cons
   const Expr zero = scalar_like(before[0], 0);
   // A row counts toward the range of the state for as long as it has an output.
   const Expr h = in[kLengths] ? select(now <= in[kLengths], before[0], zero) : before[0];
-  const Expr from_state = quantized_matmul(quantize_dynamically(h), {in[kR], in[kRScale], in[kRZero]});
-  const Exprs after = lstm_equations(spec, gather(in[kX], now, 0) + from_state, before[1], in[kPeepholes]);
-  return {while_running(after[0], before[0]), while_running(after[1], before[1]), while_running(after[0], zero)};
+  const Expr from_state =
+      quantized_matmul(quantize_dynamically(h), {in[kR], in[kRScale], in[kRZero]});
+  const Exprs after =
+      lstm_equations(spec, gather(in[kX], now, 0) + from_state, before[1], in[kPeepholes]);
+  return {while_running(after[0], before[0]), while_running(after[1], before[1]),
+          while_running(after[0], zero)};
 }
 
 // Gives h, c and y [T, B, H].
@@ -60,15 +64,18 @@ Exprs run_direction(Builder& builder, const Recurrent& op, Exprs in, int directi
     return lengths ? builder.emit(ReverseSequence{}, {sequence, lengths}) : reverse(sequence, 0);
   };
   const Dim gates = in[kR].dim(1);
-  const Expr bias = in[kBias] ? slice(in[kBias], 0, 0, gates) + slice(in[kBias], 0, gates, gates) : Expr();
-  in[kX] = oriented(quantized_matmul(quantize_dynamically(in[kX]), {in[kW], in[kWScale], in[kWZero]}, bias));
+  const Expr bias =
+      in[kBias] ? slice(in[kBias], 0, 0, gates) + slice(in[kBias], 0, gates, gates) : Expr();
+  in[kX] = oriented(
+      quantized_matmul(quantize_dynamically(in[kX]), {in[kW], in[kWScale], in[kWZero]}, bias));
   if (lengths) in[kLengths] = unsqueeze(lengths, {1});
 
   Exprs states{in[kInitialH], in[kInitialC]};
   for (Expr& state : states) {
     if (!state) state = builder.full(DType::float32, {in[kX].dim(1), in[kR].dim(0)}, 0);
   }
-  Exprs results = counted_loop(builder, in[kX].dim(0), states, in, std::bind_front(lstm_step, op.cells[direction]));
+  Exprs results = counted_loop(builder, in[kX].dim(0), states, in,
+                               std::bind_front(lstm_step, op.cells[direction]));
   for (int state = 0; lengths && state < 2; ++state) {
     results[state] = select(0 < in[kLengths], results[state], scalar_like(results[state], 0));
   }
@@ -79,8 +86,8 @@ Exprs run_direction(Builder& builder, const Recurrent& op, Exprs in, int directi
 void apply_lengths(Builder& builder, Exprs& in) {
   const Dim steps = in[kX].dim(0);
   const Expr lengths = in[kLengths] = cast(in[kLengths], DType::int64);
-  builder.require(binary(Fn::Min, 0 <= lengths, lengths <= builder.dim_scalar(steps)), Fault::bad_index,
-                  "a sequence length is negative or exceeds the number of steps");
+  builder.require(binary(Fn::Min, 0 <= lengths, lengths <= builder.dim_scalar(steps)),
+                  Fault::bad_index, "a sequence length is negative or exceeds the number of steps");
   const Expr is_reached = iota_along(builder, steps, 0, 3) < reduce(Fn::Max, lengths, {0});
   in[kX] = select(is_reached, in[kX], scalar_like(in[kX], 0));
 }
@@ -108,12 +115,12 @@ Translation import_dynamic_quantize_lstm(NodeReader& node) {
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kQuantizedLstmOperators[] = {
     {"com.microsoft.DynamicQuantizeLSTM", 1, {3, 12}, 3, import_dynamic_quantize_lstm},
 };
 
 }  // namespace
 
-OperatorTable quantized_lstm_operators() { return kOperators; }
+OperatorTable quantized_lstm_operators() { return kQuantizedLstmOperators; }
 
 }  // namespace nnc::importer

@@ -10,7 +10,8 @@ namespace {
 Quantized checked(const Quantized& x) {
   const DType dtype = x.values.dtype();
   if (!is_byte(dtype)) unsupported("a quantized operand must be int8 or uint8, but is {}", dtype);
-  if (x.zero && x.zero.dtype() != dtype) invalid("a zero point must be {}, but is {}", dtype, x.zero.dtype());
+  if (x.zero && x.zero.dtype() != dtype)
+    invalid("a zero point must be {}, but is {}", dtype, x.zero.dtype());
   if (x.scale) expect_float(x.scale, "a scale");
   return x;
 }
@@ -19,7 +20,8 @@ Quantized checked(const Quantized& x) {
 Quantized left_operand(Quantized a) {
   for (Expr* parameter : {&a.scale, &a.zero}) {
     if (!*parameter || parameter->rank() != 1) continue;
-    *parameter = reshape(*parameter, parameter->size() == 1 ? Shape{} : Shape{parameter->size(), 1});
+    *parameter =
+        reshape(*parameter, parameter->size() == 1 ? Shape{} : Shape{parameter->size(), 1});
   }
   return checked(a);
 }
@@ -47,28 +49,34 @@ Expr requantized(Quantized a, Quantized b, const Expr& scale, const Expr& zero,
 }
 
 Translation import_matmul_integer(NodeReader&) {
-  return [](const Exprs& in) { return quantized_matmul(left_operand({in[0], {}, in[2]}), checked({in[1], {}, in[3]})); };
+  return [](const Exprs& in) {
+    return quantized_matmul(left_operand({in[0], {}, in[2]}), checked({in[1], {}, in[3]}));
+  };
 }
 
 Translation import_qlinear_matmul(NodeReader&) {
   return [](const Exprs& in) {
     const Quantized y = left_operand({in[7], in[6], in[7]});
-    return requantized(left_operand({in[0], in[1], in[2]}), checked({in[3], in[4], in[5]}), y.scale, y.zero,
-                       [](const Quantized& a, const Quantized& b) { return quantized_matmul(a, b); });
+    return requantized(
+        left_operand({in[0], in[1], in[2]}), checked({in[3], in[4], in[5]}), y.scale, y.zero,
+        [](const Quantized& a, const Quantized& b) { return quantized_matmul(a, b); });
   };
 }
 
 Translation import_matmul_integer_to_float(NodeReader&) {
   return [](const Exprs& in) {
     const Expr bias = in[6] ? cast(typed_bias(in[6], in[2].dtype()), DType::float32) : Expr();
-    return cast(quantized_matmul(left_operand({in[0], in[2], in[4]}), checked({in[1], in[3], in[5]}), bias), in[2].dtype());
+    return cast(
+        quantized_matmul(left_operand({in[0], in[2], in[4]}), checked({in[1], in[3], in[5]}), bias),
+        in[2].dtype());
   };
 }
 
 Translation import_dynamic_quantize_matmul(NodeReader&) {
   return [](const Exprs& in) {
     if (in[0].dtype() != DType::float32) invalid("A must be float32, but is {}", in[0].dtype());
-    return quantized_matmul(quantize_dynamically(in[0]), checked({in[1], in[2], in[3]}), typed_bias(in[4], DType::float32));
+    return quantized_matmul(quantize_dynamically(in[0]), checked({in[1], in[2], in[3]}),
+                            typed_bias(in[4], DType::float32));
   };
 }
 
@@ -79,7 +87,8 @@ Translation import_qgemm(NodeReader& node) {
   return [=](const Exprs& in) {
     expect_rank(in[0], 2, "A");
     expect_rank(in[3], 2, "B");
-    const Quantized a = per_tensor({transposes_a ? transpose(in[0], {1, 0}) : in[0], in[1] * alpha, in[2]});
+    const Quantized a =
+        per_tensor({transposes_a ? transpose(in[0], {1, 0}) : in[0], in[1] * alpha, in[2]});
     const Quantized b = checked({transposes_b ? transpose(in[3], {1, 0}) : in[3], in[4], in[5]});
     const auto product = [&](const Quantized& left, const Quantized& right) {
       return quantized_matmul(left, right, typed_bias(in[6], DType::int32));
@@ -90,7 +99,8 @@ Translation import_qgemm(NodeReader& node) {
 
 class ConvAttributes {
  public:
-  explicit ConvAttributes(NodeReader& node) : window_(node), groups_(positive(node.integer("group", 1), "group")) {}
+  explicit ConvAttributes(NodeReader& node)
+      : window_(node), groups_(positive(node.integer("group", 1), "group")) {}
 
   Expr convolve(const Quantized& x, const Quantized& weights, const Expr& bias = {}) const {
     const Shape spatial = spatial_dims(x.values);
@@ -112,12 +122,15 @@ Translation import_conv_integer(NodeReader& node) {
 
 Translation import_qlinear_conv(NodeReader& node) {
   return [conv = ConvAttributes(node)](const Exprs& in) {
-    return requantized(per_tensor({in[0], in[1], in[2]}), checked({in[3], in[4], in[5]}), as_scalar(in[6], "y_scale"), as_scalar(in[7], "y_zero_point"),
-                       [&](const Quantized& x, const Quantized& weights) { return conv.convolve(x, weights, in[8]); });
+    return requantized(per_tensor({in[0], in[1], in[2]}), checked({in[3], in[4], in[5]}),
+                       as_scalar(in[6], "y_scale"), as_scalar(in[7], "y_zero_point"),
+                       [&](const Quantized& x, const Quantized& weights) {
+                         return conv.convolve(x, weights, in[8]);
+                       });
   };
 }
 
-constexpr Operator kOperators[] = {
+constexpr Operator kQuantizedProductOperators[] = {
     {"ConvInteger", 10, {2, 4}, 1, import_conv_integer},
     {"MatMulInteger", 10, {2, 4}, 1, import_matmul_integer},
     {"QLinearConv", 10, {8, 9}, 1, import_qlinear_conv},
@@ -129,6 +142,6 @@ constexpr Operator kOperators[] = {
 
 }  // namespace
 
-OperatorTable quantized_products_operators() { return kOperators; }
+OperatorTable quantized_products_operators() { return kQuantizedProductOperators; }
 
 }  // namespace nnc::importer

@@ -1,0 +1,137 @@
+// 8-bit products against plain loops and their float forms, and the pass that finds them.
+#include "core/builder/quantized.h"
+
+#include <cmath>
+
+#include "tests/arithmetic/trial.h"
+
+namespace nnc::test {
+namespace {
+
+Array bytes(Trial& trial, DType dtype, const Extents& extents) {
+  return dtype == DType::int8 ? trial.integers(dtype, extents, -128, 127)
+                              : trial.integers(dtype, extents, 0, 255);
+}
+
+DType any_byte(Trial& trial) { return trial.pick<DType>({DType::int8, DType::uint8}); }
+
+// The class of each node after the passes, and the outputs.
+std::pair<std::string, std::vector<Data>> optimized(const std::string& text, const Feeds& feeds) {
+  std::string classes;
+  Options options;
+  options.after_pass = [&](const std::string&, const Graph& graph) {
+    classes.clear();
+    for (const auto& node : graph.nodes()) classes += fmt::format("{} ", node->op.class_name());
+  };
+  std::vector<Data> outputs = run(text, feeds, options);
+  return {classes, outputs};
+}
+
+TEST(Quantized, ProductsAreExactOverTheWholeRange) {
+  for (int seed = 0; seed < 200; ++seed) {
+    Trial trial(seed);
+    const std::int64_t rows = trial.pick({1, 2, 9, 13, 51}), depth = trial.pick({0, 1, 9, 32, 67}),
+                       columns = trial.pick({1, 9, 16, 35});
+    Array a = bytes(trial, any_byte(trial), {trial.between(1, 2), rows, depth});
+    Array b = bytes(trial, any_byte(trial), {trial.between(1, 2), depth, columns});
+    Array a_zero = bytes(trial, a.dtype, trial.chance(2) ? Extents{} : Extents{rows, 1});
+    Array b_zero = bytes(trial, b.dtype, trial.chance(2) ? Extents{} : Extents{columns});
+    Array bias = trial.integers(DType::int32, {columns}, -999, 999);
+    Array expected(DType::int32, {std::max(a.extents[0], b.extents[0]), rows, columns});
+    for_each_index(expected.extents, [&](const Extents& i) {
+      expected[i] = bias[i];
+      for (std::int64_t k = 0; k < depth; ++k)
+        expected[i] += (a[{i[0], i[1], k}] - a_zero[i]) * (b[{i[0], k, i[2]}] - b_zero[i]);
+    });
+    const Expr found =
+        quantized_matmul({trial.input(a), {}, trial.input(a_zero)},
+                         {trial.input(b), {}, trial.input(b_zero)}, trial.input(bias));
+    ASSERT_TRUE(matches(trial.run(found), expected.tensor(), 0)) << "seed " << seed;
+  }
+}
+
+TEST(Quantized, ConvolutionsEqualTheirFloatForm) {
+  for (int seed = 0; seed < 60; ++seed) {
+    Trial trial(seed);
+    const std::int64_t groups = trial.between(1, 2), inputs = trial.pick({1, 3, 44}),
+                       outputs = groups * trial.between(1, 5);
+    const Conv op{{{3, 2},
+                   {trial.between(1, 2), 1},
+                   {1, trial.between(1, 2)},
+                   {1, 0},
+                   {trial.between(0, 2), 1}},
+                  groups};
+    const Expr half = trial.builder.scalar(DType::float32, 0.5);
+    const DType dtype = any_byte(trial);
+    const Quantized x{trial.input(bytes(trial, dtype, {2, groups * inputs, 9, 4})), half,
+                      trial.input(bytes(trial, dtype, {}))};
+    const Quantized weights{
+        trial.input(trial.integers(DType::int8, {outputs, inputs, 3, 2}, -50, 50)), half,
+        trial.input(trial.integers(DType::int8, {outputs, 1, 1, 1}, -9, 9))};
+    const auto found = trial.run({quantized_conv(op, x, weights),
+                                  trial.builder.emit(op, {dequantize(x), dequantize(weights)})});
+    ASSERT_TRUE(matches(found[0], found[1], 0)) << "seed " << seed;
+  }
+}
+
+TEST(Quantized, RoundsHalvesToEvenAndSaturates) {
+  for (int seed = 0; seed < 60; ++seed) {
+    Trial trial(seed);
+    Array x = trial.integers(DType::float32, trial.extents(), -600, 600);
+    x.values[0] = seed % 2 == 0 ? 1e30 : -1e30;
+    Array zero = bytes(trial, any_byte(trial), {x.extents.back()});
+    const double lowest = zero.dtype == DType::int8 ? -128 : 0;
+    Array expected(zero.dtype, x.extents);
+    for_each_index(x.extents, [&](const Extents& i) {
+      expected[i] = std::clamp(std::nearbyint(x[i] / 2) + zero[i], lowest, lowest + 255);
+    });
+    const Expr found = quantize(trial.input(x), trial.builder.scalar(DType::float32, 2),
+                                trial.input(zero), zero.dtype);
+    ASSERT_TRUE(matches(trial.run(found), expected.tensor(), 0)) << "seed " << seed;
+  }
+}
+
+TEST(Quantized, ADequantizedLayerBecomesOneIntegerProduct) {
+  const char* text = R"(g (uint8[1, 2] x) => (float[1, 2] y)
+    <float s = {0.5}, uint8 z = {10}, int8[2, 2] w = {1, -2, 3, -4}, float[2] ws = {1, 2}, float[2] b = {1, 1}> {
+    fx = DequantizeLinear(x, s, z)
+    fw = DequantizeLinear<axis = 1>(w, ws)
+    p = MatMul(fx, fw)
+    q = Add(p, b)
+    y = Relu(q)
+  })";
+  const Feeds feeds{{"x", Tensor::from_integers(DType::uint8, {1, 2}, Extents{12, 14})}};
+  const auto [classes, outputs] = optimized(text, feeds);
+  EXPECT_EQ(classes, "IntegerMatMul ");
+  EXPECT_TRUE(matches(outputs[0], floats({1, 2}, {8, 0})));
+  EXPECT_TRUE(matches(outputs[0], run(text, feeds, {.optimize = false})[0]));
+}
+
+TEST(Quantized, ScalesAlongTheSumKeepAProductInFloats) {
+  const char* text = R"(g (uint8[1, 2] x) => (float[1, 2] y)
+    <float s = {1}, int8[2, 2] w = {1, -2, 3, -4}, float[2] ws = {1, 2}> {
+    fx = DequantizeLinear(x, s)
+    fw = DequantizeLinear<axis = 0>(w, ws)
+    y = MatMul(fx, fw)
+  })";
+  const Feeds feeds{{"x", Tensor::from_integers(DType::uint8, {1, 2}, Extents{1, 2})}};
+  EXPECT_TRUE(matches(run(text, feeds)[0], floats({1, 2}, {13, -18})));
+}
+
+TEST(Quantized, ADynamicLstmFollowsTheFloatOne) {
+  const char* text = R"(g (float[5, 2, 2] x) => (float[5, 1, 2, 1] y, float[5, 1, 2, 1] exact)
+    <int8[1, 2, 4] w = {9, -20, 30, 41, -52, 63, 7, -8}, int8[1, 1, 4] r = {11, 50, -33, 64},
+     float[1] s = {0.01}, int8[1] z = {0}, int32[2] lengths = {4, 2}> {
+    y = com.microsoft.DynamicQuantizeLSTM<hidden_size = 1, direction = "reverse">(x, w, r, "", lengths, "", "", "", s, z, s, z)
+    fw = DequantizeLinear(w, s)
+    fr = DequantizeLinear(r, s)
+    tw = Transpose<perm = [0, 2, 1]>(fw)
+    tr = Transpose<perm = [0, 2, 1]>(fr)
+    exact = LSTM<hidden_size = 1, direction = "reverse">(x, tw, tr, "", lengths)
+  })";
+  const auto outputs = run(text, {{"x", random_floats({5, 2, 2})}});
+  EXPECT_TRUE(matches(outputs[0], outputs[1], 1.0 / 255));  // a step of the quantized input
+}
+
+}  // namespace
+}  // namespace nnc::test
