@@ -2,6 +2,7 @@
 #
 #   make demo [RECORDING=talk.wav]   find the speech in a 16 kHz recording
 #   make test [TESTS=//tests:NAME]   run the test suites
+#   make test-differential           compare with ONNX Runtime on random graphs; ARGS=--help
 #   make lint [FILES="a.cc b.py"]    check format, C++ and Python
 #   make format [FILES=...]          rewrite files in the project's format
 #   make operators                   rewrite docs/operators.md from the operator tables
@@ -10,7 +11,7 @@
 SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
 .NOTPARALLEL:
-.PHONY: demo nnc test lint format operators bench
+.PHONY: demo nnc test test-differential lint format operators bench
 
 export BAZEL ?= bazel
 NNC := bazel-bin/driver/nnc
@@ -41,6 +42,10 @@ nnc:
 test:
 	@tools/install_packages.sh $(TEST_PACKAGES)
 	@python3 -m tools.run_tests $(TESTS)
+
+test-differential: nnc
+	@tools/install_packages.sh python3-venv
+	@tools/with_venv.sh tests/differential/requirements.txt python -m tests.differential $(ARGS)
 
 lint:
 	@tools/install_packages.sh $(LINT_PACKAGES)

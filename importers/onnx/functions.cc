@@ -210,6 +210,7 @@ std::string_view refusal_reason(std::string_view name) {
   if (name.starts_with("ai.onnx.preview.training.") || name.starts_with("ai.onnx.training.")) {
     return "training operators are not supported";
   }
+  if (name == "ai.onnx.ml.ZipMap") return "maps are not supported; export with zipmap=False";
   if (name == "ImageDecoder") return "image decoding is not supported";
   return "this operator is not supported";
 }

@@ -40,14 +40,30 @@ std::pair<Expr, Expr> eliminate(const Expr& a) {
           slice(others, 2, 1, rest) - multiples * slice(pivot_row, 2, 1, rest)};
 }
 
+// Square matrices continued by ones on the diagonal, which keeps their determinants.
+Expr grown_to(const Expr& x, std::int64_t order) {
+  if (x.dim(-1) == order) return x;
+  Builder& builder = x.builder();
+  const Shape more = joined(Shape(x.rank() - 2, 0), Shape(2, order - x.dim(-1)));
+  const Expr row = iota_along(builder, order, 0, 2);
+  const Expr is_one = binary(Fn::Min, binary(Fn::Equal, row, builder.iota(order)),
+                             builder.dim_scalar(x.dim(-1)) <= row);
+  return pad(x, Shape(x.rank(), 0), more) + cast(is_one, x.dtype());
+}
+
 Translation import_det(NodeReader&) {
   return [](Builder& builder, const Exprs& in) {
     const Expr& x = in[0];
     expect_float(x, "the input");
     builder.require_equal(x.dim(-2), x.dim(-1), "the number of rows");
-    const std::int64_t order = x.dim(-1).value();
+    const std::int64_t order = x.dim(-1).range().max;
+    if (order > builder.options().limits.max_unroll) {
+      over_limit("matrices of order {} take more steps than --max-unroll; bound it with --dim",
+                 x.dim(-1));
+    }
     const Shape batch = subshape(x.shape(), 0, x.rank() - 2);
-    Expr matrices = reshape(cast(x, DType::float64), {product(batch), order, order});
+    Expr matrices =
+        reshape(grown_to(cast(x, DType::float64), order), {product(batch), order, order});
     Expr determinant = builder.full(DType::float64, {product(batch), 1, 1}, 1);
     for (std::int64_t step = 0; step < order; ++step) {
       const auto [factor, rest] = eliminate(matrices);
@@ -61,7 +77,7 @@ Translation import_det(NodeReader&) {
 constexpr Operator kAccumulationOperators[] = {
     {"CumProd", 26, {2, 2}, 1, import_cumulative<Fn::Prod>},
     {"CumSum", 11, {2, 2}, 1, import_cumulative<Fn::Sum>},
-    {"Det", 11, {1, 1}, 1, import_det, "the order of the matrices may not be symbolic"},
+    {"Det", 11, {1, 1}, 1, import_det, "a symbolic order costs as much as its bound"},
 };
 
 }  // namespace

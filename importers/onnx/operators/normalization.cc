@@ -144,6 +144,7 @@ Translation import_lrn(NodeReader& node) {
   const double bias = node.real("bias", 1);
   const std::int64_t size = positive(node.integer("size"), "size");
   return [=](Builder& builder, const Exprs& in) {
+    if (in[0].size() == 0) return in[0];
     const Expr x = widened(in[0]);
     const Shape image = {x.dim(0), 1, x.dim(1), product(subshape(x.shape(), 2, x.rank()))};
     const Window channels{{size, 1}, {1, 1}, {1, 1}, {(size - 1) / 2, 0}, {size / 2, 0}};

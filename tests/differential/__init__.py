@@ -1,0 +1,1 @@
+"""Compares nnc with ONNX Runtime on seeded random graphs."""
