@@ -4,7 +4,10 @@ cc_suite(
     name = "conformance_test",
     size = "large",
     srcs = ["conformance_test.cc"],
-    data = ["known_failures.txt"],
+    data = [
+        "known_failures.txt",
+        "unmatchable.txt",
+    ],
     deps = [
         "//driver:checking",
         "//driver:system",
