@@ -3,6 +3,7 @@
 #   make demo [RECORDING=talk.wav]   find the speech in a 16 kHz recording
 #   make test [TESTS=//tests:NAME]   run the test suites
 #   make test-differential           compare with ONNX Runtime on random graphs; ARGS=--help
+#   make test-cross                  run generated code on aarch64, and link it for a Cortex-M
 #   make lint [FILES="a.cc b.py"]    check format, C++ and Python
 #   make format [FILES=...]          rewrite files in the project's format
 #   make operators                   rewrite docs/operators.md from the operator tables
@@ -11,11 +12,12 @@
 SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
 .NOTPARALLEL:
-.PHONY: demo nnc test test-differential lint format operators bench
+.PHONY: demo nnc test test-cross test-differential lint format operators bench
 
 export BAZEL ?= bazel
 NNC := bazel-bin/driver/nnc
 VAD_MODEL := bazel-bin/third_party/silero_vad.onnx
+DEMO_DIR := bazel-bin/demo
 export RECORDING ?= /usr/share/pocketsphinx/test/data/librivox/sense_and_sensibility_01_austen_64kb-0890.wav
 TESTS ?= //tests/...
 
@@ -24,7 +26,9 @@ BUILD_PACKAGES := $(if $(shell command -v $(BAZEL)),,bazel-bootstrap) g++ python
   protobuf-compiler libprotobuf-dev libopenblas-dev libcli11-dev libfmt-dev libxxhash-dev nlohmann-json3-dev \
   libsndfile1-dev
 DEMO_PACKAGES := $(BUILD_PACKAGES) pocketsphinx-testdata
-TEST_PACKAGES := $(DEMO_PACKAGES) libgtest-dev libgmock-dev graphviz clang
+TEST_PACKAGES := $(DEMO_PACKAGES) libgtest-dev libgmock-dev graphviz clang cmake
+CROSS_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev g++-aarch64-linux-gnu qemu-user \
+  gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib
 FORMAT_PACKAGES := git clang-format python3-venv
 LINT_PACKAGES := $(BUILD_PACKAGES) $(FORMAT_PACKAGES) libgtest-dev libgmock-dev clang-tidy
 BENCH_PACKAGES := python3-venv
@@ -34,6 +38,12 @@ demo:
 	$(BAZEL) build //driver:nnc //third_party:silero_vad_copy
 	$(NNC) stream $(VAD_MODEL) -i input="$$RECORDING" -i sr=16000 --shape state=2x1x128 \
 	  --state state=stateN --hop 512 --context input=64 | python3 examples/speech_segments.py
+	@echo; echo "The same model as standalone C++:"
+	$(NNC) compile $(VAD_MODEL) --name vad -o $(DEMO_DIR) --freeze sr=16000 --shape input=1x576 \
+	  --shape state=2x1x128 --state state=stateN --context input=64
+	$(CXX) -std=c++17 -O2 -march=native -I $(DEMO_DIR) examples/voice_detector.cc \
+	  $(DEMO_DIR)/vad.cc -o $(DEMO_DIR)/detector
+	$(DEMO_DIR)/detector $(DEMO_DIR)/vad.params "$$RECORDING"
 
 nnc:
 	@tools/install_packages.sh $(BUILD_PACKAGES)
@@ -46,6 +56,10 @@ test:
 test-differential: nnc
 	@tools/install_packages.sh python3-venv
 	@tools/with_venv.sh tests/differential/requirements.txt python -m tests.differential $(ARGS)
+
+test-cross:
+	@tools/install_packages.sh $(CROSS_PACKAGES)
+	@python3 -m tools.run_tests //tests/generated:cross_test
 
 lint:
 	@tools/install_packages.sh $(LINT_PACKAGES)

@@ -15,7 +15,7 @@ namespace soft_backend {
 namespace {
 
 // The deepest that any kernel goes, with the C library's math functions. A test holds them to it.
-constexpr std::int64_t kKernelStackBytes = 8 << 10;
+constexpr std::int64_t kKernelStackBytes = 12 << 10;
 constexpr std::int64_t kStackRounding = 1 << 10;
 
 // Users store these values, so a new one goes at the end.

@@ -1,0 +1,43 @@
+load("//tools:defs.bzl", "cc_component", "cc_suite")
+
+cc_component(
+    name = "workshop",
+    testonly = True,
+    srcs = ["workshop.cc"],
+    hdrs = ["workshop.h"],
+    data = ["//driver:nnc"],
+    deps = [
+        "//driver:checking",
+        "//driver:system",
+        "//soft_backend",
+        "//tests/support:models",
+        "//tests/support:paths",
+        "//third_party:gtest_main",
+    ],
+)
+
+cc_suite(
+    name = "interface_test",
+    size = "large",
+    srcs = [
+        "interface_test.cc",
+        "params_test.cc",
+    ],
+    deps = [":workshop"],
+)
+
+cc_suite(
+    name = "cases_test",
+    size = "large",
+    srcs = ["cases_test.cc"],
+    deps = [":workshop"],
+)
+
+# `make test-cross` runs it.
+cc_suite(
+    name = "cross_test",
+    size = "large",
+    srcs = ["cross_test.cc"],
+    tags = ["manual"],
+    deps = [":workshop"],
+)
