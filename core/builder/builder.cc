@@ -133,6 +133,7 @@ Exprs Builder::append(const Op& op, const Exprs& inputs) {
 
 Exprs Builder::add_node(const Op& op, const Exprs& inputs, const std::vector<Type>& types) {
   std::vector<Value*> values = values_of(inputs);
+  if (op.as<Loop>()) values.resize(inputs.size());  // its body takes an omitted condition too
   const std::string key = options().optimize || op.as<Assert>() ? key_of(op, values) : "";
   const Node* node = key.empty() ? nullptr : nodes_by_key_[key];
   if (!node) {
