@@ -66,17 +66,6 @@ std::optional<Symbol> parse_symbol(const std::string& text) {
   return Symbol{text.substr(0, equals), {*least, *most}};
 }
 
-bool is_input_symbol(const Model& model, const Bindings& bindings, const std::string& name) {
-  for (const Declaration& input : model.inputs) {
-    const bool is_reshaped = bindings.shapes.contains(input.name);
-    for (const Dim& dim :
-         is_reshaped ? bindings.shapes.at(input.name) : input.shape.value_or(Shape{})) {
-      if (std::ranges::count(dim.symbols(), name, &Symbol::name) > 0) return true;
-    }
-  }
-  return false;
-}
-
 void bind_shapes(const Model& model, const Flags& flags, Bindings& bindings) {
   for (const std::string& text : flags.shapes) {
     const auto [input, shape] = split_assignment(model, "--shape", text);
@@ -86,11 +75,6 @@ void bind_shapes(const Model& model, const Flags& flags, Bindings& bindings) {
     const std::optional<Symbol> symbol = parse_symbol(text);
     if (!symbol) malformed("--dim", "NAME=SIZE or NAME=LEAST..MOST", text);
     bindings.dims[symbol->name] = symbol->range;
-    // No error, since it may bound a size that depends on the data.
-    if (!is_input_symbol(model, bindings, symbol->name)) {
-      note(fmt::format("--dim: no input has a dimension {}; the inputs are {}", quote(symbol->name),
-                       list_inputs(model)));
-    }
   }
 }
 

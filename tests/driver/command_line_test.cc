@@ -161,9 +161,9 @@ TEST_F(CommandLine, AMissingOrMisspelledInputListsTheInputs) {
   EXPECT_THAT(error_of({"run", "m.onnx", "-i", "1"}), lists_inputs);
 }
 
-TEST_F(CommandLine, AMisspelledSymbolGetsANote) {
+TEST_F(CommandLine, AMisspelledSymbolIsAnError) {
   write_model(kDense);
-  EXPECT_THAT(error_of({"info", "m.onnx", "--dim", "bach=1"}, 0), HasSubstr("dimension 'bach'"));
+  EXPECT_THAT(error_of({"info", "m.onnx", "--dim", "bach=1"}), HasSubstr("dimension 'bach'"));
   EXPECT_EQ(error_of({"info", "m.onnx", "--shape", "x=Bx2", "--dim", "B=1"}, 0), "");
 }
 
