@@ -26,7 +26,7 @@ BUILD_PACKAGES := $(if $(shell command -v $(BAZEL)),,bazel-bootstrap) g++ python
   protobuf-compiler libprotobuf-dev libopenblas-dev libcli11-dev libfmt-dev libxxhash-dev nlohmann-json3-dev \
   libsndfile1-dev
 DEMO_PACKAGES := $(BUILD_PACKAGES) pocketsphinx-testdata
-TEST_PACKAGES := $(DEMO_PACKAGES) libgtest-dev libgmock-dev graphviz clang cmake
+TEST_PACKAGES := $(DEMO_PACKAGES) libgtest-dev libgmock-dev libfftw3-dev graphviz clang cmake
 CROSS_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev g++-aarch64-linux-gnu qemu-user \
   gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib
 FORMAT_PACKAGES := git clang-format python3-venv

@@ -213,17 +213,18 @@ const std::array kCommands = {
               add_tolerance(add, flags);
             },
             /*takes_inputs=*/false},
-    Command{"dot", dot_command, "Draws a model's graph",
-            "  nnc dot model.onnx -o model.svg\n"
-            "  nnc dot model.onnx --stage optimized --around lstm_1 --depth 2 -o part.png",
-            [](FlagGroup& add, Flags& flags) {
-              add_model(add, flags);
-              add.value("-o", "FILE", flags.destination, "Dot text, or .svg, .png or .pdf");
-              add.word("--stage", flags.stage, {"imported", "optimized"}, "Which graph to draw");
-              add.value("--around", "NAME", flags.around,
-                        "Draws only what is near a node or tensor");
-              add.number("--depth", flags.depth, "How many edges away is near (default 3)");
-            }},
+    Command{
+        "dot", dot_command, "Draws a model's graph",
+        "  nnc dot model.onnx -o model.svg\n"
+        "  nnc dot model.onnx --stage optimized --around lstm_1 --depth 2 -o part.png",
+        [](FlagGroup& add, Flags& flags) {
+          add_model(add, flags);
+          add.value("-o", "FILE", flags.destination, "Dot text, or .svg, .png or .pdf");
+          add.word("--stage", flags.stage, {"imported", "optimized"},
+                   "Which graph to draw: by default the imported one, unless --stream rewrites it");
+          add.value("--around", "NAME", flags.around, "Draws only what is near a node or tensor");
+          add.number("--depth", flags.depth, "How many edges away is near (default 3)");
+        }},
     Command{"bench", bench_command, "Measures latency, on random values for inputs not given",
             "  nnc bench model.onnx --shape input=1x576 -i sr=16000 --profile",
             [](FlagGroup& add, Flags& flags) {

@@ -60,7 +60,7 @@ struct Flags {
   Tolerance tolerance;
 
   // dot
-  std::string stage = "imported";
+  std::string stage;
   std::string around;
   int depth = 3;
 

@@ -231,7 +231,7 @@ void Interface::add_streaming(Scope& scope) const {
                         {"runs", of_length(runs)},
                         {"length_member", input(length->first)}}});
 
-  std::vector<Scope>& tracks = streaming.back().lists["tracks"];
+  std::vector<Scope>& tracks = scope.lists["tracks"];
   for (std::size_t port = 0; port < plan.outputs.size(); ++port) {
     if (const std::optional<Streaming::Track>& track = plan.outputs[port]) {
       tracks.push_back({{{"member", output(signature.outputs[port].first)},

@@ -43,7 +43,8 @@ void write_drawing(const std::string& dot, const std::string& path) {
 int dot_command(const Flags& flags) {
   const Setup setup = load_setup(flags.model, flags);
   const std::optional<Feeds> feeds = gather_feeds_if_given(setup, flags);
-  const bool wants_imported = flags.stage == "imported";
+  const bool wants_imported =
+      flags.stage.empty() ? !setup.bindings.stream : flags.stage == "imported";
 
   Trace trace;
   std::optional<Graph> optimized;

@@ -2,14 +2,17 @@ load("//tools:defs.bzl", "cc_suite")
 
 cc_suite(
     name = "recurrent_test",
+    size = "large",
     srcs = glob([
         "*.cc",
         "*.h",
     ]),
+    data = ["//driver:nnc"],
     deps = [
         "//core",
-        "//driver:checking",
         "//driver:cpp_backend",
+        "//driver:system",
+        "//driver:tensors",
         "//importers/onnx",
         "//interpreter",
         "//tests/support:models",
