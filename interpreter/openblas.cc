@@ -10,6 +10,9 @@
 #include "kernels/recurrent.h"
 #include "runtime/tables/table.h"
 
+// Ends the workers that a threaded OpenBLAS starts when it is loaded, which spin for a while.
+extern "C" __attribute__((weak)) int blas_thread_shutdown_();
+
 namespace nnc::kernels {
 namespace {
 
@@ -98,7 +101,11 @@ KernelTable openblas_kernels() {
       NNC_KERNEL("interpreter/openblas.h", openblas_recurrent<StandardGates>),
       NNC_KERNEL("interpreter/openblas.h", openblas_recurrent<CustomGates>),
   };
-  [[maybe_unused]] static const bool one_thread = (openblas_set_num_threads(1), true);
+  [[maybe_unused]] static const bool one_thread = [] {
+    openblas_set_num_threads(1);
+    if (blas_thread_shutdown_) blas_thread_shutdown_();
+    return true;
+  }();
   return tables::table_of(kEntries);
 }
 

@@ -31,12 +31,11 @@ bool computes_on_elements(const Op& op) {
   return op.role() == OpRole::arithmetic || (scatter && scatter->reduction != Fn::Identity);
 }
 
-// Equal for nodes that compute the same thing. Empty for those that are never shared.
+// Equal for nodes that compute the same thing.
 std::string key_of(const Op& op, const std::vector<Value*>& inputs) {
   std::string key(op.class_name());
   for (const Value* input : inputs) key += input ? " " + std::to_string(input->id) : " -";
   for (const Attribute& attribute : op.attributes()) {
-    if (attribute.subgraph) return {};
     key += ";" + attribute.name + "=" + attribute.text;
   }
   return key;
@@ -102,6 +101,16 @@ Exprs Builder::emit_all(const Op& op, const Exprs& inputs) {
   if (const auto* branch = op.as<If>()) return emit_if(*this, *branch, inputs);
   if (const auto* loop = op.as<Loop>()) return emit_loop(*this, *loop, inputs);
 
+  if (!options().optimize) return emit_anew(op, inputs);
+  std::string key = key_of(op, values_of(inputs));
+  if (const auto equal = results_by_key_.find(key); equal != results_by_key_.end()) {
+    return equal->second;
+  }
+  Exprs results = emit_anew(op, inputs);
+  return results_by_key_[std::move(key)] = std::move(results);
+}
+
+Exprs Builder::emit_anew(const Op& op, const Exprs& inputs) {
   const Inferred inferred = infer_types(op, values_of(inputs));
   assume(inferred.assumptions);
   const Candidate candidate{*this, op, inputs, inferred.types};
@@ -134,23 +143,21 @@ Exprs Builder::append(const Op& op, const Exprs& inputs) {
 Exprs Builder::add_node(const Op& op, const Exprs& inputs, const std::vector<Type>& types) {
   std::vector<Value*> values = values_of(inputs);
   if (op.as<Loop>()) values.resize(inputs.size());  // its body takes an omitted condition too
-  const std::string key = options().optimize || op.as<Assert>() ? key_of(op, values) : "";
-  const Node* node = key.empty() ? nullptr : nodes_by_key_[key];
-  if (!node) {
-    node = graph_.add_node(op, std::move(values), types.size(), origins_);
-    for (std::size_t i = 0; i < types.size(); ++i) {
-      product(types[i].shape);  // refuses a size that overflows
-      node->outputs[i]->type = types[i];
-    }
-    if (!key.empty()) nodes_by_key_[key] = node;
-  }
+  const Node* node = graph_.add_node(op, std::move(values), types.size(), origins_);
   Exprs results;
-  for (Value* output : node->outputs) results.emplace_back(*this, output);
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    product(types[i].shape);  // refuses a size that overflows
+    node->outputs[i]->type = types[i];
+    results.emplace_back(*this, node->outputs[i]);
+  }
   return results;
 }
 
 void Builder::assume(const std::vector<Assert>& assumptions) {
-  for (const Assert& assumption : assumptions) add_node(assumption, {}, {});
+  for (const Assert& assumption : assumptions) {
+    const bool is_new = results_by_key_.emplace(key_of(assumption, {}), Exprs()).second;
+    if (is_new) add_node(assumption, {}, {});
+  }
 }
 
 void Builder::require_equal(const Dim& found, const Dim& expected, std::string_view what) {

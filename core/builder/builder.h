@@ -115,6 +115,7 @@ class Builder {
   Graph finish(const Exprs& outputs);
 
  private:
+  Exprs emit_anew(const Op& op, const Exprs& inputs);
   Exprs add_node(const Op& op, const Exprs& inputs, const std::vector<Type>& types);
   Exprs copy_node(const Site& site);
   Tensor evaluate(const Expr& x);  // on the samples
@@ -129,7 +130,7 @@ class Builder {
   std::unordered_map<const Value*, Tensor> decided_;
   std::unordered_map<const Value*, Dim> measured_;
   std::unordered_map<std::string, Value*> small_constants_;
-  std::unordered_map<std::string, const Node*> nodes_by_key_;  // so that equal nodes are shared
+  std::unordered_map<std::string, Exprs> results_by_key_;  // so that equal nodes are shared
 };
 
 // Keeps new symbols from taking the names of those in `graph`.

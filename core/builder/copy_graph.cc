@@ -26,6 +26,26 @@ class Nested {
 
 }  // namespace
 
+// Whether a typed node's inputs are what they were, so that the Builder has nothing new to learn.
+bool is_undisturbed(const Site& site) {
+  const auto is_like = [](const Value* old, const Expr& copy) {
+    if (!old) return true;
+    const Value& now = *copy.value();
+    if (old->type != now.type || old->constant.has_value() != now.constant.has_value()) return false;
+    if (!old->producer || !now.producer) return old->producer == now.producer;
+    return old->producer->op.kind() == now.producer->op.kind();
+  };
+  return !site.node.op.as<If>() && !site.node.op.as<Loop>() &&
+         std::ranges::equal(site.node.inputs, site.inputs, is_like);
+}
+
+std::vector<Type> result_types(const Node& node) {
+  std::vector<Type> types;
+  types.reserve(node.outputs.size());
+  for (const Value* output : node.outputs) types.push_back(output->type);
+  return types;
+}
+
 void reserve_symbol_names(const Graph& graph, BuildContext& context) {
   const auto reserve = [&](const Value* value) {
     for (const Dim& dim : value->type.shape) {
@@ -92,6 +112,9 @@ Exprs Builder::copy_node(const Site& site) {
                  options().limits.max_nodes);
     }
     std::optional<Exprs> replaced = context_.rule ? context_.rule(site) : std::nullopt;
+    if (!replaced && context_.rule && is_undisturbed(site)) {
+      replaced = add_node(node.op, site.inputs, result_types(node));
+    }
     Exprs outputs = replaced ? std::move(*replaced) : emit_all(node.op, site.inputs);
     origins_ = std::move(outer);
     return outputs;

@@ -51,7 +51,7 @@ void emit_unary(Emitter& emit, const Activation& function, const View& x, const 
   Operands parameters;
   if (function.alpha != 0) parameters.emplace_back("alpha", function.alpha);
   if (function.beta != 0) parameters.emplace_back("beta", function.beta);
-  emit_map(emit, best_kernel(emit, "unary", function.fn, x), {x}, out, std::move(parameters));
+  emit_map(emit, best_kernel(emit, "unary", function.fn, x), {x}, out, parameters);
 }
 
 void emit_binary(Emitter& emit, Fn function, const View& a, const View& b, const View& out) {

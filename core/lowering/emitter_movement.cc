@@ -4,6 +4,7 @@
 #include "core/lowering/emitter.h"
 #include "core/lowering/kernel_names.h"
 #include "core/lowering/memory_plan.h"
+#include "core/lowering/sharing.h"
 
 namespace nnc {
 namespace {
@@ -26,6 +27,22 @@ void choose_plane(LoopNest& nest) {
   for (Shape* list : {&nest.extents, &nest.strides[0], &from}) {
     std::rotate(list->begin() + contiguous, list->begin() + contiguous + 1, list->end() - 1);
   }
+}
+
+void call_copy(Emitter& emit, const View& from, const View& to) {
+  const View views[] = {to, from};
+  LoopNest nest = merge_loops_in_memory_order(views);
+  choose_plane(nest);
+  if (nest.extents.size() == 1) {
+    for (Shape& strides : nest.strides) strides.insert(strides.begin(), 0);
+    nest.extents.insert(nest.extents.begin(), 1);
+  }
+  emit.call(by_element_size("copy", to.dtype), {{"from", from},
+                                           {"to", to},
+                                           {"rank", nest.extents.size()},
+                                           {"extents", nest.extents},
+                                           {"from_strides", nest.strides[1]},
+                                           {"to_strides", nest.strides[0]}});
 }
 
 }  // namespace
@@ -51,19 +68,8 @@ void Emitter::allow_in_place(const View& source, const View& result) {
 
 void Emitter::copy(const View& from, const View& to) {
   if (to.size() == 0) return;
-  const View views[] = {to, from.broadcast_to(to.shape)};
-  LoopNest nest = merge_loops_in_memory_order(views);
-  choose_plane(nest);
-  if (nest.extents.size() == 1) {
-    for (Shape& strides : nest.strides) strides.insert(strides.begin(), 0);
-    nest.extents.insert(nest.extents.begin(), 1);
-  }
-  call(by_element_size("copy", to.dtype), {{"from", from},
-                                           {"to", to},
-                                           {"rank", nest.extents.size()},
-                                           {"extents", nest.extents},
-                                           {"from_strides", nest.strides[1]},
-                                           {"to_strides", nest.strides[0]}});
+  share_views(*this, {to, from.broadcast_to(to.shape)}, to.size() * 2 * kElementCost,
+              [this](const std::vector<View>& part) { call_copy(*this, part[1], part[0]); });
   add_reuse(from, to, true);
 }
 

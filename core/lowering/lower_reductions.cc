@@ -4,6 +4,7 @@
 #include "core/lowering/arithmetic.h"
 #include "core/lowering/lowering.h"
 #include "core/lowering/map_calls.h"
+#include "core/lowering/sharing.h"
 
 namespace nnc {
 namespace {
@@ -32,10 +33,15 @@ View allocate_rows(Emitter& emit, const Type& type, const View& x, int first, in
 View map_rows(Emitter& emit, std::string_view kernel, const View& x, int first, int end,
               Operands operands) {
   const View out = allocate_rows(emit, {x.dtype, x.shape}, x, first, end);
-  add_sweep(operands, "rows", {row_starts(out, first, end), row_starts(x, first, end)});
-  const Dim length = product(std::span(x.shape).subspan(first, end - first));
-  operands.insert(operands.end(), {{"length", length}, {"out", out}, {"x", x}});
-  emit.call(kernel, operands);
+  operands.emplace_back("length", product(std::span(x.shape).subspan(first, end - first)));
+  constexpr std::int64_t kPasses = 4;
+  share_views(emit, {row_starts(out, first, end), row_starts(x, first, end)},
+              x.size() * kPasses * kElementCost, [&](const std::vector<View>& starts) {
+                Operands arguments = operands;
+                add_sweep(arguments, "rows", starts);
+                arguments.insert(arguments.end(), {{"out", starts[0]}, {"x", starts[1]}});
+                emit.call(kernel, arguments);
+              });
   allow_in_place(emit, {x}, out);
   return out;
 }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/lowering/sharing.h"
+
 namespace nnc {
 namespace {
 
@@ -49,13 +51,17 @@ void add_sweep(Operands& operands, const std::string& name, std::vector<View> vi
 }
 
 void emit_map(Emitter& emit, std::string_view kernel, const std::vector<View>& operands,
-              const View& out, Operands fields, std::string_view problem) {
+              const View& out, const Operands& fields, std::string_view problem) {
   std::vector<View> views{out};
   for (const View& operand : operands) views.push_back(operand.broadcast_to(out.shape));
-  add_sweep(fields, "sweep", std::move(views));
-  fields.emplace_back("out", out);
-  fields.emplace_back("in", operands);
-  emit.call(kernel, fields, problem);
+  const Dim cost = out.size() * kElementCost * std::ssize(views);
+  share_views(emit, views, cost, [&](const std::vector<View>& part) {
+    Operands arguments = fields;
+    add_sweep(arguments, "sweep", part);
+    arguments.emplace_back("out", part.front());
+    arguments.emplace_back("in", std::vector(part.begin() + 1, part.end()));
+    emit.call(kernel, arguments, problem);
+  });
 }
 
 View allocate_like(Emitter& emit, const Type& type, const std::vector<View>& operands) {

@@ -15,7 +15,7 @@ void add_sweep(Operands& operands, const std::string& name, std::vector<View> vi
 
 // Calls a kernel of kernels::MapArgs. The operands are broadcast to `out`.
 void emit_map(Emitter& emit, std::string_view kernel, const std::vector<View>& operands,
-              const View& out, Operands fields = {}, std::string_view problem = {});
+              const View& out, const Operands& fields = {}, std::string_view problem = {});
 
 // Memory in the axis order of the operand that is repeated least, so that layouts carry through.
 View allocate_like(Emitter& emit, const Type& type, const std::vector<View>& operands);

@@ -74,6 +74,7 @@ Model import_model(std::string_view bytes, const Limits& limits, ExternalFiles f
 
   GraphImporter graphs(limits, std::move(files));
   for (const auto& function : proto.functions()) graphs.add_function(function);
+  for (auto& tensor : *proto.mutable_graph()->mutable_initializer()) graphs.tensors().adopt(tensor);
   const auto inputs = model_inputs(proto);
   Names input_names;
   for (const auto* input : inputs) input_names.push_back(input->name());

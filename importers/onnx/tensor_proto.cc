@@ -100,6 +100,17 @@ Tensor from_stored(std::string_view bytes, DType dtype, const Extents& extents) 
   return tensor;
 }
 
+// The same, but in place where the bytes already are the elements.
+Tensor from_kept(const FileContents& stored, DType dtype, const Extents& extents) {
+  const auto& [bytes, owner] = stored;
+  const bool is_aligned = reinterpret_cast<std::uintptr_t>(bytes.data()) % element_size(dtype) == 0;
+  if (bytes.empty() || is_packed(dtype) || dtype == DType::boolean || !is_aligned) {
+    return from_stored(bytes, dtype, extents);
+  }
+  expect_stored_size(bytes.size(), dtype, extents);
+  return Tensor::borrow(dtype, extents, bytes.data(), owner);
+}
+
 // The low `width` bytes of each value.
 template <class T>
 std::string narrowed(const google::protobuf::RepeatedField<T>& values, std::size_t width) {
@@ -184,12 +195,19 @@ std::int64_t TensorReader::checked_size(DType dtype, const Extents& extents) con
   return count;
 }
 
+void TensorReader::adopt(TensorProto& proto) {
+  if (proto.raw_data().empty()) return;
+  const std::shared_ptr<std::string> bytes(proto.release_raw_data());
+  adopted_[&proto] = {*bytes, bytes};
+}
+
 Tensor TensorReader::read(const TensorProto& proto) {
   const DType dtype = to_dtype(proto.data_type());
   const Extents extents(proto.dims().begin(), proto.dims().end());
   checked_size(dtype, extents);
   if (proto.has_segment()) unsupported("tensors in segments are not supported");
   if (proto.data_location() == TensorProto::EXTERNAL) return read_external(proto, dtype, extents);
+  if (adopted_.contains(&proto)) return from_kept(adopted_.at(&proto), dtype, extents);
   if (!proto.raw_data().empty()) return from_stored(proto.raw_data(), dtype, extents);
   return from_stored(typed_bytes(proto, dtype), dtype, extents);
 }
@@ -214,11 +232,7 @@ Tensor TensorReader::read_external(const TensorProto& proto, DType dtype, const 
       invalid("{} bytes are needed at offset {}, but the file has {}", length, offset,
               file.bytes.size());
     }
-    const std::string_view bytes = file.bytes.substr(offset, length);
-    const bool usable_in_place = length > 0 && !is_packed(dtype) && dtype != DType::boolean &&
-                                 offset % static_cast<std::size_t>(element_size(dtype)) == 0;
-    return usable_in_place ? Tensor::borrow(dtype, extents, bytes.data(), file.owner)
-                           : from_stored(bytes, dtype, extents);
+    return from_kept({file.bytes.substr(offset, length), file.owner}, dtype, extents);
   });
 }
 

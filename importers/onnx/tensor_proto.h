@@ -14,6 +14,8 @@ class TensorReader {
   explicit TensorReader(const Limits& limits, ExternalFiles files = {})
       : max_bytes_(limits.max_memory), files_(std::move(files)) {}
 
+  // Takes a tensor's bytes out of its message, so that reading it later needs no copy.
+  void adopt(onnx::TensorProto& proto);
   Tensor read(const onnx::TensorProto& proto);
   Tensor read(const onnx::SparseTensorProto& proto);
 
@@ -24,6 +26,7 @@ class TensorReader {
 
   std::int64_t max_bytes_;
   ExternalFiles files_;
+  std::map<const onnx::TensorProto*, FileContents> adopted_;
 };
 
 void write_tensor(const Tensor& tensor, onnx::TensorProto& proto);
