@@ -31,7 +31,8 @@ bool is_undisturbed(const Site& site) {
   const auto is_like = [](const Value* old, const Expr& copy) {
     if (!old) return true;
     const Value& now = *copy.value();
-    if (old->type != now.type || old->constant.has_value() != now.constant.has_value()) return false;
+    if (old->type != now.type || old->constant.has_value() != now.constant.has_value())
+      return false;
     if (!old->producer || !now.producer) return old->producer == now.producer;
     return old->producer->op.kind() == now.producer->op.kind();
   };

@@ -38,11 +38,11 @@ void call_copy(Emitter& emit, const View& from, const View& to) {
     nest.extents.insert(nest.extents.begin(), 1);
   }
   emit.call(by_element_size("copy", to.dtype), {{"from", from},
-                                           {"to", to},
-                                           {"rank", nest.extents.size()},
-                                           {"extents", nest.extents},
-                                           {"from_strides", nest.strides[1]},
-                                           {"to_strides", nest.strides[0]}});
+                                                {"to", to},
+                                                {"rank", nest.extents.size()},
+                                                {"extents", nest.extents},
+                                                {"from_strides", nest.strides[1]},
+                                                {"to_strides", nest.strides[0]}});
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include "core/lowering/kernel_names.h"
 #include "core/lowering/lowering.h"
 #include "core/lowering/map_calls.h"
+#include "core/lowering/sharing.h"
 #include "kernels/integer_layout.h"
 
 namespace nnc {
@@ -113,31 +114,38 @@ void Lowering::visit(const IntegerMatMul& op) {
   const View a = with_adjacent_columns(emit_, axes.by_row(input(kA), depth));
   const Dim words =
       round_up(ceil_div(depth, kernels::kBytesPerWord), kernels::kStagedWordAlignment);
-  Operands operands{
-      {"a", a},
-      {"packed",
-       derive(emit_, "byte panels", axes.by_group(input(kB), depth, columns), pack_bytes)},
-      {"weights_zero", per_column(kBZero)},
-      {"offset", per_column(kOffset)},
-      {"scale", per_column(kScale)},
-      {"bias", per_column(kShift)},
-      {"out", out},
-      {"staged",
-       emit_.allocate(DType::uint32, {min(axes.rows(), kernels::kStagedByteRows), 2, words})},
-      {"groups", axes.groups()},
-      {"rows", axes.rows()},
-      {"depth", depth},
-      {"columns", columns},
-      {"a_strides", Shape{a.strides[0], a.strides[1]}},
-      {"a_is_signed", a.dtype == DType::int8},
-      {"weights_are_signed", input(kB).dtype == DType::int8}};
-  if (optional_input(kAZero)) {
-    const View zero = axes.by_row(input(kAZero), 1);
-    operands.emplace_back("a_zero", zero);
-    operands.emplace_back("a_zero_strides", Shape{zero.strides[0], zero.strides[1]});
-  }
+  Operands operands{{"packed", derive(emit_, "byte panels",
+                                      axes.by_group(input(kB), depth, columns), pack_bytes)},
+                    {"weights_zero", per_column(kBZero)},
+                    {"offset", per_column(kOffset)},
+                    {"scale", per_column(kScale)},
+                    {"bias", per_column(kShift)},
+                    {"groups", axes.groups()},
+                    {"depth", depth},
+                    {"columns", columns},
+                    {"a_strides", Shape{a.strides[0], a.strides[1]}},
+                    {"a_is_signed", a.dtype == DType::int8},
+                    {"weights_are_signed", input(kB).dtype == DType::int8}};
   add_activation(operands, "activation", op.activation);
-  emit_.call("integer_gemm", operands);
+  std::optional<View> zero = optional_input(kAZero);
+  if (zero) {
+    zero = axes.by_row(*zero, 1);
+    operands.emplace_back("a_zero_strides", Shape{zero->strides[0], zero->strides[1]});
+  }
+
+  // The kernel's groups are dense in `out`, so only a single group can be cut by rows.
+  const Dim cost = axes.groups() == 1 ? out.size() * depth : 0;
+  share_range(emit_, axes.rows(), 1, cost, [&](const Dim& first, const Dim& rows) {
+    Operands part = operands;
+    part.insert(part.end(),
+                {{"rows", rows},
+                 {"a", a.sliced(1, first, rows)},
+                 {"out", axes.by_row(out, columns).sliced(1, first, rows)},
+                 {"staged",
+                  emit_.allocate(DType::uint32, {min(rows, kernels::kStagedByteRows), 2, words})}});
+    if (zero) part.emplace_back("a_zero", zero->sliced(1, first, rows));
+    emit_.call("integer_gemm", part);
+  });
 }
 
 }  // namespace nnc

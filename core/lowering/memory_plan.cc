@@ -74,7 +74,7 @@ class Planner {
   }
 
  private:
-  // A step, or the end of a loop. Its position in `moments_` is the time.
+  // A step, calls that run at once, or the end of a loop. Its position in `moments_` is the time.
   struct Moment {
     const Step* step = nullptr;
     std::vector<Address*> addresses{};
@@ -105,8 +105,9 @@ class Planner {
 
   void collect(Block& block) {
     for (Step& step : block) {
-      moments_.push_back({&step});
-      if (auto* call = std::get_if<Call>(&step.action)) {
+      auto* call = std::get_if<Call>(&step.action);
+      if (!call || !call->beside_previous) moments_.push_back({&step});
+      if (call) {
         call_times_.push_back(now());
         for (Argument& argument : call->arguments) {
           for (Argument::Value& value : argument.values) {
