@@ -65,6 +65,14 @@ NNC_INLINE void store_tile(Vec (&sums)[kRows][kVectors], const TileResult& resul
   NNC_FOR_TILE(r, v) store(result.out[r] + column + v * kLanes, sums[r][v]);
 }
 
+// Tuned for AMD's processors, GCC would load a vector again for each product that it is part of.
+NNC_INLINE Vec in_register(Vec v) {
+#if defined(NNC_SIMD_AVX512) || defined(NNC_SIMD_AVX2)
+  __asm__("" : "+v"(v));
+#endif
+  return v;
+}
+
 // In a matrix product all columns share an activation. In a depthwise one each has its own, and
 // they lie side by side.
 enum class Sharing { matrix, depthwise };
@@ -81,7 +89,9 @@ NNC_NOINLINE void multiply_tile(const TileFactors& factors, const Weight* weight
   };
   auto weight = [&](int v) {
     const Index first = v * kLanes;
-    return load_weights(weights + first / kPanelWidth * factors.panel_step + first % kPanelWidth);
+    const Vec w =
+        load_weights(weights + first / kPanelWidth * factors.panel_step + first % kPanelWidth);
+    return kRows > 1 ? in_register(w) : w;
   };
 
   Vec sums[kRows][kVectors];
@@ -93,14 +103,16 @@ NNC_NOINLINE void multiply_tile(const TileFactors& factors, const Weight* weight
     do {
       // The shorter side stays in registers while the longer one passes through.
       if constexpr (kRows >= kVectors) {
-        NNC_FOR_TILE(r, v) sums[r][v] = fma(activation(r, v, offset), weight(v), sums[r][v]);
+        Vec row[kVectors];
+        NNC_UNROLL
+        for (int v = 0; v < kVectors; ++v) row[v] = weight(v);
+        NNC_FOR_TILE(r, v) sums[r][v] = fma(activation(r, v, offset), row[v], sums[r][v]);
       } else {
         NNC_UNROLL
         for (int v = 0; v < kVectors; ++v) {
+          const Vec w = weight(v);
           NNC_UNROLL
-          for (int r = 0; r < kRows; ++r) {
-            sums[r][v] = fma(activation(r, v, offset), weight(v), sums[r][v]);
-          }
+          for (int r = 0; r < kRows; ++r) sums[r][v] = fma(activation(r, v, offset), w, sums[r][v]);
         }
       }
       if constexpr (!kDepthwise && kRows > 1) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 namespace nnc::soft_backend {
@@ -46,6 +47,7 @@ constexpr std::string_view kGlobals =
     " uint ulong unistd ushort wait wchar wctype write y0 y1 yn Model Params Status ";
 
 constexpr std::size_t kLongestName = 100;
+constexpr std::size_t kLongestStem = 90;  // leaves room for a number
 
 bool is_listed(std::string_view words, const std::string& name) {
   return words.find(" " + name + " ") != std::string_view::npos;
@@ -94,11 +96,13 @@ std::vector<std::string> member_names(const std::vector<std::string>& names) {
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (member_name(names[i]) == names[i] && taken.insert(names[i]).second) members[i] = names[i];
   }
+  std::map<std::string, int> copies;
   for (std::size_t i = 0; i < names.size(); ++i) {
     if (!members[i].empty()) continue;
     members[i] = member_name(names[i]);
-    for (int copy = 2; !taken.insert(members[i]).second; ++copy) {
-      members[i] = member_name(fmt::format("{}_{}", words_of(names[i], "t").substr(0, 90), copy));
+    const std::string stem = words_of(names[i], "t").substr(0, kLongestStem);
+    while (!taken.insert(members[i]).second) {
+      members[i] = member_name(fmt::format("{}_{}", stem, 1 + ++copies[stem]));
     }
   }
   return members;
