@@ -8,17 +8,23 @@
 #   make format [FILES=...]          rewrite files in the project's format
 #   make operators                   rewrite docs/operators.md from the operator tables
 #   make bench [ARGS="streaming"]    time nnc beside its peers; ARGS=--help lists the choices
+#   make install [PREFIX=/usr/local] install the command, the library and the build rules
+#   make wheel                       build a Python wheel in dist/
+#   make test-install                install each way outside the checkout, and test it there
+#   make test-models                 run public models and their own clients
 
 SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
 .NOTPARALLEL:
 .PHONY: demo nnc test test-cross test-differential lint format operators bench
+.PHONY: install wheel test-install test-models
 
 export BAZEL ?= bazel
 NNC := bazel-bin/driver/nnc
 VAD_MODEL := bazel-bin/third_party/silero_vad.onnx
 DEMO_DIR := bazel-bin/demo
 export RECORDING ?= /usr/share/pocketsphinx/test/data/librivox/sense_and_sensibility_01_austen_64kb-0890.wav
+export PREFIX ?= /usr/local
 TESTS ?= //tests/...
 
 # A Bazel that is already on the PATH is used as it is.
@@ -30,8 +36,12 @@ TEST_PACKAGES := $(DEMO_PACKAGES) libgtest-dev libgmock-dev libfftw3-dev graphvi
 CROSS_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev g++-aarch64-linux-gnu qemu-user \
   gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib
 FORMAT_PACKAGES := git clang-format python3-venv
-LINT_PACKAGES := $(BUILD_PACKAGES) $(FORMAT_PACKAGES) libgtest-dev libgmock-dev clang-tidy
+LINT_PACKAGES := $(BUILD_PACKAGES) $(FORMAT_PACKAGES) libgtest-dev libgmock-dev clang-tidy python3-dev
 BENCH_PACKAGES := python3-venv
+WHEEL_PACKAGES := $(BUILD_PACKAGES) python3-dev python3-venv
+INSTALL_TEST_PACKAGES := pocketsphinx-testdata cmake pkgconf git graphviz
+# PyPI's torch would bring gigabytes of CUDA.
+MODEL_TEST_PACKAGES := pocketsphinx-testdata python3-torch python3-torchaudio
 
 demo:
 	@tools/install_packages.sh $(DEMO_PACKAGES)
@@ -77,3 +87,24 @@ operators:
 bench: nnc
 	@tools/install_packages.sh $(BENCH_PACKAGES)
 	@tools/with_venv.sh benchmarks/requirements.txt python -m benchmarks $(ARGS)
+
+install:
+	@tools/install_packages.sh $(BUILD_PACKAGES)
+	$(BAZEL) build //driver:nnc //api:libnnc.so
+	@tools/install.sh "$${DESTDIR:-}$$PREFIX"
+
+wheel:
+	@tools/install_packages.sh $(WHEEL_PACKAGES)
+	@tools/with_venv.sh tools/wheel_requirements.txt tools/make_wheel.sh dist
+
+test-install: nnc wheel
+	@tools/install_packages.sh $(INSTALL_TEST_PACKAGES)
+	@tools/with_venv.sh tests/install/requirements.txt \
+	  tools/with_wheel.sh python -m pytest tests/install tests/python $(ARGS)
+
+# Debian's torch is for Debian's Python.
+test-models: export PATH := /usr/bin:$(PATH)
+test-models: nnc wheel
+	@tools/install_packages.sh $(MODEL_TEST_PACKAGES)
+	@VENV_FLAGS=--system-site-packages tools/with_venv.sh tests/models/requirements.txt \
+	  tools/with_wheel.sh python -m pytest tests/models $(ARGS)

@@ -86,6 +86,7 @@ cc_program(
     visibility = ["//visibility:public"],
     deps = [
         ":commands",
+        "//api:version",
         "//third_party:cli11",
     ],
 )

@@ -8,11 +8,12 @@
 
 #include "driver/commands/commands.h"
 #include "driver/system/console.h"
+#include "nnc/version.h"
 
 namespace nnc {
 namespace {
 
-constexpr const char* kVersion = "nnc 0.1.0";
+constexpr const char* kVersion = "nnc " NNC_VERSION;
 constexpr int kMostThreads = 1024;
 
 constexpr const char* kOverview = R"(Examples:

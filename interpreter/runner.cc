@@ -49,6 +49,24 @@ Tensor room_for(const Type& type) {
   return tensor;
 }
 
+bool overlap(std::span<const std::byte> a, std::span<const std::byte> b) {
+  const std::less<> before;
+  return before(a.data(), b.data() + b.size()) && before(b.data(), a.data() + a.size());
+}
+
+std::span<const std::byte> memory_of(const void* data, std::int64_t size) {
+  return {static_cast<const std::byte*>(data), static_cast<std::size_t>(size)};
+}
+
+void check_apart(const Destinations& destinations) {
+  for (auto a = destinations.begin(); a != destinations.end(); ++a) {
+    for (auto b = std::next(a); b != destinations.end(); ++b) {
+      if (!overlap(a->second, b->second)) continue;
+      invalid("the buffers of outputs {} and {} overlap", quote(a->first), quote(b->first));
+    }
+  }
+}
+
 }  // namespace
 
 // A program with this runner's executable and output buffers for it.
@@ -58,16 +76,17 @@ class Runner::Plan {
       : program(std::move(source)),
         executable(backend.load(*program)),
         inputs_(program->inputs.size()),
-        outputs_(program->outputs.size()) {}
+        input_sizes_(program->inputs.size()),
+        outputs_(program->outputs.size()) {
+    for (const Type& type : program->outputs) capacities_.push_back(max_byte_size(type));
+  }
 
   void bind_inputs(const Feeds& feeds, std::map<std::string, Tensor>& state) {
     for (const Port& port : program->signature.inputs) {
       if (const auto feed = feeds.find(port.name); feed != feeds.end()) {
-        for (int i = 0; i < port.count; ++i) {
-          inputs_[port.first + i] = feed->second.tensors[i].data();
-        }
+        for (int i = 0; i < port.count; ++i) bind_input(port.first + i, feed->second.tensors[i]);
       } else if (port.structure == Structure::tensor) {
-        inputs_[port.first] = carried(port, state).data();
+        bind_input(port.first, carried(port, state));
       }
     }
   }
@@ -79,13 +98,44 @@ class Runner::Plan {
     for (std::size_t number = 0; number < results.size(); ++number) {
       for (int index = program->signature.outputs[number].first;
            Tensor & tensor : results[number].tensors) {
-        if (is_read(tensor, state)) {
+        if (is_read(tensor, index, state)) {
           std::swap(tensor, spares_[index]);
-          if (!tensor.data() || is_read(tensor, state)) tensor = room_for(program->outputs[index]);
+          if (!tensor.data() || is_read(tensor, index, state)) {
+            tensor = room_for(program->outputs[index]);
+          }
         }
         outputs_[index++] = tensor.data();
       }
     }
+  }
+
+  // The program writes straight to a destination that is sure to hold the output, and that nothing
+  // else needs. Any other is filled by `deliver`.
+  void redirect_outputs(const Destinations& destinations) {
+    for_each_destination(destinations, [&](int number, std::span<std::byte> memory) {
+      const int index = program->signature.outputs[number].first;
+      const std::int64_t alignment = element_size(program->outputs[index].dtype);
+      if (std::ssize(memory) >= capacities_[index] && !overlaps_input(memory) &&
+          reinterpret_cast<std::uintptr_t>(memory.data()) % alignment == 0 &&
+          !program->signature.is_state_output(number)) {
+        outputs_[index] = memory.data();
+      }
+    });
+  }
+
+  void deliver(const Destinations& destinations) {
+    for_each_destination(destinations, [&](int number, std::span<std::byte> memory) {
+      const Tensor& result = results[number].tensor();
+      if (std::ssize(memory) >= result.byte_size()) return;
+      invalid("output {} is {} and needs {} bytes, but its buffer has {}",
+              quote(program->signature.outputs[number].name), to_string(result), result.byte_size(),
+              memory.size());
+    });
+    for_each_destination(destinations, [&](int number, std::span<std::byte> memory) {
+      if (outputs_[program->signature.outputs[number].first] == memory.data()) return;
+      const Tensor& result = results[number].tensor();
+      std::copy_n(result.data(), result.byte_size(), memory.data());
+    });
   }
 
   const Failure* run(std::byte* arena) {
@@ -106,6 +156,23 @@ class Runner::Plan {
   std::vector<Data> results;
 
  private:
+  void bind_input(int index, const Tensor& tensor) {
+    inputs_[index] = tensor.data();
+    input_sizes_[index] = tensor.byte_size();
+  }
+
+  template <class Visit>
+  void for_each_destination(const Destinations& destinations, const Visit& visit) const {
+    const std::vector<Port>& ports = program->signature.outputs;
+    for (const auto& [name, memory] : destinations) {
+      const auto port = std::ranges::find(ports, name, &Port::name);
+      if (port == ports.end() || port->structure != Structure::tensor) {
+        invalid("a buffer was given for {}, which is not a tensor output", quote(name));
+      }
+      visit(static_cast<int>(port - ports.begin()), memory);
+    }
+  }
+
   const Tensor& carried(const Port& port, std::map<std::string, Tensor>& state) const {
     const Type& type = program->inputs[port.first];
     auto found = state.find(port.name);
@@ -129,9 +196,16 @@ class Runner::Plan {
     }
   }
 
-  bool is_read(const Tensor& tensor, const std::map<std::string, Tensor>& state) const {
+  bool overlaps_input(std::span<const std::byte> memory) const {
+    for (std::size_t i = 0; i < inputs_.size(); ++i) {
+      if (overlap(memory, memory_of(inputs_[i], input_sizes_[i]))) return true;
+    }
+    return false;
+  }
+
+  bool is_read(const Tensor& tensor, int output, const std::map<std::string, Tensor>& state) const {
     const auto is_state = [&](const auto& entry) { return entry.second.data() == tensor.data(); };
-    return std::ranges::find(inputs_, tensor.data()) != inputs_.end() ||
+    return overlaps_input(memory_of(tensor.data(), capacities_[output])) ||
            std::ranges::any_of(state, is_state);
   }
 
@@ -146,7 +220,9 @@ class Runner::Plan {
   }
 
   std::vector<const void*> inputs_;
+  std::vector<std::int64_t> input_sizes_;
   std::vector<void*> outputs_;
+  std::vector<std::int64_t> capacities_;  // the most bytes that each output can need
   std::vector<Tensor> spares_;
   Extents extents_;
 };
@@ -154,11 +230,12 @@ class Runner::Plan {
 Runner::Runner(std::shared_ptr<const Session> session) : session_(std::move(session)) {}
 Runner::~Runner() = default;
 
-const std::vector<Data>& Runner::run(const Feeds& feeds) {
+const std::vector<Data>& Runner::run(const Feeds& feeds, const Destinations& destinations) {
+  check_apart(destinations);
   int guesses = 0;
   for (auto plan = plans_.begin(); plan != plans_.end() && guesses < kMaxGuesses; ++plan) {
     if (!matches(*(*plan)->program, feeds, (*plan)->dims)) continue;
-    if (try_run(**plan, feeds)) {
+    if (try_run(**plan, feeds, destinations)) {
       std::rotate(plans_.begin(), plan, plan + 1);
       return plans_.front()->results;
     }
@@ -171,11 +248,11 @@ const std::vector<Data>& Runner::run(const Feeds& feeds) {
     const auto has_it = [&](const auto& plan) { return plan->program == program; };
     if (guesses == kMaxGuesses || std::ranges::any_of(plans_, has_it)) continue;
     if (!matches(*program, feeds, dims)) continue;
-    if (try_run(adopt(program, feeds), feeds)) return plans_.front()->results;
+    if (try_run(adopt(program, feeds), feeds, destinations)) return plans_.front()->results;
     ++guesses;
   }
 
-  if (!try_run(adopt(session_->specialize_for(with_state(feeds)), feeds), feeds)) {
+  if (!try_run(adopt(session_->specialize_for(with_state(feeds)), feeds), feeds, destinations)) {
     unsupported("a computed value that decides a shape changes from one run to the next");
   }
   return plans_.front()->results;
@@ -196,7 +273,7 @@ Runner::Plan& Runner::adopt(std::shared_ptr<const Program> program, const Feeds&
   return **plans_.insert(plans_.begin(), std::move(plan));
 }
 
-bool Runner::try_run(Plan& plan, const Feeds& feeds) {
+bool Runner::try_run(Plan& plan, const Feeds& feeds, const Destinations& destinations) {
   const Program& program = *plan.program;
   if (arena_.byte_size() < program.arena_size) {
     arena_ = {};
@@ -204,11 +281,13 @@ bool Runner::try_run(Plan& plan, const Feeds& feeds) {
   }
   plan.bind_inputs(feeds, state_);
   plan.bind_outputs(state_);
+  plan.redirect_outputs(destinations);
   if (const Failure* failure = plan.run(arena_.data())) {
     if (failure->fault == Fault::value_changed) return false;
     throw Error(failure->fault == Fault::loop_limit ? Error::Kind::limit : Error::Kind::invalid,
                 failure->message);
   }
+  plan.deliver(destinations);
   for (const auto& [input, output] : program.signature.states) {
     state_[program.signature.inputs[input].name] = plan.results[output].tensor();
   }

@@ -2,12 +2,16 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "interpreter/session.h"
 
 namespace nnc {
+
+// The caller's memory for outputs, by name.
+using Destinations = std::map<std::string, std::span<std::byte>>;
 
 class Runner {
  public:
@@ -17,7 +21,8 @@ class Runner {
   // Gives one result for each output port of program(), state included. They stay valid until the
   // next run, so clone what must last. State that is among the feeds replaces the carried one.
   // A run with the shapes of the one before allocates nothing, and a failed run changes no state.
-  const std::vector<Data>& run(const Feeds& feeds);
+  // An output with a destination is found there, and its result gives only its type.
+  const std::vector<Data>& run(const Feeds& feeds, const Destinations& destinations = {});
 
   // The program of the last run.
   const Program& program() const;
@@ -29,7 +34,7 @@ class Runner {
 
  private:
   class Plan;
-  bool try_run(Plan& plan, const Feeds& feeds);
+  bool try_run(Plan& plan, const Feeds& feeds, const Destinations& destinations);
   Plan& adopt(std::shared_ptr<const Program> program, const Feeds& feeds);
   Feeds with_state(Feeds feeds) const;
 

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Usage: with_venv.sh REQUIREMENTS COMMAND...
 # Runs a command in a Python environment that holds exactly the listed packages, made on first use.
+# $VENV_FLAGS are options for `python3 -m venv`.
 set -euo pipefail
 
 requirements=$1
@@ -12,7 +13,7 @@ mkdir -p "$venv"
   flock 9
   if [[ ! -e $venv/complete ]]; then
     echo "Installing the Python packages of $requirements into $venv" >&2
-    python3 -m venv "$venv"
+    python3 -m venv ${VENV_FLAGS:-} "$venv"
     "$venv/bin/pip" install --quiet --no-deps --no-compile --requirement "$requirements" >&2
     touch "$venv/complete"
   fi

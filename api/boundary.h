@@ -1,0 +1,44 @@
+// Where public types become nnc's own, and back. In nnc::v1, a bare name is the public type.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "interpreter/session.h"
+#include "nnc/nnc.h"
+
+namespace nnc::v1 {
+
+struct __attribute__((visibility("hidden"))) Model::Impl {
+  Impl(std::string about, std::shared_ptr<const nnc::Model> model, const Options& options);
+
+  std::string place;  // what errors are about: the file, if there is one
+  std::shared_ptr<const nnc::Model> source;
+  std::shared_ptr<const Session> session;
+  std::vector<Port> inputs;
+  // Filled on demand, since that may take inference.
+  mutable std::once_flag outputs_described;
+  mutable std::vector<Port> outputs;
+};
+
+DType to_public(nnc::DType dtype);
+nnc::DType to_internal(DType dtype);
+
+// Checks the view, and uses its memory in place.
+Tensor borrow(const TensorView& view);
+
+// Rethrows the exception that is being handled as a public Error, with `place` in front.
+[[noreturn]] void rethrow_as_public(const std::string& place);
+
+template <class Action>
+decltype(auto) guarded(const std::string& place, const Action& action) {
+  try {
+    return action();
+  } catch (const std::exception&) {
+    rethrow_as_public(place);
+  }
+}
+
+}  // namespace nnc::v1

@@ -1,0 +1,16 @@
+/* libnnc.so exports its public interface and nothing else. */
+NNC_1 {
+  global:
+    nnc_*;
+    extern "C++" {
+      nnc::v1::version*;
+      nnc::v1::Error::*;
+      nnc::v1::TensorView::byte_size*;
+      nnc::v1::Model::*;
+      nnc::v1::Runner::*;
+      typeinfo*nnc::v1::Error;
+      vtable*nnc::v1::Error;
+    };
+  local:
+    *;
+};

@@ -1,0 +1,196 @@
+// nnc for C++17 and later: load an ONNX model, run it, draw it, or print it as C++.
+//
+// A Model is shared by any number of threads, each with a Runner of its own. Whatever fails throws
+// an Error, or std::bad_alloc.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "nnc/version.h"
+
+#pragma GCC visibility push(default)
+
+namespace nnc::v1 {
+
+// Of the library. NNC_VERSION is that of the headers.
+const char* version() noexcept;
+
+class Error : public std::runtime_error {
+ public:
+  enum class Kind {
+    invalid,      // the model, the data or the call is wrong
+    unsupported,  // it may be right, but nnc does not run it
+    limit,        // it is too large
+    internal,     // a bug in nnc
+  };
+
+  Error(Kind kind, const std::string& message);
+  ~Error() override;
+  Kind kind() const noexcept { return kind_; }
+
+ private:
+  Kind kind_;
+};
+
+// Numbered as in ONNX. The 4- and 2-bit types take a byte each, integers sign- or zero-extended.
+enum class DType {
+  undefined = 0,
+  float32 = 1,
+  uint8 = 2,
+  int8 = 3,
+  uint16 = 4,
+  int16 = 5,
+  int32 = 6,
+  int64 = 7,
+  boolean = 9,
+  float16 = 10,
+  float64 = 11,
+  uint32 = 12,
+  uint64 = 13,
+  bfloat16 = 16,
+  float8e4m3fn = 17,
+  float8e4m3fnuz = 18,
+  float8e5m2 = 19,
+  float8e5m2fnuz = 20,
+  uint4 = 21,
+  int4 = 22,
+  float4e2m1 = 23,
+  float8e8m0 = 24,
+  uint2 = 25,
+  int2 = 26,
+};
+
+// A dense, row-major array in memory that it does not own.
+struct TensorView {
+  DType dtype = DType::float32;
+  std::vector<std::int64_t> shape{};
+  const void* data = nullptr;
+
+  std::size_t byte_size() const;
+};
+
+struct Dimension {
+  std::int64_t size = -1;  // -1 if it may vary
+  std::string name{};      // of one that varies, if the model names it
+};
+
+// An input or output of a model.
+struct Port {
+  std::string name{};
+  DType dtype = DType::undefined;
+  std::optional<std::vector<Dimension>> shape{};  // absent if the rank is unknown
+  bool is_sequence = false;                       // of tensors of that type and shape
+  bool is_optional = false;
+  bool has_default = false;  // an initializer that the caller may override
+};
+
+// Each is the command line's flag of the same name.
+struct Options {
+  struct Range {
+    std::int64_t min = 0;
+    std::int64_t max = 0;
+  };
+
+  std::map<std::string, std::vector<std::int64_t>> shapes{};  // pins inputs' shapes
+  std::map<std::string, Range> dims{};                        // bounds or pins named dimensions
+  std::map<std::string, TensorView> freeze{};                 // inputs to copy in as constants
+  std::map<std::string, std::string> states{};     // input, and the output that is fed back to it
+  std::map<std::string, std::int64_t> contexts{};  // samples kept in front of the next frame
+  int threads = 1;                                 // that one run may use
+  bool optimize = true;
+};
+
+struct CodeOptions {
+  std::string name = "model";  // of the namespace and the files
+  bool embed_params = false;
+  bool with_main = false;
+  bool with_c = false;
+};
+
+enum class Stage { imported, optimized };
+
+// Immutable. Copies share the weights and the compiled programs.
+class Model {
+ public:
+  // A model with an unsupported operator is refused here, with all of them named.
+  static Model load(const std::string& path, const Options& options = {});
+  // The bytes are not kept. Such a model cannot have external data.
+  static Model from_bytes(const void* bytes, std::size_t size, const Options& options = {});
+  // The same file under other options, without reading it again.
+  Model with_options(const Options& options) const;
+
+  // As the file has them, whatever the options. Inference fills in what it omits about outputs.
+  const std::vector<Port>& inputs() const;
+  const std::vector<Port>& outputs() const;
+  std::vector<std::string> output_names() const;  // which takes no inference
+  const std::map<std::string, std::string>& metadata() const;
+
+  // The graph in Graphviz's language. Where inference stops short, the imported graph says why.
+  std::string dot(Stage stage = Stage::optimized) const;
+  // Writes the files that `nnc compile` writes.
+  void generate(const std::string& directory, const CodeOptions& options = {}) const;
+
+ private:
+  friend class Runner;
+  struct Impl;
+  explicit Model(std::shared_ptr<const Impl> impl);
+  std::shared_ptr<const Impl> impl_;
+};
+
+// An output of any structure.
+struct Result {
+  enum class Kind { tensor, sequence, none };
+
+  Kind kind = Kind::none;
+  std::vector<TensorView> tensors{};
+};
+
+// Runs a model and carries its state. One thread uses it at a time. It keeps its model alive.
+class Runner {
+ public:
+  explicit Runner(Model model);
+  Runner(Runner&&) noexcept;
+  Runner& operator=(Runner&&) noexcept;
+  ~Runner();
+
+  // Later runs read this memory in place. State that is set counts for the next run alone.
+  void set_input(std::string_view name, const TensorView& tensor);
+  void set_sequence(std::string_view name, const std::vector<TensorView>& tensors);
+  void clear_inputs();
+  // Later runs write this output here, and fail if it does not fit. Null undoes that.
+  void set_output(std::string_view name, void* data, std::size_t byte_size);
+
+  // The first run with new shapes compiles. The next ones on the same memory allocate nothing.
+  // A run that fails leaves the state as it was.
+  void run();
+
+  // Of the last run, and valid until the next one ends.
+  const TensorView& output(std::string_view name) const;
+  const Result& result(std::string_view name) const;
+
+  // Returns the state and the contexts to zero.
+  void reset();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace nnc::v1
+
+#pragma GCC visibility pop
+
+// Inside the library these names mean its own types.
+#ifndef NNC_BUILDING_LIBRARY
+namespace nnc {
+using namespace v1;
+}
+#endif

@@ -1,0 +1,114 @@
+// nnc for C99 and later. It mirrors nnc.h, which says more about each call.
+//
+// A call that can fail returns a status, and nnc_last_error() then says why. A null pointer where a
+// value is needed is such a failure. A model is shared by threads, and a runner is used by one.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "nnc/version.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum nnc_status {
+  NNC_OK = 0,
+  NNC_INVALID = 1,      // the model, the data or the call is wrong
+  NNC_UNSUPPORTED = 2,  // it may be right, but nnc does not run it
+  NNC_LIMIT = 3,        // it is too large, or memory ran out
+  NNC_INTERNAL = 4,     // a bug in nnc
+} nnc_status;
+
+// Element types are numbered as in ONNX, so its other numbers work too.
+enum {
+  NNC_FLOAT32 = 1,
+  NNC_UINT8 = 2,
+  NNC_INT8 = 3,
+  NNC_UINT16 = 4,
+  NNC_INT16 = 5,
+  NNC_INT32 = 6,
+  NNC_INT64 = 7,
+  NNC_BOOL = 9,
+  NNC_FLOAT16 = 10,
+  NNC_FLOAT64 = 11,
+  NNC_UINT32 = 12,
+  NNC_UINT64 = 13,
+  NNC_BFLOAT16 = 16,
+};
+
+// A dense, row-major array in memory that it does not own.
+typedef struct nnc_tensor {
+  int dtype;
+  int rank;
+  const int64_t* shape;
+  const void* data;
+} nnc_tensor;
+
+// An input or output. Its pointers last as long as the model.
+typedef struct nnc_port {
+  const char* name;
+  int dtype;
+  int rank;                      // -1 if it is unknown
+  const int64_t* shape;          // -1 where a dimension may vary
+  const char* const* dim_names;  // "" where one has no name
+  bool is_sequence;              // C can inspect a sequence, but not pass one
+  bool is_optional;
+  bool has_default;
+} nnc_port;
+
+typedef struct nnc_options nnc_options;
+typedef struct nnc_model nnc_model;
+typedef struct nnc_runner nnc_runner;
+
+const char* nnc_version(void);
+// The message of this thread's last failure. It lasts until the thread's next one.
+const char* nnc_last_error(void);
+
+// Each option is the command line's flag of the same name. Arguments are copied.
+nnc_status nnc_options_create(nnc_options** options);
+nnc_status nnc_options_shape(nnc_options* options, const char* input, int rank,
+                             const int64_t* shape);
+nnc_status nnc_options_dim(nnc_options* options, const char* name, int64_t min, int64_t max);
+nnc_status nnc_options_freeze(nnc_options* options, const char* input, const nnc_tensor* value);
+nnc_status nnc_options_state(nnc_options* options, const char* input, const char* output);
+nnc_status nnc_options_context(nnc_options* options, const char* input, int64_t samples);
+nnc_status nnc_options_threads(nnc_options* options, int threads);
+nnc_status nnc_options_optimize(nnc_options* options, bool optimize);
+void nnc_options_free(nnc_options* options);
+
+// `options` may be null, and may be freed afterwards.
+nnc_status nnc_model_load(const char* path, const nnc_options* options, nnc_model** model);
+nnc_status nnc_model_from_bytes(const void* bytes, size_t size, const nnc_options* options,
+                                nnc_model** model);
+nnc_status nnc_model_inputs(const nnc_model* model, const nnc_port** ports, size_t* count);
+nnc_status nnc_model_outputs(const nnc_model* model, const nnc_port** ports, size_t* count);
+// `value` becomes null if there is no such key.
+nnc_status nnc_model_metadata(const nnc_model* model, const char* key, const char** value);
+// Release `text` with free().
+nnc_status nnc_model_dot(const nnc_model* model, bool optimized, char** text);
+
+enum { NNC_EMBED_PARAMS = 1, NNC_WITH_MAIN = 2, NNC_WITH_C = 4 };
+nnc_status nnc_model_generate(const nnc_model* model, const char* directory, const char* name,
+                              unsigned flags);
+void nnc_model_free(nnc_model* model);
+
+// A runner keeps what it needs of its model, which may be freed first.
+nnc_status nnc_runner_create(const nnc_model* model, nnc_runner** runner);
+// Later runs read the tensor's data in place. State that is set counts for the next run alone.
+nnc_status nnc_runner_set_input(nnc_runner* runner, const char* name, const nnc_tensor* tensor);
+// Later runs write this output here, and fail if it does not fit. Null undoes that.
+nnc_status nnc_runner_set_output(nnc_runner* runner, const char* name, void* data,
+                                 size_t byte_size);
+nnc_status nnc_runner_run(nnc_runner* runner);
+// Of the last run, and valid until the next one ends.
+nnc_status nnc_runner_output(const nnc_runner* runner, const char* name, nnc_tensor* tensor);
+// Returns the state and the contexts to zero.
+nnc_status nnc_runner_reset(nnc_runner* runner);
+void nnc_runner_free(nnc_runner* runner);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,153 @@
+#include "api/python/caller.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+
+#include "api/python/arrays.h"
+
+namespace nnc::python {
+namespace {
+
+std::atomic<int> threads_inside = 0;
+
+std::string_view text_of(nb::handle name) {
+  if (!PyUnicode_Check(name.ptr())) throw nb::type_error("inputs and outputs are named by str");
+  Py_ssize_t size = 0;
+  const char* text = PyUnicode_AsUTF8AndSize(name.ptr(), &size);
+  if (text == nullptr) throw nb::python_error();
+  return {text, static_cast<std::size_t>(size)};
+}
+
+nb::object to_python(const Result& result) {
+  if (result.kind == Result::Kind::tensor) return to_array(result.tensors.front());
+  if (result.kind == Result::Kind::none) return nb::none();
+  nb::list elements;
+  for (const TensorView& tensor : result.tensors) elements.append(to_array(tensor));
+  return elements;
+}
+
+// An unknown name passes as a plain tensor, and the run refuses it in the command line's words.
+const Port& find_port(const std::vector<Port>& ports, std::string_view name) {
+  static const Port unknown;
+  const auto port = std::ranges::find(ports, name, &Port::name);
+  return port == ports.end() ? unknown : *port;
+}
+
+}  // namespace
+
+WithoutGil::WithoutGil() {
+  ++threads_inside;
+  state_ = PyEval_SaveThread();
+}
+
+WithoutGil::~WithoutGil() {
+  --threads_inside;
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (...) {
+    // Python is exiting, and ends a daemon thread by unwinding it, which would abort from here.
+    for (;;) pause();
+  }
+}
+
+void wait_until_idle() {
+  constexpr useconds_t kPollMicroseconds = 100;
+  while (threads_inside > 0) usleep(kPollMicroseconds);
+}
+
+struct Caller::Worker {
+  // Forgets the last call's inputs, unless this feed is about to replace every one of them.
+  void prepare_for(const nb::dict& feed) {
+    std::size_t same = 0;
+    for (const auto& [key, value] : feed) {
+      if (same == keys.size() || !keys[same].is(key) || value.is_none()) break;
+      ++same;
+    }
+    if (same == keys.size() && same == feed.size()) return;
+    runner.clear_inputs();
+    keys.clear();
+    for (const auto& [key, value] : feed) keys.push_back(nb::borrow(key));
+  }
+
+  Runner runner;
+  std::vector<nb::object> keys{};
+  TensorView view{};
+  std::vector<nb::object> arrays{};  // what the runner reads, for the length of a call
+};
+
+class Caller::Loan {
+ public:
+  explicit Loan(Caller& caller) : idle_(caller.idle_) {
+    if (!idle_.empty()) {
+      worker_ = std::move(idle_.back());
+      idle_.pop_back();
+    } else if (caller.carries_state_) {
+      throw Error(Error::Kind::invalid, "another thread is using this stream");
+    } else {
+      worker_ = std::make_unique<Worker>(Worker{Runner(caller.model_)});
+    }
+  }
+  ~Loan() {
+    worker_->arrays.clear();
+    idle_.push_back(std::move(worker_));
+  }
+  Worker& worker() { return *worker_; }
+
+ private:
+  std::vector<std::unique_ptr<Worker>>& idle_;
+  std::unique_ptr<Worker> worker_;
+};
+
+Caller::Caller(Model model, bool carries_state)
+    : model_(std::move(model)), carries_state_(carries_state) {
+  idle_.push_back(std::make_unique<Worker>(Worker{Runner(model_)}));
+}
+
+Caller::~Caller() = default;
+
+void Caller::bind(Worker& worker, const nb::dict& feed) const {
+  worker.prepare_for(feed);
+  std::size_t bound = 0;
+  for (const auto& [key, value] : feed) {
+    ++bound;
+    const std::string_view name = text_of(key);
+    const Port& port = find_port(model_.inputs(), name);
+    if (port.is_optional && value.is_none()) continue;
+    if (port.is_sequence && !is_array(value)) {
+      std::vector<TensorView> views;
+      for (const nb::handle element : value) {
+        worker.arrays.push_back(view_array(element, name, port.dtype, views.emplace_back()));
+      }
+      worker.runner.set_sequence(name, views);
+    } else {
+      worker.arrays.push_back(view_array(value, name, port.dtype, worker.view));
+      worker.runner.set_input(name, worker.view);
+    }
+  }
+  // Converting a value can run Python code, and an input left from the last call would dangle.
+  if (bound != worker.keys.size()) throw nb::value_error("input_feed changed during the call");
+}
+
+nb::list Caller::run(const nb::list& names, const nb::dict& feed) {
+  Loan loan(*this);
+  Worker& worker = loan.worker();
+  // A wrong name must be refused before the run moves the state on.
+  if (carries_state_) {
+    for (const nb::handle name : names) worker.runner.set_output(text_of(name), nullptr, 0);
+  }
+  bind(worker, feed);
+  {
+    const WithoutGil released;
+    worker.runner.run();
+  }
+  nb::list results;
+  for (const nb::handle name : names)
+    results.append(to_python(worker.runner.result(text_of(name))));
+  return results;
+}
+
+void Caller::reset() { Loan(*this).worker().runner.reset(); }
+
+}  // namespace nnc::python

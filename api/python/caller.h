@@ -1,0 +1,55 @@
+// Runs a model on Python's values, with the GIL released.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "nnc/nnc.h"
+
+namespace nnc::python {
+
+namespace nb = nanobind;
+
+// Lends each call an idle Runner, or a new one, so any number of threads may call at once. The GIL
+// guards the idle ones. A model that carries state has just one.
+class Caller {
+ public:
+  Caller(Model model, bool carries_state);
+  Caller(const Caller&) = delete;
+  Caller& operator=(const Caller&) = delete;
+  ~Caller();
+
+  // `names` is a list of the outputs to return, and `feed` a dict.
+  nb::list run(const nb::list& names, const nb::dict& feed);
+  void reset();
+
+ private:
+  struct Worker;
+  class Loan;
+  void bind(Worker& worker, const nb::dict& feed) const;
+
+  Model model_;
+  bool carries_state_;
+  std::vector<std::unique_ptr<Worker>> idle_;
+};
+
+// Returns once no thread is inside nnc, where it might hold a lock that a forked child would need.
+// The caller holds the GIL, so none can enter.
+void wait_until_idle();
+
+// Releases the GIL, and counts this thread as inside nnc.
+class WithoutGil {
+ public:
+  WithoutGil();
+  ~WithoutGil();
+  WithoutGil(const WithoutGil&) = delete;
+  WithoutGil& operator=(const WithoutGil&) = delete;
+
+ private:
+  PyThreadState* state_;
+};
+
+}  // namespace nnc::python

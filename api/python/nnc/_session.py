@@ -1,0 +1,124 @@
+"""Sessions, streams and code generation."""
+
+import copy
+import os
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Unpack
+
+from . import _native
+from ._graph import Graph
+from ._options import PROVIDER, Bindings, SessionOptions, configure
+from ._source import PathOrBytes, Source
+
+
+@dataclass(frozen=True)
+class NodeArg:
+    name: str
+    type: str  # "tensor(float)"
+    shape: list[int | str | None]
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    custom_metadata_map: dict[str, str]
+
+
+class _Runnable:
+    def __init__(self, caller: _native.Caller, outputs: list[str]) -> None:
+        self._caller = caller
+        self._run = caller.run
+        self._outputs = outputs
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        run_options: object = None,
+    ) -> list[Any]:
+        """Returns new arrays for the named outputs, or for all if none is named."""
+        if isinstance(output_names, str):
+            raise TypeError(f"output_names is a list of names, such as [{output_names!r}]")
+        return self._run(
+            list(output_names) if output_names else self._outputs,
+            input_feed if type(input_feed) is dict else dict(input_feed),
+        )
+
+
+class Stream(_Runnable):
+    """Runs frame by frame, with the state kept inside. One thread uses it at a time."""
+
+    def reset(self) -> None:
+        """Returns the state and the contexts to zero."""
+        self._caller.reset()
+
+
+class InferenceSession(_Runnable):
+    """A loaded model. Any number of threads may run it at once."""
+
+    def __init__(
+        self,
+        path_or_bytes: PathOrBytes,
+        sess_options: SessionOptions | None = None,
+        providers: Sequence[str | tuple[str, Mapping[str, Any]]] | None = None,
+        provider_options: Sequence[Mapping[str, Any]] | None = None,
+    ) -> None:
+        for provider in providers or []:
+            name = provider if isinstance(provider, str) else provider[0]
+            if name != PROVIDER:
+                warnings.warn(f"nnc has no {name}, and runs on the CPU", stacklevel=2)
+        self._options = copy.copy(sess_options or SessionOptions())
+        self._source = Source(path_or_bytes)
+        self._model = self._configure({})
+        super().__init__(_native.Caller(self._model, False), self._model.output_names())
+
+    def __reduce__(self) -> tuple[type["InferenceSession"], tuple[PathOrBytes, SessionOptions]]:
+        return type(self), (self._source.portable(), self._options)
+
+    def get_inputs(self) -> list[NodeArg]:
+        return [NodeArg(*port[:3]) for port in self._model.inputs() if not port[3]]
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        return [NodeArg(*port[:3]) for port in self._model.inputs() if port[3]]
+
+    def get_outputs(self) -> list[NodeArg]:
+        return [NodeArg(*port[:3]) for port in self._model.outputs()]
+
+    def get_providers(self) -> list[str]:
+        return [PROVIDER]
+
+    def get_modelmeta(self) -> ModelMetadata:
+        return ModelMetadata(self._model.metadata())
+
+    def stream(self, **bindings: Unpack[Bindings]) -> Stream:
+        """A new stream. Unless it is asked for them, it leaves out the outputs that are state."""
+        states = bindings.get("states", {}).values()
+        outputs = [name for name in self._outputs if name not in states]
+        return Stream(_native.Caller(self._configure(bindings), True), outputs)
+
+    def graph(
+        self, stage: Literal["imported", "optimized"] = "optimized", **bindings: Unpack[Bindings]
+    ) -> Graph:
+        """Where inference stops short, this is the imported graph, which says why."""
+        if stage not in ("imported", "optimized"):
+            raise ValueError(f"stage is 'imported' or 'optimized', not {stage!r}")
+        return Graph(self._configure(bindings).dot(stage == "optimized"))
+
+    def _configure(self, bindings: Bindings) -> _native.Model:
+        return configure(self._source.model, self._options, bindings)
+
+
+def compile(
+    model: PathOrBytes,
+    directory: str | os.PathLike[str],
+    *,
+    name: str = "model",
+    embed_params: bool = False,
+    with_main: bool = False,
+    with_c: bool = False,
+    **bindings: Unpack[Bindings],
+) -> None:
+    """Writes the model as standalone C++, as `nnc compile` does."""
+    configured = configure(Source(model).model, SessionOptions(), bindings)
+    configured.generate(os.fsencode(directory), name, embed_params, with_main, with_c)

@@ -1,0 +1,205 @@
+#include <gmock/gmock.h>
+
+#include <fstream>
+#include <functional>
+#include <numeric>
+#include <random>
+#include <thread>
+
+#include "nnc/nnc.h"
+#include "tests/api/fixtures.h"
+#include "tests/support/allocations.h"
+#include "tests/support/paths.h"
+
+namespace api_test {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using Floats = std::vector<float>;
+
+constexpr char kReverse[] = R"(
+  g (float[N] x) => (y) <int64[1] a = {-1}, int64[1] b = {-1000}, int64[1] axis = {0}> {
+    y = Slice(x, a, b, axis, a)
+  })";
+
+nnc::Model load(const std::string& text, const nnc::Options& options = {}) {
+  const std::string bytes = bytes_of(text);
+  return nnc::Model::from_bytes(bytes.data(), bytes.size(), options);
+}
+
+nnc::TensorView view(const Floats& values) {
+  return {nnc::DType::float32, {std::ssize(values)}, values.data()};
+}
+
+Floats values(const nnc::TensorView& tensor) {
+  const auto* data = static_cast<const float*>(tensor.data);
+  return {data, data + tensor.byte_size() / sizeof(float)};
+}
+
+std::string error_of(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const nnc::Error& error) {
+    return error.what();
+  }
+  return "no error";
+}
+
+TEST(CppApi, DescribesAModel) {
+  const nnc::Model model = load("g (float[N, ?, 3] x) => (y) { y = Relu(x) }");
+  for (const nnc::Port& port : {model.inputs().at(0), model.outputs().at(0)}) {
+    EXPECT_EQ(port.dtype, nnc::DType::float32);
+    ASSERT_TRUE(port.shape);
+    EXPECT_EQ(port.shape->at(0).name, "N");
+    EXPECT_EQ(port.shape->at(1).name, "");
+    EXPECT_EQ(port.shape->at(1).size, -1);
+    EXPECT_EQ(port.shape->at(2).size, 3);
+  }
+  EXPECT_EQ(load(kRunningSum).metadata().at("author"), "Ada");
+}
+
+TEST(CppApi, CarriesRestoresAndResetsState) {
+  nnc::Runner runner(load(kRunningSum, {.states = {{"sum", "next"}}}));
+  const Floats x = {1, 2};
+  const auto step = [&] { return runner.run(), values(runner.output("y")); };
+  runner.set_input("x", view(x));
+  EXPECT_THAT(step(), ElementsAre(1, 2));
+  const Floats saved = values(runner.output("next"));
+  EXPECT_THAT(step(), ElementsAre(2, 4));
+  EXPECT_THAT(step(), ElementsAre(3, 6));
+
+  runner.set_input("sum", view(saved));
+  EXPECT_THAT(step(), ElementsAre(2, 4));
+  EXPECT_THAT(step(), ElementsAre(3, 6));
+  runner.reset();
+  EXPECT_THAT(step(), ElementsAre(1, 2));
+}
+
+TEST(CppApi, RunsOnTheCallersBuffersWithoutAllocating) {
+  nnc::Runner runner(load(kRunningSum, {.states = {{"sum", "next"}}}));
+  Floats x = {1, 2}, y(2), next(2);
+  const nnc::TensorView input = view(x);
+  runner.set_output("next", next.data(), 8);
+  const auto step = [&] {
+    runner.set_input("x", input);
+    runner.set_output("y", y.data(), 8);
+    runner.run();
+    next[0] = -1;  // The carried state is not the caller's copy.
+  };
+  step();
+  step();  // State takes turns between two buffers.
+  for (int i = 0; i < 4; ++i) EXPECT_EQ(nnc::test::count_allocations(step), 0);
+  EXPECT_EQ(runner.output("y").data, y.data());
+  EXPECT_THAT(y, ElementsAre(6, 12));
+  EXPECT_EQ(next[1], 12);
+}
+
+TEST(CppApi, AnOutputMayOverlapAnInputAnywhere) {
+  nnc::Runner runner(load(kReverse));
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 200; ++trial) {
+    Floats memory(64);
+    std::iota(memory.begin(), memory.end(), 0.0f);
+    const int size = 1 + random() % 32, from = random() % 32, to = random() % 32;
+    Floats expected = memory;
+    std::reverse_copy(&memory[from], &memory[from + size], &expected[to]);
+
+    runner.set_input("x", {nnc::DType::float32, {size}, &memory[from]});
+    runner.set_output("y", &memory[to], size * sizeof(float));
+    runner.run();
+    ASSERT_EQ(memory, expected) << size << " from " << from << " to " << to;
+  }
+}
+
+TEST(CppApi, AResultMayBeTheNextInput) {
+  nnc::Runner runner(load(kReverse));
+  const Floats x = {1, 2, 3};
+  runner.set_input("x", view(x));
+  runner.run();
+  runner.set_input("x", runner.output("y"));
+  runner.run();
+  EXPECT_EQ(values(runner.output("y")), x);
+}
+
+TEST(CppApi, ABufferNeedsToHoldOnlyTheActualOutput) {
+  nnc::Runner runner(load("g (float[4] x) => (y) { y = NonZero(x) }"));
+  const Floats x = {0, 5, 0, 7};
+  std::int64_t y[3] = {-1, -1, -1};
+  runner.set_input("x", view(x));
+  runner.set_output("y", y, 2 * sizeof y[0]);
+  runner.run();
+  EXPECT_THAT(y, ElementsAre(1, 3, -1));
+  EXPECT_THAT(runner.output("y").shape, ElementsAre(1, 2));
+}
+
+TEST(CppApi, AFailedRunLeavesTheState) {
+  nnc::Runner runner(load(kRunningSum, {.states = {{"sum", "next"}}}));
+  Floats x = {1, 2}, y(3);
+  runner.set_input("x", view(x));
+  runner.run();
+  runner.set_output("y", y.data(), 4);
+  EXPECT_EQ(error_of([&] { runner.run(); }),
+            "output 'y' is float32[2] and needs 8 bytes, but its buffer has 4");
+  runner.set_output("y", y.data(), 8);
+  runner.set_output("next", &y[1], 8);
+  EXPECT_THAT(error_of([&] { runner.run(); }), HasSubstr("'next' and 'y' overlap"));
+  runner.set_output("next", nullptr, 0);
+  runner.run();
+  EXPECT_THAT(y, ElementsAre(2, 4, 0));
+}
+
+TEST(CppApi, OneModelServesManyThreads) {
+  const nnc::Model model = load(kRunningSum, {.states = {{"sum", "next"}}});
+  std::vector<std::jthread> threads;
+  for (int size = 1; size <= 6; ++size) {
+    threads.emplace_back([&model, size] {
+      nnc::Runner runner(model);
+      const Floats x(1 + size % 3, size);
+      runner.set_input("x", view(x));
+      for (int step = 0; step < 500; ++step) runner.run();
+      EXPECT_EQ(values(runner.output("y")), Floats(x.size(), 500.0f * size));
+    });
+  }
+}
+
+TEST(CppApi, NamesWhatIsWrong) {
+  EXPECT_THAT(error_of([] { nnc::Model::load("absent.onnx"); }), HasSubstr("absent.onnx"));
+  EXPECT_THAT(error_of([] { load("g (float x) => (z) { y = Foo(x) z = Bar(y) }"); }),
+              AllOf(HasSubstr("Foo"), HasSubstr("Bar")));
+  EXPECT_THAT(error_of([] { load(kReverse, {.states = {{"h", "y"}}}); }), HasSubstr("input 'h'"));
+  EXPECT_THAT(error_of([] { load(kReverse, {.dims = {{"N", {3, 2}}}}); }), HasSubstr("3..2"));
+  EXPECT_THAT(error_of([] { load(kReverse, {.threads = 0}); }), HasSubstr("threads"));
+
+  nnc::Runner runner(load(kReverse));
+  const std::int64_t number = 0;
+  const auto set = [&](const nnc::TensorView& x) {
+    return error_of([&] { runner.set_input("x", x), runner.run(); });
+  };
+  EXPECT_THAT(error_of([&] { runner.run(); }), HasSubstr("input 'x': it was not given"));
+  EXPECT_THAT(error_of([&] { runner.output("y"); }), HasSubstr("until a run succeeds"));
+  EXPECT_THAT(error_of([&] { runner.output("z"); }), HasSubstr("outputs are 'y'"));
+  EXPECT_THAT(set({nnc::DType::int64, {1}, &number}), HasSubstr("expected float32[N]"));
+  EXPECT_THAT(set({nnc::DType::float32, {1}, nullptr}), HasSubstr("null"));
+  EXPECT_THAT(set({nnc::DType::float32, {-1}, &number}), HasSubstr("negative"));
+  EXPECT_THAT(set({nnc::DType{8}, {1}, &number}), HasSubstr("element type number 8"));
+}
+
+TEST(CppApi, DrawsAndGenerates) {
+  const nnc::Model model = load(kRunningSum);
+  EXPECT_THAT(model.dot(nnc::Stage::imported), AllOf(HasSubstr("digraph"), HasSubstr("Add")));
+
+  const nnc::test::TempDir folder;
+  EXPECT_THAT(error_of([&] { model.generate(folder.path()); }), HasSubstr("N"));
+  const nnc::Model bounded = model.with_options({.dims = {{"N", {1, 8}}}});
+  bounded.generate(folder / "new", {.name = "sum", .with_c = true});
+  for (const std::string file : {"sum.h", "sum.cc", "sum.params", "sum_c.h"}) {
+    EXPECT_TRUE(std::ifstream(folder / ("new/" + file))) << file;
+  }
+  EXPECT_THAT(error_of([&] { bounded.generate(folder / "new/sum.h"); }), HasSubstr("cannot write"));
+  EXPECT_THAT(error_of([&] { bounded.generate(folder.path(), {.name = "../a"}); }),
+              HasSubstr("cannot name a C++ namespace"));
+}
+
+}  // namespace
+}  // namespace api_test

@@ -1,0 +1,20 @@
+// What the tests of the public interfaces share. They cannot include nnc's internal headers, whose
+// types have the same names.
+#pragma once
+
+#include <string>
+
+namespace api_test {
+
+// y is the running sum of x if `next` is fed back to `sum`.
+inline constexpr char kRunningSum[] = R"(
+  <ir_version: 10, opset_import: ["" : 21], metadata_props: ["author" : "Ada"]>
+  g (float[N] x, float[N] sum) => (float[N] y, float[N] next) {
+    y = Add(x, sum)
+    next = Identity(y)
+  })";
+
+// A model in ONNX's text syntax, serialized.
+std::string bytes_of(const std::string& text);
+
+}  // namespace api_test
