@@ -140,7 +140,9 @@ class PackedStep {
         product_(product),
         tile_units_(product.gates > 2 ? kPanelWidth : kTileColumns >> (product.gates - 1)) {
     factors_.run_offsets = &whole_row_;
-    factors_.runs = factors_.run_step = 1;
+    const bool state_is_zero = product.step == 0 && !sequence.args.initial_h;
+    factors_.runs = state_is_zero ? 0 : 1;
+    factors_.run_step = 1;
     factors_.run_length = sequence.args.cell.hidden;
     factors_.weight_step = kPanelWidth;
     factors_.panel_step = factors_.run_length * kPanelWidth;

@@ -1,5 +1,7 @@
 #include "runtime/tensor.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <cstring>
@@ -18,6 +20,8 @@ struct Tensor::Storage {
 
 namespace {
 
+constexpr std::size_t kHugePage = 2 << 20;
+
 std::int64_t element_count(const Extents& extents) {
   if (std::ranges::any_of(extents, [](std::int64_t extent) { return extent < 0; })) {
     invalid("the shape {} has a negative dimension", to_string(extents));
@@ -25,19 +29,38 @@ std::int64_t element_count(const Extents& extents) {
   return product(extents);
 }
 
+// Zeroed and aligned memory, or null.
+std::shared_ptr<void> allocate_small(std::size_t size) {
+  std::size_t space = size + kAlignment;
+  void* memory = std::calloc(space, 1);
+  if (!memory) return nullptr;
+  const std::shared_ptr<void> owner(memory, std::free);
+  return {owner, std::align(kAlignment, size, memory, space)};
+}
+
+// The same, in huge pages where the system has them. They take far fewer faults to fill, and far
+// fewer address translations to read.
+std::shared_ptr<void> allocate_large(std::size_t size) {
+  const std::size_t mapped = size + kHugePage;
+  void* memory = mmap(nullptr, mapped, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  const std::shared_ptr<void> owner(memory, [mapped](void* start) { munmap(start, mapped); });
+  std::size_t space = mapped;
+  std::align(kHugePage, size, memory, space);
+  madvise(memory, size, MADV_HUGEPAGE);
+  return {owner, memory};
+}
+
 }  // namespace
 
 Tensor::Tensor(DType dtype, Extents extents) {
-  const Dim bytes = Dim(element_count(extents)) * element_size(dtype) + kAlignment;
-  auto space = static_cast<std::size_t>(bytes.value());
-  // calloc leaves large blocks to the system's zero pages, so untouched memory costs nothing.
-  void* memory = std::calloc(space, 1);
+  const auto size =
+      static_cast<std::size_t>((Dim(element_count(extents)) * element_size(dtype)).value());
+  const std::shared_ptr<void> memory = size < kHugePage ? allocate_small(size) : allocate_large(size);
   if (!memory) {
     over_limit("there is not enough memory for a {}{} tensor", dtype, to_string(extents));
   }
-  std::shared_ptr<const void> owner(memory, std::free);
-  std::align(kAlignment, space - kAlignment, memory, space);
-  *this = borrow(dtype, std::move(extents), memory, std::move(owner));
+  *this = borrow(dtype, std::move(extents), memory.get(), memory);
 }
 
 Tensor Tensor::borrow(DType dtype, Extents extents, const void* data,

@@ -84,7 +84,7 @@ void print_profile(const std::vector<BenchReport::Call>& calls) {
 void print_report(const BenchReport& report) {
   fmt::print("median {:.2f} us, p99 {:.2f} us, min {:.2f} us, mean {:.2f} us\n", report.median_us,
              report.p99_us, report.min_us, report.mean_us);
-  fmt::print("{} runs on {} thread{} with {}; loading and the first run took {:.1f} ms\n",
+  fmt::print("{} runs on {} thread{} with {}; loading took {:.1f} ms\n",
              report.runs, report.threads, report.threads == 1 ? "" : "s", report.isa,
              report.load_ms);
   if (report.streaming) fmt::print("{}\n", to_string(*report.streaming));
@@ -111,9 +111,11 @@ int bench_command(const Flags& flags) {
   report.threads = flags.options.threads;
   about(printable(flags.model), [&] {
     const Stopwatch compiling;
-    Runner runner(make_session(setup, backend));
-    runner.run(feeds);
+    const auto session = make_session(setup, backend);
+    session->specialize_for(feeds);
     report.load_ms = (import_seconds + compiling.seconds()) * 1e3;
+    Runner runner(session);
+    runner.run(feeds);
 
     time_runs(runner, feeds, flags.seconds * kWarmUpShare);
     report.streaming = runner.program().signature.streaming;

@@ -52,7 +52,7 @@ struct BenchReport {
 
   std::string isa;
   int threads = 1;
-  double load_ms = 0;  // importing, compiling and the first run
+  double load_ms = 0;  // importing and compiling
   std::int64_t runs = 0;
   double min_us = 0;
   double median_us = 0;

@@ -123,7 +123,6 @@ std::string narrowed(const google::protobuf::RepeatedField<T>& values, std::size
 std::string typed_bytes(const TensorProto& proto, DType dtype) {
   const std::size_t width = element_size(dtype);
   switch (dtype) {
-    case DType::float32: return narrowed(proto.float_data(), width);
     case DType::float64: return narrowed(proto.double_data(), width);
     case DType::int64: return narrowed(proto.int64_data(), width);
     case DType::uint32:
@@ -209,6 +208,11 @@ Tensor TensorReader::read(const TensorProto& proto) {
   if (proto.data_location() == TensorProto::EXTERNAL) return read_external(proto, dtype, extents);
   if (adopted_.contains(&proto)) return from_kept(adopted_.at(&proto), dtype, extents);
   if (!proto.raw_data().empty()) return from_stored(proto.raw_data(), dtype, extents);
+  if (dtype == DType::float32) {
+    const auto& values = proto.float_data();
+    return from_stored({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)},
+                       dtype, extents);
+  }
   return from_stored(typed_bytes(proto, dtype), dtype, extents);
 }
 
