@@ -121,9 +121,16 @@ void add_cell(Emitter& emit, const Layer& layer, Operands& operands) {
   }
 }
 
+// Exporters spell the default state out. Without it, the first step needs no product.
+bool is_zero(Emitter& emit, const View& state) {
+  if (!Emitter::is_constant(state)) return false;
+  const Tensor values = emit.read_constant(state);
+  return same_contents(values, Tensor(values.dtype(), values.extents()));
+}
+
 void add_initial_state(Emitter& emit, const std::optional<View>& state, const std::string& name,
                        Operands& operands) {
-  if (!state) return;
+  if (!state || is_zero(emit, *state)) return;
   const View rows = with_adjacent_columns(emit, *state);
   operands.insert(operands.end(), {{name, rows}, {name + "_stride", rows.strides[0]}});
 }
