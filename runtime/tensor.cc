@@ -56,7 +56,8 @@ std::shared_ptr<void> allocate_large(std::size_t size) {
 Tensor::Tensor(DType dtype, Extents extents) {
   const auto size =
       static_cast<std::size_t>((Dim(element_count(extents)) * element_size(dtype)).value());
-  const std::shared_ptr<void> memory = size < kHugePage ? allocate_small(size) : allocate_large(size);
+  const std::shared_ptr<void> memory =
+      size < kHugePage ? allocate_small(size) : allocate_large(size);
   if (!memory) {
     over_limit("there is not enough memory for a {}{} tensor", dtype, to_string(extents));
   }

@@ -1,6 +1,7 @@
 """C++ rules with the project's language level and warnings. A target's own copts come last."""
 
-# Speed comes from the kernels, which ask for -O2 themselves. The rest compiles sooner at -O1.
+# Speed comes from the kernels, which ask for -O2 themselves. The rest compiles sooner at -O1,
+# and tests sooner still at -O0.
 COPTS = ["-std=c++20", "-O1", "-Wall", "-Wextra", "-Werror"]
 
 def _joined(name, srcs):
@@ -33,4 +34,4 @@ def cc_program(name, copts = [], **kwargs):
 
 def cc_suite(name, copts = [], **kwargs):
     """A cc_test of project code. `make test` runs every one under //tests."""
-    native.cc_test(name = name, copts = COPTS + copts, **kwargs)
+    native.cc_test(name = name, copts = COPTS + ["-O0"] + copts, **kwargs)

@@ -84,9 +84,8 @@ void print_profile(const std::vector<BenchReport::Call>& calls) {
 void print_report(const BenchReport& report) {
   fmt::print("median {:.2f} us, p99 {:.2f} us, min {:.2f} us, mean {:.2f} us\n", report.median_us,
              report.p99_us, report.min_us, report.mean_us);
-  fmt::print("{} runs on {} thread{} with {}; loading took {:.1f} ms\n",
-             report.runs, report.threads, report.threads == 1 ? "" : "s", report.isa,
-             report.load_ms);
+  fmt::print("{} runs on {} thread{} with {}; loading took {:.1f} ms\n", report.runs,
+             report.threads, report.threads == 1 ? "" : "s", report.isa, report.load_ms);
   if (report.streaming) fmt::print("{}\n", to_string(*report.streaming));
   if (report.profile) print_profile(*report.profile);
 }

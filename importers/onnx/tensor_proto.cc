@@ -210,8 +210,9 @@ Tensor TensorReader::read(const TensorProto& proto) {
   if (!proto.raw_data().empty()) return from_stored(proto.raw_data(), dtype, extents);
   if (dtype == DType::float32) {
     const auto& values = proto.float_data();
-    return from_stored({reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)},
-                       dtype, extents);
+    return from_stored(
+        {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)}, dtype,
+        extents);
   }
   return from_stored(typed_bytes(proto, dtype), dtype, extents);
 }
