@@ -14,7 +14,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks import emx, groups, nnc, report, runtimes
+from benchmarks import chart, emx, groups, nnc, report, runtimes
 from benchmarks.case import Case
 from benchmarks.engine import Engine
 from benchmarks.measure import measure
@@ -46,6 +46,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--nnc", type=Path, default=ROOT / "bazel-bin/driver/nnc", help="the binary to time")
     add("--nnc-flags", default="", help="more flags for it, as in --nnc-flags='--isa avx2'")
     add("--json", type=Path, default=ROOT / time.strftime("out/bench/%Y%m%d-%H%M%S.json"))
+    add("--chart", type=Path, metavar="FILE.svg", help="also draw the speed ratios")
     args = parser.parse_args()
 
     args.engines = list(dict.fromkeys(args.engines.split(",")))
@@ -110,6 +111,9 @@ def main() -> int:
     args.json.parent.mkdir(parents=True, exist_ok=True)
     args.json.write_text(json.dumps(record, indent=1, default=dataclasses.asdict) + "\n")
     print(f"Saved {args.json}", file=sys.stderr)
+
+    if args.chart:
+        args.chart.write_text(chart.draw(results, [name for name in args.engines if name in OURS]))
 
     cells = [cell for group in results.values() for case in group.values() for cell in case.items()]
     return int(any(name in OURS and result.status == "wrong" for name, result in cells))

@@ -29,6 +29,7 @@ class Timing:
     median_us: float
     p99_us: float
     load_ms: float | None  # None where the model is compiled ahead of time
+    memory_mib: float | None  # what loading and one call add to the peak resident size
 
 
 @dataclass(frozen=True)
@@ -113,14 +114,16 @@ class Peer(Engine):
     def _serve(self, case: Case, pipe: Connection) -> None:
         os.dup2(2, 1)  # A library's chatter stays out of the tables.
         try:
-            self.load(case)  # The library's own start-up is not the model's load time.
+            # This first load also keeps the library's own start-up out of the load time.
+            growth = _peak_growth_mib(lambda: self.load(case).run())
+            memory_mib = growth if self.loads_at_run_time else None
             start = time.perf_counter()
             loaded = self.load(case)
             load_ms = (time.perf_counter() - start) * 1e3 if self.loads_at_run_time else None
             pipe.send(loaded.outputs())
             while True:
                 median, p99 = np.percentile(_call_times_us(loaded.run, pipe.recv()), [50, 99])
-                pipe.send(Timing(float(median), float(p99), load_ms))
+                pipe.send(Timing(float(median), float(p99), load_ms, memory_mib))
         except Exception as error:
             pipe.send(RefusalError(str(error)))
 
@@ -135,6 +138,16 @@ def _receive(pipe: Connection, seconds: float) -> Any:  # noqa: ANN401
     if isinstance(answer, RefusalError):
         raise answer
     return answer
+
+
+def _peak_growth_mib(action: Callable[[], object]) -> float:
+    def peak() -> float:
+        words = Path("/proc/self/status").read_text().split()
+        return int(words[words.index("VmHWM:") + 1]) / 1024
+
+    before = peak()
+    action()
+    return peak() - before
 
 
 def _call_times_us(run: Callable[[], object], seconds: float) -> Array:

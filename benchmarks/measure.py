@@ -17,14 +17,10 @@ class Result:
     reason: str = ""
     rounds: list[Timing] = field(default_factory=list)
 
-    @property
-    def time_us(self) -> float | None:
-        return statistics.median(r.median_us for r in self.rounds) if self.rounds else None
-
-    @property
-    def load_ms(self) -> float | None:
-        loads = [r.load_ms for r in self.rounds if r.load_ms is not None]
-        return statistics.median(loads) if loads else None
+    def median(self, figure: str) -> float | None:
+        """One of Timing's figures, over the rounds."""
+        values = [value for r in self.rounds if (value := getattr(r, figure)) is not None]
+        return statistics.median(values) if values else None
 
 
 def measure(case: Case, engines: list[Engine], rounds: int, seconds: float) -> dict[str, Result]:
@@ -43,7 +39,7 @@ def measure(case: Case, engines: list[Engine], rounds: int, seconds: float) -> d
         for _ in range(rounds):
             for name, trial in trials.items():
                 result = results[name]
-                if result.status != "ok" or (result.time_us or 0) > SLOW_CALL_US:
+                if result.status != "ok" or (result.median("median_us") or 0) > SLOW_CALL_US:
                     continue
                 try:
                     result.rounds.append(trial.time(seconds))

@@ -36,8 +36,11 @@ class Interpreter(Engine):
 
     def _time(self, case: Case, seconds: float) -> Timing:
         report = json.loads(self._call("bench", case, "--seconds", str(seconds), "--json"))
-        load_ms = report["load_ms"] if self.backend == "interpreter" else None
-        return Timing(report["median_us"], report["p99_us"], load_ms)
+        if self.backend != "interpreter":
+            return Timing(report["median_us"], report["p99_us"], None, None)
+        return Timing(
+            report["median_us"], report["p99_us"], report["load_ms"], report["memory_mib"]
+        )
 
     @contextmanager
     def start(self, case: Case) -> Iterator[Trial]:

@@ -2,7 +2,6 @@
 
 import statistics
 import textwrap
-from collections.abc import Callable
 
 from benchmarks.measure import Result
 
@@ -11,7 +10,12 @@ BASELINES = ("onnxruntime", "openvino")
 REASON_WIDTH = 160
 
 Results = dict[str, dict[str, Result]]  # by case, then by engine
-Figure = Callable[[Result], float | None]
+FIGURES = {
+    "median_us": "Microseconds a call",
+    "p99_us": "Microseconds for the slowest call in a hundred",
+    "load_ms": "Milliseconds to load",
+    "memory_mib": "MiB of peak memory for loading and one call",
+}
 
 
 def markdown(rows: list[list[str]]) -> str:
@@ -28,18 +32,18 @@ def ratio_text(ratio: float) -> str:
     return f"{ratio:.2f}x" if ratio >= 0.1 else f"{ratio:.3f}x"
 
 
-def comparison(results: Results, engines: list[str], figure: Figure) -> str:
+def comparison(results: Results, engines: list[str], figure: str) -> str:
     """A table of one figure, each with the best baseline's figure divided by it."""
     ratios: dict[str, list[float]] = {engine: [] for engine in engines}
     rows = [["case", *engines]]
     for case, by_engine in results.items():
-        figures = {engine: figure(by_engine[engine]) for engine in engines}
+        figures = {engine: by_engine[engine].median(figure) for engine in engines}
         best = min(filter(None, map(figures.get, BASELINES)), default=None)
         row = [case]
         for engine, value in figures.items():
             if value is None:
                 row.append(by_engine[engine].status)
-            elif best is None:
+            elif best is None or value == 0:
                 row.append(f"{value:.1f}")
             else:
                 ratios[engine].append(best / value)
@@ -53,13 +57,13 @@ def comparison(results: Results, engines: list[str], figure: Figure) -> str:
 
 
 def section(title: str, results: Results, engines: list[str]) -> str:
-    parts = [
-        f"## {title}",
-        "Microseconds a call:",
-        comparison(results, engines, lambda result: result.time_us),
-    ]
-    if loaders := [e for e in engines if any(case[e].load_ms for case in results.values())]:
-        parts += ["Milliseconds to load:", comparison(results, loaders, lambda r: r.load_ms)]
+    parts = [f"## {title}"]
+    for figure, heading in FIGURES.items():
+        if known := [
+            e for e in engines if any(case[e].median(figure) for case in results.values())
+        ]:
+            shown = engines if figure == "median_us" else known
+            parts += [f"{heading}:", comparison(results, shown, figure)]
     failures = [
         f"- {case}, {engine}: {result.status}: {textwrap.shorten(result.reason, REASON_WIDTH)}"
         for case, by_engine in results.items()

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <fstream>
 #include <numeric>
 
 #include "driver/commands/commands.h"
@@ -24,6 +25,16 @@ class Stopwatch {
   using Clock = std::chrono::steady_clock;
   Clock::time_point start_ = Clock::now();
 };
+
+// The most memory that this process has held so far.
+double peak_resident_mib() {
+  std::ifstream status("/proc/self/status");
+  double kib = 0;
+  for (std::string word; status >> word;) {
+    if (word == "VmHWM:") status >> kib;
+  }
+  return kib / 1024;
+}
 
 // Runs at least once, and gives each run's microseconds.
 std::vector<double> time_runs(Runner& runner, const Feeds& feeds, double seconds) {
@@ -99,6 +110,7 @@ int bench_command(const Flags& flags) {
   Flags with_random = flags;
   with_random.random = true;
 
+  const double mib_at_start = peak_resident_mib();
   const Stopwatch importing;
   const std::shared_ptr<const Backend> backend = make_backend(flags);
   const Setup setup = load_setup(flags.model, flags);
@@ -115,6 +127,7 @@ int bench_command(const Flags& flags) {
     report.load_ms = (import_seconds + compiling.seconds()) * 1e3;
     Runner runner(session);
     runner.run(feeds);
+    report.memory_mib = peak_resident_mib() - mib_at_start;
 
     time_runs(runner, feeds, flags.seconds * kWarmUpShare);
     report.streaming = runner.program().signature.streaming;

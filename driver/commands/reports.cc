@@ -83,6 +83,7 @@ std::string to_json(const BenchReport& report) {
                {"min_us", report.min_us},
                {"mean_us", report.mean_us},
                {"load_ms", report.load_ms},
+               {"memory_mib", report.memory_mib},
                {"runs", report.runs},
                {"isa", report.isa},
                {"threads", report.threads}};
