@@ -11,7 +11,7 @@
 
 namespace nnc::v1 {
 
-struct __attribute__((visibility("hidden"))) Model::Impl {
+struct Model::Impl {
   Impl(std::string about, std::shared_ptr<const nnc::Model> model, const Options& options);
 
   std::string place;  // what errors are about: the file, if there is one

@@ -6,8 +6,8 @@ NNC_1 {
       nnc::v1::version*;
       nnc::v1::Error::*;
       nnc::v1::TensorView::byte_size*;
-      nnc::v1::Model::*;
-      nnc::v1::Runner::*;
+      nnc::v1::Model::[!I]*;  /* not Impl */
+      nnc::v1::Runner::[!I]*;
       typeinfo*nnc::v1::Error;
       vtable*nnc::v1::Error;
     };

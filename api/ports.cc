@@ -31,13 +31,10 @@ Port describe(const Declaration& declaration) {
   return port;
 }
 
-bool is_declared(const Dimension& dimension) {
-  return dimension.size >= 0 || !dimension.name.empty();
-}
+bool is_fixed(const Dimension& dimension) { return dimension.size >= 0; }
 
 bool is_complete(const Port& port) {
-  return port.dtype != DType::undefined && port.shape &&
-         std::ranges::all_of(*port.shape, is_declared);
+  return port.dtype != DType::undefined && port.shape && std::ranges::all_of(*port.shape, is_fixed);
 }
 
 std::set<std::string> input_dimension_names(const nnc::Model& model) {
@@ -56,10 +53,10 @@ void fill_in(Port& port, const Type& inferred, const std::set<std::string>& name
   for (std::size_t axis = 0; axis < inferred.shape.size(); ++axis) {
     Dimension& dimension = (*port.shape)[axis];
     const Dim& dim = inferred.shape[axis];
-    if (is_declared(dimension)) continue;
+    if (is_fixed(dimension)) continue;
     if (dim.is_constant()) {
       dimension = {.size = dim.value()};
-    } else if (names.contains(to_string(dim))) {
+    } else if (dimension.name.empty() && names.contains(to_string(dim))) {
       dimension.name = to_string(dim);
     }
   }

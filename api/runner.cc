@@ -29,7 +29,7 @@ Result::Kind kind_of(Structure structure) {
 
 }  // namespace
 
-class __attribute__((visibility("hidden"))) Runner::Impl {
+class Runner::Impl {
  public:
   explicit Impl(std::shared_ptr<const Model::Impl> model)
       : model_(std::move(model)), runner_(model_->session), results_(outputs().size()) {}
