@@ -1,6 +1,7 @@
 #include "core/input_binding.h"
 
 #include <algorithm>
+#include <set>
 
 namespace nnc {
 namespace {
@@ -12,6 +13,10 @@ std::string list_inputs(const Model& model) {
     text += fmt::format("{}{} {}", text.empty() ? "" : ", ", quote(input.name), to_string(input));
   }
   return text.empty() ? "the model has no inputs" : "the model's inputs are " + text;
+}
+
+[[noreturn]] void refuse_input(const Model& model, const std::string& name) {
+  invalid("there is no input {}; {}", quote(name), list_inputs(model));
 }
 
 bool fits(const Shape& found, const Shape& expected) {
@@ -45,10 +50,12 @@ class Binder {
 
  private:
   void check_names() const {
-    const auto check_keys = [this](const auto& entries) {
+    std::set<std::string_view> names;
+    for (const Declaration& input : model_.inputs) names.insert(input.name);
+    const auto check_keys = [&](const auto& entries) {
       for (const auto& entry : entries) {
         const bool is_added = bindings_.stream && entry.first.starts_with(Streaming::kStatePrefix);
-        if (!is_added) find_input(model_, entry.first);
+        if (!is_added && !names.contains(entry.first)) refuse_input(model_, entry.first);
       }
     };
     check_keys(bindings_.shapes);
@@ -206,9 +213,7 @@ class Binder {
 
 const Declaration& find_input(const Model& model, const std::string& name) {
   const auto found = std::ranges::find(model.inputs, name, &Declaration::name);
-  if (found == model.inputs.end()) {
-    invalid("there is no input {}; {}", quote(name), list_inputs(model));
-  }
+  if (found == model.inputs.end()) refuse_input(model, name);
   return *found;
 }
 

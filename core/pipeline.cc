@@ -1,5 +1,7 @@
 #include "core/pipeline.h"
 
+#include <algorithm>
+
 #include "core/lowering/lowering.h"
 #include "core/passes/crop_convolutions.h"
 #include "core/passes/fuse_epilogues.h"
@@ -17,7 +19,8 @@ namespace {
 struct Pass {
   const char* name;
   Graph (*run)(const Graph&, const Options&);
-  bool is_optimization;  // skipped under -O0
+  bool is_optimization;             // skipped under -O0
+  std::optional<OpKind> subject{};  // without such a node, it would only copy the graph
 };
 
 constexpr Pass kPasses[] = {
@@ -25,17 +28,24 @@ constexpr Pass kPasses[] = {
     {"fuse_quantized", fuse_quantized, true},
     // First, so that a cell that was spelled out can take any form too.
     {"recognize_cells", recognize_cells, true},
-    {"single_steps_to_cells", single_steps_to_cells, true},
-    {"expand_sequences", expand_sequences, false},
-    {"expand_cells", expand_cells, false},
-    {"hoist_invariants", hoist_invariants, true},
-    {"recognize_functions", recognize_functions, true},
-    {"look_up_one_hots", look_up_one_hots, true},
-    {"crop_convolutions", crop_convolutions, true},
-    {"fuse_padding", fuse_padding, true},
+    {"single_steps_to_cells", single_steps_to_cells, true, OpKind::Recurrent},
+    {"expand_sequences", expand_sequences, false, OpKind::Recurrent},
+    {"expand_cells", expand_cells, false, OpKind::Cell},
+    {"hoist_invariants", hoist_invariants, true, OpKind::Loop},
+    {"recognize_functions", recognize_functions, true, OpKind::Elementwise},
+    {"look_up_one_hots", look_up_one_hots, true, OpKind::FullyConnected},
+    {"crop_convolutions", crop_convolutions, true, OpKind::Conv},
+    {"fuse_padding", fuse_padding, true, OpKind::Pad},
     // Last, since an epilogue would hide a part of the patterns that the others look for.
     {"fuse_epilogues", fuse_epilogues, true},
 };
+
+bool contains(const Graph& graph, OpKind kind) {
+  return std::ranges::any_of(graph.nodes(), [&](const auto& node) {
+    const auto holds_it = [&](const Subgraph& inner) { return contains(*inner, kind); };
+    return node->op.kind() == kind || std::ranges::any_of(node->op.subgraphs(), holds_it);
+  });
+}
 
 }  // namespace
 
@@ -43,7 +53,7 @@ Graph optimize(Graph graph, const Options& options) {
   if (options.after_pass) options.after_pass("specialize", graph);
   for (const Pass& pass : kPasses) {
     if (pass.is_optimization && !options.optimize) continue;
-    graph = pass.run(graph, options);
+    if (!pass.subject || contains(graph, *pass.subject)) graph = pass.run(graph, options);
     if (options.after_pass) options.after_pass(pass.name, graph);
   }
   return graph;

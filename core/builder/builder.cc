@@ -13,6 +13,25 @@ namespace {
 
 // Constants this small are shared, so that the nodes that use them can be too.
 constexpr std::int64_t kSmallConstantBytes = 64;
+// As in NumPy. A node can double the rank, so some bound is needed.
+constexpr std::size_t kMostDimensions = 64;
+
+void check_rank(const Shape& shape) {
+  if (shape.size() <= kMostDimensions) return;
+  unsupported("a tensor has {} dimensions, and the most is {}", shape.size(), kMostDimensions);
+}
+
+// A view or an empty tensor takes no memory, but walking its axes takes time all the same.
+void check_size(const Type& type, const Limits& limits) {
+  check_rank(type.shape);
+  Dim bytes = element_size(type.dtype);
+  for (const Dim& dim : type.shape) {
+    if (dim.is_constant() && dim != 0) bytes *= dim;
+  }
+  if (bytes.value() <= limits.max_memory) return;
+  over_limit("{} spans {} bytes, and the limit is {}; raise it with --max-memory", type, bytes,
+             limits.max_memory);
+}
 
 std::vector<Value*> values_of(const Exprs& inputs) {
   std::vector<Value*> values;
@@ -47,6 +66,7 @@ Builder::Builder(BuildContext& context) : context_(context) {}
 Builder::~Builder() = default;
 
 Expr Builder::input(std::string name, Type type) {
+  check_rank(type.shape);
   Value* value = graph_.add_value(std::move(name));
   value->type = std::move(type);
   graph_.inputs.push_back(value);
@@ -100,6 +120,8 @@ Exprs Builder::emit_all(const Op& op, const Exprs& inputs) {
   if (const auto* composite = op.as<Composite>()) return (*composite->expand)(*this, inputs);
   if (const auto* branch = op.as<If>()) return emit_if(*this, *branch, inputs);
   if (const auto* loop = op.as<Loop>()) return emit_loop(*this, *loop, inputs);
+  // The shortcuts must see the inputs that inference sees.
+  if (!inputs.empty() && !inputs.back()) return emit_all(op, {inputs.begin(), inputs.end() - 1});
 
   if (!options().optimize) return emit_anew(op, inputs);
   std::string key = key_of(op, values_of(inputs));
@@ -112,6 +134,7 @@ Exprs Builder::emit_all(const Op& op, const Exprs& inputs) {
 
 Exprs Builder::emit_anew(const Op& op, const Exprs& inputs) {
   const Inferred inferred = infer_types(op, values_of(inputs));
+  for (const Type& type : inferred.types) check_size(type, options().limits);
   assume(inferred.assumptions);
   const Candidate candidate{*this, op, inputs, inferred.types};
   if (auto results = simplify(candidate)) return *results;

@@ -1,6 +1,7 @@
 #include "core/ir/op.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "core/ir/ops.h"
 
@@ -12,7 +13,23 @@ std::string text_of(
   return fmt::format("{}", value);
 }
 std::string text_of(const std::string& text) { return text; }
-std::string text_of(const Dim& dim) { return to_string(dim); }
+
+bool has_plain_name(const Symbol& symbol) {
+  const auto is_word_part = [](unsigned char c) { return std::isalnum(c) || c == '_'; };
+  return std::ranges::all_of(symbol.name, is_word_part) &&
+         !std::isdigit(static_cast<unsigned char>(symbol.name[0]));
+}
+
+// Ops are compared by this text, so a symbol named "3" or "N + 1" must not read as that value.
+std::string text_of(const Dim& dim) {
+  if (dim.is_constant() || std::ranges::all_of(dim.symbols(), has_plain_name))
+    return to_string(dim);
+  return to_string(dim.substitute([](Symbol symbol) {
+    if (!has_plain_name(symbol)) symbol.name = fmt::format("{:?}", symbol.name);
+    return Dim(std::move(symbol));
+  }));
+}
+
 std::string text_of(const Symbol& symbol) { return symbol.name; }
 std::string text_of(DType dtype) { return to_string(dtype); }
 std::string text_of(Fn function) { return to_string(function); }

@@ -62,7 +62,9 @@ class Arena {
 class Planner {
  public:
   Planner(Program& program, const std::vector<ScratchBuffer>& buffers)
-      : program_(program), buffers_(buffers), plans_(buffers.size()) {}
+      : program_(program), buffers_(buffers), plans_(buffers.size()) {
+    for (const ScratchBuffer& buffer : buffers) places_.push_back(buffer.placed_at);
+  }
 
   void plan() {
     collect(program_.steps);
@@ -94,11 +96,21 @@ class Planner {
     moments_.back().addresses.push_back(&address);
   }
 
-  Address resolve(Address address) const {
-    while (address.space == Space::scratch) {
-      const std::optional<Address>& host = buffers_[address.index].placed_at;
-      if (!host) break;
-      address = {host->space, host->index, host->offset + address.offset};
+  bool is_placed(const Address& address) const {
+    return address.space == Space::scratch && places_[address.index];
+  }
+
+  Address in_host(const Address& address) const {
+    const Address& host = *places_[address.index];
+    return {host.space, host.index, host.offset + address.offset};
+  }
+
+  // Concats can nest buffers as deep as the graph is long, so each walk halves the path it takes.
+  Address resolve(Address address) {
+    while (is_placed(address)) {
+      Address& place = *places_[address.index];
+      if (is_placed(place)) place = in_host(place);
+      address = in_host(address);
     }
     return address;
   }
@@ -156,7 +168,7 @@ class Planner {
   }
 
   // The buffer that holds exactly this one, or -1 if it is a part of a larger one.
-  int whole_host(int buffer) const {
+  int whole_host(int buffer) {
     const int host = resolve({Space::scratch, buffer}).index;
     return buffers_[host].size == buffers_[buffer].size ? host : -1;
   }
@@ -259,6 +271,7 @@ class Planner {
   Program& program_;
   const std::vector<ScratchBuffer>& buffers_;
   std::vector<Plan> plans_;
+  std::vector<std::optional<Address>> places_;  // of each buffer that lies inside another
   std::vector<Moment> moments_;
   std::vector<int> call_times_;
   std::vector<std::pair<int, int>> loops_;  // inner ones first

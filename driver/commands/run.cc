@@ -53,12 +53,13 @@ std::vector<NamedResult> run_model(const Setup& setup, const Flags& flags) {
   // Ports past these are state that the flags added.
   const std::size_t count =
       setup.bindings.outputs.empty() ? setup.model->outputs.size() : setup.bindings.outputs.size();
+  std::map<std::string_view, const Declaration*> declared;
+  for (const Declaration& output : setup.model->outputs) declared.emplace(output.name, &output);
   std::vector<NamedResult> results;
   for (std::size_t i = 0; i < count; ++i) {
     NamedResult result{{runner.program().signature.outputs.at(i).name, data[i].structure}, data[i]};
-    const auto& outputs = setup.model->outputs;
-    const auto declared = std::ranges::find(outputs, result.declaration.name, &Declaration::name);
-    if (declared != outputs.end()) result.declaration = *declared;
+    const auto found = declared.find(result.declaration.name);
+    if (found != declared.end()) result.declaration = *found->second;
     if (data[i].structure == Structure::none) result.declaration.optional = true;
     for (Tensor& tensor : result.data.tensors) tensor = tensor.clone();
     results.push_back(std::move(result));

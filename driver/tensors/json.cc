@@ -197,10 +197,17 @@ std::vector<std::string> element_texts(const Tensor& tensor) {
 }
 
 std::string to_json(const Tensor& tensor) {
+  // An empty tensor costs nothing to hold, however many empty lists it takes to write.
+  constexpr std::int64_t kMostEmptyLists = 1 << 24;
+  const Extents& extents = tensor.extents();
+  const Extents outer(extents.begin(), std::ranges::find(extents, 0));
+  if (tensor.size() == 0 && product(outer) > kMostEmptyLists) {
+    unsupported("{} is too many empty lists for JSON; use --format npy", to_string(tensor));
+  }
   const std::vector<std::string> elements = element_texts(tensor);
   const std::string* next = elements.data();
   std::string text;
-  append_list(tensor.extents(), next, text);
+  append_list(extents, next, text);
   return text + '\n';
 }
 

@@ -96,6 +96,66 @@ TEST(Specialization, AComputedLengthTakesABound) {
               HasSubstr("outside 0..5"));
 }
 
+TEST(Specialization, ASymbolsNameIsNotTakenForAnExpression) {
+  for (const char* name : {"N + 1", "1"}) {
+    const auto y = run(R"(g (float[N] x, float[M] z) => (int64[1] a, int64[1] b)
+      <float[1] one = {1}, int64[1] unit = {1}> {
+        longer = Concat<axis = 0>(x, one)
+        length = Shape(longer)
+        other = Shape(z)
+        a = Concat<axis = 0>(length, length, length, unit)
+        b = Concat<axis = 0>(length, length, other, other)
+        c = Concat<axis = 0>(length, length, length, other)
+        d = Concat<axis = 0>(length, length, other, unit)
+      })",
+                       {{"x", random_floats({2})}, {"z", random_floats({5})}}, {},
+                       {.shapes = {{"z", {Dim(Symbol{name})}}},
+                        .dims = {{"N", {1, 9}}, {name, {1, 9}}},
+                        .outputs = {"a", "b", "c", "d"}});
+    EXPECT_TRUE(matches(y[0], int64s({4}, {3, 3, 3, 1})));
+    EXPECT_TRUE(matches(y[1], int64s({4}, {3, 3, 5, 5})));
+    EXPECT_TRUE(matches(y[2], int64s({4}, {3, 3, 3, 5})));
+    EXPECT_TRUE(matches(y[3], int64s({4}, {3, 3, 5, 1})));
+  }
+}
+
+TEST(Specialization, TheMemoryLimitCountsViewsAndTheAxesOfEmptyTensors) {
+  for (const std::string last : {"1", "0"}) {
+    const std::string text = "g (float[1] x) => (float[] y) <int64[3] s = {10000000, 10000000, " +
+                             last + "}> { e = Expand(x, s) y = ReduceSum(e) }";
+    EXPECT_THAT(error_of([&] { output_type(text); }),
+                ::testing::AllOf(HasSubstr("Expand 'e'"), HasSubstr("--max-memory")));
+  }
+}
+
+TEST(Specialization, ARankThatKeepsDoublingIsRefused) {
+  std::string nodes;
+  for (int i = 0; i < 10; ++i) nodes += fmt::format("v{1} = Gather(v{0}, v{0})\n", i, i + 1);
+  EXPECT_THAT(error_of([&] { output_type("g (int64[1,1] v0) => (int64[] v10) {" + nodes + "}"); }),
+              HasSubstr("Gather 'v6': a tensor has 65 dimensions"));
+}
+
+TEST(Specialization, AnOmittedLastInputIsDroppedBeforeFolding) {
+  const auto y = run(R"(g () => (float[] y) <float[1] a = {2}> { y = Sum(a, a, "") })");
+  EXPECT_TRUE(matches(y[0], floats({1}, {4})));
+}
+
+TEST(Lowering, NestedConcatsShareOneBuffer) {
+  constexpr int kDepth = 50;
+  std::string nodes = "v0 = Neg(x)\n";
+  std::vector<double> expected(kDepth + 1, 1);
+  expected[kDepth / 2] = -1;
+  for (int i = 0; i < kDepth; ++i) {
+    const std::string inputs = i % 2 == 0 ? fmt::format("x, v{}", i) : fmt::format("v{}, x", i);
+    nodes += fmt::format("v{} = Concat<axis = 0>({})\n", i + 1, inputs);
+  }
+  const Program program =
+      compiled(fmt::format("g (float[1] x) => (float[] v{}) {{{}}}", kDepth, nodes));
+  EXPECT_EQ(program.arena_size, 0);
+  EXPECT_TRUE(
+      matches(execute(program, std::vector{floats({1}, {1})})[0], floats({kDepth + 1}, expected)));
+}
+
 TEST(Lowering, MovementNeedsNoCallsButTheLastCopy) {
   const Program program = compiled(R"(
     g (float[2,3,4] x) => (float[] y) <int64[2] every_other = {0, 2}, int64[1] axis = {0}> {

@@ -215,5 +215,10 @@ TEST(Comparison, AppliesTheToleranceOnlyToFiniteReals) {
             "expected a sequence of 0, found an empty optional");
 }
 
+TEST(Json, EndlessEmptyListsAreRefused) {
+  EXPECT_EQ(to_json(Tensor(DType::float32, {2, 0})), "[[],\n[]]\n");
+  EXPECT_THROW(to_json(Tensor(DType::float32, {1LL << 40, 0})), Error);
+}
+
 }  // namespace
 }  // namespace nnc::test
