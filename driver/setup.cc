@@ -123,14 +123,16 @@ bool Setup::is_state(const std::string& input) const {
                              [&](const auto& pair) { return pair.first == input; });
 }
 
-bool Setup::is_streamed(const std::string& input) const {
-  if (!bindings.stream) return false;
+std::optional<std::size_t> Setup::streamed_axis(const std::string& input) const {
+  if (!bindings.stream) return std::nullopt;
   const Shape shape = bindings.shapes.contains(input)
                           ? bindings.shapes.at(input)
                           : find_input(*model, input).shape.value_or(Shape{});
-  return std::ranges::any_of(shape, [&](const Dim& dim) {
+  const auto time = std::ranges::find_if(shape, [&](const Dim& dim) {
     return dim.symbol() && dim.symbol()->name == bindings.stream->symbol;
   });
+  if (time == shape.end()) return std::nullopt;
+  return time - shape.begin();
 }
 
 Declaration Setup::as_fed(const Declaration& input) const {

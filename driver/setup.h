@@ -18,7 +18,8 @@ struct Setup {
   Options options;
 
   bool is_state(const std::string& input) const;
-  bool is_streamed(const std::string& input) const;  // whether it has the symbol of --stream
+  // Where it has the symbol of --stream, if it does.
+  std::optional<std::size_t> streamed_axis(const std::string& input) const;
   bool is_frozen(const std::string& input) const { return bindings.frozen.contains(input); }
   // The input with the shape that its caller gives it: pinned by the flags, and without context.
   Declaration as_fed(const Declaration& input) const;

@@ -28,7 +28,7 @@ constexpr std::string_view kMacros =
 // What the generated structs declare or mention themselves.
 constexpr std::string_view kOwnNames =
     " dims shapes Dims Inputs InputShapes InputSizes Outputs OutputShapes OutputSizes Shape State"
-    " size_t int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t ";
+    " Track Tracks size_t int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t ";
 
 // What standard headers declare in the global namespace, the names of those headers, CMake's own
 // targets, and the names that generated code has in scope where it mentions the model's.

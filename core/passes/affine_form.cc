@@ -20,20 +20,23 @@ bool is_bias(const Value* value) {
          (value->constant->size() == 1 || value->constant->size() == column_count(value));
 }
 
-// Whether its operands broadcast nothing but biases.
+// Whether its operands from `first` on broadcast nothing but biases.
+bool has_plain_addends(const Value* value, std::size_t first) {
+  const std::vector<Value*>& operands = value->producer->inputs;
+  return std::all_of(operands.begin() + first, operands.end(), [&](const Value* addend) {
+    return !addend || is_bias(addend) || same_layout(addend, value);
+  });
+}
+
 bool is_plain_sum(const Value* value) {
   const auto* op = made_by<Elementwise>(value);
-  return op && op->function == Fn::Sum &&
-         std::ranges::all_of(value->producer->inputs, [&](const Value* operand) {
-           return is_bias(operand) || (column_count(operand) == column_count(value) &&
-                                       product(operand->type.shape) == product(value->type.shape));
-         });
+  return op && op->function == Fn::Sum && has_plain_addends(value, 0);
 }
 
 bool is_plain_product(const Value* value) {
   const auto* op = made_by<FullyConnected>(value);
   return op && op->activation.fn == Fn::Identity && value->producer->inputs[1]->constant &&
-         column_count(value->producer->inputs[0]) > 0;
+         column_count(value->producer->inputs[0]) > 0 && has_plain_addends(value, 2);
 }
 
 }  // namespace
@@ -51,20 +54,38 @@ const Value* unreshaped(const Value* value) {
   return value;
 }
 
-AffineForm::AffineForm(const Value* value) : width(column_count(value)), budget_(kBudget) {
-  add(value, 0);
+Columns unsliced(const Value* value) {
+  for (std::int64_t first = 0;; value = value->producer->inputs[0]) {
+    value = unreshaped(value);
+    const auto* slice = made_by<Slice>(value);
+    if (!slice || slice->axis != last_axis(value) || slice->step != 1 ||
+        !slice->start.is_constant()) {
+      return {value, first};
+    }
+    first += slice->start.value();
+  }
+}
+
+bool same_layout(const Value* a, const Value* b) {
+  return column_count(a) == column_count(b) && product(a->type.shape) == product(b->type.shape);
+}
+
+AffineForm::AffineForm(const Value* value) : AffineForm({value, 0}, column_count(value)) {}
+
+AffineForm::AffineForm(const Columns& columns, std::int64_t count)
+    : width(count), budget_(kBudget) {
+  add(columns.value, columns.first);
 }
 
 void AffineForm::add(const Value* value, std::int64_t first) {
-  value = unreshaped(value);
+  const Columns source = unsliced(value);
+  value = source.value;
+  first += source.first;
   const Node* node = value->producer;
-  const auto* slice = made_by<Slice>(value);
   if (is_bias(value)) return biases.push_back({value, first});
   if (--budget_ < 0) return others.push_back({value, first});
 
-  if (slice && slice->axis == last_axis(value) && slice->step == 1 && slice->start.is_constant()) {
-    add(node->inputs[0], first + slice->start.value());
-  } else if (is_plain_sum(value)) {
+  if (is_plain_sum(value)) {
     for (const Value* operand : node->inputs) add(operand, first);
   } else if (is_plain_product(value)) {
     add_terms(node->inputs[0], *node, 0, first);

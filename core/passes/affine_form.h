@@ -25,6 +25,7 @@ struct AffineForm {
 
   // Reads all of a value's columns.
   explicit AffineForm(const Value* value);
+  AffineForm(const Columns& columns, std::int64_t count);
 
   bool reads(const Value* source) const;
   // The sums of what multiplies `source`, as [width, its columns], and of the biases, as [width].
@@ -45,6 +46,12 @@ struct AffineForm {
 
 // The value before any reshapes that keep its rows and columns.
 const Value* unreshaped(const Value* value);
+
+// Where a value's columns lie before any such reshapes, and slices of columns.
+Columns unsliced(const Value* value);
+
+// Whether two values have the same rows and columns.
+bool same_layout(const Value* a, const Value* b);
 
 // The extent of a value's last axis, or zero if it has none or that is not a constant.
 std::int64_t column_count(const Value* value);

@@ -13,10 +13,6 @@ using Sources = std::vector<const Value*>;
 
 // ---- Patterns. Each gives every way in which a value fits it.
 
-bool same_layout(const Value* a, const Value* b) {
-  return column_count(a) == column_count(b) && product(a->type.shape) == product(b->type.shape);
-}
-
 const Node* producer(const Value* value) { return unreshaped(value)->producer; }
 
 // The two operands of `function`, neither of them broadcast.
@@ -41,16 +37,21 @@ const Value* complemented(const Value* value) {
   return is_one && same_layout(node->inputs[1], value) ? unreshaped(node->inputs[1]) : nullptr;
 }
 
+// A function of some columns. Several gates may be cut from the result of one activation.
 struct Activated {
   Activation function;
-  const Value* input;
+  Columns input;
+  std::int64_t width;
+
+  AffineForm sum() const { return AffineForm(input, width); }
 };
 
 std::optional<Activated> activated(const Value* value, std::initializer_list<Fn> functions) {
-  const Node* node = producer(value);
+  const Columns result = unsliced(value);
+  const Node* node = result.value->producer;
   const auto* op = node ? node->op.as<Unary>() : nullptr;
   if (!op || std::ranges::count(functions, op->function.fn) == 0) return std::nullopt;
-  return Activated{op->function, unreshaped(node->inputs[0])};
+  return Activated{op->function, {unreshaped(node->inputs[0]), result.first}, column_count(value)};
 }
 
 auto gating(const Value* value) { return activated(value, {Fn::Sigmoid, Fn::HardSigmoid}); }
@@ -144,7 +145,9 @@ std::optional<Match> completed(Match match) {
 
 // next_c = f * c + i * g, where `output` is the gate o and `squash` is applied to next_c.
 std::optional<Match> match_lstm_state(const Activated& output, const Activated& squash) {
-  for (const auto& [kept, added] : operands(squash.input, Fn::Sum)) {
+  const Value* next_c = squash.input.value;
+  if (column_count(next_c) != squash.width) return std::nullopt;
+  for (const auto& [kept, added] : operands(next_c, Fn::Sum)) {
     for (const auto& [f, c] : operands(kept, Fn::Prod)) {
       for (const auto& [i, g] : operands(added, Fn::Prod)) {
         const auto forget = gating(f), input = gating(i), candidate = squashing(g);
@@ -152,12 +155,12 @@ std::optional<Match> match_lstm_state(const Activated& output, const Activated& 
         if (!same_function(*forget, output) || !same_function(*input, output)) continue;
         Match match{
             .spec = {CellKind::lstm, "", {output.function, candidate->function, squash.function}},
-            .gates = {{'i', AffineForm(input->input)},
-                      {'o', AffineForm(output.input)},
-                      {'f', AffineForm(forget->input)},
-                      {'c', AffineForm(candidate->input)}},
+            .gates = {{'i', input->sum()},
+                      {'o', output.sum()},
+                      {'f', forget->sum()},
+                      {'c', candidate->sum()}},
             .c = c,
-            .next_c = squash.input->producer};
+            .next_c = next_c->producer};
         // An LSTM treats x and h alike, so any source of h's width can be h.
         for (const Value* source : sources(match.gates[0].sum)) {
           if (same_layout(source, c)) match.h = source;
@@ -205,14 +208,14 @@ std::optional<Activated> find_reset(Gate& candidate, const Value* h) {
 std::optional<Match> match_gru(const Value* z, const Value* h, const Value* n, bool swapped) {
   const auto update = gating(z), squash = squashing(n);
   if (!update || !squash || (swapped && update->function.fn != Fn::Sigmoid)) return std::nullopt;
-  Gate candidate{'h', AffineForm(squash->input)};
+  Gate candidate{'h', squash->sum()};
   const std::optional<Activated> reset = find_reset(candidate, h);
   if (!reset || !same_function(*reset, *update)) return std::nullopt;
   return completed({.spec = {.kind = CellKind::gru,
                              .activations = {update->function, squash->function},
                              .linear_before_reset = candidate.reset_sum.has_value()},
-                    .gates = {{.name = 'z', .sum = AffineForm(update->input), .negated = swapped},
-                              {'r', AffineForm(reset->input)},
+                    .gates = {{.name = 'z', .sum = update->sum(), .negated = swapped},
+                              {'r', reset->sum()},
                               candidate},
                     .h = h});
 }

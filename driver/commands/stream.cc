@@ -22,11 +22,12 @@ class FrameFeeds {
     const ReadSettings settings{flags.options.limits, flags.channel};
     for (const auto& [input, file_or_literal] : given_inputs(setup, flags)) {
       std::optional<FrameReader> reader;
-      if (setup.bindings.stream ? setup.is_streamed(input.name) : !setup.is_state(input.name)) {
-        reader = FrameReader::open(file_or_literal, input, flags.hop, settings);
+      const std::optional<std::size_t> axis = setup.streamed_axis(input.name);
+      if (setup.bindings.stream ? axis.has_value() : !setup.is_state(input.name)) {
+        reader = FrameReader::open(file_or_literal, input, axis, flags.hop, settings);
       }
       if (!reader) {
-        has_single_chunk_ |= setup.is_streamed(input.name);
+        has_single_chunk_ |= axis.has_value();
         feeds_[input.name] = read_input(file_or_literal, input, settings);
         continue;
       }

@@ -109,18 +109,21 @@ std::optional<std::size_t> time_axis(const Extents& extents, const Shape& shape)
   return std::nullopt;
 }
 
-std::optional<Framing> find_framing(const Source& source, const Shape& shape) {
+std::optional<Framing> find_framing(const Source& source, const Shape& shape,
+                                    std::optional<std::size_t> known_axis) {
   const Extents extents = source.extents.value_or(Extents{0});
   if (extents.size() == 1 && !shape.empty() && (shape.size() > 1 || source.rate)) {
-    Framing framing{Extents(shape.size(), 1), sample_axis(shape)};
+    Framing framing{Extents(shape.size(), 1), known_axis.value_or(sample_axis(shape))};
     framing.extents[framing.axis] = extents[0];
     return framing;
   }
-  if (extents.size() == shape.size() + 1) return Framing{extents, 0, /*stacked=*/true};
+  if (!known_axis && extents.size() == shape.size() + 1) {
+    return Framing{extents, 0, /*stacked=*/true};
+  }
   if (extents.size() != shape.size()) {
     invalid("cannot cut {} into frames of {}", to_string(extents), shape);
   }
-  const std::optional<std::size_t> axis = time_axis(extents, shape);
+  const std::optional<std::size_t> axis = known_axis ? known_axis : time_axis(extents, shape);
   return axis ? std::optional(Framing{extents, *axis}) : std::nullopt;
 }
 
@@ -144,6 +147,7 @@ Shape open_shape(std::size_t rank) { return Shape(rank, Dim(Symbol{"any"})); }
 
 std::optional<FrameReader> FrameReader::open(const std::string& file_or_literal,
                                              const Declaration& input,
+                                             std::optional<std::size_t> axis,
                                              std::optional<std::int64_t> hop,
                                              const ReadSettings& settings) {
   const std::optional<FileFormat> format = format_of(file_or_literal);
@@ -154,10 +158,12 @@ std::optional<FrameReader> FrameReader::open(const std::string& file_or_literal,
   reader.place_ = input_place(file_or_literal, input);
   reader.dtype_ = input.dtype.value();
   return about(reader.place_, [&]() -> std::optional<FrameReader> {
-    const Source& source = reader.source_ = open_source(file_or_literal, *format, input, settings);
+    Declaration whole = input;
+    if (axis) whole.shape->at(*axis) = Dim(Symbol{"steps"});
+    const Source& source = reader.source_ = open_source(file_or_literal, *format, whole, settings);
     const Shape shape =
         input.shape.value_or(open_shape(source.extents ? source.extents->size() : 1));
-    const std::optional<Framing> framing = find_framing(source, shape);
+    const std::optional<Framing> framing = find_framing(source, shape, axis);
     if (!framing) return std::nullopt;
 
     const std::span<const std::int64_t> extents = framing->extents;

@@ -15,12 +15,14 @@ namespace nnc {
 
 class FrameReader {
  public:
-  // Empty if the data is just one frame, which is then the same in every step. Otherwise time is
+  // With an `axis`, the data is the input's whole sequence along it. Without one, the result is
+  // empty if the data is just one frame, which is then the same in every step. Otherwise time is
   //  - a new first axis, if the data has one axis more than the input;
   //  - the input's last axis that is not 1, if the data is a plain list of samples;
   //  - else the axis on which the shapes differ, or the last long one that the input leaves open.
   static std::optional<FrameReader> open(const std::string& file_or_literal,
-                                         const Declaration& input, std::optional<std::int64_t> hop,
+                                         const Declaration& input, std::optional<std::size_t> axis,
+                                         std::optional<std::int64_t> hop,
                                          const ReadSettings& settings);
 
   // Reads the next frame, and is false at the end. The last frame is padded with zeros.

@@ -215,6 +215,36 @@ TEST(Recognition, FusesEverySpelling) {
   }
 }
 
+TEST(Recognition, FusesGatesThatShareAnActivation) {
+  ModelWriter m;
+  m.add_lines("both = Concat<axis = 1>(x, h)");
+  m.add_lines("sums = Gemm(both, " + m.weights({kFeatures + kHidden, 2 * kHidden}) + ")");
+  m.add_lines("gates = Sigmoid(sums)");
+  m.add_lines("r, z = Split<axis = 1>(gates, " + m.integers({kHidden, kHidden}) + ")");
+  m.add_lines("n = Tanh(" + gate_sums(m, 1, m.add("Mul(r, h)"))[0] + ")");
+  m.add_lines("a = Sub(h, n)\n b = Mul(a, z)\n y = Add(n, b)");
+  const std::string text = m.text("(float[2, 3] x, float[2, 4] h, float[2, 4] c) => (float[] y)");
+  EXPECT_EQ(count_nodes(optimized(text), OpKind::Cell), 1);
+  EXPECT_TRUE(all_match(run(text, kCellFeeds), run(text, kCellFeeds, {.optimize = false})));
+}
+
+TEST(Recognition, LeavesAnInputThatIsBroadcastOverTheBatch) {
+  const char* text = R"(g (float[1, 2] x, float[3, 2] h) => (float[] y) {
+    w = Constant<value = float[2, 2] {1, 2, -1, 0.5}>()
+    from_x = Gemm(x, w)
+    sum = Gemm(h, w, from_x)
+    gate = Sigmoid(sum)
+    g = Tanh(sum)
+    kept = Mul(gate, h)
+    added = Mul(gate, g)
+    c = Add(kept, added)
+    squashed = Tanh(c)
+    y = Mul(gate, squashed)
+  })";
+  const Feeds feeds{{"x", random_floats({1, 2})}, {"h", random_floats({3, 2})}};
+  EXPECT_TRUE(all_match(run(text, feeds), run(text, feeds, {.optimize = false})));
+}
+
 TEST(Recognition, LeavesANearMiss) {
   std::string text = spelled_gru(2);
   text.replace(text.find("y = Add(n, b)"), 13, "y = Add(c, b)");

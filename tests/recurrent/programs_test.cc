@@ -36,6 +36,28 @@ TEST(StreamCommand, WritesTheWholeResult) {
   EXPECT_MENTIONS(output_of({nnc_binary(), "dot", model, "--stream", "T=4"}), "stream.history");
 }
 
+TEST(StreamCommand, CutsEveryFileAlongTheStreamedAxis) {
+  const TempDir dir;
+  const std::string model =
+      write_model(dir / "m.onnx", "g (float[B, 2, T] x) => (float[] y) { y = Identity(x) }");
+  const Tensor x = floats({2, 2, 2}, {1, 2, 3, 4, 5, 6, 7, 8});
+  write_file(dir / "x.npy", to_npy(x));
+  write_file(dir / "x.bin", bytes_of(x));
+  EXPECT_EQ(output_of({nnc_binary(), "stream", model, "-i", dir / "x.npy", "--stream", "T=2"}),
+            "0 1 2 3 4 5 6 7 8\n");
+  EXPECT_EQ(output_of({nnc_binary(), "stream", model, "-i", dir / "x.bin", "--dim", "B=2",
+                       "--stream", "T=1"}),
+            "0 1 3 5 7\n1 2 4 6 8\n");
+}
+
+TEST(GeneratedStream, TakesOutputsNamedAsItsOwnTypes) {
+  const TempDir dir;
+  const std::string model =
+      write_model(dir / "m.onnx", "g (float[T] x) => (float[] Track) { Track = Neg(x) }");
+  output_of({nnc_binary(), "compile", model, "-o", dir.path(), "--stream", "T=4"});
+  output_of({"c++", "-std=c++17", "-fsyntax-only", "-xc++", dir / "m.h"});
+}
+
 TEST(GeneratedStream, TellsItsCallerWhatToKeep) {
   const TempDir dir;
   output_of({nnc_binary(), "compile", write_model(dir / "m.onnx", kLooksAhead), "--name", "m", "-o",

@@ -233,6 +233,38 @@ TEST(Streaming, FollowsOtherUsesOfTime) {
   }
 }
 
+// x[..., :T / divisor * factor]
+std::string cropped(int divisor, int factor) {
+  return fmt::format(R"(
+    n = Shape<start = 2>(x)
+    d = Constant<value_ints = [{}]>()
+    f = Constant<value_ints = [{}]>()
+    start = Constant<value_ints = [0]>()
+    axis = Constant<value_ints = [2]>()
+    whole = Div(n, d)
+    end = Mul(whole, f)
+    [culprit] y = Slice(x, start, end, axis))",
+                     divisor, factor);
+}
+
+TEST(Streaming, WaitsForStepsThatTheEndMayCrop) {
+  const std::string text = model_of(cropped(8, 8));
+  for (const int steps : {1, 3, 4, 8})
+    expect_whole_results(streaming(text, steps), text, {1, 1, 0});
+}
+
+TEST(Streaming, FollowsIntegerArithmetic) {
+  for (const char* nodes : {
+           // Every real divisor is 1, but the history that delays it starts as 0.
+           "c = Conv<pads = [1, 1]>(x, w)\n n = Cast<to = 7>(c)\n b = Cast<to = 9>(x)\n"
+           "d = Cast<to = 7>(b)\n q = Div(n, d)\n y = Cast<to = 1>(q)",
+           "s = Constant<value_float = 0.05>()\n q = QuantizeLinear(x, s)\n"
+           "d = DequantizeLinear(q, s)\n y = Conv<pads = [1, 1]>(d, w)",
+       }) {
+    expect_whole_results(streaming(model_of(nodes), 4), model_of(nodes), {1, 1, 0});
+  }
+}
+
 TEST(Streaming, TakesSequencesShorterThanItsDelay) {
   const std::string text = model_of("y = Conv<pads = [3, 3], dilations = [3]>(x, w)");
   for (const int length : {1, 2, 3}) {
@@ -272,6 +304,8 @@ TEST(Streaming, RefusesByNode) {
     EXPECT_MENTIONS(error_of([&] { plan_of(nodes); }), "'culprit': cannot stream");
   }
   EXPECT_MENTIONS(error_of([] { plan_of("y = Conv<strides = [3]>(x, w)"); }), "try --stream T=12");
+  EXPECT_MENTIONS(error_of([] { plan_of("y = Conv<strides = [441]>(x, w)", 1); }), "T=441");
+  EXPECT_MENTIONS(error_of([] { plan_of(cropped(2, 1)); }), "'culprit': cannot stream");
 }
 
 }  // namespace

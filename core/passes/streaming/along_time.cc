@@ -25,7 +25,13 @@ struct Slide {
       : steps(time.steps_per_call(length)),
         delay(not_negative(ceil_div(span + x.delay - pad - stride, stride).value())),
         first(-delay * stride - pad),
-        count((steps - 1) * stride + span) {}
+        count((steps - 1) * stride + span) {
+    // As in x[:T / 2], where only the end of the sequence tells which steps are kept.
+    if (steps * stride != x.steps) {
+      unsupported("cannot stream it, since its length {} does not keep pace with its input",
+                  length);
+    }
+  }
 
   std::int64_t steps;  // of the result
   std::int64_t delay;

@@ -31,7 +31,9 @@ bool keeps_steps_apart(const Op& op, std::size_t input, int axis, int rank) {
     case OpKind::Select:
     case OpKind::Cast:
     case OpKind::Dropout:
+    case OpKind::Quantize:
     case OpKind::MatMul:
+    case OpKind::IntegerMatMul:
     case OpKind::FullyConnected:
     case OpKind::Transpose:
     case OpKind::Expand: return true;
@@ -68,6 +70,17 @@ std::optional<double> uniform_value(const Expr& x) {
   const bool is_uniform =
       !values.empty() && std::ranges::count(values, values[0]) == std::ssize(values);
   return is_uniform ? std::optional(values[0]) : std::nullopt;
+}
+
+// What stands in for garbage in an input where some values would stop the run.
+std::optional<double> harmless_value(const Node& node, std::size_t input) {
+  if (input != 1) return std::nullopt;
+  if (node.op.as<Gather>()) return 0;
+  const auto* op = node.op.as<Elementwise>();
+  const bool divides =
+      op && (op->function == Fn::Div || op->function == Fn::Mod || op->function == Fn::Fmod);
+  if (divides && is_integer(node.inputs[input]->type.dtype)) return 1;
+  return std::nullopt;
 }
 
 Symbol find_time(const Graph& graph, const Bindings::Stream& stream) {
@@ -405,9 +418,8 @@ class StreamRewriter {
     const Stream* x = find(node.inputs[index]);
     if (!x || steady_.contains(node.inputs[index])) return;
     if (x->steps != with.steps || x->outer != with.outer) refuse("its inputs differ in pace");
-    // Garbage is no valid index.
-    const bool is_index = node.op.as<Gather>() && index == 1;
-    const Padding valid = is_index ? Padding{0, x->length, scalar_like(input, 0)} : Padding{};
+    const std::optional<double> filler = harmless_value(node, index);
+    const Padding valid = filler ? Padding{0, x->length, scalar_like(input, *filler)} : Padding{};
     input = time_.frames(*x, -with.delay, x->steps, valid);
   }
 

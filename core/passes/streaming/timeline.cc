@@ -1,7 +1,6 @@
 #include "core/passes/streaming/timeline.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "core/builder/match.h"
 
@@ -10,6 +9,8 @@ namespace {
 
 // So many calls are past any start-up, and divide by every likely stride.
 constexpr std::int64_t kManyCalls = 720720 * 64;
+// The most calls after which a length that grows unevenly is taken to repeat itself.
+constexpr std::int64_t kLongestPeriod = 1 << 16;
 constexpr double kFarAway = 0x1p60;
 
 }  // namespace
@@ -33,19 +34,37 @@ std::int64_t Timeline::when_long(const Dim& dim, std::int64_t extra) const {
 }
 
 std::int64_t Timeline::steps_per_call(const Dim& length) const {
-  const std::int64_t growth = when_long(length, kManyCalls * steps_) - when_long(length);
+  const auto growth_by = [&](std::int64_t steps) {
+    return when_long(length, kManyCalls * steps) - when_long(length);
+  };
+  const std::int64_t growth = growth_by(steps_);
   if (growth <= 0)
     unsupported("cannot stream it, since its length {} does not keep growing", length);
-  if (growth % kManyCalls != 0) {
-    unsupported("cannot stream {} steps a call, since its length is {}; try --stream {}={}", steps_,
-                length, printable(time_.name),
-                steps_ * (kManyCalls / std::gcd(growth, kManyCalls)));
+  if (growth % kManyCalls == 0) return growth / kManyCalls;
+
+  std::string advice;
+  for (std::int64_t steps = 2 * steps_; steps <= kLongestPeriod && advice.empty();
+       steps += steps_) {
+    if (growth_by(steps) % kManyCalls != 0) continue;
+    advice = fmt::format("; try --stream {}={}", printable(time_.name), steps);
   }
-  return growth / kManyCalls;
+  unsupported("cannot stream {} steps a call, since its length is {}{}", steps_, length, advice);
 }
 
 std::int64_t Timeline::least_delay(const Dim& length) const {
-  return kManyCalls * steps_per_call(length) - when_long(length);
+  const std::int64_t steps = steps_per_call(length);
+  const auto lead = [&](std::int64_t call) {
+    return (kManyCalls + call) * steps - when_long(length, call * steps_);
+  };
+  // A length such as T / 8 * 8 grows in leaps, so the worst call of a period decides.
+  const std::int64_t first = lead(0);
+  std::int64_t worst = first;
+  for (std::int64_t call = 1; call < kLongestPeriod; ++call) {
+    const std::int64_t next = lead(call);
+    if (next == first) break;
+    worst = std::max(worst, next);
+  }
+  return worst;
 }
 
 Expr Timeline::position(std::int64_t steps, std::int64_t offset) {
