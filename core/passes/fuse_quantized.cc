@@ -1,10 +1,15 @@
 #include "core/passes/fuse_quantized.h"
 
+#include <limits>
+
 #include "core/builder/match.h"
 #include "core/builder/quantized.h"
 
 namespace nnc {
 namespace {
+
+// Int32 holds the sum of this many products of two differences of bytes.
+constexpr std::int64_t kLongestIntegerSum = std::numeric_limits<std::int32_t>::max() / (255 * 255);
 
 // Whether `values`, broadcast to this rank, varies along `axis` at most. -1 is no axis.
 bool varies_only_along(const Shape& values, int rank, int axis) {
@@ -40,6 +45,9 @@ Expr integer_product(const Site& site) {
   const auto x = quantized_input(site, 0);
   auto weights = quantized_input(site, 1, by_row ? 0 : site.inputs[1].rank() - 1);
   if (!x || !weights || site.node.input(3)) return {};
+  const Dim depth =
+      conv ? product(std::span(weights->values.shape()).subspan(1)) : x->values.dim(-1);
+  if (!provably_le(depth, kLongestIntegerSum)) return {};
 
   const Expr bias = site.node.input(2) ? site.inputs[2] : Expr();
   if (conv) return unary(conv->activation, quantized_conv({conv->window}, *x, *weights, bias));

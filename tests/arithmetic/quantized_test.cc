@@ -118,6 +118,32 @@ TEST(Quantized, ScalesAlongTheSumKeepAProductInFloats) {
   EXPECT_TRUE(matches(run(text, feeds)[0], floats({1, 2}, {13, -18})));
 }
 
+TEST(Quantized, ASumTooLongForInt32KeepsAProductInFloats) {
+  const char* text =
+      R"(g (uint8[1, 40000] x, uint8[40000, 1] w) => (float[1, 1] y) <float s = {1}> {
+    fx = DequantizeLinear(x, s)
+    fw = DequantizeLinear(w, s)
+    y = MatMul(fx, fw)
+  })";
+  const Tensor x = Tensor::from_integers(DType::uint8, {1, 40000}, Extents(40000, 240));
+  EXPECT_TRUE(matches(run(text, {{"x", x}, {"w", x.reshaped({40000, 1})}})[0],
+                      floats({1, 1}, {40000.0 * 240 * 240})));
+}
+
+TEST(Quantized, Float16ScalesAreCombinedInFloat32) {
+  const char* text = R"(g (uint8[1, 1] a) => (uint8[1, 1] y)
+    <float in = {0.0001220703125}, float out = {0.00000762939453125}, uint8 z = {0}> {
+    s = Cast<to = 10>(in)
+    t = Cast<to = 10>(out)
+    y = QLinearMatMul(a, s, z, a, s, z, t, z)
+  })";
+  const auto byte = [](std::int64_t value) {
+    return Tensor::from_integers(DType::uint8, {1, 1}, Extents{value});
+  };
+  // 2^7 * 2^-13, squared, in steps of 2^-17.
+  EXPECT_TRUE(matches(run(text, {{"a", byte(128)}})[0], byte(32), 0));
+}
+
 TEST(Quantized, ADynamicLstmFollowsTheFloatOne) {
   const char* text = R"(g (float[5, 2, 2] x) => (float[5, 1, 2, 1] y, float[5, 1, 2, 1] exact)
     <int8[1, 2, 4] w = {9, -20, 30, 41, -52, 63, 7, -8}, int8[1, 1, 4] r = {11, 50, -33, 64},

@@ -134,6 +134,9 @@ def whisper_encoder(path):
     model, features = whisper()
     feeds = {"features": features}
     export(Call(model.model.encoder, lambda encoder, x: encoder(x)[0]), feeds, path)
+    with torch.no_grad():
+        exact = model.model.encoder.double()(torch.from_numpy(features).double())[0]
+    np.save(path.with_name("float64.npy"), exact.numpy())
     return [feeds]
 
 

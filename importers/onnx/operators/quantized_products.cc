@@ -40,8 +40,9 @@ Expr typed_bias(const Expr& bias, DType dtype) {
 // Computes a product in steps of the output's scale, so that it is multiplied once, and rounds it.
 Expr requantized(Quantized a, Quantized b, const Expr& scale, const Expr& zero,
                  const std::function<Expr(const Quantized&, const Quantized&)>& product) {
-  b.scale = a.scale * b.scale / scale;
-  a.scale = scalar_like(scale, 1);
+  // The product of two usual scales underflows in float16.
+  b.scale = widened(a.scale) * widened(b.scale) / widened(scale);
+  a.scale = scalar_like(b.scale, 1);
   const Expr steps = product(a, b);
   const DType to = zero ? zero.dtype() : a.values.dtype();
   if (!is_byte(to)) unsupported("a quantized result must be int8 or uint8, but is {}", to);
