@@ -107,4 +107,6 @@ test-models: export PATH := /usr/bin:$(PATH)
 test-models: nnc wheel
 	@tools/install_packages.sh $(MODEL_TEST_PACKAGES)
 	@VENV_FLAGS=--system-site-packages tools/with_venv.sh tests/models/requirements.txt \
-	  tools/with_wheel.sh python -m pytest tests/models $(ARGS)
+	  tools/with_wheel.sh python -m pytest tests/models/test_clients.py $(ARGS)
+	@tools/with_venv.sh tests/models/hub_requirements.txt \
+	  python -m pytest tests/models/test_hub_models.py $(ARGS)
