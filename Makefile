@@ -4,6 +4,8 @@
 #   make test [TESTS=//tests:NAME]   run the test suites
 #   make test-differential           compare with ONNX Runtime on random graphs; ARGS=--help
 #   make test-cross                  run generated code on aarch64, and link it for a Cortex-M
+#   make test-sanitize [TESTS=...]   run the suites under ASan and UBSan, and threads under TSan
+#   make fuzz [MINUTES=20] [FUZZERS="model tensor params"]
 #   make lint [FILES="a.cc b.py"]    check format, C++ and Python
 #   make format [FILES=...]          rewrite files in the project's format
 #   make operators                   rewrite docs/operators.md from the operator tables
@@ -17,7 +19,7 @@ SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
 .NOTPARALLEL:
 .PHONY: demo nnc test test-cross test-differential lint format operators bench
-.PHONY: install wheel test-install test-models
+.PHONY: test-sanitize fuzz install wheel test-install test-models
 
 export BAZEL ?= bazel
 NNC := bazel-bin/driver/nnc
@@ -26,6 +28,8 @@ DEMO_DIR := bazel-bin/demo
 export RECORDING ?= /usr/share/pocketsphinx/test/data/librivox/sense_and_sensibility_01_austen_64kb-0890.wav
 export PREFIX ?= /usr/local
 TESTS ?= //tests/...
+FUZZERS ?= model tensor params
+MINUTES ?= 20
 
 # A Bazel that is already on the PATH is used as it is.
 BUILD_PACKAGES := $(if $(shell command -v $(BAZEL)),,bazel-bootstrap) g++ python3-pip \
@@ -35,6 +39,7 @@ DEMO_PACKAGES := $(BUILD_PACKAGES) pocketsphinx-testdata
 TEST_PACKAGES := $(DEMO_PACKAGES) libgtest-dev libgmock-dev libfftw3-dev graphviz clang cmake
 CROSS_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev g++-aarch64-linux-gnu qemu-user \
   gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib
+SANITIZE_PACKAGES := $(TEST_PACKAGES) libclang-rt-dev llvm
 FORMAT_PACKAGES := git clang-format python3-venv
 LINT_PACKAGES := $(BUILD_PACKAGES) $(FORMAT_PACKAGES) libgtest-dev libgmock-dev clang-tidy python3-dev
 BENCH_PACKAGES := python3-venv
@@ -70,6 +75,16 @@ test-differential: nnc
 test-cross:
 	@tools/install_packages.sh $(CROSS_PACKAGES)
 	@python3 -m tools.run_tests //tests/generated:cross_test
+
+test-sanitize:
+	@tools/install_packages.sh $(SANITIZE_PACKAGES)
+	@BAZEL="tools/sanitized_bazel.sh thread $(BAZEL)" python3 -m tools.run_tests \
+	  --test_filter='*Thread*' //tests/core:core_test //tests/api:api_test
+	@BAZEL="tools/sanitized_bazel.sh address $(BAZEL)" python3 -m tools.run_tests $(TESTS)
+
+fuzz:
+	@tools/install_packages.sh $(SANITIZE_PACKAGES)
+	@BAZEL="tools/sanitized_bazel.sh address $(BAZEL)" tests/fuzz/run.sh $(MINUTES) $(FUZZERS)
 
 lint:
 	@tools/install_packages.sh $(LINT_PACKAGES)

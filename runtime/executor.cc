@@ -6,6 +6,7 @@
 #include <cstring>
 #include <unordered_map>
 
+#include "runtime/poison.h"
 #include "runtime/thread_pool.h"
 
 namespace nnc {
@@ -48,6 +49,24 @@ std::size_t size_of(FieldKind kind) {
   return kind == FieldKind::real32 ? sizeof(float) : sizeof(double);
 }
 
+// While it lives, a step's own tensors are the only part of the arena that is not poisoned.
+class ArenaAccess {
+ public:
+  ArenaAccess(const std::byte* arena, const Step& step) : arena_(arena), step_(step) {
+    apply(unpoison);
+  }
+  ~ArenaAccess() { apply(poison); }
+
+ private:
+  void apply(void (*change)(const std::byte*, std::int64_t)) const {
+    if (!kPoisonsMemory) return;
+    for (const auto& [offset, size] : step_.tensors) change(arena_ + offset, size);
+  }
+
+  const std::byte* arena_;
+  const Step& step_;
+};
+
 }  // namespace
 
 class Executor::Machine {
@@ -63,7 +82,10 @@ class Executor::Machine {
       for (const Patch& patch : arena_patches_) apply(patch);
     }
     for (std::size_t i = 0; i < frame.dims.size(); ++i) slot(program_.symbols[i]) = frame.dims[i];
-    return run(steps_);
+    poison(frame.arena, program_.arena_size);
+    const Failure* failure = run(steps_);
+    unpoison(frame.arena, program_.arena_size);
+    return failure;
   }
 
   std::int64_t output_extent(int output, int axis) {
@@ -166,7 +188,15 @@ class Executor::Machine {
     return dim.evaluate([this](const Symbol& symbol) { return slot(symbol); });
   }
 
-  bool is_true(const Address& address) { return load<std::uint8_t>(resolve(address)) != 0; }
+  template <class T>
+  T read(const Step& step, const Address& address) {
+    const ArenaAccess access(frame_.arena, step);
+    return load<T>(resolve(address));
+  }
+
+  bool is_true(const Step& step, const Address& address) {
+    return read<std::uint8_t>(step, address) != 0;
+  }
 
   const Failure* run(BoundBlock& block) {
     for (auto bound = block.begin(); bound != block.end(); bound += bound->parts) {
@@ -184,6 +214,7 @@ class Executor::Machine {
     for (const BoundStep& part : parts) {
       for (const Patch& patch : part.patches) apply(patch);
     }
+    const ArenaAccess access(frame_.arena, *parts[0].step);
     if (parts.size() == 1) return parts[0].kernel(parts[0].args.data());
     std::atomic<bool> succeeded = true;
     run_in_parallel(static_cast<int>(parts.size()), [&](int i) {
@@ -202,15 +233,16 @@ class Executor::Machine {
   }
 
   const Failure* run_control(BoundStep& bound) {
-    const auto& action = bound.step->action;
+    const Step& step = *bound.step;
+    const auto& action = step.action;
     if (const auto* branch = std::get_if<Branch>(&action)) {
-      return run(is_true(branch->condition) ? bound.body : bound.otherwise);
+      return run(is_true(step, branch->condition) ? bound.body : bound.otherwise);
     }
     if (const auto* repeat = std::get_if<Repeat>(&action)) {
       const std::int64_t count = evaluate(repeat->count);
       std::int64_t& counter = slot(repeat->counter);
       for (counter = 0; counter < count; ++counter) {
-        if (repeat->condition && !is_true(*repeat->condition)) break;
+        if (repeat->condition && !is_true(step, *repeat->condition)) break;
         if (const Failure* failure = run(bound.body)) return failure;
       }
       return nullptr;
@@ -218,11 +250,11 @@ class Executor::Machine {
     if (const auto* assign = std::get_if<Assign>(&action)) {
       const auto* address = std::get_if<Address>(&assign->source);
       const std::int64_t value =
-          address ? load<std::int64_t>(resolve(*address)) : evaluate(std::get<Dim>(assign->source));
+          address ? read<std::int64_t>(step, *address) : evaluate(std::get<Dim>(assign->source));
       slot(assign->symbol) = value;
-      return assign->symbol.range.contains(value) ? nullptr : &bound.step->failure;
+      return assign->symbol.range.contains(value) ? nullptr : &step.failure;
     }
-    return evaluate(std::get<Check>(action).margin) >= 0 ? nullptr : &bound.step->failure;
+    return evaluate(std::get<Check>(action).margin) >= 0 ? nullptr : &step.failure;
   }
 
   const Program& program_;

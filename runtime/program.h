@@ -81,11 +81,19 @@ struct Failure {
   std::string message{};  // names the node
 };
 
+// Bytes of the arena.
+struct ArenaSpan {
+  std::int64_t offset;
+  std::int64_t size;
+};
+
 struct Step {
   std::variant<Call, Branch, Repeat, Assign, Check> action;
   std::string origin{};  // the model's nodes that it comes from: "Conv 'a' + Relu 'b'"
   std::string shapes{};  // "[1, 129, 4], [128, 129, 3] -> [1, 128, 4]"
   Failure failure{};
+  // Under AddressSanitizer, the tensors that it and the calls beside it may touch.
+  std::vector<ArenaSpan> tensors{};
 };
 
 struct Program {

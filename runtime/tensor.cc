@@ -10,6 +10,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
+#include "runtime/poison.h"
+
 namespace nnc {
 
 struct Tensor::Storage {
@@ -35,7 +37,9 @@ std::shared_ptr<void> allocate_small(std::size_t size) {
   void* memory = std::calloc(space, 1);
   if (!memory) return nullptr;
   const std::shared_ptr<void> owner(memory, std::free);
-  return {owner, std::align(kAlignment, size, memory, space)};
+  std::align(kAlignment, size, memory, space);
+  poison(static_cast<std::byte*>(memory) + size, space - size);
+  return {owner, memory};
 }
 
 // The same, in huge pages where the system has them. They take far fewer faults to fill, and far
@@ -57,7 +61,7 @@ Tensor::Tensor(DType dtype, Extents extents) {
   const auto size =
       static_cast<std::size_t>((Dim(element_count(extents)) * element_size(dtype)).value());
   const std::shared_ptr<void> memory =
-      size < kHugePage ? allocate_small(size) : allocate_large(size);
+      size < kHugePage || kPoisonsMemory ? allocate_small(size) : allocate_large(size);
   if (!memory) {
     over_limit("there is not enough memory for a {}{} tensor", dtype, to_string(extents));
   }

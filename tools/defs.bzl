@@ -2,7 +2,17 @@
 
 # Speed comes from the kernels, which ask for -O2 themselves. The rest compiles sooner at -O1,
 # and tests sooner still at -O0.
-COPTS = ["-std=c++20", "-O1", "-Wall", "-Wextra", "-Werror"]
+COPTS = ["-std=c++20", "-O1", "-Wall", "-Wextra", "-Werror"] + select({
+    # See .bazelrc. Dependencies are not instrumented, so both builds share their objects.
+    "//tools:address_sanitizer": [
+        "-fsanitize=address,undefined,fuzzer-no-link",
+        "-fno-sanitize-recover=all",
+        "-gline-tables-only",
+        "-DNNC_ADDRESS_SANITIZER",
+    ],
+    "//tools:thread_sanitizer": ["-fsanitize=thread", "-gline-tables-only"],
+    "//conditions:default": [],
+})
 
 def _joined(name, srcs):
     """`srcs`, with its .cc files joined into one. Messages still name the original lines."""

@@ -188,11 +188,26 @@ void Emitter::branch(const View& condition, const Body& then_body, const Body& e
 void Emitter::repeat(const Dim& count, const std::optional<View>& condition,
                      const std::function<void(const Dim& iteration)>& body) {
   const Symbol counter = new_symbol("i", {0, std::max<std::int64_t>(count.range().max, 1) - 1});
+  const bool is_inner = !iterations_.empty();
   iterations_.emplace_back(counter);
-  Repeat repeat{counter, count, std::nullopt, record([&] { body(Dim(counter)); })};
+  Block steps = record([&] {
+    if (is_inner) count_inner_iteration();
+    body(Dim(counter));
+  });
   iterations_.pop_back();
+  if (!is_inner && inner_iterations_) assign(*std::exchange(inner_iterations_, {}), 0);
+  Repeat repeat{counter, count, std::nullopt, std::move(steps)};
   if (condition) repeat.condition = condition->address;
   add_step(std::move(repeat), {}, {});
+}
+
+// The loops inside a loop share one allowance, or nesting would raise the limit to a power.
+void Emitter::count_inner_iteration() {
+  const std::int64_t most = options().limits.max_iterations;
+  if (!inner_iterations_) inner_iterations_ = new_symbol("inner_iterations", {0, most});
+  add_step(Assign{*inner_iterations_, Dim(*inner_iterations_) + 1},
+           fmt::format("nested loops run more than {} iterations (see --max-iterations)", most),
+           Fault::loop_limit);
 }
 
 void Emitter::assign(const Symbol& symbol, const Dim& value) {

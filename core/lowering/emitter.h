@@ -122,6 +122,7 @@ class Emitter {
   void add_step(decltype(Step::action) action, std::string_view problem, Fault fault);
   void add_reuse(const View& source, const View& result, bool is_copy);
   Block record(const Body& body);
+  void count_inner_iteration();
   // The buffer that `view` covers exactly, in some order of axes, or null.
   ScratchBuffer* whole_buffer(const View& view);
 
@@ -134,6 +135,7 @@ class Emitter {
   int call_count_ = 0;
   Label label_;
   Shape iterations_;
+  std::optional<Symbol> inner_iterations_;  // so far, in the outermost open loop
   std::vector<ScratchBuffer> buffers_;
   std::map<std::pair<Digest, std::int64_t>, int> constant_indices_;
 };

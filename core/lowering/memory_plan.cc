@@ -5,6 +5,8 @@
 #include <map>
 #include <set>
 
+#include "runtime/poison.h"
+
 namespace nnc {
 namespace {
 
@@ -78,7 +80,7 @@ class Planner {
  private:
   // A step, calls that run at once, or the end of a loop. Its position in `moments_` is the time.
   struct Moment {
-    const Step* step = nullptr;
+    Step* step = nullptr;
     std::vector<Address*> addresses{};
   };
 
@@ -195,8 +197,8 @@ class Planner {
   }
 
   std::int64_t padded_size(int buffer) const {
-    return (ceil_div(std::max<std::int64_t>(buffers_[buffer].bound, 1), kAlignment) * kAlignment)
-        .value();
+    const Dim size = std::max<std::int64_t>(buffers_[buffer].bound, 1);
+    return (ceil_div(size + kRedZone, kAlignment) * kAlignment).value();
   }
 
   // A chain of buffers that hand their memory on is planned as one.
@@ -243,6 +245,9 @@ class Planner {
       for (Address* address : moment.addresses) {
         if (address->space == Space::scratch) {
           const Address& base = plans_[address->index].address;
+          if (kPoisonsMemory && base.space == Space::scratch) {
+            moment.step->tensors.push_back({base.offset.value(), buffers_[address->index].bound});
+          }
           *address = {base.space, base.index, base.offset + address->offset};
         } else if (address->space == Space::constant) {
           const auto [entry, is_new] = constant_indices.emplace(address->index, constants.size());

@@ -5,6 +5,7 @@
 #include <limits>
 #include <thread>
 
+#include "core/lowering/emitter.h"
 #include "tests/support/allocations.h"
 #include "tests/support/models.h"
 
@@ -141,6 +142,38 @@ TEST(Session, EightThreadsGiveTheAnswersOfOne) {
   const auto alone = open(kLayers, layer_weights());
   for (int id = 0; id < 8; ++id) EXPECT_TRUE(matches(results[id], stream(alone, id)));
 }
+
+TEST(Session, ThreadsShareEveryKindOfLargeCall) {
+  const char* text = R"(g (float[1,16,96,96] x, float[32,16,3,3] w, float[96,96] m)
+      => (float[] y, int32[] sums) {
+    c = Conv<pads = [1, 1, 1, 1]>(x, w)
+    p = MaxPool<kernel_shape = [3, 3], pads = [1, 1, 1, 1]>(c)
+    t = Transpose<perm = [0, 1, 3, 2]>(p)
+    e = Mul(t, c)
+    s = Softmax(e)
+    y = MatMul(s, m)
+    q, scale, zero = DynamicQuantizeLinear(y)
+    r, m_scale, m_zero = DynamicQuantizeLinear(m)
+    sums = MatMulInteger(q, r, zero, m_zero)
+  })";
+  const Feeds feeds{{"x", random_floats({1, 16, 96, 96})},
+                    {"w", random_floats({32, 16, 3, 3})},
+                    {"m", random_floats({96, 96})}};
+  const auto shared = run(text, feeds, {.threads = 3}), alone = run(text, feeds);
+  EXPECT_TRUE(matches(shared[0], alone[0], 0));
+  EXPECT_TRUE(matches(shared[1], alone[1], 0));
+}
+
+#ifdef NNC_ADDRESS_SANITIZER
+TEST(ArenaDeathTest, ACallThatOverrunsItsTensorIsCaught) {
+  const Options options;
+  Emitter emit({KernelSet::portable(), options});
+  View buffer = emit.allocate(DType::float32, {3});
+  buffer.shape = {4};
+  emit.fill(buffer, 1);
+  EXPECT_DEATH(execute(emit.finish(), {}), "use-after-poison");
+}
+#endif
 
 TEST(Runner, FlushesDenormalResultsAndRestoresTheCallersMode) {
   const double smallest = std::numeric_limits<float>::min();

@@ -2,6 +2,7 @@
 
 #include "core/lowering/emitter.h"
 #include "runtime/executor.h"
+#include "runtime/poison.h"
 #include "tests/support/models.h"
 
 namespace nnc::test {
@@ -175,7 +176,7 @@ TEST(Lowering, ProducersWriteStraightIntoTheirPlace) {
     y = Concat<axis = 0>(a, c)
   })");
   EXPECT_EQ(program.steps.size(), 3);
-  EXPECT_LE(program.arena_size, 448);
+  EXPECT_LE(program.arena_size, 448 + 2 * kRedZone);
 }
 
 TEST(Lowering, AnOperandReadInTwoOrdersIsNotOverwritten) {

@@ -51,6 +51,18 @@ TEST(Loop, StopsAtTheIterationLimit) {
                   "--max-iterations");
 }
 
+TEST(Loop, NestedLoopsShareTheIterationLimit) {
+  const char* text = R"(g (int64 n, float[1] x) => (float[] y) {
+    y = Loop(n, "", x) <body = outer (i, go, a) => (go, b) {
+      b = Loop(n, "", a) <body = inner (j, on, c) => (on, d) { d = Add(c, x) }>
+    }>
+  })";
+  const Feeds feeds{{"n", int64s({}, {8})}, {"x", floats({1}, {1})}};
+  EXPECT_TRUE(matches(run(text, feeds, {.limits = {.max_iterations = 64}})[0], floats({1}, {65})));
+  EXPECT_MENTIONS(error_of([&] { run(text, feeds, {.limits = {.max_iterations = 63}}); }),
+                  "nested loops run more than 63 iterations");
+}
+
 TEST(Loop, CarriesValuesThatSwap) {
   const char* text =
       R"(g (int64 n, float[2] a, float[2] b, float[2, 2] m) => (float[] p, float[] q, float[] t) {

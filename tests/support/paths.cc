@@ -6,18 +6,15 @@
 #include <system_error>
 
 namespace nnc::test {
-namespace {
 
 namespace fs = std::filesystem;
 
-// Bazel links a binary's data files into a tree beside it. Throws if `name` is not among them.
-fs::path runfile(const std::string& name) {
+// Bazel links a binary's data files into a tree beside it.
+std::string runfile(const std::string& name) {
   return fs::canonical(fs::read_symlink("/proc/self/exe").string() + ".runfiles/" + name);
 }
 
-}  // namespace
-
-std::string source_dir() { return runfile("nnc/WORKSPACE").parent_path(); }
+std::string source_dir() { return fs::path(runfile("nnc/WORKSPACE")).parent_path(); }
 
 std::optional<std::string> shared_dir() {
   const char* chosen = std::getenv("NNC_SHARED");

@@ -7,6 +7,9 @@
 
 namespace nnc::test {
 
+// A file in the `data` of a Bazel target, such as "nnc/WORKSPACE". Throws if there is none.
+std::string runfile(const std::string& name);
+
 // The root of the checkout.
 std::string source_dir();
 
