@@ -170,6 +170,10 @@ nnc_status nnc_options_optimize(nnc_options* options, bool optimize) {
   return attempt([&] { REQUIRED(options)->options.optimize = optimize; });
 }
 
+nnc_status nnc_options_limit(nnc_options* options, const char* name, int64_t value) {
+  return attempt([&] { REQUIRED(options)->options.limits[REQUIRED(name)] = value; });
+}
+
 void nnc_options_free(nnc_options* options) { delete options; }
 
 nnc_status nnc_model_load(const char* path, const nnc_options* options, nnc_model** model) {

@@ -3,10 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
-#include <filesystem>
-#include <fstream>
 
 #include "api/boundary.h"
 #include "api/ports.h"
@@ -50,14 +46,17 @@ Bindings to_bindings(const nnc::Model& model, const Options& options) {
   return bindings;
 }
 
-void write_file(const std::filesystem::path& path, const std::string& contents) {
-  std::error_code error;
-  if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
-  if (error) invalid("cannot write {}: {}", quote(path.string()), error.message());
-  std::ofstream file(path, std::ios::binary);
-  file << contents;
-  file.close();
-  if (!file) invalid("cannot write {}: {}", quote(path.string()), std::strerror(errno));
+Limits to_limits(const Options& options) {
+  Limits limits;
+  for (const auto& [name, value] : options.limits) {
+    const auto* known = std::ranges::find(kLimitNames, name, &LimitName::name);
+    if (known == std::end(kLimitNames)) {
+      unsupported("there is no limit {}; they are named like 'max-memory'", quote(name));
+    }
+    if (value < 1) invalid("the limit {} must be at least 1, but is {}", quote(name), value);
+    limits.*known->value = value;
+  }
+  return limits;
 }
 
 }  // namespace
@@ -70,9 +69,10 @@ Model::Impl::Impl(std::string about, std::shared_ptr<const nnc::Model> model,
       unsupported("{}", fmt::to_string(fmt::join(model->unsupported, "; ")));
     }
     if (options.threads < 1) invalid("threads must be at least 1, but is {}", options.threads);
-    session = std::make_shared<const Session>(
-        model, to_bindings(*model, options),
-        nnc::Options{.optimize = options.optimize, .threads = options.threads});
+    session = std::make_shared<const Session>(model, to_bindings(*model, options),
+                                              nnc::Options{.optimize = options.optimize,
+                                                           .threads = options.threads,
+                                                           .limits = to_limits(options)});
   });
   source = std::move(model);
 }
@@ -80,7 +80,9 @@ Model::Impl::Impl(std::string about, std::shared_ptr<const nnc::Model> model,
 Model::Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 
 Model Model::load(const std::string& path, const Options& options) {
-  auto model = guarded({}, [&] { return std::make_shared<const nnc::Model>(import_onnx(path)); });
+  auto model = guarded({}, [&] {
+    return std::make_shared<const nnc::Model>(import_onnx(path, to_limits(options)));
+  });
   return Model(std::make_shared<const Impl>(printable(path), std::move(model), options));
 }
 
@@ -88,7 +90,7 @@ Model Model::from_bytes(const void* bytes, std::size_t size, const Options& opti
   auto model = guarded({}, [&] {
     if (bytes == nullptr && size > 0) invalid("the model's bytes are a null pointer");
     return std::make_shared<const nnc::Model>(
-        import_onnx_bytes({static_cast<const char*>(bytes), size}));
+        import_onnx_bytes({static_cast<const char*>(bytes), size}, to_limits(options)));
   });
   return Model(std::make_shared<const Impl>("", std::move(model), options));
 }
@@ -140,17 +142,15 @@ void Model::generate(const std::string& directory, const CodeOptions& options) c
       invalid("{} cannot name a C++ namespace, but {} can", quote(options.name), quote(usable));
     }
     const Session& session = *impl_->session;
-    const nnc::Options one_thread{.optimize = session.options().optimize};
+    const nnc::Options one_thread{.optimize = session.options().optimize,
+                                  .limits = session.options().limits};
     const GeneratedCode code = generate_code(
         compile(session.model(), session.bindings(), {KernelSet::portable(), one_thread}),
         {.name = options.name,
          .embed_params = options.embed_params,
          .with_main = options.with_main,
          .with_c = options.with_c});
-
-    const std::filesystem::path folder(directory);
-    for (const GeneratedFile& file : code.sources) write_file(folder / file.path, file.contents);
-    write_file(folder / code.params.path, code.params.contents);
+    write_code(code, directory.empty() ? "." : directory);
   });
 }
 

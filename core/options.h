@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "runtime/tensor.h"
@@ -17,14 +18,29 @@ class Graph;
 enum class RecurrentForm { fused, loop, unrolled, primitive };
 enum class GemmProvider { automatic, openblas, packed };
 
-// Each has a flag of the same name, such as --max-memory.
 struct Limits {
-  std::int64_t max_memory = std::int64_t{16} << 30;  // bytes in one tensor, or in the arena
-  std::int64_t max_nesting = 32;                     // subgraphs and function calls
-  std::int64_t max_nodes = 1'000'000;                // after functions and loops are expanded
-  std::int64_t max_unroll = 10'000;                  // copies of one loop's body
-  std::int64_t max_fold = std::int64_t{8} << 30;     // bytes that constant folding produces
-  std::int64_t max_iterations = 10'000'000;          // of one loop, at run time
+  std::int64_t max_memory = std::int64_t{16} << 30;
+  std::int64_t max_nesting = 32;
+  std::int64_t max_nodes = 1'000'000;
+  std::int64_t max_unroll = 10'000;
+  std::int64_t max_fold = std::int64_t{8} << 30;
+  std::int64_t max_iterations = 10'000'000;
+};
+
+struct LimitName {
+  std::string_view name;  // in flags and in the public interfaces
+  std::int64_t Limits::*value;
+  bool is_bytes;
+  std::string_view meaning;
+};
+
+inline constexpr LimitName kLimitNames[] = {
+    {"max-memory", &Limits::max_memory, true, "One tensor, or the arena"},
+    {"max-fold", &Limits::max_fold, true, "What constant folding produces"},
+    {"max-nesting", &Limits::max_nesting, false, "Depth of subgraphs and function calls"},
+    {"max-nodes", &Limits::max_nodes, false, "Nodes, once functions and loops are expanded"},
+    {"max-unroll", &Limits::max_unroll, false, "Copies of one loop's body"},
+    {"max-iterations", &Limits::max_iterations, false, "Iterations of a loop at run time"},
 };
 
 struct Options {

@@ -2,12 +2,15 @@ load("//tools:defs.bzl", "cc_component", "cc_program")
 
 package(default_visibility = ["//tests:__subpackages__"])
 
-# Files, child processes and the terminal.
+# Child processes and the terminal.
 cc_component(
     name = "system",
     srcs = glob(["system/*.cc"]),
     hdrs = glob(["system/*.h"]),
-    deps = ["//runtime"],
+    deps = [
+        "//io",
+        "//runtime",
+    ],
 )
 
 # Tensors in users' files.

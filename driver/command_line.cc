@@ -143,19 +143,16 @@ void add_execution_flags(CLI::App& app, Flags& flags) {
 
 void add_limit_flags(CLI::App& app, Limits& limits) {
   FlagGroup add(app, "Limits");
-  const auto count = [&](const char* name, std::int64_t& limit, const char* what) {
-    add.number(name, limit, fmt::format("{} (default {})", what, limit));
-  };
-  const auto bytes = [&](const char* name, std::int64_t& limit, const char* what) {
-    add.value(name, "BYTES", limit, fmt::format("{} (default {}G)", what, limit >> 30))
-        ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false));
-  };
-  bytes("--max-memory", limits.max_memory, "One tensor, or the arena");
-  bytes("--max-fold", limits.max_fold, "What constant folding produces");
-  count("--max-nesting", limits.max_nesting, "Depth of subgraphs and function calls");
-  count("--max-nodes", limits.max_nodes, "Nodes, once functions and loops are expanded");
-  count("--max-unroll", limits.max_unroll, "Copies of one loop's body");
-  count("--max-iterations", limits.max_iterations, "Iterations of one loop at run time");
+  for (const auto& [name, member, is_bytes, meaning] : kLimitNames) {
+    const std::string flag = fmt::format("--{}", name);
+    std::int64_t& limit = limits.*member;
+    if (is_bytes) {
+      add.value(flag, "BYTES", limit, fmt::format("{} (default {}G)", meaning, limit >> 30))
+          ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false));
+    } else {
+      add.number(flag, limit, fmt::format("{} (default {})", meaning, limit));
+    }
+  }
 }
 
 void add_common_flags(CLI::App& app, Flags& flags) {

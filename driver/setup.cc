@@ -8,9 +8,9 @@
 #include "core/input_binding.h"
 #include "driver/cpp_backend/cpp_backend.h"
 #include "driver/system/console.h"
-#include "driver/system/files.h"
 #include "driver/tensors/tensor_file.h"
 #include "importers/onnx/importer.h"
+#include "io/files.h"
 
 namespace nnc {
 namespace {

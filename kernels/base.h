@@ -26,6 +26,15 @@ using Index = std::ptrdiff_t;
 // The most loops that one kernel nests, after adjacent axes are merged.
 constexpr int kMaxRank = 8;
 
+namespace {
+
+template <class T>
+constexpr bool is_nan(T x) {
+  return x != x;  // NOLINT(misc-redundant-expression)
+}
+
+}  // namespace
+
 }  // namespace nnc::kernels
 
 #endif  // NNC_KERNELS_BASE_H_

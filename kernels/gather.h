@@ -76,14 +76,14 @@ struct ScatterArgs {
 template <class T>
 T combine_update(Fn reduction, T old, T update) {
   using Wrapping = std::conditional_t<std::is_integral_v<T>, std::uint64_t, T>;
-  const auto a = static_cast<Wrapping>(old);
-  const auto b = static_cast<Wrapping>(update);
-  const bool is_nan = !(update == update);  // NOLINT(misc-redundant-expression)
+  const auto a = static_cast<Wrapping>(+old);
+  const auto b = static_cast<Wrapping>(+update);
+  const bool spreads_nan = is_nan(update);
   switch (reduction) {
     case Fn::Sum: return static_cast<T>(a + b);
     case Fn::Prod: return static_cast<T>(a * b);
-    case Fn::Max: return update > old || is_nan ? update : old;
-    default: return update < old || is_nan ? update : old;
+    case Fn::Max: return update > old || spreads_nan ? update : old;
+    default: return update < old || spreads_nan ? update : old;
   }
 }
 

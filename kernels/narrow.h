@@ -25,7 +25,7 @@ inline To convert(From x) {
     constexpr To kMin = ~kMax;
     if (x >= static_cast<From>(kMax)) return kMax;
     if (x <= static_cast<From>(kMin)) return kMin;
-    return x == x ? static_cast<To>(x) : 0;
+    return is_nan(x) ? 0 : static_cast<To>(x);
   }
 }
 

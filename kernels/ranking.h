@@ -32,7 +32,7 @@ void arg_reduce(const ArgReduceArgs& args) {
       if (seen > 0 && (args.largest ? value <= best : value >= best)) continue;
       best = value;
       position = i;
-      if (value != value) break;
+      if (is_nan(value)) break;
     }
     args.out[at[0]] = position;
   }
@@ -64,7 +64,7 @@ struct RankingHeap {
     const T a = x[(largest ? i : j) * stride];
     const T b = x[(largest ? j : i) * stride];
     if (a < b || a > b) return a < b;
-    return (a != a) == (b != b) ? i > j : b != b;
+    return is_nan(a) == is_nan(b) ? i > j : is_nan(b);
   }
 
   void sink(std::int64_t position, Index hole, Index size) const {

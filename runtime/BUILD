@@ -20,6 +20,7 @@ cc_component(
         "//driver:__subpackages__",
         "//importers:__subpackages__",
         "//interpreter:__pkg__",
+        "//io:__pkg__",
         "//soft_backend:__subpackages__",
         "//tests:__subpackages__",
     ],

@@ -26,5 +26,8 @@ cc_component(
         "*.h",
         "support/*.h",
     ]),
-    deps = ["//runtime"],
+    deps = [
+        "//io",
+        "//runtime",
+    ],
 )

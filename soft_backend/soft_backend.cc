@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "io/files.h"
 #include "soft_backend/interface.h"
 #include "soft_backend/names.h"
 #include "soft_backend/serializer.h"
@@ -131,6 +132,13 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
   }
   code.params = {options.name + ".params", std::move(params.bytes)};
   return code;
+}
+
+void write_code(const GeneratedCode& code, const std::string& directory) {
+  OutputFolder folder(directory);
+  for (const GeneratedFile& file : code.sources) folder.write(file.path, file.contents);
+  folder.write(code.params.path, code.params.contents);
+  folder.commit();
 }
 
 std::string model_name_from(std::string_view text) { return soft_backend::global_name(text); }

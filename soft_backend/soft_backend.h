@@ -38,6 +38,9 @@ struct GeneratedCode {
 // for_each_step.
 GeneratedCode generate_code(const Program& program, const CodeOptions& options);
 
+// Replaces no file unless all of them could be written.
+void write_code(const GeneratedCode& code, const std::string& directory);
+
 // The usable name that is nearest to any text, such as a file's stem.
 std::string model_name_from(std::string_view text);
 

@@ -49,12 +49,13 @@ nb::list describe_outputs(const Model& model) {
 Model configure(const Model& model, const ByName<std::vector<std::int64_t>>& shapes,
                 const ByName<std::pair<std::int64_t, std::int64_t>>& dims, const nb::dict& freeze,
                 const ByName<std::string>& states, const ByName<std::int64_t>& contexts,
-                int threads, bool optimize) {
+                int threads, bool optimize, const ByName<std::int64_t>& limits) {
   Options options{.shapes = shapes,
                   .states = states,
                   .contexts = contexts,
                   .threads = threads,
-                  .optimize = optimize};
+                  .optimize = optimize,
+                  .limits = limits};
   for (const auto& [name, range] : dims) options.dims[name] = {range.first, range.second};
   std::vector<nb::object> arrays;
   for (const auto& [key, value] : freeze) {
@@ -70,17 +71,17 @@ Model configure(const Model& model, const ByName<std::vector<std::int64_t>>& sha
 
 std::string string_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
-Model load(const nb::bytes& path) {
+Model load(const nb::bytes& path, const ByName<std::int64_t>& limits) {
   const std::string text = string_of(path);
   const WithoutGil released;
-  return Model::load(text);
+  return Model::load(text, {.limits = limits});
 }
 
-Model from_bytes(const nb::bytes& bytes) {
+Model from_bytes(const nb::bytes& bytes, const ByName<std::int64_t>& limits) {
   const void* data = bytes.data();
   const std::size_t size = bytes.size();
   const WithoutGil released;
-  return Model::from_bytes(data, size);
+  return Model::from_bytes(data, size, {.limits = limits});
 }
 
 std::string dot(const Model& model, bool optimized) {

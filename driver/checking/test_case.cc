@@ -5,9 +5,9 @@
 #include <set>
 
 #include "driver/system/console.h"
-#include "driver/system/files.h"
 #include "importers/onnx/importer.h"
 #include "interpreter/runner.h"
+#include "io/files.h"
 
 namespace nnc {
 namespace {

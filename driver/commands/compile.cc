@@ -5,7 +5,7 @@
 #include "driver/commands/commands.h"
 #include "driver/setup.h"
 #include "driver/system/console.h"
-#include "driver/system/files.h"
+#include "io/files.h"
 #include "soft_backend/soft_backend.h"
 
 namespace nnc {
@@ -22,19 +22,6 @@ std::string choose_name(const Flags& flags) {
                      quote(usable)));
   }
   return usable;
-}
-
-void write_files(const GeneratedCode& code, const std::string& destination) {
-  OutputFolder folder(destination);
-  for (const GeneratedFile& file : code.sources) {
-    const std::size_t slash = file.path.rfind('/');
-    if (slash != std::string::npos) {
-      make_directories(join_path(destination, file.path.substr(0, slash)));
-    }
-    folder.write(file.path, file.contents);
-  }
-  folder.write(code.params.path, code.params.contents);
-  folder.commit();
 }
 
 void print_summary(const GeneratedCode& code, const std::string& destination) {
@@ -69,7 +56,7 @@ int compile_command(const Flags& flags) {
     return generate_code(program, options);
   });
   const std::string destination = flags.destination.empty() ? "." : flags.destination;
-  write_files(code, destination);
+  write_code(code, destination);
   print_summary(code, destination);
   if (streaming) fmt::print("Streams {}\n", to_string(*streaming));
   return kExitSuccess;

@@ -7,8 +7,8 @@
 #include "driver/commands/commands.h"
 #include "driver/feeds.h"
 #include "driver/system/console.h"
-#include "driver/system/files.h"
 #include "driver/system/process.h"
+#include "io/files.h"
 
 namespace nnc {
 namespace {

@@ -5,12 +5,12 @@
 #include "driver/commands/commands.h"
 #include "driver/feeds.h"
 #include "driver/system/console.h"
-#include "driver/system/files.h"
 #include "driver/tensors/frames.h"
 #include "driver/tensors/json.h"
 #include "driver/tensors/npy.h"
 #include "driver/tensors/sequence_file.h"
 #include "interpreter/streamer.h"
+#include "io/files.h"
 
 namespace nnc {
 namespace {

@@ -6,8 +6,8 @@
 #include <sstream>
 
 #include "driver/system/console.h"
-#include "driver/system/files.h"
 #include "driver/system/process.h"
+#include "io/files.h"
 #include "runtime/kernel_set.h"
 
 namespace nnc {

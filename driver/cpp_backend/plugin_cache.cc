@@ -14,7 +14,7 @@
 #include <set>
 #include <thread>
 
-#include "driver/system/files.h"
+#include "io/files.h"
 
 namespace nnc {
 namespace {

@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <cstring>
 
-#include "driver/system/files.h"
+#include "io/files.h"
 #include "runtime/error.h"
 
 namespace nnc {

@@ -7,10 +7,10 @@
 #include <memory>
 
 #include "driver/system/console.h"
-#include "driver/system/files.h"
 #include "driver/tensors/conversion.h"
 #include "driver/tensors/npy.h"
 #include "driver/tensors/wav.h"
+#include "io/files.h"
 
 namespace nnc {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "driver/system/console.h"
-#include "driver/system/files.h"
 #include "driver/tensors/npy.h"
 #include "importers/onnx/importer.h"
+#include "io/files.h"
 
 namespace nnc {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "driver/system/files.h"
+#include "io/files.h"
 #include "runtime/tensor.h"
 
 namespace nnc {

@@ -5,12 +5,12 @@
 #include <map>
 
 #include "driver/system/console.h"
-#include "driver/system/files.h"
 #include "driver/tensors/conversion.h"
 #include "driver/tensors/json.h"
 #include "driver/tensors/npy.h"
 #include "driver/tensors/wav.h"
 #include "importers/onnx/importer.h"
+#include "io/files.h"
 
 namespace nnc {
 namespace {

@@ -185,6 +185,16 @@ TEST(CppApi, NamesWhatIsWrong) {
   EXPECT_THAT(set({nnc::DType{8}, {1}, &number}), HasSubstr("element type number 8"));
 }
 
+TEST(CppApi, TakesLimits) {
+  const char* text = "g () => (float[] y) <float[4] w = {1, 2, 3, 4}> { y = Neg(w) }";
+  EXPECT_EQ(error_of([&] { load(text, {.limits = {{"max-memory", 16}}}); }), "no error");
+  EXPECT_THAT(error_of([&] {
+                load(text, {.limits = {{"max-memory", 15}}});
+              }),
+              HasSubstr("max-memory"));
+  EXPECT_THAT(error_of([&] { load(text, {.limits = {{"memory", 1}}}); }), HasSubstr("no limit"));
+}
+
 TEST(CppApi, DrawsAndGenerates) {
   const nnc::Model model = load(kRunningSum);
   EXPECT_THAT(model.dot(nnc::Stage::imported), AllOf(HasSubstr("digraph"), HasSubstr("Add")));
@@ -196,7 +206,7 @@ TEST(CppApi, DrawsAndGenerates) {
   for (const std::string file : {"sum.h", "sum.cc", "sum.params", "sum_c.h"}) {
     EXPECT_TRUE(std::ifstream(folder / ("new/" + file))) << file;
   }
-  EXPECT_THAT(error_of([&] { bounded.generate(folder / "new/sum.h"); }), HasSubstr("cannot write"));
+  EXPECT_THAT(error_of([&] { bounded.generate(folder / "new/sum.h"); }), HasSubstr("new/sum.h"));
   EXPECT_THAT(error_of([&] { bounded.generate(folder.path(), {.name = "../a"}); }),
               HasSubstr("cannot name a C++ namespace"));
 }

@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "driver/checking/test_case.h"
-#include "driver/system/files.h"
+#include "io/files.h"
 #include "tests/support/paths.h"
 
 namespace nnc {

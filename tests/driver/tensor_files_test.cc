@@ -9,11 +9,11 @@
 #include <set>
 
 #include "driver/checking/comparison.h"
-#include "driver/system/files.h"
 #include "driver/tensors/conversion.h"
 #include "driver/tensors/json.h"
 #include "driver/tensors/npy.h"
 #include "driver/tensors/wav.h"
+#include "io/files.h"
 #include "tests/driver/samples.h"
 #include "tests/support/models.h"
 #include "tests/support/paths.h"

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "driver/system/files.h"
+#include "io/files.h"
 #include "runtime/tensor.h"
 #include "tests/fuzz/linear.h"
 #include "tests/support/paths.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "driver/checking/test_case.h"
-#include "driver/system/files.h"
+#include "io/files.h"
 #include "tests/support/paths.h"
 
 namespace nnc::test {

@@ -1,8 +1,8 @@
 // Usage: write_seeds FOLDER. Fills FOLDER/model and FOLDER/tensor.
-#include "driver/system/files.h"
 #include "driver/tensors/json.h"
 #include "driver/tensors/npy.h"
 #include "importers/onnx/importer.h"
+#include "io/files.h"
 #include "tests/fuzz/seeds.h"
 
 namespace nnc::test {

@@ -9,7 +9,7 @@
 
 #include "driver/checking/test_case.h"
 #include "driver/system/console.h"
-#include "driver/system/files.h"
+#include "io/files.h"
 #include "soft_backend/soft_backend.h"
 #include "tests/generated/workshop.h"
 

@@ -6,8 +6,8 @@
 #include <set>
 
 #include "driver/checking/test_case.h"
-#include "driver/system/files.h"
 #include "importers/onnx/importer.h"
+#include "io/files.h"
 #include "soft_backend/soft_backend.h"
 #include "tests/generated/workshop.h"
 

@@ -4,7 +4,7 @@
 
 #include <sstream>
 
-#include "driver/system/files.h"
+#include "io/files.h"
 #include "runtime/error.h"
 #include "tests/generated/workshop.h"
 

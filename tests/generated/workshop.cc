@@ -3,7 +3,7 @@
 #include <stdexcept>
 
 #include "driver/system/console.h"
-#include "driver/system/files.h"
+#include "io/files.h"
 #include "tests/support/models.h"
 
 namespace nnc::test {

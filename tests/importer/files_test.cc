@@ -1,5 +1,5 @@
 // What only a file can hold: stored tensors, external data, and things that are no model.
-#include "driver/system/files.h"
+#include "io/files.h"
 
 #include <onnx/onnx_pb.h>
 

@@ -1,4 +1,4 @@
-"""Writes public models from Hugging Face as case folders, with ONNX Runtime's outputs on real inputs.
+"""Writes models from Hugging Face as case folders, with ONNX Runtime's outputs on real inputs.
 
 Usage: hub_models.py FOLDER [NAME...]. A case that is already there is kept.
 """

@@ -37,6 +37,13 @@ def load(text: str, opset: int = 21) -> nnc.InferenceSession:
     return nnc.InferenceSession(parse(text, opset).SerializeToString())
 
 
+def test_limits_are_session_options() -> None:
+    options = nnc.SessionOptions(limits={"max-memory": X.nbytes - 1})
+    session = nnc.InferenceSession(parse(NEGATE).SerializeToString(), options)
+    with pytest.raises(nnc.Error, match="max-memory"):
+        pickle.loads(pickle.dumps(session)).run(None, {"x": X})
+
+
 def test_runs_as_onnx_runtime_does() -> None:
     options = nnc.SessionOptions()
     options.graph_optimization_level = nnc.GraphOptimizationLevel.ORT_DISABLE_ALL

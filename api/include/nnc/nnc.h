@@ -106,6 +106,7 @@ struct Options {
   std::map<std::string, std::int64_t> contexts{};  // samples kept in front of the next frame
   int threads = 1;                                 // that one run may use
   bool optimize = true;
+  std::map<std::string, std::int64_t> limits{};  // such as {"max-memory", bytes}
 };
 
 struct CodeOptions {

@@ -77,6 +77,8 @@ nnc_status nnc_options_state(nnc_options* options, const char* input, const char
 nnc_status nnc_options_context(nnc_options* options, const char* input, int64_t samples);
 nnc_status nnc_options_threads(nnc_options* options, int threads);
 nnc_status nnc_options_optimize(nnc_options* options, bool optimize);
+// `name` is such as "max-memory".
+nnc_status nnc_options_limit(nnc_options* options, const char* name, int64_t value);
 void nnc_options_free(nnc_options* options);
 
 // `options` may be null, and may be freed afterwards.

@@ -2,7 +2,7 @@
 
 import enum
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from . import _native
@@ -37,7 +37,7 @@ class ExecutionMode(enum.IntEnum):
 
 @dataclass
 class SessionOptions:
-    """Only the first two matter to nnc. The others are accepted for ONNX Runtime's scripts."""
+    """Threads, level and limits matter to nnc. The rest is for ONNX Runtime's scripts."""
 
     intra_op_num_threads: int = 0  # 0 means 1
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
@@ -45,6 +45,7 @@ class SessionOptions:
     execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
     log_severity_level: int = -1
     enable_cpu_mem_arena: bool = True
+    limits: dict[str, int] = field(default_factory=dict)  # such as {"max-memory": 2**30}
 
 
 class Bindings(TypedDict, total=False):
@@ -70,6 +71,7 @@ def configure(model: _native.Model, options: SessionOptions, bindings: Bindings)
         dict(bindings.get("contexts", {})),
         options.intra_op_num_threads or 1,
         options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL,
+        options.limits,
     )
 
 

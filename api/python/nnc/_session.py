@@ -68,8 +68,8 @@ class InferenceSession(_Runnable):
             name = provider if isinstance(provider, str) else provider[0]
             if name != PROVIDER:
                 warnings.warn(f"nnc has no {name}, and runs on the CPU", stacklevel=2)
-        self._options = copy.copy(sess_options or SessionOptions())
-        self._source = Source(path_or_bytes)
+        self._options = copy.deepcopy(sess_options or SessionOptions())
+        self._source = Source(path_or_bytes, self._options.limits)
         self._model = self._configure({})
         super().__init__(_native.Caller(self._model, False), self._model.output_names())
 
@@ -117,8 +117,10 @@ def compile(
     embed_params: bool = False,
     with_main: bool = False,
     with_c: bool = False,
+    limits: Mapping[str, int] | None = None,
     **bindings: Unpack[Bindings],
 ) -> None:
     """Writes the model as standalone C++, as `nnc compile` does."""
-    configured = configure(Source(model).model, SessionOptions(), bindings)
+    options = SessionOptions(limits=dict(limits or {}))
+    configured = configure(Source(model, options.limits).model, options, bindings)
     configured.generate(os.fsencode(directory), name, embed_params, with_main, with_c)

@@ -10,13 +10,14 @@ PathOrBytes: TypeAlias = str | os.PathLike[str] | bytes
 
 
 class Source:
-    def __init__(self, model: PathOrBytes) -> None:
+    def __init__(self, model: PathOrBytes, limits: dict[str, int]) -> None:
+        self._limits = limits
         self._origin: bytes | Path
         if isinstance(model, bytes):
-            self.model = _native.Model.from_bytes(model)
+            self.model = _native.Model.from_bytes(model, limits)
             self._origin = model
         elif isinstance(model, str | os.PathLike):
-            self.model = _native.Model.load(os.fsencode(model))
+            self.model = _native.Model.load(os.fsencode(model), limits)
             self._origin = Path(model).absolute()
             self._stamp = _stamp(self._origin)
         else:
@@ -30,7 +31,7 @@ class Source:
             raise _native.Error(f"{self._origin}: the file has changed since it was loaded")
         contents = self._origin.read_bytes()
         try:
-            _native.Model.from_bytes(contents)
+            _native.Model.from_bytes(contents, self._limits)
         except _native.Error:
             return self._origin
         return contents

@@ -1,4 +1,4 @@
-#include "driver/system/files.h"
+#include "io/files.h"
 
 #include <unistd.h>
 
@@ -163,7 +163,9 @@ void write_file(const std::string& path, std::string_view bytes) {
 OutputFolder::OutputFolder(std::string path) : path_(std::move(path)) { make_directories(path_); }
 
 OutputFile& OutputFolder::open(const std::string& name) {
-  return *files_.emplace_back(std::make_unique<OutputFile>(join_path(path_, name)));
+  const fs::path file = join_path(path_, name);
+  if (name.find('/') != std::string::npos) make_directories(file.parent_path());
+  return *files_.emplace_back(std::make_unique<OutputFile>(file));
 }
 
 void OutputFolder::write(const std::string& name, std::string_view bytes) {
