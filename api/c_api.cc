@@ -262,6 +262,10 @@ nnc_status nnc_runner_output(const nnc_runner* runner, const char* name, nnc_ten
   });
 }
 
+nnc_status nnc_runner_clear_inputs(nnc_runner* runner) {
+  return attempt([&] { REQUIRED(runner)->runner.clear_inputs(); });
+}
+
 nnc_status nnc_runner_reset(nnc_runner* runner) {
   return attempt([&] { REQUIRED(runner)->runner.reset(); });
 }

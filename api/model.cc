@@ -103,7 +103,9 @@ const std::vector<Port>& Model::inputs() const { return impl_->inputs; }
 
 const std::vector<Port>& Model::outputs() const {
   std::call_once(impl_->outputs_described, [this] {
-    impl_->outputs = guarded(impl_->place, [this] { return describe_outputs(*impl_->source); });
+    impl_->outputs = guarded(impl_->place, [this] {
+      return describe_outputs(*impl_->source, impl_->session->options().limits);
+    });
   });
   return impl_->outputs;
 }

@@ -73,13 +73,13 @@ std::vector<Port> describe(const std::vector<Declaration>& declarations) {
 
 std::vector<Port> describe_inputs(const nnc::Model& model) { return describe(model.inputs); }
 
-std::vector<Port> describe_outputs(const nnc::Model& model) {
+std::vector<Port> describe_outputs(const nnc::Model& model, const Limits& limits) {
   std::vector<Port> ports = describe(model.outputs);
   if (std::ranges::all_of(ports, is_complete)) return ports;
 
   Trace trace;
   try {
-    specialize(model, {}, {}, nullptr, &trace);
+    specialize(model, {}, {.limits = limits}, nullptr, &trace);
   } catch (const nnc::Error&) {
     // What was inferred until then still holds, and a run reports whatever is really wrong.
   }

@@ -4,12 +4,13 @@
 #include <vector>
 
 #include "core/ir/graph.h"
+#include "core/options.h"
 #include "nnc/nnc.h"
 
 namespace nnc::v1 {
 
 std::vector<Port> describe_inputs(const nnc::Model& model);
 // What the file declares, with inference filling in the dimensions that it leaves open.
-std::vector<Port> describe_outputs(const nnc::Model& model);
+std::vector<Port> describe_outputs(const nnc::Model& model, const Limits& limits);
 
 }  // namespace nnc::v1

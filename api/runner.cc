@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "api/boundary.h"
+#include "core/input_binding.h"
 
 namespace nnc::v1 {
 namespace {
@@ -39,6 +40,7 @@ class Runner::Impl {
   void set_input(std::string_view name, const TensorView& view) {
     const auto feed = feeds_.find(key_ = name);
     if (feed == feeds_.end() || feed->second.structure != Structure::tensor) {
+      find_input(*model_->source, key_);
       feeds_[key_] = borrow_input(name, view);
     } else if (Tensor& tensor = feed->second.tensors.front(); !is_same_memory(tensor, view)) {
       tensor = borrow_input(name, view);
@@ -49,7 +51,8 @@ class Runner::Impl {
     std::vector<Tensor> tensors;
     tensors.reserve(views.size());
     for (const TensorView& view : views) tensors.push_back(borrow_input(name, view));
-    feeds_[std::string(name)] = Data::sequence(std::move(tensors));
+    feeds_[find_input(*model_->source, std::string(name)).name] =
+        Data::sequence(std::move(tensors));
   }
 
   void clear_inputs() { feeds_.clear(); }
@@ -70,7 +73,7 @@ class Runner::Impl {
     for (std::size_t number = 0; number < results_.size(); ++number) {
       view_result(outputs()[number].name, all[number], results_[number]);
     }
-    for (const auto& [input, output] : model_->session->bindings().states) feeds_.erase(input);
+    forget_given_state();
     has_results_ = true;
   }
 
@@ -80,9 +83,16 @@ class Runner::Impl {
     return results_[number];
   }
 
-  void reset() { runner_.reset(); }
+  void reset() {
+    runner_.reset();
+    forget_given_state();
+  }
 
  private:
+  void forget_given_state() {
+    for (const auto& [input, output] : model_->session->bindings().states) feeds_.erase(input);
+  }
+
   const std::vector<Declaration>& outputs() const { return model_->source->outputs; }
 
   std::size_t output_number(std::string_view name) const {

@@ -32,4 +32,6 @@ ln -sf ../../../../bin/nnc "$repository/driver/nnc"
 
 put LICENSE "$prefix/share/doc/nnc"
 python3 -m tools.licenses "$prefix/share/doc/nnc/licenses" "$prefix/lib/libnnc.so"
+# Debian finds a library in /usr/local/lib only through the loader's cache.
+if [[ $prefix == /usr/local || $prefix == /usr ]] && ((EUID == 0)); then ldconfig; fi
 echo "Installed nnc $version in $prefix"

@@ -24,6 +24,8 @@ cc_program(
     linkopts = [
         "-Wl,--version-script=$(location exports.lds)",
         "-Wl,--as-needed",
+        "-l:libopenblas.a",  # nnc sets its threads, which must not change another user's.
+        "-pthread",
     ],
     linkshared = True,
     deps = [

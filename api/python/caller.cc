@@ -1,5 +1,6 @@
 #include "api/python/caller.h"
 
+#include <pthread.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -11,6 +12,11 @@ namespace nnc::python {
 namespace {
 
 std::atomic<int> threads_inside = 0;
+
+void wait_until_idle() {
+  constexpr useconds_t kPollMicroseconds = 100;
+  while (threads_inside > 0) usleep(kPollMicroseconds);
+}
 
 std::string_view text_of(nb::handle name) {
   if (!PyUnicode_Check(name.ptr())) throw nb::type_error("inputs and outputs are named by str");
@@ -28,7 +34,7 @@ nb::object to_python(const Result& result) {
   return elements;
 }
 
-// An unknown name passes as a plain tensor, and the run refuses it in the command line's words.
+// An unknown name passes as a plain tensor, and the runner refuses it in the command line's words.
 const Port& find_port(const std::vector<Port>& ports, std::string_view name) {
   static const Port unknown;
   const auto port = std::ranges::find(ports, name, &Port::name);
@@ -52,9 +58,8 @@ WithoutGil::~WithoutGil() {
   }
 }
 
-void wait_until_idle() {
-  constexpr useconds_t kPollMicroseconds = 100;
-  while (threads_inside > 0) usleep(kPollMicroseconds);
+void guard_forks() {
+  pthread_atfork(wait_until_idle, nullptr, [] { threads_inside = 0; });
 }
 
 struct Caller::Worker {
@@ -114,7 +119,7 @@ void Caller::bind(Worker& worker, const nb::dict& feed) const {
     ++bound;
     const std::string_view name = text_of(key);
     const Port& port = find_port(model_.inputs(), name);
-    if (port.is_optional && value.is_none()) continue;
+    if (value.is_none()) continue;
     if (port.is_sequence && !is_array(value)) {
       std::vector<TensorView> views;
       for (const nb::handle element : value) {

@@ -36,9 +36,9 @@ class Caller {
   std::vector<std::unique_ptr<Worker>> idle_;
 };
 
-// Returns once no thread is inside nnc, where it might hold a lock that a forked child would need.
-// The caller holds the GIL, so none can enter.
-void wait_until_idle();
+// Makes fork() wait until no thread is inside nnc, where it might hold a lock that the child would
+// need. Python forks with the GIL held, so none can enter meanwhile.
+void guard_forks();
 
 // Releases the GIL, and counts this thread as inside nnc.
 class WithoutGil {

@@ -102,7 +102,7 @@ void define(nb::module_& module) {
   nb::set_leak_warnings(false);
   module.attr("version") = version();
   const nb::exception<Error> error(module, "Error", PyExc_RuntimeError);
-  module.def("wait_until_idle", wait_until_idle);
+  guard_forks();
 
   nb::class_<Model>(module, "Model")
       .def_static("load", load)

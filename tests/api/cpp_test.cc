@@ -185,6 +185,17 @@ TEST(CppApi, NamesWhatIsWrong) {
   EXPECT_THAT(set({nnc::DType{8}, {1}, &number}), HasSubstr("element type number 8"));
 }
 
+TEST(CppApi, AMisspelledInputAndUnusedStateLeaveNoTrace) {
+  nnc::Runner runner(load(kRunningSum, {.shapes = {{"sum", {1}}}, .states = {{"sum", "next"}}}));
+  const Floats one = {1}, saved = {10};
+  EXPECT_THAT(error_of([&] { runner.set_input("X", view(one)); }), HasSubstr("no input 'X'"));
+  runner.set_input("x", view(one));
+  runner.set_input("sum", view(saved));
+  runner.reset();
+  runner.run();
+  EXPECT_THAT(values(runner.output("y")), ElementsAre(1));
+}
+
 TEST(CppApi, TakesLimits) {
   const char* text = "g () => (float[] y) <float[4] w = {1, 2, 3, 4}> { y = Neg(w) }";
   EXPECT_EQ(error_of([&] { load(text, {.limits = {{"max-memory", 16}}}); }), "no error");

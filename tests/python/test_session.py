@@ -1,6 +1,7 @@
 """The Python package, as installed from its wheel."""
 
 import multiprocessing
+import os
 import pickle
 import shutil
 import subprocess
@@ -140,7 +141,7 @@ def test_describes_ports_as_onnx_runtime_does(vad_model: Path) -> None:
         (None, {"x": X, "w": X}, "there is no input 'w'"),
         (None, {"x": X.astype(float)}, r"expected float32\[N, M\], but found float64\[3, 4\]"),
         (None, {"x": X[0]}, r"but found float32\[4\]"),
-        (None, {"x": None}, "input 'x': expected an array, but found None"),
+        (None, {"x": None}, "input 'x': it was not given"),
         (None, {"x": [[1], [2, 3]]}, "input 'x': "),
         (None, {"x": np.array([["a"]])}, "input 'x': expected an array of numbers"),
         (["w"], {"x": X}, "there is no output 'w'"),
@@ -226,6 +227,27 @@ def test_pickles_with_its_model(tmp_path: Path) -> None:
     assert_array_equal(external.run(None, {"x": X}), [2 * X])
 
 
+class Tagged(nnc.InferenceSession):
+    def __init__(self, tag: str) -> None:
+        super().__init__(parse(NEGATE).SerializeToString())
+        self.tag = tag
+
+
+def test_a_subclass_pickles_with_its_attributes() -> None:
+    copy = pickle.loads(pickle.dumps(Tagged("mine")))
+    assert copy.tag == "mine"
+    assert_array_equal(copy.run(["y"], {"x": X}), [-X])
+
+
+def test_takes_onnx_runtimes_tuning_calls() -> None:
+    nnc.set_default_logger_severity(3)
+    options = nnc.SessionOptions(intra_op_num_threads=-1)
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    session = nnc.InferenceSession(parse(NEGATE).SerializeToString(), options)
+    session.set_providers(nnc.get_all_providers())
+    assert_array_equal(session.run(["y"], {"x": X, "unused": None}, nnc.RunOptions()), [-X])
+
+
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_survives_a_fork_while_another_thread_runs() -> None:
     model = parse("g (float[N, N] x) => (y) { y = MatMul(x, x) }").SerializeToString()
@@ -234,6 +256,13 @@ def test_survives_a_fork_while_another_thread_runs() -> None:
 
     def check(size: int) -> None:
         assert (session.run(None, {"x": np.ones((size, size), np.float32)})[0] == size).all()
+
+    def check_and_fork_again(size: int) -> None:
+        check(size)
+        grandchild = os.fork()
+        if grandchild == 0:
+            os._exit(0)
+        os.waitpid(grandchild, 0)
 
     def keep_compiling() -> None:
         while not done.is_set():
@@ -244,7 +273,8 @@ def test_survives_a_fork_while_another_thread_runs() -> None:
         busy = pool.submit(keep_compiling)
         try:
             for size in range(200, 210):
-                child = multiprocessing.get_context("fork").Process(target=check, args=[size])
+                forking = multiprocessing.get_context("fork")
+                child = forking.Process(target=check_and_fork_again, args=[size])
                 child.start()
                 child.join(120)
                 child.kill()

@@ -101,6 +101,7 @@ void nnc_model_free(nnc_model* model);
 nnc_status nnc_runner_create(const nnc_model* model, nnc_runner** runner);
 // Later runs read the tensor's data in place. State that is set counts for the next run alone.
 nnc_status nnc_runner_set_input(nnc_runner* runner, const char* name, const nnc_tensor* tensor);
+nnc_status nnc_runner_clear_inputs(nnc_runner* runner);
 // Later runs write this output here, and fail if it does not fit. Null undoes that.
 nnc_status nnc_runner_set_output(nnc_runner* runner, const char* name, void* data,
                                  size_t byte_size);

@@ -14,12 +14,19 @@ def get_available_providers() -> list[str]:
     return [PROVIDER]
 
 
+get_all_providers = get_available_providers
+
+
 def get_device() -> str:
     return "CPU"
 
 
 def disable_telemetry_events() -> None:
     """Does nothing, since nnc has no telemetry."""
+
+
+def set_default_logger_severity(level: int) -> None:
+    """Does nothing, since nnc keeps no log."""
 
 
 class GraphOptimizationLevel(enum.IntEnum):
@@ -47,6 +54,16 @@ class SessionOptions:
     enable_cpu_mem_arena: bool = True
     limits: dict[str, int] = field(default_factory=dict)  # such as {"max-memory": 2**30}
 
+    def add_session_config_entry(self, key: str, value: str) -> None:
+        """Does nothing, since the entries tune ONNX Runtime's own workings."""
+
+
+@dataclass
+class RunOptions:
+    """Accepted for ONNX Runtime's scripts."""
+
+    log_severity_level: int = -1
+
 
 class Bindings(TypedDict, total=False):
     """Each is the command line's flag of the same name."""
@@ -69,7 +86,7 @@ def configure(model: _native.Model, options: SessionOptions, bindings: Bindings)
         dict(bindings.get("freeze", {})),
         dict(bindings.get("states", {})),
         dict(bindings.get("contexts", {})),
-        options.intra_op_num_threads or 1,
+        max(options.intra_op_num_threads, 1),
         options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL,
         options.limits,
     )

@@ -5,12 +5,22 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Unpack
+from typing import Any, Literal, TypeAlias, Unpack
 
 from . import _native
 from ._graph import Graph
 from ._options import PROVIDER, Bindings, SessionOptions, configure
 from ._source import PathOrBytes, Source
+
+Providers: TypeAlias = Sequence[str | tuple[str, Mapping[str, Any]]] | None
+_Pickled: TypeAlias = tuple[PathOrBytes, SessionOptions, dict[str, Any]]
+
+
+def _warn_of_others(providers: Providers) -> None:
+    for provider in providers or []:
+        name = provider if isinstance(provider, str) else provider[0]
+        if name != PROVIDER:
+            warnings.warn(f"nnc has no {name}, and runs on the CPU", stacklevel=3)
 
 
 @dataclass(frozen=True)
@@ -61,20 +71,26 @@ class InferenceSession(_Runnable):
         self,
         path_or_bytes: PathOrBytes,
         sess_options: SessionOptions | None = None,
-        providers: Sequence[str | tuple[str, Mapping[str, Any]]] | None = None,
+        providers: Providers = None,
         provider_options: Sequence[Mapping[str, Any]] | None = None,
+        *,
+        disabled_optimizers: object = None,
     ) -> None:
-        for provider in providers or []:
-            name = provider if isinstance(provider, str) else provider[0]
-            if name != PROVIDER:
-                warnings.warn(f"nnc has no {name}, and runs on the CPU", stacklevel=2)
+        _warn_of_others(providers)
         self._options = copy.deepcopy(sess_options or SessionOptions())
         self._source = Source(path_or_bytes, self._options.limits)
         self._model = self._configure({})
         super().__init__(_native.Caller(self._model, False), self._model.output_names())
 
-    def __reduce__(self) -> tuple[type["InferenceSession"], tuple[PathOrBytes, SessionOptions]]:
-        return type(self), (self._source.portable(), self._options)
+    def __getstate__(self) -> _Pickled:
+        rebuilt = {"_options", "_source", "_model", "_caller", "_run", "_outputs"}
+        added = {name: value for name, value in vars(self).items() if name not in rebuilt}
+        return self._source.portable(), self._options, added
+
+    def __setstate__(self, state: _Pickled) -> None:
+        model, options, added = state
+        InferenceSession.__init__(self, model, options)
+        vars(self).update(added)
 
     def get_inputs(self) -> list[NodeArg]:
         return [NodeArg(*port[:3]) for port in self._model.inputs() if not port[3]]
@@ -87,6 +103,15 @@ class InferenceSession(_Runnable):
 
     def get_providers(self) -> list[str]:
         return [PROVIDER]
+
+    def set_providers(self, providers: Providers = None, provider_options: object = None) -> None:
+        _warn_of_others(providers)
+
+    def get_provider_options(self) -> dict[str, dict[str, str]]:
+        return {PROVIDER: {}}
+
+    def get_session_options(self) -> SessionOptions:
+        return copy.deepcopy(self._options)
 
     def get_modelmeta(self) -> ModelMetadata:
         return ModelMetadata(self._model.metadata())
