@@ -76,7 +76,7 @@ class Value:
         return int(min(sample.shape[axis] for sample in self.samples))
 
 
-def declare(name: str, like: Array, shape: Sequence[int | str] | None = None) -> Any:  # noqa: ANN401
+def declare(name: str, like: Array, shape: Sequence[int | str] | None = None) -> Any:
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(like.dtype), shape)
 
 
