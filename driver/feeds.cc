@@ -14,7 +14,9 @@ namespace {
 using Files = std::map<std::string, std::string>;  // by input
 
 void find_in_directory(const Setup& setup, const std::string& directory, Files& files) {
-  const TensorFolder folder(directory);
+  std::vector<std::string> names;
+  for (const Declaration& input : setup.model->inputs) names.push_back(input.name);
+  const TensorFolder folder(directory, names);
   // Models have inputs with names such as `input_1`, so in a numbered folder only numbers count.
   const bool is_numbered = folder.find_numbered("input", 0).has_value();
   for (std::size_t i = 0; i < setup.model->inputs.size(); ++i) {
@@ -46,15 +48,14 @@ class RandomInputs {
   // Reals lie in [-1, 1). Integers are 0 or 1, which is valid for most indices and lengths.
   Tensor make(const Declaration& input) {
     if (!input.shape || input.structure != Structure::tensor) {
-      invalid("cannot make up input {}, which is {}; give it with -i, or its shape with --shape",
-              quote(input.name), printable(to_string(input)));
+      invalid("cannot make up a value of {}; give it with -i, or its shape with --shape",
+              printable(to_string(input)));
     }
     const DType dtype = input.dtype.value();
     Extents extents;
     for (const Dim& dim : *input.shape) extents.push_back(extent_of(dim));
     if (product(extents) > limits_.max_memory / element_size(dtype)) {
-      over_limit("input {} of shape {} is larger than --max-memory allows", quote(input.name),
-                 to_string(extents));
+      over_limit("the shape {} is larger than --max-memory allows", to_string(extents));
     }
     std::vector<double> values(product(extents));
     for (double& value : values) {
@@ -110,7 +111,8 @@ void complete_feeds(const Setup& setup, bool random, Feeds& feeds) {
     if (input.optional) {
       feeds[name] = Data();
     } else if (random) {
-      feeds[name] = random_inputs.make(setup.as_fed(input));
+      feeds[name] =
+          about("input " + quote(name), [&] { return random_inputs.make(setup.as_fed(input)); });
       missing.push_back(fmt::format("{} {}", quote(name), to_string(feeds[name].tensor())));
     } else {
       missing.push_back(quote(name));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "interpreter/busy_memory.h"
 #include "kernels/float_mode.h"
 
 namespace nnc {
@@ -54,10 +55,6 @@ bool overlap(std::span<const std::byte> a, std::span<const std::byte> b) {
   return before(a.data(), b.data() + b.size()) && before(b.data(), a.data() + a.size());
 }
 
-std::span<const std::byte> memory_of(const void* data, std::int64_t size) {
-  return {static_cast<const std::byte*>(data), static_cast<std::size_t>(size)};
-}
-
 void check_apart(const Destinations& destinations) {
   for (auto a = destinations.begin(); a != destinations.end(); ++a) {
     for (auto b = std::next(a); b != destinations.end(); ++b) {
@@ -76,12 +73,13 @@ class Runner::Plan {
       : program(std::move(source)),
         executable(backend.load(*program)),
         inputs_(program->inputs.size()),
-        input_sizes_(program->inputs.size()),
         outputs_(program->outputs.size()) {
+    busy_.reserve(inputs_.size() + program->signature.states.size());
     for (const Type& type : program->outputs) capacities_.push_back(max_byte_size(type));
   }
 
   void bind_inputs(const Feeds& feeds, std::map<std::string, Tensor>& state) {
+    busy_.clear();
     for (const Port& port : program->signature.inputs) {
       if (const auto feed = feeds.find(port.name); feed != feeds.end()) {
         for (int i = 0; i < port.count; ++i) bind_input(port.first + i, feed->second.tensors[i]);
@@ -89,18 +87,20 @@ class Runner::Plan {
         bind_input(port.first, carried(port, state));
       }
     }
+    for (const auto& [name, tensor] : state) busy_.add(tensor);
+    busy_.seal();
   }
 
   // A caller may feed a result back, and state is one, so a buffer that is an input gives way to a
   // spare. The two then take turns.
-  void bind_outputs(const std::map<std::string, Tensor>& state) {
+  void bind_outputs() {
     if (results.empty()) allocate_results();
     for (std::size_t number = 0; number < results.size(); ++number) {
       for (int index = program->signature.outputs[number].first;
            Tensor & tensor : results[number].tensors) {
-        if (is_read(tensor, index, state)) {
+        if (is_read(tensor, index)) {
           std::swap(tensor, spares_[index]);
-          if (!tensor.data() || is_read(tensor, index, state)) {
+          if (!tensor.data() || is_read(tensor, index)) {
             tensor = room_for(program->outputs[index]);
           }
         }
@@ -115,7 +115,8 @@ class Runner::Plan {
     for_each_destination(destinations, [&](int number, std::span<std::byte> memory) {
       const int index = program->signature.outputs[number].first;
       const std::int64_t alignment = element_size(program->outputs[index].dtype);
-      if (std::ssize(memory) >= capacities_[index] && !overlaps_input(memory) &&
+      if (std::ssize(memory) >= capacities_[index] &&
+          !busy_.overlaps(memory.data(), std::ssize(memory)) &&
           reinterpret_cast<std::uintptr_t>(memory.data()) % alignment == 0 &&
           !program->signature.is_state_output(number)) {
         outputs_[index] = memory.data();
@@ -158,7 +159,7 @@ class Runner::Plan {
  private:
   void bind_input(int index, const Tensor& tensor) {
     inputs_[index] = tensor.data();
-    input_sizes_[index] = tensor.byte_size();
+    busy_.add(tensor);
   }
 
   template <class Visit>
@@ -187,26 +188,20 @@ class Runner::Plan {
 
   void allocate_results() {
     spares_.resize(program->outputs.size());
+    std::vector<Data> allocated;  // so that a failure leaves none
     for (const Port& port : program->signature.outputs) {
-      Data& data = results.emplace_back();
+      Data& data = allocated.emplace_back();
       data.structure = port.structure;
       for (int i = 0; i < port.count; ++i) {
-        data.tensors.push_back(room_for(program->outputs[port.first + i]));
+        const Type& type = program->outputs[port.first + i];
+        data.tensors.push_back(about("output " + quote(port.name), [&] { return room_for(type); }));
       }
     }
+    results = std::move(allocated);
   }
 
-  bool overlaps_input(std::span<const std::byte> memory) const {
-    for (std::size_t i = 0; i < inputs_.size(); ++i) {
-      if (overlap(memory, memory_of(inputs_[i], input_sizes_[i]))) return true;
-    }
-    return false;
-  }
-
-  bool is_read(const Tensor& tensor, int output, const std::map<std::string, Tensor>& state) const {
-    const auto is_state = [&](const auto& entry) { return entry.second.data() == tensor.data(); };
-    return overlaps_input(memory_of(tensor.data(), capacities_[output])) ||
-           std::ranges::any_of(state, is_state);
+  bool is_read(const Tensor& tensor, int output) const {
+    return busy_.overlaps(tensor.data(), capacities_[output]);
   }
 
   void fit_to_run(Tensor& tensor, int output) {
@@ -220,7 +215,7 @@ class Runner::Plan {
   }
 
   std::vector<const void*> inputs_;
-  std::vector<std::int64_t> input_sizes_;
+  BusyMemory busy_;
   std::vector<void*> outputs_;
   std::vector<std::int64_t> capacities_;  // the most bytes that each output can need
   std::vector<Tensor> spares_;
@@ -277,10 +272,10 @@ bool Runner::try_run(Plan& plan, const Feeds& feeds, const Destinations& destina
   const Program& program = *plan.program;
   if (arena_.byte_size() < program.arena_size) {
     arena_ = {};
-    arena_ = Tensor(DType::uint8, {program.arena_size});
+    arena_ = about("the arena", [&] { return Tensor(DType::uint8, {program.arena_size}); });
   }
   plan.bind_inputs(feeds, state_);
-  plan.bind_outputs(state_);
+  plan.bind_outputs();
   plan.redirect_outputs(destinations);
   if (const Failure* failure = plan.run(arena_.data())) {
     if (failure->fault == Fault::value_changed) return false;

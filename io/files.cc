@@ -122,6 +122,8 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
       temporary_path_ = fs::path(path_).replace_filename(name);
       file_.reset(std::fopen(temporary_path_.c_str(), "wbxe"));
     } while (!file_ && errno == EEXIST);
+    if (file_ && fs::exists(status))
+      fs::permissions(temporary_path_, status.permissions(), ignored);
   }
   if (!file_) fail();
 }

@@ -58,6 +58,16 @@ template <class... Args>
   throw_error(Error::Kind::internal, format, fmt::make_format_args(args...));
 }
 
+// Calls `action`, and puts `place` in front of its error.
+template <class Action>
+auto about(std::string_view place, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    throw error.within(place);
+  }
+}
+
 // Users' text with control characters and invalid UTF-8 escaped, so that it is safe on a terminal.
 std::string printable(std::string_view text);
 // The same, in single quotes.

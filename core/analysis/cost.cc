@@ -36,4 +36,12 @@ Dim count_multiply_adds(const Graph& graph) {
   return total;
 }
 
+bool is_quick(const Node& node) {
+  constexpr std::int64_t kMostOperations = std::int64_t{1} << 30;
+  const auto* pool = node.op.as<Pool>();
+  const Dim operations = pool ? product(node.outputs[0]->type.shape) * product(pool->window.kernel)
+                              : count_multiply_adds(node);
+  return operations.value() <= kMostOperations;
+}
+
 }  // namespace nnc

@@ -43,6 +43,14 @@ std::vector<Value*> values_of(const Exprs& inputs) {
   return values;
 }
 
+void push_element(Value& sequence, const Expr& element) {
+  if (element.type().dtype != sequence.type.dtype) {
+    invalid("a sequence of {} cannot hold {}", sequence.type.dtype, element.type());
+  }
+  sequence.elements->push_back(element.value());
+  ++sequence.length;
+}
+
 bool is_narrow_float(const Expr& x) { return x && is_float(x.dtype()) && !is_native(x.dtype()); }
 
 bool computes_on_elements(const Op& op) {
@@ -98,16 +106,27 @@ Expr Builder::dim_vector(const Shape& values) {
 Expr Builder::iota(const Dim& count) { return emit(Iota{count}, {}); }
 
 Expr Builder::sequence(DType dtype, const Exprs& elements) {
+  count_nodes(std::ssize(elements));  // or a loop could copy a long sequence without end
   Value* value = graph_.add_value();
   value->structure = Structure::sequence;
   value->type.dtype = dtype;
-  for (const Expr& element : elements) {
-    if (element.type().dtype != dtype) {
-      invalid("a sequence of {} cannot hold {}", dtype, element.type());
-    }
-    value->elements.push_back(element.value());
-  }
+  value->elements = std::make_shared<std::vector<Value*>>();
+  for (const Expr& element : elements) push_element(*value, element);
   return {*this, value};
+}
+
+Expr Builder::appended(const Expr& sequence, const Expr& element) {
+  const std::int64_t length = sequence.length();
+  const auto list = sequence.value()->elements;
+  const bool ends_the_list = length == std::ssize(*list);
+  const Expr result =
+      this->sequence(sequence.dtype(), ends_the_list ? Exprs() : sequence.elements());
+  if (ends_the_list) {
+    result.value()->elements = list;
+    result.value()->length = length;
+  }
+  push_element(*result.value(), element);
+  return result;
 }
 
 Expr Builder::none() {
@@ -174,6 +193,13 @@ Exprs Builder::add_node(const Op& op, const Exprs& inputs, const std::vector<Typ
     results.emplace_back(*this, node->outputs[i]);
   }
   return results;
+}
+
+void Builder::count_nodes(std::int64_t count) {
+  context_.node_count += count;
+  if (context_.node_count <= options().limits.max_nodes) return;
+  over_limit("the model expands to more than {} nodes; raise the limit with --max-nodes",
+             options().limits.max_nodes);
 }
 
 void Builder::assume(const std::vector<Assert>& assumptions) {

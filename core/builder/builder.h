@@ -73,6 +73,7 @@ class Builder {
   Expr dim_vector(const Shape& values);  // int64 [n]
   Expr iota(const Dim& count);
   Expr sequence(DType dtype, const Exprs& elements);
+  Expr appended(const Expr& sequence, const Expr& element);
   Expr none();
 
   // ---- Nodes
@@ -121,6 +122,7 @@ class Builder {
   Tensor evaluate(const Expr& x);  // on the samples
   Dim measure_element(const Expr& vector, std::int64_t index, const std::string& name);
   Exprs emit_widened(const Op& op, const Exprs& inputs);
+  void count_nodes(std::int64_t count);
   void assume(const std::vector<Assert>& assumptions);
 
   BuildContext& context_;

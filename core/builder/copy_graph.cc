@@ -108,10 +108,7 @@ Exprs Builder::copy_node(const Site& site) {
   std::vector<Origin> outer = origins_;
   if (!node.origins.empty()) origins_ = node.origins;
   try {
-    if (++context_.node_count > options().limits.max_nodes) {
-      over_limit("the model expands to more than {} nodes; raise the limit with --max-nodes",
-                 options().limits.max_nodes);
-    }
+    count_nodes(1);
     std::optional<Exprs> replaced = context_.rule ? context_.rule(site) : std::nullopt;
     if (!replaced && context_.rule && is_undisturbed(site)) {
       replaced = add_node(node.op, site.inputs, result_types(node));

@@ -31,10 +31,19 @@ Builder& Expr::builder() const {
 
 Structure Expr::structure() const { return checked().structure; }
 
-std::vector<Expr> Expr::elements() const {
+std::int64_t Expr::length() const {
   if (structure() != Structure::sequence) invalid("{} must be a sequence", quote(value_->name));
-  Exprs elements;
-  for (Value* element : value_->elements) elements.emplace_back(*builder_, element);
+  return value_->length;
+}
+
+Expr Expr::element(std::int64_t index) const {
+  if (index >= length()) internal_error("a sequence was read past its end");
+  return {*builder_, (*value_->elements)[index]};
+}
+
+std::vector<Expr> Expr::elements() const {
+  Exprs elements(length());
+  for (std::int64_t i = 0; i < length(); ++i) elements[i] = element(i);
   return elements;
 }
 

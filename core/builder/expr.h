@@ -24,7 +24,10 @@ class Expr {
   Value* value() const { return value_; }
 
   Structure structure() const;
-  std::vector<Expr> elements() const;  // an error unless it is a sequence
+  // These three are errors unless it is a sequence.
+  std::int64_t length() const;
+  Expr element(std::int64_t index) const;
+  std::vector<Expr> elements() const;
 
   DType dtype() const;       // of a tensor, or of a sequence's elements
   const Type& type() const;  // an error unless it is a tensor

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/analysis/cost.h"
 #include "core/builder/shortcuts.h"
 #include "core/lowering/lowering.h"
 #include "runtime/executor.h"
@@ -39,7 +40,7 @@ void charge(BuildContext& context, const std::vector<Type>& types) {
   }
 }
 
-std::vector<Tensor> evaluate(const Candidate& candidate) {
+Graph as_graph(const Candidate& candidate) {
   Graph graph;
   std::vector<Value*> inputs;
   for (const Expr& input : candidate.inputs) {
@@ -49,8 +50,12 @@ std::vector<Tensor> evaluate(const Candidate& candidate) {
   for (std::size_t i = 0; i < graph.outputs.size(); ++i)
     graph.outputs[i]->type = candidate.types[i];
   graph.count_uses();
+  return graph;
+}
+
+std::vector<Tensor> evaluate(const Graph& graph, const Limits& limits) {
   // The defaults keep folding in full precision, and off OpenBLAS, which `core` does not have.
-  const Options options{.limits = candidate.builder.options().limits};
+  const Options options{.limits = limits};
   return execute(lower(graph, {KernelSet::portable(), options}), {});
 }
 
@@ -77,8 +82,12 @@ std::optional<Exprs> fold(const Candidate& candidate) {
   if (op.as<Reshape>()) {
     return Exprs{builder.constant(inputs[0].constant()->reshaped(to_extents(types[0].shape)))};
   }
+  const Graph graph = as_graph(candidate);
+  if (!is_quick(*graph.nodes().front())) return std::nullopt;
   charge(builder.context(), types);
-  for (Tensor& tensor : evaluate(candidate)) results.push_back(builder.constant(std::move(tensor)));
+  for (Tensor& tensor : evaluate(graph, builder.options().limits)) {
+    results.push_back(builder.constant(std::move(tensor)));
+  }
   return results;
 }
 

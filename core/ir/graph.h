@@ -27,7 +27,9 @@ struct Value {
 
   // Sequences and empty optionals exist only while specializing. No node produces or takes one.
   Structure structure = Structure::tensor;
-  std::vector<Value*> elements{};
+  // A sequence is the first `length` of a list, which those made by appending to it share.
+  std::shared_ptr<std::vector<Value*>> elements{};
+  std::int64_t length = 0;
 };
 
 // A node of the source model.

@@ -9,6 +9,8 @@ namespace nnc {
 namespace {
 
 constexpr int kFirstSpatialAxis = 2;
+// Loading stays quick, whatever a run would cost.
+constexpr std::int64_t kMostTapsCountedAhead = 1 << 26;
 
 double lowest_value(DType dtype) {
   if (is_float(dtype)) return -HUGE_VAL;
@@ -60,8 +62,10 @@ View count_taps(Emitter& emit, const Pool& op, const View& x, Shape shape) {
     return reduce_windows(emit, Fn::Sum, ones, window, shape);
   };
   const View one = emit.scalar(x.dtype, 1);
-  if (!is_constant(counted) || !is_constant(shape) || !is_constant(window.pads_begin))
+  if (!is_constant(counted) || !is_constant(shape) || !is_constant(window.pads_begin) ||
+      (product(shape) * product(window.kernel)).value() > kMostTapsCountedAhead) {
     return count(emit, {one});
+  }
   const std::string recipe =
       fmt::format("taps {} {} {} {} {} {}", counted, shape, window.pads_begin,
                   to_string(window.kernel), to_string(window.strides), to_string(window.dilations));

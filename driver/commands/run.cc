@@ -119,7 +119,8 @@ void print_summary(const NamedResult& result) {
 // The tensors of a model that a folder holds.
 class Reference {
  public:
-  Reference(const Model& model, const Flags& flags) : flags_(flags), folder_(flags.expect) {
+  Reference(const Model& model, const Flags& flags)
+      : flags_(flags), folder_(flags.expect, all_tensors(model)) {
     const bool is_numbered = folder_.find_numbered("output", 0).has_value();
     for (std::size_t i = 0; is_numbered && i < model.outputs.size(); ++i) {
       const auto entry = folder_.find_numbered("output", i);

@@ -263,7 +263,8 @@ int stream_command(const Flags& flags) {
 
   ProgressBar bar;
   while (inputs.advance()) {
-    const auto* results = about(model, [&] { return &runner.run(inputs.feeds()); });
+    const auto* results = about(fmt::format("{}, frame at {}", model, inputs.time()),
+                                [&] { return &runner.run(inputs.feeds()); });
     const std::vector<std::string> values = outputs.add(runner.program().signature, *results);
     if (!values.empty()) {
       bar.make_room();

@@ -16,16 +16,6 @@ void note(std::string_view message);
 // What to tell the user about an exception of any kind.
 std::string describe(const std::exception& exception);
 
-// Calls `action`, and puts `place` in front of its error.
-template <class Action>
-auto about(std::string_view place, const Action& action) {
-  try {
-    return action();
-  } catch (const Error& error) {
-    throw error.within(place);
-  }
-}
-
 std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
 std::string format_bytes(std::int64_t bytes);  // "1.2 MiB"
 

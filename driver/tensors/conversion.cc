@@ -25,6 +25,28 @@ void require_fit(bool fits, double value, std::size_t position, DType dtype) {
   if (!fits) invalid("element {} is {}, which does not fit {}", position, value, dtype);
 }
 
+Tensor integers_from_reals(const Tensor& tensor, const std::vector<double>& values, DType dtype) {
+  constexpr double kFirstInexact = 0x1p53;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    require_fit(integer_fits(values[i], dtype), values[i], i, dtype);
+    if (std::abs(values[i]) < kFirstInexact) continue;
+    invalid("element {} is {}, which may have been rounded; write every element as an integer", i,
+            values[i]);
+  }
+  return Tensor::from_doubles(dtype, tensor.extents(), values);
+}
+
+Tensor integers_from_integers(const Tensor& tensor, const std::vector<double>& values,
+                              DType dtype) {
+  const Extents integers = tensor.to_integers();
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    // As a real, the largest int64 rounds up and out of its range.
+    const bool is_int64 = dtype == DType::int64 && integers[i] >= 0;
+    require_fit(is_int64 || integer_fits(values[i], dtype), values[i], i, dtype);
+  }
+  return Tensor::from_integers(dtype, tensor.extents(), integers);
+}
+
 }  // namespace
 
 Tensor convert(const Tensor& tensor, DType dtype) {
@@ -38,11 +60,8 @@ Tensor convert(const Tensor& tensor, DType dtype) {
     }
     return result;
   }
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    require_fit(integer_fits(values[i], dtype), values[i], i, dtype);
-  }
-  if (is_float(tensor.dtype())) return Tensor::from_doubles(dtype, tensor.extents(), values);
-  return Tensor::from_integers(dtype, tensor.extents(), tensor.to_integers());
+  return is_float(tensor.dtype()) ? integers_from_reals(tensor, values, dtype)
+                                  : integers_from_integers(tensor, values, dtype);
 }
 
 std::size_t sample_axis(const Shape& shape) {

@@ -17,6 +17,12 @@ std::string file_name(const std::string& stem, const std::string& format) {
   return name == kIndexFile ? stem + "#." + format : name;
 }
 
+// Scripts commonly turn the slashes of a name into underscores.
+std::string flattened(std::string name) {
+  std::ranges::replace(name, '/', '_');
+  return name;
+}
+
 IndexEntry save_by_name(OutputFolder& folder, const NamedResult& result,
                         const std::string& format) {
   IndexEntry entry{result.declaration.name, result.data.structure};
@@ -56,7 +62,9 @@ void save_tensors(const std::string& directory, const std::vector<NamedResult>& 
   folder.commit();
 }
 
-TensorFolder::TensorFolder(std::string directory) : directory_(std::move(directory)) {
+TensorFolder::TensorFolder(std::string directory, const std::vector<std::string>& names)
+    : directory_(std::move(directory)) {
+  for (const std::string& name : names) flattened_names_.insert(flattened(name));
   for (const std::string& file : list_directory(directory_)) {
     if (file == kIndexFile) {
       const std::string path = path_of(file);
@@ -72,10 +80,9 @@ TensorFolder::TensorFolder(std::string directory) : directory_(std::move(directo
 std::optional<IndexEntry> TensorFolder::find(const std::string& name) const {
   if (const auto entry = index_.find(name); entry != index_.end()) return entry->second;
 
-  // Scripts commonly turn the slashes of a name into underscores.
-  std::string flattened = name;
-  std::ranges::replace(flattened, '/', '_');
-  for (const std::string& stem : {safe_file_name(name), name, flattened}) {
+  std::vector stems{safe_file_name(name), name};
+  if (flattened_names_.count(flattened(name)) == 1) stems.push_back(flattened(name));
+  for (const std::string& stem : stems) {
     const auto [first, last] = files_by_stem_.equal_range(stem);
     if (first == last) continue;
     if (std::next(first) != last) {

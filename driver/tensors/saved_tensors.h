@@ -3,6 +3,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,7 +25,8 @@ void save_tensors(const std::string& directory, const std::vector<NamedResult>& 
 // The data files of a folder, by the names of the tensors that they hold.
 class TensorFolder {
  public:
-  explicit TensorFolder(std::string directory);
+  // `names` are all those that `find` may be asked for.
+  TensorFolder(std::string directory, const std::vector<std::string>& names);
 
   // Looks in the index, and then for the name with any known extension.
   std::optional<IndexEntry> find(const std::string& name) const;
@@ -40,6 +42,7 @@ class TensorFolder {
   std::string directory_;
   std::map<std::string, IndexEntry> index_;
   std::multimap<std::string, std::string> files_by_stem_;
+  std::multiset<std::string> flattened_names_;
 };
 
 }  // namespace nnc

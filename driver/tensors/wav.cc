@@ -1,9 +1,12 @@
 #include "driver/tensors/wav.h"
 
 #include <sndfile.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <cctype>
 
 namespace nnc {
 namespace {
@@ -15,6 +18,19 @@ std::shared_ptr<void> open_sound(int descriptor, SF_INFO& info) {
 }
 
 SNDFILE* handle(const std::shared_ptr<void>& sound) { return static_cast<SNDFILE*>(sound.get()); }
+
+// Whether a chunk of tags starts here, and not samples: a name in letters, and a size that fits.
+bool is_at_chunk(int descriptor) {
+  struct {
+    std::array<unsigned char, 4> name;
+    std::uint32_t size;
+  } chunk{};
+  struct stat file {};
+  const off_t start = lseek(descriptor, 0, SEEK_CUR);
+  return pread(descriptor, &chunk, sizeof chunk, start) == sizeof chunk &&
+         fstat(descriptor, &file) == 0 && chunk.size <= file.st_size - start &&
+         std::ranges::all_of(chunk.name, [](int c) { return std::isalnum(c) != 0 || c == ' '; });
+}
 
 // A writer that cannot seek may leave a length of zero in the header. The samples then run from
 // where the header ends to the end of the file.
@@ -37,7 +53,7 @@ WavReader::WavReader(const std::string& path, std::optional<int> channel)
   const int descriptor = file_ ? fileno(file_.get()) : STDIN_FILENO;
   SF_INFO info{};
   sound_ = open_sound(descriptor, info);
-  if (info.frames == 0) {
+  if (info.frames == 0 && !is_at_chunk(descriptor)) {
     sound_ = reopen_without_length(descriptor, info);
   } else if (info.seekable != 0) {
     length_ = info.frames;

@@ -13,6 +13,9 @@ namespace nnc::importer {
 
 // Protobuf reads and writes less than this many bytes.
 inline constexpr std::size_t kLongestMessage = std::numeric_limits<int>::max();
+// Far past the default nesting of graphs, so that the limit is what gets named, yet safe on a
+// stack.
+inline constexpr int kDeepestMessage = 1500;
 
 struct FileContents {
   std::string_view bytes;

@@ -64,10 +64,27 @@ Opsets model_opsets(const onnx::ModelProto& proto) {
   invalid("the model names no opset, so the file may be truncated");
 }
 
+// How deep in subgraphs a parse that failed had come.
+std::int64_t last_depth(const onnx::GraphProto& graph) {
+  if (graph.node().empty() || graph.node().rbegin()->attribute().empty()) return 0;
+  return 1 + last_depth(graph.node().rbegin()->attribute().rbegin()->g());
+}
+
+void parse_model(std::string_view bytes, onnx::ModelProto& proto) {
+  // Three messages make a level, so the parser gives up soon after this.
+  constexpr std::int64_t kDeepestGraph = kDeepestMessage / 3 - 10;
+  try {
+    parse_message(bytes, proto, "an ONNX model");
+  } catch (const Error&) {
+    if (last_depth(proto.graph()) <= kDeepestGraph) throw;
+    over_limit("graphs nest more than {} deep, which no --max-nesting allows", kDeepestGraph);
+  }
+}
+
 Model import_model(std::string_view bytes, const Limits& limits, ExternalFiles files) {
   if (bytes.empty()) invalid("the file is empty");
   onnx::ModelProto proto;
-  parse_message(bytes, proto, "an ONNX model");
+  parse_model(bytes, proto);
   if (!proto.has_graph()) refuse_message(bytes, "an ONNX model");
   if (proto.graph().output().empty()) invalid("the model's graph has no outputs");
   const Opsets opsets = model_opsets(proto);

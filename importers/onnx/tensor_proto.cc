@@ -16,9 +16,6 @@ using onnx::TensorProto;
 static_assert(std::endian::native == std::endian::little, "ONNX stores little-endian elements");
 
 constexpr int kByteBits = 8;
-// Far past any allowed nesting of graphs, so that the limit is what gets named, yet safe on a
-// stack.
-constexpr int kDeepestMessage = 1500;
 
 struct TypeCode {
   int code;

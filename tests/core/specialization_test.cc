@@ -129,6 +129,38 @@ TEST(Specialization, TheMemoryLimitCountsViewsAndTheAxesOfEmptyTensors) {
   }
 }
 
+TEST(Specialization, LeavesLongWorkOnConstantsToTheRun) {
+  const Program program = compiled(R"(g () => (float[] y) <float[1,1,1,1] x = {1}> {
+    y = AveragePool<kernel_shape = [500, 500], pads = [499, 499, 499, 499]>(x)
+  })");
+  EXPECT_GT(program.arena_size, 0);
+}
+
+TEST(Specialization, SequencesThatGrowFromOneStayApart) {
+  const auto y = run(R"(g () => (y, z) <float[1] a = {1}, float[1] b = {2}, float[1] c = {3}> {
+    start = SequenceConstruct(a)
+    with_b = SequenceInsert(start, b)
+    with_c = SequenceInsert(start, c)
+    y = ConcatFromSequence<axis = 0>(with_b)
+    z = ConcatFromSequence<axis = 0>(with_c)
+  })");
+  EXPECT_TRUE(matches(y[0], floats({2}, {1, 2})));
+  EXPECT_TRUE(matches(y[1], floats({2}, {1, 3})));
+}
+
+TEST(Specialization, CopiesOfASequenceCountAsNodesButAppendingDoesNot) {
+  const auto grown = [](const std::string& insert) {
+    std::string nodes = "s0 = SequenceEmpty()\n";
+    for (int i = 0; i < 100; ++i)
+      nodes += fmt::format("s{} = SequenceInsert(s{}, {})\n", i + 1, i, insert);
+    const std::string text =
+        "g (float[1] x) => (y) <int64 front = {0}> {" + nodes + "y = SequenceLength(s100) }";
+    return error_of([&] { run(text, {{"x", floats({1}, {1})}}, {.limits = {.max_nodes = 1000}}); });
+  };
+  EXPECT_EQ(grown("x"), "no error");
+  EXPECT_THAT(grown("x, front"), HasSubstr("--max-nodes"));
+}
+
 TEST(Specialization, ARankThatKeepsDoublingIsRefused) {
   std::string nodes;
   for (int i = 0; i < 10; ++i) nodes += fmt::format("v{1} = Gather(v{0}, v{0})\n", i, i + 1);

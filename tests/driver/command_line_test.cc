@@ -201,6 +201,12 @@ TEST_F(CommandLine, NumberedFilesGoByPositionWhateverInputsAreCalled) {
               HasSubstr("all 1"));
 }
 
+TEST_F(CommandLine, OneFileNeverFeedsTwoInputs) {
+  write_model(R"(g (float[1] "a/b", float[1] a_b) => (float[1] y) { y = Sub("a/b", a_b) })");
+  write_file("a_b.json", "[1]");
+  EXPECT_THAT(error_of({"run", "m.onnx", "--input-dir", "."}), HasSubstr("no value for 'a/b'"));
+}
+
 TEST_F(CommandLine, ExpectNamesTheFirstNodeThatDeparts) {
   write_model(kDense);
   for (const std::string format : {"npy", "pb", "json"}) {

@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <cmath>
+#include <filesystem>
 #include <limits>
 #include <random>
 #include <set>
@@ -126,6 +127,17 @@ TEST(Conversion, RefusesValuesThatDoNotFit) {
   EXPECT_THROW(converted(2, DType::boolean), Error);
 }
 
+TEST(Conversion, KeepsLargeIntegersExactOrRefuses) {
+  const auto as_int64 = [](const std::string& json) {
+    return convert(parse_json_tensor(json), DType::int64).to_integers();
+  };
+  EXPECT_THAT(error_of([&] { as_int64("[9007199254740993, 1.0]"); }), HasSubstr("rounded"));
+  EXPECT_THAT(error_of([&] { as_int64("[9223372036854775808]"); }), HasSubstr("does not fit"));
+  const Extents largest{std::numeric_limits<std::int64_t>::max()};
+  EXPECT_EQ(convert(Tensor::from_integers(DType::uint64, {1}, largest), DType::int64).to_integers(),
+            largest);
+}
+
 class Wav : public testing::Test {
  protected:
   std::vector<double> read(const std::string& bytes, std::optional<int> channel = {}) {
@@ -159,6 +171,11 @@ TEST_F(Wav, ReadsExtraChunksAndUnknownLengths) {
   EXPECT_TRUE(read(wav_file("")).empty());
 }
 
+TEST_F(Wav, TagsAfterNoSamplesAreNotSamples) {
+  const std::string body = wav_file("").substr(8) + "LIST" + little_endian(4, 4) + "INFO";
+  EXPECT_TRUE(read("RIFF" + little_endian(body.size(), 4) + body).empty());
+}
+
 TEST_F(Wav, NeedsAChoiceAmongChannels) {
   const std::string stereo = wav_file(pcm16({0, 16384, 0, 8192}), {.channels = 2});
   EXPECT_THAT(error_of([&] { read(stereo); }), HasSubstr("--channel"));
@@ -189,6 +206,16 @@ TEST(Files, UnfinishedOutputLeavesTheOldFileWhole) {
   }
   EXPECT_THAT(list_directory(folder.path()), ElementsAre("a"));
   EXPECT_EQ(read_file(folder / "a"), "old");
+}
+
+TEST(Files, AReplacedFileKeepsItsPermissions) {
+  namespace fs = std::filesystem;
+  const TempDir folder;
+  const fs::perms owner_only = fs::perms::owner_read | fs::perms::owner_write;
+  write_file(folder / "a", "old");
+  fs::permissions(folder / "a", owner_only);
+  write_file(folder / "a", "new");
+  EXPECT_EQ(fs::status(folder / "a").permissions(), owner_only);
 }
 
 TEST(Comparison, AppliesTheToleranceOnlyToFiniteReals) {

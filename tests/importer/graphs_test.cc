@@ -105,6 +105,15 @@ TEST(Graphs, NestingHasALimit) {
   EXPECT_EQ(parse_model(text, {.max_nesting = 40})->graph.nodes().size(), 1);
 }
 
+TEST(Graphs, NestingPastWhatProtobufParsesIsCalledThat) {
+  std::string nodes = "y = Neg(x)";
+  for (int depth = 0; depth < 510; ++depth) {
+    nodes = "y = If(c) <then_branch = t () => (y) {" + nodes + "}>";
+  }
+  EXPECT_PRED_FORMAT2(IsSubstring, "graphs nest",
+                      error_of([&] { parse_model("g (bool c) => (y) {" + nodes + "}"); }));
+}
+
 TEST(Functions, TakeAttributesAndDefaults) {
   const std::string text =
       with_functions("a = my.Leak<slope = 0.25>(x)  b = my.Leak(x)  y = Concat<axis = 0>(a, b)",

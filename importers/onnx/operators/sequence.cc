@@ -6,8 +6,8 @@ namespace nnc::importer {
 namespace {
 
 // A position in a sequence, from the end if negative. Inserting may also name the end itself.
-std::ptrdiff_t position(const Expr& given, const Exprs& elements, bool inserting) {
-  const std::int64_t length = std::ssize(elements);
+std::ptrdiff_t position(const Expr& given, const Expr& sequence, bool inserting) {
+  const std::int64_t length = sequence.length();
   const std::int64_t last = inserting ? length : length - 1;
   const std::int64_t index = given ? single_integer(given, "the position") : last;
   if (index < -length || index > last) {
@@ -26,22 +26,19 @@ Translation import_construct(NodeReader&) {
 }
 
 Translation import_length(NodeReader&) {
-  return [](Builder& builder, const Exprs& in) {
-    return builder.dim_scalar(std::ssize(in[0].elements()));
-  };
+  return [](Builder& builder, const Exprs& in) { return builder.dim_scalar(in[0].length()); };
 }
 
 Translation import_at(NodeReader&) {
-  return [](const Exprs& in) {
-    const Exprs elements = in[0].elements();
-    return elements[position(in[1], elements, false)];
-  };
+  return [](const Exprs& in) { return in[0].element(position(in[1], in[0], false)); };
 }
 
 Translation import_insert(NodeReader&) {
   return [](Builder& builder, const Exprs& in) {
+    const std::ptrdiff_t index = position(in[2], in[0], true);
+    if (index == in[0].length()) return builder.appended(in[0], in[1]);
     Exprs elements = in[0].elements();
-    elements.insert(elements.begin() + position(in[2], elements, true), in[1]);
+    elements.insert(elements.begin() + index, in[1]);
     return builder.sequence(in[0].dtype(), elements);
   };
 }
@@ -49,7 +46,7 @@ Translation import_insert(NodeReader&) {
 Translation import_erase(NodeReader&) {
   return [](Builder& builder, const Exprs& in) {
     Exprs elements = in[0].elements();
-    elements.erase(elements.begin() + position(in[1], elements, false));
+    elements.erase(elements.begin() + position(in[1], in[0], false));
     return builder.sequence(in[0].dtype(), elements);
   };
 }
@@ -95,7 +92,7 @@ Translation import_split_to_sequence(NodeReader& node) {
 // For each of `length` calls of a body, its inputs: an element of each of the node's own inputs
 // that is a sequence, and the other inputs and the captures whole.
 std::vector<Exprs> calls_for_elements(const Exprs& in, std::size_t own_inputs) {
-  const std::size_t length = in[0].elements().size();
+  const std::size_t length = in[0].length();
   std::vector<Exprs> calls(length, in);
   for (std::size_t i = 0; i < own_inputs; ++i) {
     if (in[i].structure() != Structure::sequence) continue;
