@@ -116,7 +116,7 @@ def main() -> int:
         args.chart.write_text(chart.draw(results, [name for name in args.engines if name in OURS]))
 
     cells = [cell for group in results.values() for case in group.values() for cell in case.items()]
-    return int(any(name in OURS and result.status == "wrong" for name, result in cells))
+    return int(any(name in OURS and result.status != "ok" for name, result in cells))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """What the benchmark asks of an engine, and the worker process that hosts a peer's library."""
 
+import ctypes
 import multiprocessing
 import os
 import subprocess
@@ -18,6 +19,7 @@ import numpy as np
 from benchmarks.case import Array, Case
 
 PATIENCE_SECONDS = 300
+WARM_UP_SHARE = 0.1  # of each turn, as in `nnc bench`
 
 
 class RefusalError(Exception):
@@ -87,6 +89,9 @@ class Peer(Engine):
     def version(self) -> str:
         return metadata.version(self.package)
 
+    def start_up(self) -> None:
+        """Does what the library does once in a process, so that no model is charged for it."""
+
     @abstractmethod
     def load(self, case: Case) -> Loaded: ...
 
@@ -114,15 +119,18 @@ class Peer(Engine):
     def _serve(self, case: Case, pipe: Connection) -> None:
         os.dup2(2, 1)  # A library's chatter stays out of the tables.
         try:
-            # This first load also keeps the library's own start-up out of the load time.
-            growth = _peak_growth_mib(lambda: self.load(case).run())
-            memory_mib = growth if self.loads_at_run_time else None
+            self.start_up()
+            mib_before = _restart_peak_mib()
             start = time.perf_counter()
             loaded = self.load(case)
             load_ms = (time.perf_counter() - start) * 1e3 if self.loads_at_run_time else None
+            loaded.run()
+            memory_mib = _peak_mib() - mib_before if self.loads_at_run_time else None
             pipe.send(loaded.outputs())
             while True:
-                median, p99 = np.percentile(_call_times_us(loaded.run, pipe.recv()), [50, 99])
+                seconds = pipe.recv()
+                _call_times_us(loaded.run, seconds * WARM_UP_SHARE)
+                median, p99 = np.percentile(_call_times_us(loaded.run, seconds), [50, 99])
                 pipe.send(Timing(float(median), float(p99), load_ms, memory_mib))
         except Exception as error:
             pipe.send(RefusalError(str(error)))
@@ -140,14 +148,16 @@ def _receive(pipe: Connection, seconds: float) -> Any:  # noqa: ANN401
     return answer
 
 
-def _peak_growth_mib(action: Callable[[], object]) -> float:
-    def peak() -> float:
-        words = Path("/proc/self/status").read_text().split()
-        return int(words[words.index("VmHWM:") + 1]) / 1024
+def _peak_mib() -> float:
+    words = Path("/proc/self/status").read_text().split()
+    return int(words[words.index("VmHWM:") + 1]) / 1024
 
-    before = peak()
-    action()
-    return peak() - before
+
+def _restart_peak_mib() -> float:
+    """Returns free memory to the system, as a new process has none, and counts from there."""
+    ctypes.CDLL(None).malloc_trim(0)
+    Path("/proc/self/clear_refs").write_text("5")
+    return _peak_mib()
 
 
 def _call_times_us(run: Callable[[], object], seconds: float) -> Array:

@@ -6,13 +6,38 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 
-from benchmarks.case import Case
+from benchmarks.case import Array, Case
 from benchmarks.engine import Loaded, Peer
 
+TRIVIAL_MODEL = """
+    <ir_version: 8, opset_import: ["" : 17]>
+    trivial (float[1] x) => (float[1] y) { y = Relu(x) }"""
 
-class OnnxRuntime(Peer):
+
+class Runtime(Peer):
+    """A peer that is given the model with its shapes fixed, as nnc specializes for them too."""
+
+    def __init__(self, threads: int) -> None:
+        super().__init__(threads)
+        self.folder = tempfile.TemporaryDirectory()
+        model = onnx.parser.parse_model(TRIVIAL_MODEL).SerializeToString()
+        self.trivial = Case.write(Path(self.folder.name), model, {"x": np.zeros(1, np.float32)})
+        self.build(self.trivial)
+
+    def fixed_copy(self, case: Case) -> Path:
+        return Path(self.folder.name) / f"{id(case)}.onnx"
+
+    def build(self, case: Case) -> None:
+        self.fixed_copy(case).write_bytes(case.with_fixed_shapes())
+
+    def start_up(self) -> None:
+        self.load(self.trivial).run()
+
+
+class OnnxRuntime(Runtime):
     name = package = "onnxruntime"
 
     def load(self, case: Case) -> Loaded:
@@ -20,17 +45,23 @@ class OnnxRuntime(Peer):
         options.intra_op_num_threads = self.threads
         options.inter_op_num_threads = 1
         options.log_severity_level = 4
-        session = onnxruntime.InferenceSession(case.model, options, ["CPUExecutionProvider"])
+        model = self.fixed_copy(case)
+        session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         binding = session.io_binding()
         for name, value in case.inputs.items():
             binding.bind_cpu_input(name, value)
         for output in session.get_outputs():
             binding.bind_output(output.name)
         run = functools.partial(session.run_with_iobinding, binding)
-        return Loaded(run, lambda: session.run(None, case.inputs))
+
+        def outputs() -> list[Array]:
+            run()
+            return list(binding.copy_outputs_to_cpu())
+
+        return Loaded(run, outputs)
 
 
-class OpenVino(Peer):
+class OpenVino(Runtime):
     name = package = "openvino"
 
     def __init__(self, threads: int) -> None:
@@ -61,7 +92,7 @@ class OpenVino(Peer):
         return Loaded(run, lambda: [np.array(value) for value in run().to_tuple()])
 
 
-class Tract(Peer):
+class Tract(Runtime):
     name = package = "tract"
 
     def __init__(self, threads: int) -> None:
@@ -69,17 +100,9 @@ class Tract(Peer):
         import tract
 
         self.tract = tract
-        self.copies = tempfile.TemporaryDirectory()
-
-    def _copy_of(self, case: Case) -> Path:
-        return Path(self.copies.name) / f"{id(case)}.onnx"
-
-    def build(self, case: Case) -> None:
-        # tract holds a file to every shape that it declares, and those are often wrong.
-        self._copy_of(case).write_bytes(case.with_fixed_shapes())
 
     def load(self, case: Case) -> Loaded:
-        runnable = self.tract.onnx().load(self._copy_of(case)).into_model().into_runnable()
+        runnable = self.tract.onnx().load(self.fixed_copy(case)).into_model().into_runnable()
         tensors = [self.tract.Tensor.from_numpy(value) for value in case.inputs.values()]
         run = functools.partial(runnable.run, tensors)
         return Loaded(run, lambda: [np.array(tensor.to_numpy()) for tensor in run()])

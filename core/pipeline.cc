@@ -1,7 +1,5 @@
 #include "core/pipeline.h"
 
-#include <algorithm>
-
 #include "core/lowering/lowering.h"
 #include "core/passes/crop_convolutions.h"
 #include "core/passes/fuse_epilogues.h"
@@ -40,20 +38,14 @@ constexpr Pass kPasses[] = {
     {"fuse_epilogues", fuse_epilogues, true},
 };
 
-bool contains(const Graph& graph, OpKind kind) {
-  return std::ranges::any_of(graph.nodes(), [&](const auto& node) {
-    const auto holds_it = [&](const Subgraph& inner) { return contains(*inner, kind); };
-    return node->op.kind() == kind || std::ranges::any_of(node->op.subgraphs(), holds_it);
-  });
-}
-
 }  // namespace
 
 Graph optimize(Graph graph, const Options& options) {
   if (options.after_pass) options.after_pass("specialize", graph);
   for (const Pass& pass : kPasses) {
     if (pass.is_optimization && !options.optimize) continue;
-    if (!pass.subject || contains(graph, *pass.subject)) graph = pass.run(graph, options);
+    const auto is_subject = [&](const Node& node) { return node.op.kind() == pass.subject; };
+    if (!pass.subject || graph.any_node(is_subject)) graph = pass.run(graph, options);
     if (options.after_pass) options.after_pass(pass.name, graph);
   }
   return graph;

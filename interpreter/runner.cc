@@ -140,7 +140,7 @@ class Runner::Plan {
   }
 
   const Failure* run(std::byte* arena) {
-    const kernels::FlushToZero flush;
+    const kernels::FlushToZero flush(program->flushes_subnormals);
     if (const Failure* failure = executable->run({inputs_, outputs_, dims, arena})) return failure;
     for (std::size_t number = 0; number < results.size(); ++number) {
       for (int index = program->signature.outputs[number].first;

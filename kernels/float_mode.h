@@ -8,13 +8,18 @@
 namespace nnc::kernels {
 namespace {
 
-// While it lives, a result below the smallest normal number is zero. The caller's mode returns.
+// While it lives, says whether a result below the smallest normal number is zero. The caller's mode
+// then returns.
 class FlushToZero {
  public:
-  FlushToZero() : saved_(read()) { write(saved_ | kFlushBit); }
+  explicit FlushToZero(bool on) : saved_(read()) {
+    write(on ? saved_ | kFlushBit : saved_ & ~kFlushBit);
+  }
   FlushToZero(const FlushToZero&) = delete;
   FlushToZero& operator=(const FlushToZero&) = delete;
   ~FlushToZero() { write(saved_); }
+
+  static bool is_on() { return (read() & kFlushBit) != 0; }
 
  private:
 #if defined(__SSE__)

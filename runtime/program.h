@@ -103,6 +103,7 @@ struct Program {
   std::vector<Symbol> symbols;  // the dimensions that the caller supplies
   std::vector<Tensor> constants;
   std::int64_t arena_size = 0;
+  bool flushes_subnormals = false;  // results, to zero
   Block steps;
 };
 

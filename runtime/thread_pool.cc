@@ -34,6 +34,7 @@ class ThreadPool {
     }
     hire(std::min(count, cores_) - 1);
     part_ = &part;
+    flushes_ = kernels::FlushToZero::is_on();
     unfinished_ = count;
     unclaimed_ = count;
     unclaimed_.notify_all();
@@ -53,13 +54,13 @@ class ThreadPool {
   void work() {
     for (int left = unclaimed_; left > 0; left = unclaimed_) {
       if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
+      const kernels::FlushToZero flush(flushes_);
       (*part_)(left - 1);
       --unfinished_;
     }
   }
 
   [[noreturn]] void serve() {
-    const kernels::FlushToZero flush;
     for (;;) {
       const auto bedtime = std::chrono::steady_clock::now() + kStayAwake;
       while (unclaimed_ == 0 && std::chrono::steady_clock::now() < bedtime) {
@@ -74,6 +75,7 @@ class ThreadPool {
   int cores_ = usable_cores();
   int workers_ = 0;
   const std::function<void(int)>* part_ = nullptr;
+  bool flushes_ = false;  // as the caller does
   std::atomic<int> unclaimed_ = 0;
   std::atomic<int> unfinished_ = 0;
 };

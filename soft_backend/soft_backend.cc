@@ -120,6 +120,7 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
 
   add_options(options, scope);
   scope.texts["steps"] = std::move(steps.source);
+  scope.texts["flushes_subnormals"] = program.flushes_subnormals ? "true" : "false";
   scope.texts["needs_64_bits"] = flag(steps.needs_64_bits);
   scope.texts["stack_bytes"] = std::to_string(code.stack_bytes);
   scope.texts["params_bytes"] = std::to_string(params.bytes.size());

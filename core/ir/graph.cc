@@ -53,6 +53,13 @@ Node* Graph::add_node(Op op, std::vector<Value*> inputs, std::size_t output_coun
   return node;
 }
 
+bool Graph::any_node(const std::function<bool(const Node&)>& holds) const {
+  const auto holds_within = [&](const Subgraph& inner) { return inner->any_node(holds); };
+  return std::ranges::any_of(nodes_, [&](const auto& node) {
+    return holds(*node) || std::ranges::any_of(node->op.subgraphs(), holds_within);
+  });
+}
+
 std::vector<const Node*> Graph::nodes_needed_for(const std::vector<Value*>& results) const {
   std::vector<bool> needed(values_.size());
   for (const Value* result : results) needed[result->id] = true;

@@ -4,6 +4,7 @@
 // are not edited: a pass builds a new one.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -63,6 +64,8 @@ class Graph {
   const std::vector<std::unique_ptr<Node>>& nodes() const { return nodes_; }
   std::size_t value_count() const { return values_.size(); }
 
+  // Whether `holds` for one of its nodes, or of its subgraphs' nodes.
+  bool any_node(const std::function<bool(const Node&)>& holds) const;
   // The nodes that `results` or an effect depends on, in order.
   std::vector<const Node*> nodes_needed_for(const std::vector<Value*>& results) const;
   void count_uses();

@@ -140,7 +140,11 @@ View Emitter::prepare(const std::string& recipe, const std::vector<View>& source
     key += fmt::format(";{:x}.{:x} {} {} {} {}", digest[0], digest[1], view.dtype,
                        view.address.offset, view.shape, view.strides);
   }
-  return constant(target_.weights->find_or_make(key, compute));
+  // The key already tells it from others, so it need not be hashed.
+  const Tensor made = target_.weights->find_or_make(key, compute);
+  const auto [entry, is_new] = prepared_indices_.emplace(key, program_.constants.size());
+  if (is_new) program_.constants.push_back(made);
+  return View::dense(made.dtype(), {Space::constant, entry->second}, to_shape(made.extents()));
 }
 
 void Emitter::call(std::string_view name, const Operands& operands, std::string_view problem,

@@ -138,6 +138,7 @@ class Emitter {
   std::optional<Symbol> inner_iterations_;  // so far, in the outermost open loop
   std::vector<ScratchBuffer> buffers_;
   std::map<std::pair<Digest, std::int64_t>, int> constant_indices_;
+  std::map<std::string, int> prepared_indices_;  // by their key in the WeightStore
 };
 
 }  // namespace nnc

@@ -15,7 +15,10 @@ std::optional<View> simple_power(Emitter& emit, const View& x, const View& expon
   };
   const double value = emit.read_constant(exponent).to_doubles()[0];
   if (value == -1) return unary_of(emit, {Fn::Reciprocal}, x);
-  if (value == -0.5) return unary_of(emit, {Fn::Reciprocal}, unary_of(emit, {Fn::Sqrt}, x));
+  if (value == -0.5) {
+    const View root = unary_of(emit, {Fn::Abs}, unary_of(emit, {Fn::Sqrt}, x));  // that of -0 is -0
+    return unary_of(emit, {Fn::Reciprocal}, root);
+  }
   if (value == 0.5) return unary_of(emit, {Fn::Sqrt}, x);
   if (value == 1) return x;
   if (value == 2) return times(x, x);

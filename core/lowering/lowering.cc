@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "core/analysis/subnormals.h"
+
 namespace nnc {
 namespace {
 
@@ -62,6 +64,7 @@ Program lower(const Graph& graph, const Target& target) {
   Program program =
       lower(graph.nodes_needed_for(graph.outputs), graph.inputs, graph.outputs, target);
   program.signature = graph.signature;
+  program.flushes_subnormals = target.options.optimize && should_flush_subnormals(graph);
   return program;
 }
 

@@ -1,6 +1,7 @@
 #include "core/passes/fuse_epilogues.h"
 
 #include <algorithm>
+#include <cmath>
 #include <unordered_set>
 
 #include "core/builder/builder.h"
@@ -68,6 +69,21 @@ std::optional<int> axis_before_reshape(const Shape& from, const Shape& to, int a
   return std::nullopt;
 }
 
+bool all_elements(const Expr& x, bool (*holds)(double)) {
+  return x.constant() && std::ranges::all_of(x.constant()->to_doubles(), holds);
+}
+
+bool is_power_of_two(double value) {
+  int exponent = 0;
+  return std::abs(std::frexp(value, &exponent)) == 0.5;
+}
+
+// Scaled weights must stay within the range of their type, and float16 has none to spare.
+bool can_fold_into_weights(const Expr& scale) {
+  return scale.builder().options().weights != DType::float16 &&
+         all_elements(scale, [](double value) { return std::abs(value) <= 0x1p40; });
+}
+
 // `function`(x, constant), if that is a scale or a bias along one axis.
 std::optional<ChannelAffine> as_affine(Fn function, const Expr& x, const Expr& constant) {
   if (!constant.constant() || constant.rank() > x.rank()) return std::nullopt;
@@ -82,7 +98,11 @@ std::optional<ChannelAffine> as_affine(Fn function, const Expr& x, const Expr& c
     case Fn::Sum: affine.bias = flat; break;
     case Fn::Sub: affine.bias = -flat; break;
     case Fn::Prod: affine.scale = flat; break;
-    case Fn::Div: affine.scale = 1.0 / flat; break;
+    case Fn::Div:
+      // Any other reciprocal is rounded, and a sum that divides exactly would then fall just short.
+      if (!all_elements(constant, is_power_of_two)) return std::nullopt;
+      affine.scale = 1.0 / flat;
+      break;
     default: return std::nullopt;
   }
   return affine;
@@ -157,9 +177,8 @@ class EpilogueFusion {
     return change_layer(x, affine.axis, [&](Layer& layer, std::optional<int> axis) {
       if (axis && *axis != layer.channel_axis) return false;
       if (affine.scale) {
-        // An infinite scale would turn a zero weight into NaN.
         if (layer.residual || !layer.weights.constant() || layer.weights.size() == 0 ||
-            !is_finite_constant(affine.scale)) {
+            !can_fold_into_weights(affine.scale)) {
           return false;
         }
         const Expr scale = expand(affine.scale, {layer.channels});

@@ -131,6 +131,7 @@ Expr normalization(const Expr& y) {
   const auto [variance, epsilon] = split_offset(argument_of(Fn::Sqrt, spread));
   const std::optional<int> axis = mean_over_tail(variance);
   if (!axis || !Product(operand(variance)).is(1, deviation, 2)) return {};
+  if (variance.rank() != deviation.rank()) return {};  // as when the exponent has more axes
 
   const auto [x, mean] = arguments_of(Fn::Sub, deviation);
   const bool center = mean_over_tail(mean) == axis && is_same(operand(mean), x);

@@ -54,9 +54,41 @@ TEST(Optimization, AScaleFoldsIntoAGroupedTransposedConvolution) {
   EXPECT_THAT(optimized(R"(
     g (float[1,4,5] x, float[4,3,2] w, float[6] wb, float[6,1] p) => (float[] y) {
       c = ConvTranspose<group = 2, strides = [2]>(x, w, wb)
-      y = Div(c, p)
+      y = Mul(c, p)
     })"),
               ElementsAre("Conv"));
+}
+
+TEST(Optimization, ASumThatDividesExactlyStaysExact) {
+  const auto y = run(R"(g (float[1,3] x) => (y) <float[3,1] w = {1, 1, 1}, float n = {41}> {
+    sum = MatMul(x, w)
+    y = Div(sum, n)
+  })",
+                     {{"x", floats({1, 3}, {41, 0, 0})}});
+  EXPECT_TRUE(matches(y[0], floats({1, 1}, {1}), 0));
+}
+
+TEST(Optimization, AScaleNeverPushesWeightsOutOfRange) {
+  const auto scaled = [](const std::string& scale, double x, DType weights) {
+    return run("g (float[1,1] x) => (y) <float[1,1] w = {2}, float s = {" + scale +
+                   "}> { m = MatMul(x, w) y = Mul(m, s) }",
+               {{"x", floats({1, 1}, {x})}}, {.weights = weights})[0];
+  };
+  EXPECT_TRUE(matches(scaled("-3e38", 0, DType::float32), floats({1, 1}, {0})));
+  EXPECT_TRUE(matches(scaled("1e5", 1, DType::float16), floats({1, 1}, {2e5})));
+  EXPECT_TRUE(matches(scaled("1e-9", 1e9, DType::float16), floats({1, 1}, {2})));
+}
+
+TEST(Optimization, AnExponentWithMoreAxesMakesNoNormalization) {
+  EXPECT_THAT(optimized(R"(
+    g (float[4] x) => (float[] y) <float[1,1] two = {2}, int64[1] last = {-1}, float e = {0.1}> {
+      square = Pow(x, two)
+      mean = ReduceMean(square, last)
+      shifted = Add(mean, e)
+      root = Sqrt(shifted)
+      y = Div(x, root)
+    })"),
+              ::testing::Not(::testing::Contains("Normalize")));
 }
 
 TEST(Optimization, ABiasAndAnActivationReachTheirLayerThroughATranspose) {

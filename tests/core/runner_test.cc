@@ -184,5 +184,12 @@ TEST(Runner, FlushesDenormalResultsAndRestoresTheCallersMode) {
   EXPECT_GT(outside / 2, 0);
 }
 
+TEST(Runner, KeepsDenormalsThatALogarithmWouldShowAndUnderO0) {
+  const std::string sum = "g (float[1] x) => (y) <float tiny = {2e-38}> { s = Add(x, tiny) ";
+  const Feeds x = {{"x", floats({1}, {-1.9e-38})}};
+  EXPECT_TRUE(matches(run(sum + "y = Log(s) }", x)[0], floats({1}, {-89.8008})));
+  EXPECT_GT(run(sum + "y = Identity(s) }", x, {.optimize = false})[0].tensor().as<float>()[0], 0);
+}
+
 }  // namespace
 }  // namespace nnc::test

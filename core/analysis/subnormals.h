@@ -1,0 +1,12 @@
+// Whether a graph should run with subnormal results flushed to zero.
+#pragma once
+
+#include "core/ir/graph.h"
+
+namespace nnc {
+
+// Flushing keeps a frame's time flat as its state decays. So a graph does without it only if it has
+// no state, and a logarithm, quotient or power of it could tell a subnormal number from zero.
+bool should_flush_subnormals(const Graph& graph);
+
+}  // namespace nnc
