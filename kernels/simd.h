@@ -31,7 +31,9 @@
 #define NNC_INLINE inline __attribute__((always_inline))
 #define NNC_NOINLINE __attribute__((noinline))
 // Put before a loop over a register tile, which GCC would otherwise keep in memory.
+#ifndef NNC_UNROLL
 #define NNC_UNROLL _Pragma("GCC unroll 32")
+#endif
 
 namespace nnc::kernels {
 namespace {

@@ -9,8 +9,9 @@ COPTS = ["-std=c++20", "-O1", "-Wall", "-Wextra", "-Werror"] + select({
         "-fno-sanitize-recover=all",
         "-gline-tables-only",
         "-DNNC_ADDRESS_SANITIZER",
+        "-DNNC_UNROLL=",  # Unrolled tiles take minutes to instrument.
     ],
-    "//tools:thread_sanitizer": ["-fsanitize=thread", "-gline-tables-only"],
+    "//tools:thread_sanitizer": ["-fsanitize=thread", "-gline-tables-only", "-DNNC_UNROLL="],
     "//conditions:default": [],
 })
 

@@ -194,7 +194,8 @@ std::vector<StandardOperator> standard_operators() {
   std::map<std::string, StandardOperator> by_name;
   for (const onnx::OpSchema& schema : onnx::OpSchemaRegistry::get_all_schemas_with_history()) {
     const std::string name = qualified_name(schema.domain(), schema.Name());
-    StandardOperator& entry = by_name.try_emplace(name, name, schema.SinceVersion()).first->second;
+    StandardOperator& entry =
+        by_name.emplace(name, StandardOperator{name, schema.SinceVersion()}).first->second;
     entry.since = std::min(entry.since, schema.SinceVersion());
     entry.has_function = entry.has_function || has_body(schema);
   }

@@ -21,6 +21,12 @@ ISA_FLAGS = {
     "neon": [],
 }
 
+# A fuzzer learns little from a kernel's inner loops, and tracing them slows every test.
+KERNEL_COPTS = ["-O2"] + select({
+    "//tools:address_sanitizer": ["-fno-sanitize=fuzzer-no-link"],
+    "//conditions:default": [],
+})
+
 config_setting(
     name = "x86_64",
     values = {"cpu": "k8"},
@@ -47,7 +53,7 @@ cc_component(
 [cc_component(
     name = isa,
     srcs = glob(["hot_*.cc"]),
-    copts = ["-O2"] + flags,
+    copts = KERNEL_COPTS + flags,
     joined = False,
     local_defines = ["NNC_ISA=" + isa],
     tags = ["manual"],
@@ -61,7 +67,7 @@ cc_component(
         exclude = ["hot_*.cc"],
     ),
     hdrs = ["tables.h"],
-    copts = ["-O2"],
+    copts = KERNEL_COPTS,
     joined = False,
     visibility = ["//runtime:__pkg__"],
     deps = [

@@ -119,7 +119,7 @@ Translation import_upsample(NodeReader& node) {
 }
 
 Resampling read_resampling(NodeReader& node) {
-  using enum Coordinates;
+  using enum Resampling::Coordinates;
   return {
       .filter = node.choice<Filter>(
           "mode",
