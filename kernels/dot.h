@@ -12,6 +12,8 @@ struct DotTiles {
   static constexpr Index kPanelColumns = 1;
   static constexpr Index kColumnStride = 0;
 
+  static bool can_repeat(Index) { return false; }
+
   static void multiply(const TileFactors& factors, const float* weights, const TileResult& result,
                        Index columns) {
     for (Index column = 0; column < columns; ++column) {

@@ -69,6 +69,13 @@ class ProductCursor {
     move(0, rest);
   }
 
+  // The places that remain in the last loop, which are evenly spaced. `skip` takes fewer.
+  Index left_in_line() const { return left_; }
+  NNC_INLINE void skip(Index steps) {
+    left_ -= steps;
+    move(inner_, steps);
+  }
+
   Index a = 0, out = 0, residual = 0;
 
  private:
@@ -147,8 +154,13 @@ inline void store_ragged(const TileBuffer<kTileColumns>& buffer, Index rows,
   }
 }
 
-inline void activate_rows(const Activation& activation, float* const* out, Index rows,
-                          Index columns) {
+inline void activate_rows(const Activation& activation, const TileFactors& factors,
+                          const TileResult& result, Index columns) {
+  float* const* out = result.out;
+  if (factors.repeats > 1) {  // so the rows are adjacent
+    return activate(activation, out[0], out[0], factors.repeats * result.out_step);
+  }
+  const Index rows = factors.rows;
   for (Index first = 0, last = 0; first < rows; first = ++last) {
     while (last + 1 < rows && out[last + 1] == out[last] + columns) ++last;
     activate(activation, out[first], out[first], (last - first + 1) * columns);
@@ -160,6 +172,8 @@ template <Sharing kSharing>
 struct PanelTiles {
   static constexpr Index kPanelColumns = kPanelWidth;
   static constexpr Index kColumnStride = kSharing == Sharing::depthwise ? 1 : 0;  // through `a`
+
+  static bool can_repeat(Index columns) { return columns % kLanes == 0; }
 
   template <class Weight>
   static void multiply(const TileFactors& factors, const Weight* weights, const TileResult& result,
@@ -185,6 +199,16 @@ struct ProductBlock {
   Index first_depth;
   bool is_last;
 };
+
+// Beside a longer sum, setting a tile up costs little.
+constexpr Index kLongestRepeatedSum = 128;
+
+// How many tiles to take at once from evenly spaced rows. Their results stay in L1.
+NNC_INLINE Index count_repeats(Index rows) {
+  constexpr Index kMostRepeats = 16;
+  if (rows < 2 * kTileRows) return 1;
+  return rows < kMostRepeats * kTileRows ? rows / kTileRows : kMostRepeats;
+}
 
 template <class Tiles, class Weight>
 void multiply_block(const GemmArgs<Weight>& args, const ProductBlock& block, TileFactors& factors) {
@@ -212,18 +236,31 @@ void multiply_block(const GemmArgs<Weight>& args, const ProductBlock& block, Til
   const Activation activation = block.is_last ? args.activation : Activation{};
   choose_clamp(activation, result);
 
-  ProductCursor row(args.rows, args.rows.rank);
-  for (Index left = trip_count(args.rows); left > 0; left -= factors.rows) {
+  const ProductLoops& rows = args.rows;
+  const Index inner = rows.rank - 1;
+  const bool repeats = Tiles::can_repeat(block.columns) && rows.out[inner] == block.columns &&
+                       factors.runs * factors.run_length <= kLongestRepeatedSum;
+  factors.repeat_step = kTileRows * rows.a[inner];
+  result.out_step = kTileRows * rows.out[inner];
+  if (carries) {
+    result.addend_steps[result.addend_count - 1] =
+        is_first ? kTileRows * rows.residual[inner] : result.out_step;
+  }
+
+  ProductCursor row(rows, rows.rank);
+  for (Index left = trip_count(rows); left > 0; left -= factors.rows * factors.repeats) {
     factors.rows = next_tile_rows(left);
+    factors.repeats = repeats ? count_repeats(row.left_in_line()) : 1;
     for (Index r = 0; r < factors.rows; ++r) {
       factors.a[r] = a + row.a;
       result.out[r] = out + row.out;
       if (carries) carried[r] = is_first ? residual + row.residual : result.out[r];
+      if (r == kTileRows - 1) row.skip((factors.repeats - 1) * kTileRows);
       row.advance();
     }
     Tiles::multiply(factors, weights, result, block.columns);
     if (activation.fn != Fn::Identity && !result.clamps) {
-      activate_rows(activation, result.out, factors.rows, block.columns);
+      activate_rows(activation, factors, result, block.columns);
     }
   }
 }

@@ -19,6 +19,8 @@ struct TileFactors {
   const Index* run_offsets;
   Index runs, run_length, run_step;
   Index weight_step, panel_step;  // from one row of a panel to the next, and between panels
+  // A full tile may be repeated further along `a`, which spares short sums the setting up.
+  Index repeats = 1, repeat_step = 0;
 };
 
 // Where its sums go: out = clamp(sums + addends), in whole vectors.
@@ -28,6 +30,7 @@ struct TileResult {
   int addend_count;
   bool clamps;
   float low, high;
+  Index out_step = 0, addend_steps[2] = {};  // from one repeat to the next
 };
 
 // How far ahead of its sum a tile asks for weights. One row alone outruns any such request.
@@ -54,15 +57,18 @@ constexpr int tile_vectors(int rows, int limit) {
   NNC_UNROLL for (int r = 0; r < kRows; ++r) NNC_UNROLL for (int v = 0; v < kVectors; ++v)
 
 template <int kRows, int kVectors>
-NNC_INLINE void store_tile(Vec (&sums)[kRows][kVectors], const TileResult& result, Index column) {
+NNC_INLINE void store_tile(Vec (&sums)[kRows][kVectors], const TileResult& result, Index column,
+                           Index repeat) {
   for (int i = 0; i < result.addend_count; ++i) {
-    NNC_FOR_TILE(r, v) sums[r][v] += load(result.addends[i][r] + column + v * kLanes);
+    const Index first = column + repeat * result.addend_steps[i];
+    NNC_FOR_TILE(r, v) sums[r][v] += load(result.addends[i][r] + first + v * kLanes);
   }
   if (result.clamps) {
     NNC_FOR_TILE(r, v) sums[r][v] = at_least(sums[r][v], splat(result.low));
     NNC_FOR_TILE(r, v) sums[r][v] = at_most(sums[r][v], splat(result.high));
   }
-  NNC_FOR_TILE(r, v) store(result.out[r] + column + v * kLanes, sums[r][v]);
+  const Index first = column + repeat * result.out_step;
+  NNC_FOR_TILE(r, v) store(result.out[r] + first + v * kLanes, sums[r][v]);
 }
 
 // Tuned for AMD's processors, GCC would load a vector again for each product that it is part of.
@@ -78,8 +84,9 @@ NNC_INLINE Vec in_register(Vec v) {
 enum class Sharing { matrix, depthwise };
 
 template <Sharing kSharing, int kRows, int kVectors, class Weight>
-NNC_NOINLINE void multiply_tile(const TileFactors& factors, const Weight* weights,
-                                const TileResult& result, Index column, Index columns_left) {
+NNC_INLINE void multiply_tile(const TileFactors& factors, const Weight* weights,
+                              const TileResult& result, Index column, Index columns_left,
+                              Index repeat) {
   constexpr bool kDepthwise = kSharing == Sharing::depthwise;
   const Index lanes = columns_left < kLanes ? columns_left : kLanes;
   auto activation = [&](int r, int v, Index offset) {
@@ -97,8 +104,9 @@ NNC_NOINLINE void multiply_tile(const TileFactors& factors, const Weight* weight
   Vec sums[kRows][kVectors];
   NNC_FOR_TILE(r, v) sums[r][v] = Vec{};
   weights += column / kPanelWidth * factors.panel_step + column % kPanelWidth;
+  const Index start = repeat * factors.repeat_step + (kDepthwise ? column : 0);
   for (Index run = 0; run < factors.runs; ++run) {
-    Index offset = factors.run_offsets[run] + (kDepthwise ? column : 0);
+    Index offset = start + factors.run_offsets[run];
     Index left = factors.run_length;
     do {
       // The shorter side stays in registers while the longer one passes through.
@@ -125,10 +133,20 @@ NNC_NOINLINE void multiply_tile(const TileFactors& factors, const Weight* weight
       weights += factors.weight_step;
     } while (--left > 0);
   }
-  store_tile(sums, result, column);
+  store_tile(sums, result, column, repeat);
 }
 
 #undef NNC_FOR_TILE
+
+template <Sharing kSharing, int kRows, int kVectors, class Weight>
+NNC_NOINLINE void multiply_tiles(const TileFactors& factors, const Weight* weights,
+                                 const TileResult& result, Index column, Index columns_left) {
+  const Index repeats = kRows == kTileRows ? factors.repeats : 1;
+  for (Index repeat = 0; repeat < repeats; ++repeat) {
+    multiply_tile<kSharing, kRows, kVectors>(factors, weights, result, column, columns_left,
+                                             repeat);
+  }
+}
 
 // Covers the columns with the widest tiles, and what remains with ever narrower ones.
 template <Sharing kSharing, int kRows, int kLimit = kTileColumns / kLanes, class Weight>
@@ -143,7 +161,7 @@ NNC_INLINE void sweep_columns(const TileFactors& factors, const Weight* weights,
   constexpr bool kOnlyFinishes = (kVectors & (kVectors - 1)) != 0;
   for (; columns - column >= kFewestColumns; column += kWidth) {
     if (kOnlyFinishes && columns - column > kWidth + kLanes) break;
-    multiply_tile<kSharing, kRows, kVectors>(factors, weights, result, column, columns - column);
+    multiply_tiles<kSharing, kRows, kVectors>(factors, weights, result, column, columns - column);
   }
   if constexpr (kVectors > 1) {
     sweep_columns<kSharing, kRows, kVectors - 1>(factors, weights, result, column, columns);
