@@ -78,14 +78,10 @@ std::string to_json(const ModelReport& report, bool with_nodes) {
 }
 
 std::string to_json(const BenchReport& report) {
-  Json json = {{"median_us", report.median_us},
-               {"p99_us", report.p99_us},
-               {"min_us", report.min_us},
-               {"mean_us", report.mean_us},
-               {"load_ms", report.load_ms},
-               {"memory_mib", report.memory_mib},
-               {"runs", report.runs},
-               {"isa", report.isa},
+  Json json = {{"median_us", report.median_us}, {"p99_us", report.p99_us},
+               {"min_us", report.min_us},       {"mean_us", report.mean_us},
+               {"load_ms", report.load_ms},     {"memory_mib", report.memory_mib},
+               {"runs", report.runs},           {"isa", report.isa},
                {"threads", report.threads}};
   if (report.streaming) json["streaming"] = streaming_json(*report.streaming);
   if (report.profile) json["profile"] = list_of(*report.profile, call_json);

@@ -53,7 +53,7 @@ struct BenchReport {
   std::string isa;
   int threads = 1;
   double memory_mib = 0;  // how far loading and one run raise the peak resident size
-  double load_ms = 0;  // importing and compiling
+  double load_ms = 0;     // importing and compiling
   std::int64_t runs = 0;
   double min_us = 0;
   double median_us = 0;
