@@ -1,5 +1,7 @@
 """nnc_cc_library: generates C++ from an ONNX model, and compiles it."""
 
+_NNC = Label("//driver:nnc")
+
 def _nnc_generate_impl(ctx):
     name = ctx.attr.library
     headers = [ctx.actions.declare_directory(name + "_kernels"), ctx.outputs.header]
@@ -12,7 +14,7 @@ def _nnc_generate_impl(ctx):
         headers.append(ctx.actions.declare_file(name + "_c.h"))
 
     ctx.actions.run(
-        executable = ctx.executable._nnc,
+        executable = ctx.executable.target_nnc or ctx.executable.nnc,
         arguments = arguments + [ctx.expand_location(f, ctx.attr.model_data) for f in ctx.attr.flags],
         inputs = [ctx.file.model] + ctx.files.model_data,
         outputs = headers + [ctx.outputs.source, ctx.outputs.params],
@@ -35,12 +37,8 @@ _nnc_generate = rule(
         "header": attr.output(),
         "source": attr.output(),
         "params": attr.output(),
-        "_nnc": attr.label(
-            default = Label("//driver:nnc"),
-            allow_single_file = True,
-            executable = True,
-            cfg = "exec",
-        ),
+        "nnc": attr.label(allow_single_file = True, executable = True, cfg = "exec"),
+        "target_nnc": attr.label(allow_single_file = True, executable = True, cfg = "target"),
     },
 )
 
@@ -52,6 +50,7 @@ def nnc_cc_library(
         with_c = False,
         model_data = [],
         copts = [],
+        share_nnc = False,
         **kwargs):
     """A cc_library with the header PACKAGE/NAME.h. NAME.params is among its runfiles.
 
@@ -63,6 +62,8 @@ def nnc_cc_library(
       with_c: whether there is NAME_c.h too.
       model_data: other files that nnc reads, such as external weights.
       copts: added to -std=c++17 -O2. -march selects the vector width.
+      share_nnc: runs the nnc that is built for the target, so that a workspace which needs that
+        one anyway builds no second. It does not work when cross-compiling.
       **kwargs: for cc_library.
     """
     if not name.replace("_", "").isalnum() or not name[0].isalpha():
@@ -75,6 +76,8 @@ def nnc_cc_library(
         flags = flags,
         embed_params = embed_params,
         with_c = with_c,
+        nnc = None if share_nnc else _NNC,
+        target_nnc = _NNC if share_nnc else None,
         header = name + ".h",
         source = name + ".cc",
         params = name + ".params",

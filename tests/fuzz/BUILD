@@ -61,6 +61,7 @@ nnc_cc_library(
         "//conditions:default": [],
     }),
     model = "linear.onnx",
+    share_nnc = True,
 )
 
 FUZZERS = {
