@@ -287,11 +287,17 @@ class LoopSpecializer {
     });
   }
 
-  // None of each of a graph's outputs from `first` on.
+  // None of each of a graph's outputs from `first` on. A size that only an iteration could have
+  // measured takes its least value.
   Exprs empty_scans(const Graph& graph, std::size_t first) {
+    const std::set<std::string> locals = local_symbols(graph);
+    const auto outside = [&](const Symbol& symbol) {
+      return locals.contains(symbol.name) ? Dim(symbol.range.min) : Dim(symbol);
+    };
     Exprs scans;
     for (std::size_t i = first; i < graph.outputs.size(); ++i) {
       Type type = graph.outputs[i]->type;
+      for (Dim& dim : type.shape) dim = dim.substitute(outside);
       type.shape.insert(type.shape.begin(), 0);
       scans.push_back(builder_.full(type.dtype, type.shape, 0));
     }

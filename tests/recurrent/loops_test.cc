@@ -35,6 +35,14 @@ TEST(Loop, EndsByCountOrCondition) {
   }
 }
 
+TEST(Loop, WithoutTripsScansNothingOfASizeThatDataWouldDecide) {
+  const auto y = run(R"(g (float[3] x) => (y) <int64 never = {0}> {
+    y = Loop(never, "") <body = b (i, go) => (go, found) { found = NonZero(x) }>
+  })",
+                     {{"x", floats({3}, {1, 0, 1})}});
+  EXPECT_EQ(to_string(y[0].tensor()), "int64[0, 1, 0]");
+}
+
 TEST(Loop, NeedsABoundToScanWithoutSamples) {
   EXPECT_MENTIONS(error_of([] { optimized(kDoubling); }), "--dim trips=0..N");
   EXPECT_EQ(count_nodes(optimized(kDoubling, {}, {.dims = {{"trips", {0, 8}}}}), OpKind::Loop), 1);
