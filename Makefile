@@ -41,7 +41,8 @@ CROSS_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev g++-aarch64-linux-
   gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib
 SANITIZE_PACKAGES := $(TEST_PACKAGES) libclang-rt-dev llvm
 FORMAT_PACKAGES := git clang-format python3-venv
-LINT_PACKAGES := $(BUILD_PACKAGES) $(FORMAT_PACKAGES) libgtest-dev libgmock-dev clang-tidy python3-dev
+LINT_PACKAGES := $(BUILD_PACKAGES) $(FORMAT_PACKAGES) libgtest-dev libgmock-dev libfftw3-dev clang-tidy \
+  python3-dev
 BENCH_PACKAGES := python3-venv
 WHEEL_PACKAGES := $(BUILD_PACKAGES) python3-dev python3-venv
 INSTALL_TEST_PACKAGES := pocketsphinx-testdata cmake pkgconf git graphviz

@@ -1,7 +1,7 @@
 load("//tools:defs.bzl", "cc_component")
 
-# `make demo` builds the voice detector as a user would, without Bazel. These targets give it its
-# header, so that it is compiled and linted with everything else.
+# `make demo` and the tests build the examples as a user would, without Bazel. These targets give
+# them their headers, so that they are compiled and linted with everything else.
 genrule(
     name = "vad_header",
     srcs = [
@@ -23,6 +23,34 @@ cc_component(
     srcs = [
         "generated/vad.h",
         "voice_detector.cc",
+    ],
+    includes = ["generated"],
+)
+
+# Users bring GTCRN themselves, so a model with its ports stands in for it.
+genrule(
+    name = "gtcrn_header",
+    testonly = True,
+    srcs = [
+        "//driver:nnc",
+        "//tests/support:assemble",
+    ],
+    outs = ["generated/gtcrn.h"],
+    cmd = """
+        folder=$$(mktemp -d)
+        echo 'g (float[1, 257, 1, 2] mix) => (float[1, 257, 1, 2] enh) { enh = Identity(mix) }' |
+            $(location //tests/support:assemble) > "$$folder/gtcrn.onnx"
+        $(location //driver:nnc) compile "$$folder/gtcrn.onnx" -o "$$folder" > /dev/null
+        mv "$$folder/gtcrn.h" $@ && rm -r "$$folder"
+    """,
+)
+
+cc_component(
+    name = "denoiser",
+    testonly = True,
+    srcs = [
+        "denoiser.cc",
+        "generated/gtcrn.h",
     ],
     includes = ["generated"],
 )

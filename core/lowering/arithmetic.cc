@@ -93,14 +93,14 @@ void emit_reduce(Emitter& emit, Fn function, const View& x, const View& out) {
 
 View unary_of(Emitter& emit, const Activation& function, const View& x) {
   if (function.fn == Fn::Identity) return x;
-  const View out = allocate_like(emit, {x.dtype, x.shape}, {x});
+  View out = allocate_like(emit, {x.dtype, x.shape}, {x});
   emit_unary(emit, function, x, out);
   allow_in_place(emit, {x}, out);
   return out;
 }
 
 View binary_of(Emitter& emit, Fn function, const View& a, const View& b, const Shape& shape) {
-  const View out =
+  View out =
       allocate_like(emit, {is_comparison(function) ? DType::boolean : a.dtype, shape}, {a, b});
   emit_binary(emit, function, a, b, out);
   allow_in_place(emit, {a, b}, out);
@@ -109,7 +109,7 @@ View binary_of(Emitter& emit, Fn function, const View& a, const View& b, const S
 
 View cast_of(Emitter& emit, const View& x, DType to, const Cast& rules) {
   if (x.dtype == to) return x;
-  const View out = allocate_like(emit, {to, x.shape}, {x});
+  View out = allocate_like(emit, {to, x.shape}, {x});
   emit_cast(emit, x, out, rules);
   return out;
 }
@@ -117,7 +117,7 @@ View cast_of(Emitter& emit, const View& x, DType to, const Cast& rules) {
 View reduction_of(Emitter& emit, Fn function, const View& x, const Extents& axes) {
   Shape shape = x.shape;
   for (std::int64_t axis : axes) shape[axis] = 1;
-  const View out = emit.allocate(x.dtype, shape, x.axis_order());
+  View out = emit.allocate(x.dtype, shape, x.axis_order());
   emit_reduce(emit, function, x, out);
   return out;
 }
@@ -126,7 +126,7 @@ View scaled(Emitter& emit, const View& x, const std::optional<View>& scale,
             const std::optional<View>& bias) {
   if (scale && bias && x.dtype == DType::float32) {
     const std::vector<View> operands{x, *scale, *bias};
-    const View out = allocate_like(emit, {x.dtype, x.shape}, {x});
+    View out = allocate_like(emit, {x.dtype, x.shape}, {x});
     emit_map(emit, "multiply_add_vectors", operands, out);
     allow_in_place(emit, operands, out);
     return out;

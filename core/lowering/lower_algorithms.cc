@@ -8,7 +8,7 @@ namespace {
 
 View roots_of_unity(Emitter& emit, const Dim& length) {
   const auto make = [&](Emitter& into, const std::vector<View>&) {
-    const View roots = into.allocate(DType::float64, {length, 2});
+    View roots = into.allocate(DType::float64, {length, 2});
     into.call("roots_of_unity", {{"out", roots}, {"length", length}});
     return roots;
   };
@@ -21,7 +21,7 @@ View widest_copy(Emitter& emit, const View& x) {
   const DType integers = x.dtype == DType::uint64 ? DType::uint64 : DType::int64;
   const DType widest = is_float(x.dtype) ? DType::float64 : integers;
   if (x.dtype == widest) return emit.dense(x);
-  const View out = emit.allocate(widest, x.shape);
+  View out = emit.allocate(widest, x.shape);
   emit_cast(emit, x, out);
   return out;
 }

@@ -144,7 +144,7 @@ View arrange_input(Emitter& emit, const View& x, std::vector<AxisPlan>& plans, b
     return pad_with(emit, x, begin, end, emit.scalar(x.dtype, 0), order);
   }
   if (is_pointwise || has_channels_last(x)) return x;
-  const View copy = emit.allocate(x.dtype, x.shape, order);
+  View copy = emit.allocate(x.dtype, x.shape, order);
   emit.copy(x, copy);
   return copy;
 }

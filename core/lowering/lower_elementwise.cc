@@ -87,7 +87,7 @@ void Lowering::visit(const BatchNorm& op) {
   const auto derive = [&](Emitter& emit, const std::vector<View>& statistics) {
     const View& variance = statistics[kVariance];
     const Shape& channels = variance.shape;
-    const View rows = emit.allocate(variance.dtype, {2, channels[0]});
+    View rows = emit.allocate(variance.dtype, {2, channels[0]});
     const View deviation =
         unary_of(emit, {Fn::Sqrt}, unary_of(emit, {Fn::Affine, 1, op.epsilon}, variance));
     emit_binary(emit, Fn::Div, statistics[kScale], deviation, rows.at(0, 0));

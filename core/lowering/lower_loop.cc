@@ -16,7 +16,7 @@ bool is_same(const View& a, const View& b) {
 }
 
 View copy_of(Emitter& emit, const View& view) {
-  const View copy = emit.allocate(view.dtype, view.shape);
+  View copy = emit.allocate(view.dtype, view.shape);
   emit.copy(view, copy);
   return copy;
 }

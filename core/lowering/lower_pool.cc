@@ -36,7 +36,7 @@ View padded_for(Emitter& emit, const View& x, const Window& window, const Shape&
 
 View reduce_windows(Emitter& emit, Fn function, const View& padded, const Window& window,
                     const Shape& shape) {
-  const View out = emit.allocate(padded.dtype, shape, padded.axis_order());
+  View out = emit.allocate(padded.dtype, shape, padded.axis_order());
   View taps = padded;
   View results = out;
   for (std::size_t i = 0; i < window.kernel.size(); ++i) {

@@ -20,8 +20,7 @@ View pack_bytes(Emitter& emit, const std::vector<View>& sources) {
   const Dim panels =
       round_up(ceil_div(shape[2], kernels::kBytePanelWidth), kernels::kBytePanelsPerTile);
   const Dim rows = ceil_div(shape[1], kernels::kBytesPerWord) + 1;
-  const View packed =
-      emit.allocate(DType::uint32, {shape[0], panels, rows, kernels::kBytePanelWidth});
+  View packed = emit.allocate(DType::uint32, {shape[0], panels, rows, kernels::kBytePanelWidth});
   emit.call("pack_bytes", {{"weights", weights},
                            {"packed", packed},
                            {"groups", shape[0]},

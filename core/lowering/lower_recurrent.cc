@@ -54,7 +54,7 @@ View input_bias(Emitter& emit, const Layer& layer) {
   std::optional<Dim> apart;
   if (resets_after_product(spec)) apart = gate_offset(spec, 'h', layer.hidden());
   auto add = [&](Emitter& e, const std::vector<View>& from) {
-    const View sum = e.allocate(DType::float32, {width});
+    View sum = e.allocate(DType::float32, {width});
     emit_binary(e, Fn::Sum, from[0].sliced(0, 0, width), from[0].sliced(0, width, width), sum);
     if (apart) {
       e.copy(from[0].sliced(0, *apart, layer.hidden()), sum.sliced(0, *apart, layer.hidden()));
@@ -67,7 +67,7 @@ View input_bias(Emitter& emit, const Layer& layer) {
 
 View emit_input_product(Emitter& emit, const Layer& layer) {
   const View& weights = *layer.inputs[kW];
-  const View out = emit.allocate(DType::float32, {layer.steps(), layer.batch(), weights.shape[0]});
+  View out = emit.allocate(DType::float32, {layer.steps(), layer.batch(), weights.shape[0]});
   Product product{.a = layer.inputs[kX]->with_axis(0),
                   .b = weights.transposed({1, 0}).with_axis(0),
                   .out = out.with_axis(0)};
@@ -178,7 +178,7 @@ void emit_layer(Emitter& emit, const Layer& layer) {
 View as_int64(Emitter& emit, const View& lengths) {
   if (lengths.dtype == DType::int64) return emit.dense(lengths);
   return emit.prepare("int64", {lengths}, [](Emitter& e, const std::vector<View>& from) {
-    const View wide = e.allocate(DType::int64, from[0].shape);
+    View wide = e.allocate(DType::int64, from[0].shape);
     emit_cast(e, from[0], wide);
     return wide;
   });

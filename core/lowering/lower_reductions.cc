@@ -32,7 +32,7 @@ View allocate_rows(Emitter& emit, const Type& type, const View& x, int first, in
 // Calls a kernel that turns each of those rows into one of the same length.
 View map_rows(Emitter& emit, std::string_view kernel, const View& x, int first, int end,
               Operands operands) {
-  const View out = allocate_rows(emit, {x.dtype, x.shape}, x, first, end);
+  View out = allocate_rows(emit, {x.dtype, x.shape}, x, first, end);
   operands.emplace_back("length", product(std::span(x.shape).subspan(first, end - first)));
   constexpr std::int64_t kPasses = 4;
   share_views(emit, {row_starts(out, first, end), row_starts(x, first, end)},

@@ -66,6 +66,7 @@ void emit_map(Emitter& emit, std::string_view kernel, const std::vector<View>& o
 
 View allocate_like(Emitter& emit, const Type& type, const std::vector<View>& operands) {
   std::vector<View> views;
+  views.reserve(operands.size());
   for (const View& operand : operands) views.push_back(operand.broadcast_to(type.shape));
   // Of equals, a constant yields, since its layout is not one that a neighbouring call chose.
   const auto weight = [](const View& view) {

@@ -39,9 +39,8 @@ void share_views(Emitter& emit, const std::vector<View>& views, const Dim& cost,
     const bool is_even = extent % parts == 0 || provably_le(parts * kFewestInUnevenPart, extent);
     if (!is_even || out.strides[axis] == 0) continue;
     return share_range(emit, extent, 1, cost, [&](const Dim& first, const Dim& count) {
-      std::vector<View> cut;
-      for (const View& view : views)
-        cut.push_back(view.sliced(static_cast<int>(axis), first, count));
+      std::vector<View> cut = views;
+      for (View& view : cut) view = view.sliced(static_cast<int>(axis), first, count);
       part(cut);
     });
   }

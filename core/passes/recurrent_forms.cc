@@ -39,9 +39,9 @@ Exprs step(const CellSpec& spec, Exprs in, const Expr& x, const Dim& time, const
 }
 
 // These run one direction forward, and give its last states and then y [T, B, H].
-using Stepper = Exprs (*)(const CellSpec& spec, const Exprs& in, Exprs states);
+using Stepper = Exprs (*)(const CellSpec& spec, const Exprs& in, const Exprs& states);
 
-Exprs step_in_loop(const CellSpec& spec, const Exprs& in, Exprs states) {
+Exprs step_in_loop(const CellSpec& spec, const Exprs& in, const Exprs& states) {
   const auto body = [&](const Dim& time, const Exprs& carried, const Exprs& captures) {
     const Expr& x = captures[kX];
     return step(spec, captures, gather(x, x.builder().dim_scalar(time), 0), time, carried);
@@ -49,10 +49,11 @@ Exprs step_in_loop(const CellSpec& spec, const Exprs& in, Exprs states) {
   return counted_loop(in[kX].builder(), in[kX].dim(0), states, in, body);
 }
 
-Exprs step_unrolled(const CellSpec& spec, const Exprs& in, Exprs states) {
+Exprs step_unrolled(const CellSpec& spec, const Exprs& in, const Exprs& initial) {
   const std::int64_t steps = in[kX].dim(0).value();
   const std::int64_t limit = in[kX].builder().options().limits.max_unroll;
   if (steps > limit) over_limit("it has {} steps, more than --max-unroll {}", steps, limit);
+  Exprs states = initial;
   Exprs outputs;
   for (std::int64_t time = 0; time < steps; ++time) {
     states = step(spec, in, element(in[kX], 0, time), time, states);

@@ -16,7 +16,7 @@ std::string choose_name(const Flags& flags) {
     const std::string file = base_name(flags.model);
     return model_name_from(file.substr(0, file.rfind('.')));
   }
-  const std::string usable = model_name_from(flags.name);
+  std::string usable = model_name_from(flags.name);
   if (usable != flags.name) {
     note(fmt::format("{} cannot name a C++ namespace, so the model is named {}", quote(flags.name),
                      quote(usable)));

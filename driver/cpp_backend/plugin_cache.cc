@@ -112,7 +112,7 @@ bool PluginCache::has(const std::string& name) const {
   return queue_.contains(name) || exists(path_of(name));
 }
 
-void PluginCache::enqueue(const std::string& name, std::vector<GeneratedFile> sources) {
+void PluginCache::enqueue(const std::string& name, std::vector<GeneratedFile>&& sources) {
   for (GeneratedFile& file : sources) {
     queue_[name].push_back(file.path);
     texts_.try_emplace(file.path, std::move(file.contents));

@@ -26,7 +26,7 @@ class PluginCache {
   // Whether the model is built or queued.
   bool has(const std::string& name) const;
   // The sources must have been generated under this name, with a plug-in.
-  void enqueue(const std::string& name, std::vector<GeneratedFile> sources);
+  void enqueue(const std::string& name, std::vector<GeneratedFile>&& sources);
   // Builds the queue first, if the model is in it.
   std::shared_ptr<const Plugin> load(const std::string& name);
 

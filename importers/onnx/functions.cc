@@ -200,6 +200,7 @@ std::vector<StandardOperator> standard_operators() {
     entry.has_function = entry.has_function || has_body(schema);
   }
   std::vector<StandardOperator> operators;
+  operators.reserve(by_name.size());
   for (const auto& [name, entry] : by_name) operators.push_back(entry);
   return operators;
 }

@@ -52,7 +52,7 @@ struct Sample {
 Sample random_expression(std::mt19937& random, const std::vector<Sample>& symbols, int depth) {
   const auto number = static_cast<std::int64_t>(random() % 13) - 4;
   if (depth == 0) return random() % 3 == 0 ? Sample{number, number} : symbols[random() % 2];
-  const Sample a = random_expression(random, symbols, depth - 1);
+  Sample a = random_expression(random, symbols, depth - 1);
   const Sample b = random_expression(random, symbols, static_cast<int>(random() % depth));
   switch (random() % 6) {
     case 0: return {a.dim + b.dim, a.value + b.value};

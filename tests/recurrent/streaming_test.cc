@@ -147,7 +147,7 @@ Tensor joined(const std::vector<Tensor>& pieces, int axis) {
 
 std::shared_ptr<const Session> streaming(
     const std::string& text, std::int64_t steps,
-    std::shared_ptr<const Backend> backend = interpreter_backend()) {
+    const std::shared_ptr<const Backend>& backend = interpreter_backend()) {
   return std::make_shared<Session>(parse_model(text), Bindings{.stream = {{"T", steps}}}, Options{},
                                    backend);
 }
@@ -298,8 +298,9 @@ TEST(Streaming, RefusesByNode) {
            "[culprit] y = GlobalAveragePool(x)",
            "t = Transpose<perm = [0, 2, 1]>(x)\n [culprit] y = MatMul(t, x)",
            "s = Shape<start = 2>(x)\n [culprit] n = Cast<to = 1>(s)\n y = Div(x, n)",
-           "t = Transpose<perm = [2, 0, 1]>(x)\n r = Constant<value = float[1, 1, 1] {1}>()\n"
-           "[culprit] y = RNN<hidden_size = 1, direction = \"reverse\">(t, r, r)",
+           R"(t = Transpose<perm = [2, 0, 1]>(x)
+              r = Constant<value = float[1, 1, 1] {1}>()
+              [culprit] y = RNN<hidden_size = 1, direction = "reverse">(t, r, r))",
        }) {
     EXPECT_MENTIONS(error_of([&] { plan_of(nodes); }), "'culprit': cannot stream");
   }

@@ -18,7 +18,7 @@ class ModelWriter {
 
   // Each adds a node, and gives the name of its result.
   std::string add(const std::string& call) {
-    const std::string name = fmt::format("v{}", count_++);
+    std::string name = fmt::format("v{}", count_++);
     nodes_ += fmt::format("{} = {}\n", name, call);
     return name;
   }

@@ -1,4 +1,4 @@
-load("//tools:defs.bzl", "cc_component")
+load("//tools:defs.bzl", "cc_component", "cc_program")
 
 package(default_visibility = ["//tests:__subpackages__"])
 
@@ -34,4 +34,12 @@ cc_component(
     testonly = True,
     srcs = ["allocations.cc"],
     hdrs = ["allocations.h"],
+)
+
+cc_program(
+    name = "assemble",
+    testonly = True,
+    srcs = ["assemble.cc"],
+    visibility = ["//examples:__pkg__"],
+    deps = [":models"],
 )

@@ -79,7 +79,7 @@ Expr Timeline::position(std::int64_t steps, std::int64_t offset) {
 
 Expr Timeline::end(const Dim& length) {
   const Expr length_state = before(0);
-  const Dim total = builder_.measure(length_state, "stream_length", {});
+  Dim total = builder_.measure(length_state, "stream_length", {});
   const Dim known = length.substitute([&](const Symbol&) { return total; });
   return select(0 < length_state, builder_.dim_scalar(known), scalar_like(length_state, kFarAway));
 }

@@ -26,7 +26,7 @@ Translation import_gemm(NodeReader& node) {
     expect_rank(in[1], 2, "B");
     const Expr a = transpose_a ? transpose(in[0], {1, 0}) : in[0];
     const Expr& b = in[1];
-    const Dim columns = b.dim(transpose_b ? 0 : 1);
+    const Dim& columns = b.dim(transpose_b ? 0 : 1);
     Expr c;
     if (in[2] && beta != 0) c = scaled(expect_broadcast_to(in[2], {a.dim(0), columns}, "C"), beta);
 

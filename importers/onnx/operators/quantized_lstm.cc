@@ -99,7 +99,7 @@ Translation import_dynamic_quantize_lstm(NodeReader& node) {
     Exprs floats = in;
     floats[kW] = dequantized_weights(in[kW], in[kWScale], in[kWZero]);
     floats[kR] = dequantized_weights(in[kR], in[kRScale], in[kRZero]);
-    const Exprs unquantized = lstm(builder, floats);
+    Exprs unquantized = lstm(builder, floats);
     const auto* op = made_by<Recurrent>(unquantized[0]);
     if (!op) return unquantized;  // they are empty
 
