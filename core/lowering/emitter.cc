@@ -39,6 +39,17 @@ std::string out_of_range(const Symbol& symbol) {
                      symbol.range.max);
 }
 
+void require_constant_arguments(const Step& step) {
+  const auto* call = std::get_if<Call>(&step.action);
+  if (!call) return;
+  for (const Argument& argument : call->arguments) {
+    for (const Argument::Value& value : argument.values) {
+      if (const auto* dim = std::get_if<Dim>(&value)) dim->value();
+      if (const auto* address = std::get_if<Address>(&value)) address->offset.value();
+    }
+  }
+}
+
 }  // namespace
 
 Operand::Operand(const std::optional<View>& view) {
@@ -120,8 +131,17 @@ Tensor Emitter::read_constant(const View& view) {
 
 View Emitter::prepare(const std::string& recipe, const std::vector<View>& sources,
                       const Maker& make) {
-  if (!std::ranges::all_of(sources, is_constant)) return make(*this, sources);
+  try {
+    if (std::ranges::all_of(sources, is_constant)) return prepare_now(recipe, sources, make);
+  } catch (const Error& error) {
+    // Another operand of the node may give a size of the constants as a symbol.
+    if (error.kind() != Error::Kind::undecided) throw;
+  }
+  return make(*this, sources);
+}
 
+View Emitter::prepare_now(const std::string& recipe, const std::vector<View>& sources,
+                          const Maker& make) {
   const auto compute = [&] {
     Emitter once({target_.kernels, target_.options});
     once.set_label(label_);
@@ -130,7 +150,9 @@ View Emitter::prepare(const std::string& recipe, const std::vector<View>& source
       view.address.index = once.constant(program_.constants[view.address.index]).address.index;
     }
     once.add_output(make(once, views));
-    return execute(once.finish(), {}).front();
+    const Program program = once.finish();
+    for_each_step(program.steps, require_constant_arguments);
+    return execute(program, {}).front();
   };
   if (!target_.weights) return constant(compute());
 

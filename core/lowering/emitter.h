@@ -123,6 +123,7 @@ class Emitter {
   void add_reuse(const View& source, const View& result, bool is_copy);
   Block record(const Body& body);
   void count_inner_iteration();
+  View prepare_now(const std::string& recipe, const std::vector<View>& sources, const Maker& make);
   // The buffer that `view` covers exactly, in some order of axes, or null.
   ScratchBuffer* whole_buffer(const View& view);
 

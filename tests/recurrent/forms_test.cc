@@ -261,5 +261,18 @@ TEST(Recognition, FindsTheCellsOfExportedModels) {
   }
 }
 
+TEST(Forms, AConstantBiasMayMeetWeightsOfASymbolicSize) {
+  const std::string text = R"(g (float[2,1,1] x, float[1,2,H] r) => (y)
+      <float[1,2,1] w = {1, 2}, float[1,4] b = {1, 2, 3, 4}> {
+    y = RNN<hidden_size = 2>(x, w, r, b)
+  })";
+  const Feeds feeds{{"x", random_floats({2, 1, 1})}, {"r", random_floats({1, 2, 2})}};
+  const Data expected = run(text, feeds)[0];
+  for (const RecurrentForm form : {fused, loop}) {
+    EXPECT_TRUE(
+        matches(run(text, feeds, {.recurrent = form}, {.dims = {{"H", {1, 5}}}})[0], expected));
+  }
+}
+
 }  // namespace
 }  // namespace nnc::test
