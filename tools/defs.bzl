@@ -11,7 +11,12 @@ COPTS = ["-std=c++20", "-O1", "-Wall", "-Wextra", "-Werror"] + select({
         "-DNNC_ADDRESS_SANITIZER",
         "-DNNC_UNROLL=",  # Unrolled tiles take minutes to instrument.
     ],
-    "//tools:thread_sanitizer": ["-fsanitize=thread", "-gline-tables-only", "-DNNC_UNROLL="],
+    "//tools:thread_sanitizer": [
+        "-fsanitize=thread",
+        "-gline-tables-only",
+        "-DNNC_THREAD_SANITIZER",
+        "-DNNC_UNROLL=",
+    ],
     "//conditions:default": [],
 })
 

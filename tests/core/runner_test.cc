@@ -102,7 +102,7 @@ TEST(Runner, ARepeatedRunAllocatesNothing) {
   Runner runner(open(kLayers, layer_weights()));
   const Feeds feeds{{"x", random_floats({5, 4, 64})}};
   // State takes turns between two buffers, so the second run makes the last allocation.
-  runner.run(feeds);
+  EXPECT_GT(count_allocations([&] { runner.run(feeds); }), 0);
   runner.run(feeds);
   EXPECT_EQ(count_allocations([&] { runner.run(feeds); }), 0);
 }

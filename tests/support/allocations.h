@@ -1,4 +1,4 @@
-// Counts calls of operator new, which this library replaces.
+// Counts calls of operator new.
 #pragma once
 
 #include <functional>
