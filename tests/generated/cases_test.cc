@@ -162,6 +162,9 @@ class StackWatcher final : public Backend {
 };
 
 TEST(GeneratedStack, NoKernelGoesDeeperThanIsStated) {
+#ifdef NNC_ADDRESS_SANITIZER
+  GTEST_SKIP() << "the sanitizer pads every frame";
+#endif
   const auto backend = std::make_shared<const StackWatcher>();
   int measured = 0;
   Words folders = {onnx_suite_dir()};
