@@ -3,7 +3,7 @@
 # Speed comes from the kernels, which ask for -O2 themselves. The rest compiles sooner at -O1,
 # and tests sooner still at -O0.
 COPTS = ["-std=c++20", "-O1", "-Wall", "-Wextra", "-Werror"] + select({
-    # See .bazelrc. Dependencies are not instrumented, so both builds share their objects.
+    # See options.bazelrc. Dependencies are not instrumented, so both builds share their objects.
     "//tools:address_sanitizer": [
         "-fsanitize=address,undefined,fuzzer-no-link",
         "-fno-sanitize-recover=all",
