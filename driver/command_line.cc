@@ -37,6 +37,12 @@ class FlagGroup {
     app_.add_flag(name, value, help)->group(heading_);
   }
 
+  // CLI11's own negated flags show as `--name{false}` in the help.
+  void toggle_off(const std::string& name, bool& value, const std::string& help) {
+    const auto turn_off = [&value] { value = false; };
+    app_.add_flag_callback(name, turn_off, help)->group(heading_);
+  }
+
   template <class T>
   CLI::Option* value(const std::string& name, const std::string& placeholder, T& value,
                      const std::string& help) {
@@ -138,7 +144,7 @@ void add_execution_flags(CLI::App& app, Flags& flags) {
   add.value("--isa", "NAME", flags.isa, "A lower instruction set: baseline, avx2, avx512 or neon");
   add.number("--threads", options.threads, "Threads for one run (default 1)", 1, kMostThreads);
   add.number("--seed", options.seed, "For random inputs and operators (default 0)");
-  add.toggle("!--no-optimize", options.optimize, "Or -O0: runs no optimization passes");
+  add.toggle_off("--no-optimize", options.optimize, "Or -O0: runs no optimization passes");
 }
 
 void add_limit_flags(CLI::App& app, Limits& limits) {
