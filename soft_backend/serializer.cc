@@ -66,7 +66,7 @@ ParamsFile Serializer::finish(std::string_view program) && {
   std::memcpy(bytes_.data(), &header, sizeof header);
   header.checksum = params::checksum(data_of(bytes_), bytes_.size());
   std::memcpy(bytes_.data(), &header, sizeof header);
-  return {std::move(bytes_), header.fingerprint};
+  return {std::move(bytes_), header.fingerprint, header.checksum};
 }
 
 std::string as_string_literals(std::string_view bytes) {

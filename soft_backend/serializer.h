@@ -14,6 +14,7 @@ namespace nnc::soft_backend {
 struct ParamsFile {
   std::string bytes;
   std::uint64_t fingerprint = 0;
+  std::uint64_t checksum = 0;
 };
 
 class Serializer {

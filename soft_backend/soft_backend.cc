@@ -125,6 +125,7 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
   scope.texts["stack_bytes"] = std::to_string(code.stack_bytes);
   scope.texts["params_bytes"] = std::to_string(params.bytes.size());
   scope.texts["fingerprint"] = fmt::format("{:#018x}", params.fingerprint);
+  scope.texts["checksum"] = fmt::format("{:#018x}", params.checksum);
 
   steps.headers.insert({"soft_backend/support/params.h", "soft_backend/support/steps.h"});
   code.sources = write_sources(options, std::move(scope), std::move(steps.headers));

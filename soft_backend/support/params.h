@@ -63,10 +63,10 @@ inline std::uint64_t checksum(const unsigned char* file, std::size_t size) {
   return hash(file + kChecksumStart, size - kChecksumStart);
 }
 
-// Whether the file at `bytes` is the one with this size and fingerprint. More bytes may follow it.
+// Whether the file at `bytes` is the expected one. More bytes may follow it.
 template <class Status>
 Status check(const unsigned char* bytes, std::size_t size, std::size_t expected_size,
-             std::uint64_t fingerprint) {
+             std::uint64_t fingerprint, std::uint64_t expected_checksum) {
   if (bytes == nullptr || size == 0) return Status::truncated;
   if (reinterpret_cast<std::uintptr_t>(bytes) % kAlignment != 0) return Status::misaligned;
 
@@ -81,7 +81,9 @@ Status check(const unsigned char* bytes, std::size_t size, std::size_t expected_
   if (!same_size) return same_model ? Status::damaged : Status::wrong_model;
   if (size < expected_size) return same_model ? Status::truncated : Status::wrong_model;
   if (checksum(bytes, expected_size) != header.checksum) return Status::damaged;
-  return same_model ? Status::ok : Status::wrong_model;
+  if (!same_model) return Status::wrong_model;
+  // An edited file may have been given a checksum to match.
+  return header.checksum == expected_checksum ? Status::ok : Status::damaged;
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cstring>
 #include <random>
 #include <set>
 
@@ -31,7 +32,8 @@ Status verdict(const ParamsFile& expected, const std::string& bytes, int misalig
   Tensor memory(DType::uint8, {std::ssize(bytes) + kAlignment});
   unsigned char* const start = memory.as<unsigned char>().data() + misalignment;
   std::ranges::copy(bytes, start);
-  return params::check<Status>(start, bytes.size(), expected.bytes.size(), expected.fingerprint);
+  return params::check<Status>(start, bytes.size(), expected.bytes.size(), expected.fingerprint,
+                               expected.checksum);
 }
 
 std::string hex(std::string_view bytes) {
@@ -93,6 +95,16 @@ TEST(ParamsFile, EveryFlippedBitIsNamed) {
                                         : Status::damaged;
     EXPECT_EQ(verdict(file, bytes), expected) << bit;
   }
+}
+
+TEST(ParamsFile, AnEditIsDamageEvenWithAChecksumToMatch) {
+  const ParamsFile file = small_file();
+  std::string bytes = file.bytes;
+  bytes[sizeof(params::Header)] ^= 1;
+  const std::uint64_t checksum =
+      params::checksum(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
+  std::memcpy(&bytes[offsetof(params::Header, checksum)], &checksum, sizeof checksum);
+  EXPECT_EQ(verdict(file, bytes), Status::damaged);
 }
 
 TEST(ParamsFile, OtherWeightsOrStepsAreAnotherModel) {
