@@ -31,7 +31,13 @@ class Runtime(Peer):
         return Path(self.folder.name) / f"{id(case)}.onnx"
 
     def build(self, case: Case) -> None:
-        self.fixed_copy(case).write_bytes(case.with_fixed_shapes())
+        model = case.with_fixed_shapes()
+        try:
+            onnx.shape_inference.infer_shapes(model, strict_mode=True)
+        except onnx.shape_inference.InferenceError:
+            # Peers also infer the branches that these shapes never take, and would refuse them.
+            model = case.model.read_bytes()
+        self.fixed_copy(case).write_bytes(model)
 
     def start_up(self) -> None:
         self.load(self.trivial).run()
