@@ -4,10 +4,31 @@
 #include "core/lowering/lowering.h"
 
 namespace nnc {
+namespace {
+
+bool repeats_elements(const View& view) {
+  for (int axis = 0; axis < view.rank(); ++axis) {
+    if (view.strides[axis] == 0 && view.shape[axis] != 1) return true;
+  }
+  return false;
+}
+
+}  // namespace
 
 void Lowering::visit(const Dropout&) { result(input(0)); }
 
-void Lowering::visit(const Reshape& op) { result(emit_.reshape(input(0), op.shape)); }
+void Lowering::visit(const Reshape& op) {
+  const View& x = input(0);
+  const auto changed = std::ranges::mismatch(x.shape, op.shape).in1 - x.shape.begin();
+  const int innermost = static_cast<int>(std::ranges::find(x.strides, Dim(1)) - x.strides.begin());
+  if (innermost >= changed || !repeats_elements(x)) return result(emit_.reshape(x, op.shape));
+
+  // Upsampling has to copy, and its copy keeps the channels last.
+  Shape shape = op.shape;
+  std::rotate(shape.begin() + innermost, shape.begin() + innermost + 1, shape.end());
+  const View out = emit_.reshape(x.moved(innermost, x.rank() - 1), shape);
+  result(out.moved(out.rank() - 1, innermost));
+}
 
 void Lowering::visit(const Transpose& op) { result(input(0).transposed(op.permutation)); }
 

@@ -141,6 +141,16 @@ TEST(Optimization, AConvolutionComputesOnlyThePositionsThatAreKept) {
   }
 }
 
+TEST(Optimization, UpsamplingReadsChannelsThatLieLast) {
+  const auto y = run(R"(g (float[1,1,2,2] x) => (y) <float[4] scales = {1, 1, 2, 2}> {
+    channels_first = Transpose<perm = [0,3,1,2]>(x)
+    y = Resize(channels_first, , scales)
+  })",
+                     {{"x", floats({1, 1, 2, 2}, {1, 2, 3, 4})}});
+  EXPECT_TRUE(
+      matches(y[0], floats({1, 2, 2, 4}, {1, 1, 3, 3, 1, 1, 3, 3, 2, 2, 4, 4, 2, 2, 4, 4}), 0));
+}
+
 TEST(Optimization, AOneHotProductIsALookUp) {
   EXPECT_THAT(optimized(R"(
     g (float[40,1] x, float[3,5] w) => (float[] y) <float six = {6}, int32[3] all = {0, 1, 2}> {
