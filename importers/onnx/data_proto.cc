@@ -51,7 +51,7 @@ void write(const Data& data, onnx::OptionalProto& proto) {
 template <class Proto>
 NamedData parse_as(std::string_view bytes, std::string_view what, const Limits& limits) {
   Proto proto;
-  importer::parse_message(bytes, proto, what);
+  importer::parse_message({bytes}, proto, what);
   TensorReader reader(limits);
   return {proto.name(), read(proto, reader)};
 }

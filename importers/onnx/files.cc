@@ -50,7 +50,8 @@ FileContents map_file(std::FILE* file, std::size_t size) {
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file), 0);
   if (start == MAP_FAILED) system_failure("map");
   return {{static_cast<const char*>(start), size},
-          std::shared_ptr<void>(start, [size](void* mapped) { munmap(mapped, size); })};
+          std::shared_ptr<void>(start, [size](void* mapped) { munmap(mapped, size); }),
+          true};
 }
 
 FileContents read_stream(std::FILE* file) {
@@ -71,6 +72,10 @@ bool is_inside(const fs::path& file, const fs::path& folder) {
 }
 
 }  // namespace
+
+void FileContents::release(std::size_t offset, std::size_t size) const {
+  if (is_mapped) madvise(const_cast<char*>(bytes.data()) + offset, size, MADV_DONTNEED);
+}
 
 FileContents read_file(const std::string& path) {
   const auto close = [](std::FILE* file) { std::fclose(file); };

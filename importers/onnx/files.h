@@ -19,7 +19,11 @@ inline constexpr int kDeepestMessage = 1500;
 
 struct FileContents {
   std::string_view bytes;
-  std::shared_ptr<const void> owner;  // keeps `bytes` valid
+  std::shared_ptr<const void> owner{};  // keeps `bytes` valid
+  bool is_mapped = false;
+
+  // Lets the pages of a part that has been read leave memory. They come back if read again.
+  void release(std::size_t offset, std::size_t size) const;
 };
 
 // Maps a regular file, and reads a pipe. Errors do not repeat the path.

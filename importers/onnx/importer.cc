@@ -70,22 +70,22 @@ std::int64_t last_depth(const onnx::GraphProto& graph) {
   return 1 + last_depth(graph.node().rbegin()->attribute().rbegin()->g());
 }
 
-void parse_model(std::string_view bytes, onnx::ModelProto& proto) {
+void parse_model(const FileContents& file, onnx::ModelProto& proto) {
   // Three messages make a level, so the parser gives up soon after this.
   constexpr std::int64_t kDeepestGraph = kDeepestMessage / 3 - 10;
   try {
-    parse_message(bytes, proto, "an ONNX model");
+    parse_message(file, proto, "an ONNX model");
   } catch (const Error&) {
     if (last_depth(proto.graph()) <= kDeepestGraph) throw;
     over_limit("graphs nest more than {} deep, which no --max-nesting allows", kDeepestGraph);
   }
 }
 
-Model import_model(std::string_view bytes, const Limits& limits, ExternalFiles files) {
-  if (bytes.empty()) invalid("the file is empty");
+Model import_model(const FileContents& file, const Limits& limits, ExternalFiles files) {
+  if (file.bytes.empty()) invalid("the file is empty");
   onnx::ModelProto proto;
-  parse_model(bytes, proto);
-  if (!proto.has_graph()) refuse_message(bytes, "an ONNX model");
+  parse_model(file, proto);
+  if (!proto.has_graph()) refuse_message(file.bytes, "an ONNX model");
   if (proto.graph().output().empty()) invalid("the model's graph has no outputs");
   const Opsets opsets = model_opsets(proto);
 
@@ -113,11 +113,11 @@ Model import_model(std::string_view bytes, const Limits& limits, ExternalFiles f
 
 Model import_onnx(const std::string& path, const Limits& limits) {
   return within([&] { return printable(path); },
-                [&] { return import_model(read_file(path).bytes, limits, ExternalFiles(path)); });
+                [&] { return import_model(read_file(path), limits, ExternalFiles(path)); });
 }
 
 Model import_onnx_bytes(std::string_view bytes, const Limits& limits) {
-  return import_model(bytes, limits, {});
+  return import_model({bytes}, limits, {});
 }
 
 }  // namespace nnc

@@ -1,6 +1,7 @@
 #include "importers/onnx/tensor_proto.h"
 
 #include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include <bit>
 #include <charconv>
@@ -16,6 +17,28 @@ using onnx::TensorProto;
 static_assert(std::endian::native == std::endian::little, "ONNX stores little-endian elements");
 
 constexpr int kByteBits = 8;
+
+// Protobuf copies the weights out of a file, so the file must not stay in memory beside them.
+class ReleasingStream final : public google::protobuf::io::ZeroCopyInputStream {
+ public:
+  explicit ReleasingStream(const FileContents& file)
+      : file_(file), blocks_(file.bytes.data(), static_cast<int>(file.bytes.size()), kBlock) {}
+
+  bool Next(const void** data, int* size) override {
+    for (; released_ + kBlock <= ByteCount(); released_ += kBlock) file_.release(released_, kBlock);
+    return blocks_.Next(data, size);
+  }
+  void BackUp(int count) override { blocks_.BackUp(count); }
+  bool Skip(int count) override { return blocks_.Skip(count); }
+  std::int64_t ByteCount() const override { return blocks_.ByteCount(); }
+
+ private:
+  static constexpr int kBlock = 256 << 10;
+
+  const FileContents& file_;
+  google::protobuf::io::ArrayInputStream blocks_;
+  std::int64_t released_ = 0;
+};
 
 struct TypeCode {
   int code;
@@ -99,13 +122,13 @@ Tensor from_stored(std::string_view bytes, DType dtype, const Extents& extents) 
 
 // The same, but in place where the bytes already are the elements.
 Tensor from_kept(const FileContents& stored, DType dtype, const Extents& extents) {
-  const auto& [bytes, owner] = stored;
+  const std::string_view bytes = stored.bytes;
   const bool is_aligned = reinterpret_cast<std::uintptr_t>(bytes.data()) % element_size(dtype) == 0;
   if (bytes.empty() || is_packed(dtype) || dtype == DType::boolean || !is_aligned) {
     return from_stored(bytes, dtype, extents);
   }
   expect_stored_size(bytes.size(), dtype, extents);
-  return Tensor::borrow(dtype, extents, bytes.data(), owner);
+  return Tensor::borrow(dtype, extents, bytes.data(), stored.owner);
 }
 
 // The low `width` bytes of each value.
@@ -302,14 +325,14 @@ void refuse_message(std::string_view bytes, std::string_view what) {
   invalid("this is not {}, or it is truncated or damaged", what);
 }
 
-void parse_message(std::string_view bytes, google::protobuf::MessageLite& message,
+void parse_message(const FileContents& file, google::protobuf::MessageLite& message,
                    std::string_view what) {
-  if (bytes.size() >= kLongestMessage) refuse_message(bytes, what);
-  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const std::uint8_t*>(bytes.data()),
-                                                static_cast<int>(bytes.size()));
+  if (file.bytes.size() >= kLongestMessage) refuse_message(file.bytes, what);
+  ReleasingStream blocks(file);
+  google::protobuf::io::CodedInputStream stream(&blocks);
   stream.SetRecursionLimit(kDeepestMessage);
   if (!message.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage()) {
-    refuse_message(bytes, what);
+    refuse_message(file.bytes, what);
   }
 }
 

@@ -47,7 +47,7 @@ decltype(auto) within(const Place& place, const Action& action) {
 
 // Says what the bytes are, given that they are not `what`: "an ONNX model".
 [[noreturn]] void refuse_message(std::string_view bytes, std::string_view what);
-void parse_message(std::string_view bytes, google::protobuf::MessageLite& message,
+void parse_message(const FileContents& file, google::protobuf::MessageLite& message,
                    std::string_view what);
 
 }  // namespace nnc::importer
