@@ -15,7 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks import chart, emx, groups, nnc, report, runtimes
-from benchmarks.case import Case
+from benchmarks.case import ATOL, Case
 from benchmarks.engine import Engine
 from benchmarks.measure import measure
 from tools.workspace import ROOT
@@ -42,6 +42,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--engines", default=",".join(OURS | PEERS), help="default: %(default)s")
     add("--rounds", type=int, default=3, help="turns that each engine gets (default: 3)")
     add("--seconds", type=float, default=0.1, help="length of a turn (default: 0.1)")
+    add("--atol", type=float, default=ATOL, help="absolute tolerance (default: %(default)s)")
     add("--threads", type=int, default=1, help="for nnc, onnxruntime and openvino (default: 1)")
     add("--nnc", type=Path, default=ROOT / "bazel-bin/driver/nnc", help="the binary to time")
     add("--nnc-flags", default="", help="more flags for it, as in --nnc-flags='--isa avx2'")
@@ -98,7 +99,7 @@ def main() -> int:
         results[group] = {}
         for case in cases:
             print(f"Timing {case.name}", file=sys.stderr)
-            results[group][case.name] = measure(case, engines, args.rounds, args.seconds)
+            results[group][case.name] = measure(case, engines, args.rounds, args.seconds, args.atol)
         print(report.section(group, results[group], args.engines), flush=True)
 
     record = {

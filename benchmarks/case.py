@@ -79,7 +79,7 @@ class Case:
         del model.graph.value_info[:]
         return bytes(model.SerializeToString())
 
-    def mismatch(self, outputs: list[Array]) -> str | None:
+    def mismatch(self, outputs: list[Array], atol: float) -> str | None:
         """How the outputs differ from the expected ones, if they do."""
         if len(outputs) != len(self.expected):
             return f"{len(outputs)} outputs, expected {len(self.expected)}"
@@ -89,6 +89,6 @@ class Case:
             if expected.dtype.kind != "f":
                 if not np.array_equal(found, expected):
                     return f"output {i} differs"
-            elif not np.allclose(found, expected, RTOL, ATOL, equal_nan=True):
+            elif not np.allclose(found, expected, RTOL, atol, equal_nan=True):
                 return f"output {i} is off by up to {np.abs(found - expected).max():.2g}"
         return None

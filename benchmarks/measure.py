@@ -23,14 +23,16 @@ class Result:
         return statistics.median(values) if values else None
 
 
-def measure(case: Case, engines: list[Engine], rounds: int, seconds: float) -> dict[str, Result]:
+def measure(
+    case: Case, engines: list[Engine], rounds: int, seconds: float, atol: float
+) -> dict[str, Result]:
     results = {engine.name: Result() for engine in engines}
     with ExitStack() as stack:
         trials = {}
         for engine in engines:
             try:
                 trials[engine.name] = trial = stack.enter_context(engine.start(case))
-                if difference := case.mismatch(trial.outputs):
+                if difference := case.mismatch(trial.outputs, atol):
                     results[engine.name] = Result("wrong", difference)
             except RefusalError as error:
                 results[engine.name] = Result("refused", str(error))
