@@ -37,15 +37,23 @@ inline void pack_bytes(const PackBytesArgs& args) {
           args.columns - first < kBytePanelWidth ? args.columns - first : kBytePanelWidth;
       std::uint32_t sums[kBytePanelWidth] = {};
       for (Index k = 0; k < args.depth; row += kBytePanelWidth) {
-        __builtin_memset(row, 0, sizeof sums);
+        std::uint32_t words[kBytePanelWidth] = {};
         for (Index byte = 0; byte < kBytesPerWord && k < args.depth; ++byte, ++k) {
-          const Index start = group * args.strides[0] + k * args.strides[1];
-          for (Index i = 0; i < width; ++i) {
-            const std::uint32_t weight = args.weights[start + (first + i) * args.strides[2]] ^ flip;
-            row[i] |= weight << 8 * byte;
+          const Index start =
+              group * args.strides[0] + k * args.strides[1] + first * args.strides[2];
+          const auto add = [&](Index i, std::uint32_t weight) {
+            words[i] |= weight << static_cast<int>(8 * byte);
             sums[i] += weight;
+          };
+          if (width == kBytePanelWidth && args.strides[2] == 1) {  // which the compiler vectorizes
+            for (Index i = 0; i < kBytePanelWidth; ++i) add(i, args.weights[start + i] ^ flip);
+          } else {
+            for (Index i = 0; i < width; ++i) {
+              add(i, args.weights[start + i * args.strides[2]] ^ flip);
+            }
           }
         }
+        __builtin_memcpy(row, words, sizeof words);
       }
       __builtin_memcpy(row, sums, sizeof sums);
       row += kBytePanelWidth;
