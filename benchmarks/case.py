@@ -15,6 +15,10 @@ Array = NDArray[Any]
 RTOL = 1e-3
 ATOL = 1e-4
 
+TRIVIAL_MODEL = """
+    <ir_version: 8, opset_import: ["" : 17]>
+    trivial (float[1] x) => (float[1] y) { y = Relu(x) }"""
+
 
 def read_tensors(folder: Path, kind: str) -> list[Array]:
     """The files KIND_0.pb, KIND_1.pb and so on."""
@@ -36,6 +40,12 @@ class Case:
             tensor = onnx.numpy_helper.from_array(value, name)
             onnx.save_tensor(tensor, case.data_dir / f"input_{i}.pb")
         return case
+
+    @classmethod
+    def trivial(cls, folder: Path) -> "Case":
+        """What an engine spends on this case is its start-up, which no model is charged for."""
+        model = onnx.parser.parse_model(TRIVIAL_MODEL).SerializeToString()
+        return cls.write(folder, model, {"x": np.zeros(1, np.float32)})
 
     @property
     def name(self) -> str:

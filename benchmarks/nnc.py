@@ -1,5 +1,6 @@
 """nnc's two backends, driven through its command line."""
 
+import functools
 import json
 import shlex
 import tempfile
@@ -34,13 +35,23 @@ class Interpreter(Engine):
             self._call("run", case, "-o", folder, "--format", "pb")
             return read_tensors(Path(folder), "output")
 
+    def _bench(self, case: Case, seconds: float) -> dict[str, float]:
+        report: dict[str, float] = json.loads(
+            self._call("bench", case, "--seconds", str(seconds), "--json")
+        )
+        return report
+
+    @functools.cached_property
+    def _start_up_mib(self) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            return self._bench(Case.trivial(Path(folder)), 0.01)["memory_mib"]
+
     def _time(self, case: Case, seconds: float) -> Timing:
-        report = json.loads(self._call("bench", case, "--seconds", str(seconds), "--json"))
+        report = self._bench(case, seconds)
         if self.backend != "interpreter":
             return Timing(report["median_us"], report["p99_us"], None, None)
-        return Timing(
-            report["median_us"], report["p99_us"], report["load_ms"], report["memory_mib"]
-        )
+        memory_mib = max(report["memory_mib"] - self._start_up_mib, 0)
+        return Timing(report["median_us"], report["p99_us"], report["load_ms"], memory_mib)
 
     @contextmanager
     def start(self, case: Case) -> Iterator[Trial]:

@@ -12,10 +12,6 @@ import onnxruntime
 from benchmarks.case import Array, Case
 from benchmarks.engine import Loaded, Peer
 
-TRIVIAL_MODEL = """
-    <ir_version: 8, opset_import: ["" : 17]>
-    trivial (float[1] x) => (float[1] y) { y = Relu(x) }"""
-
 
 class Runtime(Peer):
     """A peer that is given the model with its shapes fixed, as nnc specializes for them too."""
@@ -23,8 +19,7 @@ class Runtime(Peer):
     def __init__(self, threads: int) -> None:
         super().__init__(threads)
         self.folder = tempfile.TemporaryDirectory()
-        model = onnx.parser.parse_model(TRIVIAL_MODEL).SerializeToString()
-        self.trivial = Case.write(Path(self.folder.name), model, {"x": np.zeros(1, np.float32)})
+        self.trivial = Case.trivial(Path(self.folder.name))
         self.build(self.trivial)
 
     def fixed_copy(self, case: Case) -> Path:
