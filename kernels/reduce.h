@@ -48,19 +48,28 @@ struct Partials {
   }
 };
 
-// Reduces `count` steps of `loop`, with the loops inside it. A reader's `add_run` adds up to
-// kLongestRun elements along the innermost loop to its kind of partial results.
+constexpr Index kMostRuns = 8;
+
+// A reader's `add_run` adds up to kLongestRun elements along the innermost loop to its kind of
+// partial results.
+template <class Reader, class T>
+NNC_INLINE void add_runs(const Reader& reader, typename Reader::Result& result, const Sweep& sweep,
+                         const T* x, Index runs, Index run) {
+  for (Index i = 0; i < runs; ++i) {
+    reader.add_run(result, x + i * sweep.stride(1, 0), sweep.stride(0, 0), run);
+  }
+}
+
+// Reduces `count` steps of `loop`, with the loops inside it.
 template <class Reader, class T>
 typename Reader::Result reduce_pairwise(const Reader& reader, const Sweep& sweep, const T* x,
                                         Index loop, Index count) {
-  constexpr Index kMostRuns = 8;
   while (count == 1 && loop > 0) count = sweep.extents[--loop];
   const Index run = loop == 0 ? count : sweep.extents[0];
   const Index runs = loop == 0 ? 1 : count;
   typename Reader::Result result;
   if (loop <= 1 && run <= Reader::kLongestRun && runs <= kMostRuns) {
-    for (Index i = 0; i < runs; ++i)
-      reader.add_run(result, x + i * sweep.stride(1, 0), sweep.stride(0, 0), run);
+    add_runs(reader, result, sweep, x, runs, run);
   } else {
     const Index half = (count + 1) / 2;
     result.add(reduce_pairwise(reader, sweep, x, loop, half));
@@ -78,6 +87,12 @@ template <class Reader, class T>
 NNC_INLINE typename Reader::Result reduce_all(const Reader& reader, const Sweep& sweep, Index size,
                                               const T* x) {
   if (size == 0) return {};
+  // A pool's window is less work than a call.
+  if (sweep.rank == 2 && sweep.extents[0] <= Reader::kLongestRun && sweep.extents[1] <= kMostRuns) {
+    typename Reader::Result result;
+    add_runs(reader, result, sweep, x, sweep.extents[1], sweep.extents[0]);
+    return result;
+  }
   return reduce_pairwise(reader, sweep, x, sweep.rank - 1, sweep.extents[sweep.rank - 1]);
 }
 
@@ -120,6 +135,18 @@ struct AdjacentReader {
       NNC_UNROLL
       for (int v = 0; v < kVectors; ++v) result.add(v, load(x + i * stride + v * kLanes));
     }
+  }
+};
+
+// The same for fewer than kLanes results.
+template <Fn kFn>
+struct RaggedReader {
+  using Result = Partials<kFn, Vec, 1>;
+  static constexpr Index kLongestRun = 32;
+  Index lanes;
+
+  NNC_INLINE void add_run(Result& result, const float* x, Index stride, Index n) const {
+    for (Index i = 0; i < n; ++i) result.add(0, load_partial(x + i * stride, lanes));
   }
 };
 
@@ -211,6 +238,12 @@ void reduce_across_vectors(const ReduceArgs& args) {
         store(out + i,
               finish(reduce_all(AdjacentReader<kFn, 1>{}, args.reduced, size, x + i).of[0]));
       }
+      if (i < columns) {
+        const Vec totals =
+            reduce_all(RaggedReader<kFn>{columns - i}, args.reduced, size, x + i).of[0];
+        store_partial(out + i, finish(totals), columns - i);
+      }
+      continue;
     }
     for (; i < columns; i += kLanes) {
       const Index lanes = columns - i < kLanes ? columns - i : kLanes;
