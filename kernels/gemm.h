@@ -202,6 +202,8 @@ struct ProductBlock {
 
 // Beside a longer sum, setting a tile up costs little.
 constexpr Index kLongestRepeatedSum = 128;
+// Longer rows go out to memory, which takes them faster one after another.
+constexpr Index kLongestRepeatedRow = 1024;
 
 // How many tiles to take at once from evenly spaced rows. Their results stay in L1.
 NNC_INLINE Index count_repeats(Index rows) {
@@ -238,7 +240,10 @@ void multiply_block(const GemmArgs<Weight>& args, const ProductBlock& block, Til
 
   const ProductLoops& rows = args.rows;
   const Index inner = rows.rank - 1;
-  const bool repeats = Tiles::can_repeat(block.columns) && rows.out[inner] == block.columns &&
+  const bool activates_later = activation.fn != Fn::Identity && !result.clamps;
+  const bool rows_suit = rows.out[inner] == block.columns ||
+                         (!activates_later && rows.out[inner] <= kLongestRepeatedRow);
+  const bool repeats = Tiles::can_repeat(block.columns) && rows_suit &&
                        factors.runs * factors.run_length <= kLongestRepeatedSum;
   factors.repeat_step = kTileRows * rows.a[inner];
   result.out_step = kTileRows * rows.out[inner];
@@ -259,9 +264,7 @@ void multiply_block(const GemmArgs<Weight>& args, const ProductBlock& block, Til
       row.advance();
     }
     Tiles::multiply(factors, weights, result, block.columns);
-    if (activation.fn != Fn::Identity && !result.clamps) {
-      activate_rows(activation, factors, result, block.columns);
-    }
+    if (activates_later) activate_rows(activation, factors, result, block.columns);
   }
 }
 
