@@ -210,8 +210,10 @@ TEST(Products, MatMulBroadcastsItsLeadingAxes) {
 TEST(Products, FullyConnectedAppliesItsEpilogue) {
   for_each_case(200, [](Case& c) {
     if (c.chance(8)) c.dtype = DType::float64;
-    const std::int64_t m = c.between(1, 14), k = c.pick({0, 3, 24, 61, 61, 2100});
-    const std::int64_t n = k > 100 ? c.pick({1, 3, 20, 70, 130}) : c.between(1, 150);
+    std::int64_t m = c.between(1, 14), k = c.pick({0, 3, 24, 61, 61, 2100});
+    std::int64_t n = k > 100 ? c.pick({1, 3, 20, 70, 130}) : c.between(1, 150);
+    // Tiles that repeat down many rows, in more than one block of columns.
+    if (c.chance(20)) std::tie(m, k, n) = std::tuple(c.between(12, 30), 128, c.pick({512, 530}));
     const FullyConnected op{c.chance(2), c.activation()};
     Array x = c.array({m, k}, {"m"});
     Array weights = c.array(op.transposed_weights ? Extents{n, k} : Extents{k, n});

@@ -51,6 +51,12 @@ TEST(Fourier, MatchesTheDefinitionAtEveryKindOfLength) {
   }
 }
 
+TEST(Fourier, AShorterLengthCutsTheSignal) {
+  const auto y = run("g (float[1, 5, 1] x) => (float y) <int64 n = {3}> { y = DFT(x, n) }",
+                     {{"x", floats({1, 5, 1}, {1, 2, 3, 4, 5})}});
+  EXPECT_TRUE(matches(y[0], plain_transform(floats({1, 3, 1}, {1, 2, 3}))));
+}
+
 TEST(Fourier, OneSideIsEnoughToGetARealSignalBack) {
   const auto model = parse_model(R"(g (float[2, T, 1] x) => (float y) {
     n = Shape<start = 1, end = 2>(x)

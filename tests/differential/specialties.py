@@ -30,7 +30,9 @@ def fourier(g: Graph, x: Value) -> Value:
             onesided=onesided,
         )
     axis = g.randrange(1, x.rank)
-    length = g.pick(None, g.ints(x.shortest(axis) + g.pick(0, 1, 7, 66)))
+    # ONNX Runtime is wrong where the length cuts the signal short.
+    longest = max(sample.shape[axis] for sample in x.samples)
+    length = g.pick(None, g.ints(longest + g.pick(0, 1, 7, 66)))
     if g.opset < 20:
         return g.op("DFT", signal, length, axis=axis, inverse=inverse, onesided=onesided)
     return g.op("DFT", signal, length, g.ints(axis), inverse=inverse, onesided=onesided)
@@ -138,7 +140,9 @@ def suppression(g: Graph, x: Value) -> Value:
     require(all(len(np.unique(sample)) == sample.size for sample in x.samples))
     boxes = g.constant(abs(g.reals([x.length(0), x.length(2), 4])))
     limits = [g.ints([g.pick(0, 2, 50)]), g.constant([g.random()]), g.pick(None, g.constant([0.2]))]
-    return to_float(g, g.op("NonMaxSuppression", boxes, x, *limits, center_point_box=g.pick(0, 1)))
+    chosen = g.op("NonMaxSuppression", boxes, x, *limits, center_point_box=g.pick(0, 1))
+    require(chosen.shape[0] != 1)  # which later steps would broadcast, and nnc refuses to
+    return to_float(g, chosen)
 
 
 def reals(g: Graph, count: int) -> list[float]:
