@@ -6,7 +6,6 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
 
 from benchmarks.case import Array, Case
@@ -26,13 +25,7 @@ class Runtime(Peer):
         return Path(self.folder.name) / f"{id(case)}.onnx"
 
     def build(self, case: Case) -> None:
-        model = case.with_fixed_shapes()
-        try:
-            onnx.shape_inference.infer_shapes(model, strict_mode=True)
-        except onnx.shape_inference.InferenceError:
-            # Peers also infer the branches that these shapes never take, and would refuse them.
-            model = case.model.read_bytes()
-        self.fixed_copy(case).write_bytes(model)
+        self.fixed_copy(case).write_bytes(case.with_fixed_shapes())
 
     def start_up(self) -> None:
         self.load(self.trivial).run()
@@ -41,13 +34,24 @@ class Runtime(Peer):
 class OnnxRuntime(Runtime):
     name = package = "onnxruntime"
 
-    def load(self, case: Case) -> Loaded:
+    def build(self, case: Case) -> None:
+        super().build(case)
+        try:
+            self._session(case)
+        except Exception:
+            # It also infers the branches that the fixed shapes never take, and may refuse those.
+            self.fixed_copy(case).write_bytes(case.model.read_bytes())
+
+    def _session(self, case: Case) -> onnxruntime.InferenceSession:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = self.threads
         options.inter_op_num_threads = 1
         options.log_severity_level = 4
         model = self.fixed_copy(case)
-        session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+
+    def load(self, case: Case) -> Loaded:
+        session = self._session(case)
         binding = session.io_binding()
         for name, value in case.inputs.items():
             binding.bind_cpu_input(name, value)
