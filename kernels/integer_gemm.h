@@ -234,9 +234,11 @@ class IntegerGemm {
                               columns.zero[v] * row_sums_[first_row + r] -
                               columns.centered_sum[v] * row_zeros_[first_row + r];
         Vec result = bit_cast<Vec>(total);
-        if (args_.scale)
+        // No float arithmetic may see an integer result: clang would add -0 to it, and flush it.
+        if (args_.scale) {
           result = __builtin_convertvector(bit_cast<IntVec>(total), Vec) * columns.scale[v];
-        if (args_.bias) result += columns.bias[v];
+          if (args_.bias) result += columns.bias[v];
+        }
         store_up_to(out, result, columns.count - v * kLanes);
       }
     }
