@@ -1,60 +1,36 @@
-#include "core/builder/branch.h"
-
+// Specializes an If: inlines the branch that is known to run, or types both.
 #include <algorithm>
+#include <variant>
 
-#include "core/builder/captures.h"
+#include "core/builder/control_flow.h"
 
 namespace nnc {
 namespace {
 
-struct TypedBranch {
-  Subgraph graph;
-  std::optional<Error> error{};  // why it does not fit these shapes; then it only fails
-};
-
-Exprs captured_values(const If& op, const Exprs& inputs) {
-  Exprs values(inputs.begin() + 1, inputs.end());
-  const bool uses_are_counted = !op.results.empty();
-  for (std::size_t i = 0; i < values.size() && uses_are_counted; ++i) {
-    if (op.then_branch->inputs[i]->uses + op.else_branch->inputs[i]->uses == 0) values[i] = {};
-  }
-  return values;
-}
+constexpr char kPinTheCondition[] =
+    ", so the condition must be known; pin the inputs with --shape, --dim or --freeze";
 
 // Exporters guard a branch with a test of the very shapes that it would not fit. So an ill-typed
-// branch is an error only when it is taken.
-TypedBranch type_branch(Builder& builder, const Graph& branch, const Captures& captures) {
+// branch is an error only when it is taken: it gets a graph that fails.
+TypedSubgraph type_branch(Builder& builder, const Graph& branch, const Captures& captures) {
   const auto body = [&](Builder& inner, const Exprs& parameters) {
     Exprs outputs = inner.inline_graph(branch, captures.inside(inner, parameters));
     for (const Expr& output : outputs) {
-      if (output.structure() != Structure::tensor) {
-        undecided("a branch gives a sequence or an optional, so its condition must be known");
-      }
+      if (output.structure() == Structure::tensor) continue;
+      undecided("a branch gives a sequence or an optional, so its condition must be known");
     }
     return outputs;
   };
-  try {
-    return {builder.subgraph(captures.input_types(), body)};
-  } catch (const Error& error) {
-    if (error.kind() != Error::Kind::invalid) throw;
-    const auto fail = [&](Builder& inner, const Exprs&) {
-      return inner.append(Assert{-1, Fault::bad_branch, error.what()}, {});
-    };
-    return {builder.subgraph(captures.input_types(), fail), error};
-  }
+  TypedSubgraph typed = try_subgraph(builder, captures.input_types(), body);
+  if (!typed.misfit || typed.misfit->kind() != Error::Kind::invalid) return typed;
+  typed.graph = builder.subgraph(captures.input_types(), [&](Builder& inner, const Exprs&) {
+    return inner.append(Assert{-1, Fault::bad_branch, typed.misfit->what()}, {});
+  });
+  return typed;
 }
 
-Type merge_types(Builder& builder, const Value& a, const Value& b, const Type* earlier) {
-  if (a.type.dtype != b.type.dtype) invalid("the branches give {} and {}", a.type, b.type);
-  if (earlier) return *earlier;  // other nodes refer to its symbols
-  if (a.type == b.type) return a.type;
-  // With samples, deciding the condition keeps every shape concrete.
-  if (a.type.shape.size() != b.type.shape.size() || builder.context().sampled) {
-    undecided(
-        "the branches give {} and {}, so the condition must be known; pin the inputs with "
-        "--shape, --dim or --freeze",
-        a.type, b.type);
-  }
+// A size in which the branches differ is a new symbol.
+Type merge_types(Builder& builder, const Value& a, const Value& b) {
   Type merged = a.type;
   for (std::size_t axis = 0; axis < merged.shape.size(); ++axis) {
     if (a.type.shape[axis] == b.type.shape[axis]) continue;
@@ -67,24 +43,34 @@ Type merge_types(Builder& builder, const Value& a, const Value& b, const Type* e
   return merged;
 }
 
-Exprs emit_undecided(Builder& builder, const If& op, const Exprs& inputs) {
-  const Captures captures(captured_values(op, inputs));
-  const TypedBranch first = type_branch(builder, *op.then_branch, captures);
-  const TypedBranch second = type_branch(builder, *op.else_branch, captures);
-  if (first.error && second.error) throw Error(*first.error);
-  if (Trace* trace = builder.context().trace) trace->failed_node = nullptr;
+// The results of an If with both its branches, or why its condition must be known.
+std::variant<Exprs, Error> keep_branches(Builder& builder, const If& op, const Exprs& inputs) {
+  const bool is_typed = !op.results.empty();  // then other nodes refer to its symbols
+  const Exprs outer = rest(inputs, 1);
+  const Captures captures(is_typed ? used(outer, {&*op.then_branch, &*op.else_branch}) : outer);
+  const TypedSubgraph first = type_branch(builder, *op.then_branch, captures);
+  if (!first.graph) return *first.misfit;
+  const TypedSubgraph second = type_branch(builder, *op.else_branch, captures);
+  if (!second.graph) return *second.misfit;
+  if (first.misfit && second.misfit) return *first.misfit;
+  forget_failure(builder);
 
   const auto& a = (first.graph->outputs.empty() ? second : first).graph->outputs;
   const auto& b = (second.graph->outputs.empty() ? first : second).graph->outputs;
   if (a.size() != b.size()) invalid("the branches give {} and {} outputs", a.size(), b.size());
-  If typed{first.graph, second.graph};
-  for (std::size_t i = 0; i < a.size(); ++i) {
-    typed.results.push_back(
-        merge_types(builder, *a[i], *b[i], op.results.empty() ? nullptr : &op.results[i]));
+  If typed{first.graph, second.graph, op.results};
+  for (std::size_t i = 0; i < a.size() && !is_typed; ++i) {
+    const Type& one = a[i]->type;
+    const Type& other = b[i]->type;
+    const std::string both = fmt::format("the branches give {} and {}", one, other);
+    if (one.dtype != other.dtype) return Error(Error::Kind::invalid, both);
+    // With samples, deciding the condition keeps every shape concrete.
+    if (one.shape.size() != other.shape.size() || (one != other && builder.context().sampled)) {
+      return Error(Error::Kind::undecided, both + kPinTheCondition);
+    }
+    typed.results.push_back(merge_types(builder, *a[i], *b[i]));
   }
-  Exprs operands = captures.inputs();
-  operands.insert(operands.begin(), inputs[0]);
-  return builder.append(typed, operands);
+  return builder.append(typed, Exprs{inputs[0]} + captures.inputs());
 }
 
 }  // namespace
@@ -97,19 +83,14 @@ Exprs emit_if(Builder& builder, const If& op, const Exprs& inputs) {
   const bool defines_symbols =
       !std::ranges::all_of(op.results, [](const Type& type) { return is_constant(type.shape); });
   if (!condition.constant() || defines_symbols) {
-    try {
-      return emit_undecided(builder, op, inputs);
-    } catch (const Error& error) {
-      // With samples, even two ill-typed branches are better reported for the one that is taken.
-      const bool may_decide =
-          error.kind() == Error::Kind::undecided || error.kind() == Error::Kind::invalid;
-      if (!may_decide || !builder.has_samples()) throw;
-      if (Trace* trace = builder.context().trace) trace->failed_node = nullptr;
-    }
+    const auto kept = keep_branches(builder, op, inputs);
+    if (const Exprs* results = std::get_if<Exprs>(&kept)) return *results;
+    // With samples, even two ill-typed branches are better reported for the one that is taken.
+    if (!builder.has_samples()) throw Error(std::get<Error>(kept));
+    forget_failure(builder);
   }
   const bool is_true = builder.decide_integers(condition)[0] != 0;
-  return builder.inline_graph(is_true ? *op.then_branch : *op.else_branch,
-                              {inputs.begin() + 1, inputs.end()});
+  return builder.inline_graph(is_true ? *op.then_branch : *op.else_branch, rest(inputs, 1));
 }
 
 }  // namespace nnc

@@ -4,8 +4,7 @@
 #include <algorithm>
 
 #include "core/analysis/shape_inference.h"
-#include "core/builder/branch.h"
-#include "core/builder/loop.h"
+#include "core/builder/control_flow.h"
 #include "core/builder/shortcuts.h"
 
 namespace nnc {

@@ -1,5 +1,4 @@
-// Specializes a Loop. It stays a loop if its body has one type for all iterations, and is unrolled
-// if not: where carried shapes vary, sequences are carried, or the iteration decides a shape.
+// Loops, for the passes and recipes that make or rewrite them.
 #pragma once
 
 #include <set>
@@ -8,8 +7,6 @@
 #include "core/builder/builder.h"
 
 namespace nnc {
-
-Exprs emit_loop(Builder& builder, const Loop& loop, const Exprs& inputs);
 
 // The symbols that get their value inside a specialized body.
 std::set<std::string> local_symbols(const Graph& body);

@@ -1,14 +1,10 @@
-#include "core/builder/captures.h"
+#include "core/builder/control_flow.h"
+
+#include <algorithm>
+
+#include "core/builder/match.h"
 
 namespace nnc {
-namespace {
-
-const Op* known_dims_op(const Expr& value) {
-  const Node* producer = value.value()->producer;
-  return producer && producer->op.as<DimValues>() ? &producer->op : nullptr;
-}
-
-}  // namespace
 
 Captures::Captures(Exprs values) : values_(std::move(values)) {
   for (const Expr& value : values_) collect(value);
@@ -18,7 +14,7 @@ void Captures::collect(const Expr& value) {
   if (!value || value.structure() == Structure::none) return;
   if (value.structure() == Structure::sequence) {
     for (const Expr& element : value.elements()) collect(element);
-  } else if (!value.constant() && !known_dims_op(value)) {
+  } else if (!value.constant() && !made_by<DimValues>(value)) {
     if (positions_.emplace(value.value(), inputs_.size()).second) inputs_.push_back(value);
   }
 }
@@ -46,8 +42,30 @@ Expr Captures::translate(Builder& inner, const Expr& value, const Exprs& paramet
     return inner.sequence(value.dtype(), elements);
   }
   if (const Tensor* tensor = value.constant()) return inner.constant(*tensor);
-  if (const Op* op = known_dims_op(value)) return inner.emit(*op, {});
+  if (const auto* dims = made_by<DimValues>(value)) return inner.emit(*dims, {});
   return parameters[positions_.at(value.value())];
+}
+
+Exprs used(Exprs values, const std::vector<const Graph*>& subgraphs) {
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const auto uses = [&](const Graph* graph) { return graph->inputs.rbegin()[i]->uses > 0; };
+    if (std::ranges::none_of(subgraphs, uses)) values.rbegin()[i] = {};
+  }
+  return values;
+}
+
+TypedSubgraph try_subgraph(Builder& builder, const std::vector<Type>& inputs,
+                           const std::function<Exprs(Builder&, const Exprs&)>& body) {
+  try {
+    return {.graph = builder.subgraph(inputs, body)};
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::invalid && error.kind() != Error::Kind::undecided) throw;
+    return {.misfit = error};
+  }
+}
+
+void forget_failure(Builder& builder) {
+  if (Trace* trace = builder.context().trace) trace->failed_node = nullptr;
 }
 
 }  // namespace nnc
