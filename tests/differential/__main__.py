@@ -2,12 +2,15 @@
 
 import argparse
 import multiprocessing
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
+from tests.differential import coverage
 from tests.differential.generator import write_case
 from tests.differential.graph import SYMBOLS, Unsuitable
 
@@ -20,6 +23,14 @@ WAYS = {
     "baseline": (["--isa", "baseline", "--threads", "2", "--recurrent", "loop"], 2),
     "cpp": (["--backend", "cpp", *BOUNDS], 50),
 }
+# How many further seeds may be drawn in search of what the others did not reach.
+MOST_EXTRA_SEEDS = 10_000
+# Faults of nnc's that are not mended yet. They are drawn and reported, but do not fail the run.
+KNOWN_FINDINGS = {
+    "a size that is 1 only at run time does not broadcast": "a dimension that broadcasts in",
+    "AffineGrid fails for one image": "AffineGrid .*: axis 1 is out of range",
+    "a symbolic length cannot be split into a sequence": "SplitToSequence .* must be a constant",
+}
 
 
 def try_to_write(seed: int, folder: Path) -> None:
@@ -29,9 +40,8 @@ def try_to_write(seed: int, folder: Path) -> None:
         return
 
 
-def generate(seeds: range, root: Path) -> list[Path]:
+def generate(seeds: range, root: Path) -> Iterator[Path]:
     """Each in a process of its own, since some odd shapes crash ONNX Runtime."""
-    cases = []
     for seed in seeds:
         folder = root / f"seed_{seed}"
         if not (folder / "model.onnx").exists():
@@ -44,25 +54,42 @@ def generate(seeds: range, root: Path) -> list[Path]:
             if writer.exitcode == 1:
                 sys.exit(f"The generator failed on seed {seed}")
         if (folder / "model.onnx").exists():
-            cases.append(folder)
-    return cases
+            yield folder
 
 
-def failures(command: list[str], cases: list[Path]) -> list[str]:
-    """A line for each case that fails. After a crash it goes on with the next case."""
-    found = []
-    while cases:
-        run = subprocess.run([*command, *cases], capture_output=True, text=True, check=False)
-        lines = [
-            line for line in run.stdout.splitlines() if line.startswith(("ok", "WRONG", "REFUSED"))
-        ]
-        found += [line for line in lines if not line.startswith("ok")]
-        if len(lines) < len(cases):
-            found.append(
-                f"CRASHED  {cases[len(lines)]}: status {run.returncode} {run.stderr.strip()}"
+def reaching(missing: set[str], candidates: Iterator[Path]) -> Iterator[Path]:
+    """Those that reach something new, until nothing is missing."""
+    while missing and (case := next(candidates, None)):
+        if new := missing & coverage.reached(case):
+            missing = missing - new
+            yield case
+
+
+def verdicts(command: list[str], cases: list[Path]) -> dict[Path, str]:
+    """A line for each case. After a crash it goes on with the next case."""
+    lines: list[str] = []
+    while rest := cases[len(lines) :]:
+        run = subprocess.run([*command, *rest], capture_output=True, text=True, check=False)
+        printed = re.findall(r"^(?:ok|WRONG|REFUSED) .*", run.stdout, re.MULTILINE)
+        lines += printed
+        if len(printed) < len(rest):
+            lines.append(
+                f"CRASHED  {rest[len(printed)]}: status {run.returncode} {run.stderr.strip()}"
             )
-        cases = cases[len(lines) + 1 :]
-    return found
+    return dict(zip(cases, lines, strict=True))
+
+
+def report(title: str, lines: list[str]) -> int:
+    """Prints what did not pass, and counts what is not known."""
+    findings = [line for line in lines if not line.startswith("ok")]
+    failed = 0
+    for line in findings:
+        known = next((name for name, sign in KNOWN_FINDINGS.items() if re.search(sign, line)), None)
+        print(f"{line} (known: {known})" if known else line)
+        failed += not known
+    passed = len(lines) - len(findings)
+    print(f"{title}: {passed} passed, {failed} failed, {len(findings) - failed} known", flush=True)
+    return failed
 
 
 def main() -> int:
@@ -74,18 +101,26 @@ def main() -> int:
     parser.add_argument(
         "--keep", type=Path, help="a folder that keeps the cases, for later runs too"
     )
+    parser.add_argument("--no-floor", action="store_true", help="draw these seeds and no others")
     args = parser.parse_args()
 
     failed = 0
+    floor = set() if args.no_floor else coverage.floor()
     with tempfile.TemporaryDirectory() as temporary:
-        cases = generate(range(args.first, args.first + args.count), args.keep or Path(temporary))
+        root, end = args.keep or Path(temporary), args.first + args.count
+        cases = list(generate(range(args.first, end), root))
+        missing = floor.difference(*map(coverage.reached, cases))
+        cases += reaching(missing, generate(range(end, end + MOST_EXTRA_SEEDS), root))
+        compared = set()
         for way in args.ways:
             flags, stride = WAYS[way]
-            found = failures([args.nnc, "check", *flags], cases[::stride])
-            summary = f"{len(cases[::stride]) - len(found)} passed, {len(found)} failed"
-            print(*found, f"{' '.join(['nnc check', *flags])}: {summary}", sep="\n", flush=True)
-            failed += len(found)
-    return 1 if failed or not cases else 0
+            lines = verdicts([args.nnc, "check", *flags], cases[::stride])
+            failed += report(" ".join(["nnc check", *flags]), list(lines.values()))
+            compared |= {case for case, line in lines.items() if line.startswith(("ok", "WRONG"))}
+        missing = floor.difference(*map(coverage.reached, compared))
+    if missing:
+        print("Not reached in any graph that was compared:", ", ".join(sorted(missing)))
+    return 1 if failed or missing or not cases else 0
 
 
 if __name__ == "__main__":

@@ -42,9 +42,8 @@ def activation(g: Graph, x: Value) -> Value:
         )
     if kind == 3:
         return g.op("Gelu", x, approximate=g.pick("none", "tanh"))
-    names = (
-        "Sigmoid Tanh Softplus Softsign HardSwish Mish Erf Abs Neg Sin Cos Atan Asinh Exp Identity"
-    )
+    names = """Sigmoid Tanh Softplus Softsign HardSwish Swish Mish Erf Abs Neg Sin Cos Atan Asinh
+        Exp Identity Dropout"""
     return g.op(g.choice(names.split()), x)
 
 
@@ -62,8 +61,7 @@ def spelled_out(g: Graph, x: Value) -> Value:
         )
     if kind == 2:
         return g.op("Mul", x, g.op("HardSigmoid", x, alpha=g.pick(1 / 6, 0.2)))
-    axes = g.ints([g.pick(-1, -1, g.axis(x))])
-    require(not x.is_empty)
+    axes = g.ints([g.pick(-1, -1, g.axis(x)) % x.rank])
     centered = g.op("Sub", x, g.op("ReduceMean", x, axes)) if g.chance(0.7) else x
     variance = g.op("ReduceMean", g.op("Pow", centered, g.constant(2)), axes)
     y = g.op("Div", centered, g.op("Sqrt", g.op("Add", variance, g.constant(g.choice(EPSILONS)))))
@@ -77,6 +75,14 @@ def of_positive(g: Graph, x: Value) -> Value:
     if kind == "Div":
         return g.op("Div", x, positive(g, partner(g, x)))
     return g.op(kind, positive(g, x))
+
+
+def of_small(g: Graph, x: Value) -> Value:
+    """Functions that are steep or undefined away from zero."""
+    small = g.op("Mul", g.op("Sin", x), g.constant(0.8))
+    if g.chance(0.15):
+        return g.op("Acosh", g.op("Add", small, g.constant(2)))
+    return g.op(g.pick("Acos", "Asin", "Atanh", "Cosh", "Sinh", "Tan"), small)
 
 
 def with_weights(g: Graph, x: Value) -> Value:
@@ -139,8 +145,11 @@ def through_another_type(g: Graph, x: Value) -> Value:
 
 
 def reduction(g: Graph, x: Value) -> Value:
-    kind = g.pick("Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSumExp")
-    require(kind == "Sum" or not x.is_empty)
+    kind = g.pick(
+        "Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSum", "LogSumExp"
+    )
+    x = positive(g, x) if kind == "LogSum" else x
+    require(kind != "Mean" or not x.is_empty)  # the mean of nothing is undefined
     axes = g.axes(x) if g.chance(0.9) else None
     if axes and 0 in x.shape:  # ONNX Runtime misreads an empty tensor's negative axes
         axes = [axis % x.rank for axis in axes]
@@ -163,7 +172,7 @@ def batch_norm(g: Graph, x: Value) -> Value:
 
 def normalization(g: Graph, x: Value) -> Value:
     epsilon = g.choice(EPSILONS)
-    kind = g.randrange(4)
+    kind = g.randrange(8)
     if kind == 0:
         channels = [x.length(1)]
         return g.op(
@@ -171,8 +180,22 @@ def normalization(g: Graph, x: Value) -> Value:
         )
     if kind == 1:
         return g.op("LRN", x, size=g.pick(1, 3, 5), alpha=0.3, beta=g.pick(0.75, 0.4))
+    if kind == 2:
+        require(g.opset >= 21)  # before, it was deprecated
+        groups = g.pick(1, x.length(1), 2)
+        require(groups and x.shape[1] % groups == 0)
+        scale, bias = (g.weights([x.shape[1]]) for _ in range(2))
+        return g.op("GroupNormalization", x, scale, bias, num_groups=groups, epsilon=epsilon)
+    if kind == 3:
+        return g.op("LpNormalization", positive(g, x), axis=g.axis(x), p=g.pick(1, 2))
+    if kind == 4:  # it has no epsilon, so it needs a variance
+        axes = sorted(axis % x.rank for axis in g.axes(x))
+        require(not x.is_empty and all(s.std(tuple(axes)).min() > 0.3 for s in x.samples))
+        return g.op("MeanVarianceNormalization", x, axes=axes)
     axis = g.pick(-1, g.axis(x))
     shape = [x.length(i) for i in range(axis % x.rank, x.rank)]
+    if kind == 5:
+        return g.op("RMSNormalization", x, g.weights(shape), axis=axis, epsilon=epsilon)
     return g.op(
         "LayerNormalization",
         x,
@@ -188,13 +211,14 @@ EPILOGUES: tuple[Step, ...] = (activation, activation, with_weights, batch_norm,
 STEPS: tuple[Step, ...] = (
     *EPILOGUES,
     of_positive,
-    with_jumps,
-    with_jumps,
+    of_small,
+    *[with_jumps] * 4,
     through_integers,
     through_another_type,
     reduction,
     reduction,
     softmax,
     running_sum,
+    normalization,
     normalization,
 )

@@ -2,10 +2,26 @@
 
 from pathlib import Path
 
-from tests.differential import arithmetic, layers, movement, specialties
-from tests.differential.graph import Graph, Step, Value, require
+from tests.differential import (
+    arithmetic,
+    control,
+    layers,
+    movement,
+    quantized,
+    rarities,
+    specialties,
+)
+from tests.differential.graph import Graph, Step, Value, names_read, require
 
-FAMILIES = {movement.STEPS: 7, layers.STEPS: 7, arithmetic.STEPS: 4, specialties.STEPS: 2}
+FAMILIES = {
+    movement.STEPS: 7,
+    layers.STEPS: 7,
+    arithmetic.STEPS: 5,
+    specialties.STEPS: 2,
+    control.STEPS: 2,
+    rarities.STEPS: 3,
+    quantized.STEPS: 2,
+}
 MOST_STEPS = 7
 ATTEMPTS = 4  # to find attributes of one step that suit a value
 
@@ -55,7 +71,7 @@ def write_case(seed: int, folder: Path) -> None:
         if g.chance(0.2):
             extend((join_with(values[:-1]),), values[-1])
 
-    used = {name for node in g.nodes for name in node.input}
+    used = names_read(g.nodes)
     g.write_case(
         folder, [y for y in values if y is values[-1] or y.name not in used or g.chance(0.1)]
     )

@@ -1,7 +1,8 @@
 """A random graph under construction. ONNX Runtime computes each node as it is added."""
 
 import random
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import numpy.typing as npt
 import onnx
+import onnx.parser
 import onnxruntime
 from onnx import helper, numpy_helper
 
@@ -31,7 +33,11 @@ EXACT_OPERATORS = frozenset(
 )
 IR_VERSION = 10
 ML_DOMAIN = "ai.onnx.ml"
+MICROSOFT_DOMAIN = "com.microsoft"
 FATAL_ONLY = 4
+# What is noted of a node, for the coverage floor.
+EMPTY = "an empty operand"
+ONE_BROADCASTS = "a size that is 1 at run time broadcasts"
 
 onnxruntime.set_default_logger_severity(FATAL_ONLY)
 
@@ -80,11 +86,19 @@ def declare(name: str, like: Array, shape: Sequence[int | str] | None = None) ->
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(like.dtype), shape)
 
 
+def names_read(nodes: Iterable[onnx.NodeProto]) -> set[str]:
+    """By these nodes and their subgraphs."""
+    names: set[str] = set()
+    for node in nodes:
+        names.update(node.input, *(names_read(attribute.g.node) for attribute in node.attribute))
+    return names
+
+
 class Graph(random.Random):
     def __init__(self, seed: int) -> None:
         super().__init__(seed)
         self.numbers = np.random.default_rng(seed)
-        self.opset = self.randint(18, 21)
+        self.opset = self.pick(18, 19, 20, 21, 22, 23, 24, 24, 24)
         self.sizes = [
             {name: self.randint(1, bound) for name, bound in SYMBOLS.items()}
             for _ in range(DATA_SETS)
@@ -171,17 +185,36 @@ class Graph(random.Random):
         )
         given = list(dict.fromkeys(x for x in inputs if x))
         exact = op_type in EXACT_OPERATORS and all(x.exact for x in given)
+        return self.add([node], given, exact)
+
+    def text(self, source: str, **inputs: Value) -> Value:
+        """Nodes in ONNX's text format. `$name` is one of `inputs`, or else a new value."""
+        prefix = self.fresh_name()
+        names = {key: value.name for key, value in inputs.items()}
+        source = re.sub(r"\$(\w+)", lambda m: names.get(m[1], f"{prefix}_{m[1]}"), source)
+        nodes = onnx.parser.parse_graph(f"step () => () {{ {source} }}").node
+        return self.add(list(nodes), list(dict.fromkeys(inputs.values())), exact=False)[-1]
+
+    def note(self, y: Value, feature: str) -> Value:
+        """Of the last node, which gave y."""
+        self.nodes[-1].doc_string += feature + "\n"
+        return y
+
+    def add(self, nodes: list[onnx.NodeProto], inputs: list[Value], exact: bool) -> list[Value]:
+        """Gives the outputs of the last node."""
         results = []
-        for name, samples in zip(names, self.evaluate(node, given), strict=True):
+        for name, samples in zip(nodes[-1].output, self.evaluate(nodes, inputs), strict=True):
             is_real = samples[0].dtype.kind == "f"
             require(all(sample.size <= MOST_ELEMENTS for sample in samples))
             require(not is_real or all(np.all(abs(sample) <= LARGEST_VALUE) for sample in samples))
             require(len({sample.ndim for sample in samples}) == 1)
             results.append(Value(name, samples, exact or not is_real))
-        self.nodes.append(node)
+        self.nodes += nodes
+        if any(x.is_empty for x in inputs):
+            self.note(results[0], EMPTY)
         return results
 
-    def evaluate(self, node: onnx.NodeProto, inputs: list[Value]) -> list[list[Array]]:
+    def evaluate(self, nodes: list[onnx.NodeProto], inputs: list[Value]) -> list[list[Array]]:
         """Each output's samples. What ONNX Runtime refuses is unsuitable."""
         options = onnxruntime.SessionOptions()
         options.log_severity_level = FATAL_ONLY
@@ -191,8 +224,8 @@ class Graph(random.Random):
             declare(x.name, x.samples[0], ["?" + x.name + str(i) for i in range(x.rank)])
             for x in inputs
         ]
-        outputs = [onnx.ValueInfoProto(name=name) for name in node.output]
-        model = self.model(helper.make_graph([node], "node", declared, outputs))
+        outputs = [onnx.ValueInfoProto(name=name) for name in nodes[-1].output]
+        model = self.model(helper.make_graph(nodes, "step", declared, outputs))
         try:
             session = onnxruntime.InferenceSession(model.SerializeToString(), options)
             runs = [
@@ -214,11 +247,12 @@ class Graph(random.Random):
     # ---- Files
 
     def model(self, graph: onnx.GraphProto) -> onnx.ModelProto:
-        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid(ML_DOMAIN, 3)]
+        versions = {"": self.opset, ML_DOMAIN: 3 if self.opset < 21 else 5, MICROSOFT_DOMAIN: 1}
+        opsets = [helper.make_opsetid(*version) for version in versions.items()]
         return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
 
     def write_case(self, folder: Path, outputs: list[Value]) -> None:
-        used = {name for node in self.nodes for name in node.input} | {y.name for y in outputs}
+        used = names_read(self.nodes) | {y.name for y in outputs}
         inputs = [x for x in self.inputs if x.name in used]
         graph = helper.make_graph(
             self.nodes,

@@ -34,12 +34,12 @@ def gemm(g: Graph, x: Value) -> Value:
     depth, width = x.length(1 - trans_a), g.length()
     weights = g.weights([width, depth] if trans_b else [depth, width], depth)
     bias = g.maybe_weights(g.pick([width], [1, width], [1], []))
-    alpha, beta = (g.pick(1.0, 0.5), g.pick(1.0, 1.0, 0.0, -2.0)) if depth else (1.0, 1.0)
+    alpha, beta = g.pick(1.0, 0.5), g.pick(1.0, 1.0, 0.0, -2.0)
     return g.op("Gemm", x, weights, bias, transA=trans_a, transB=trans_b, alpha=alpha, beta=beta)
 
 
 def einsum(g: Graph, x: Value) -> Value:
-    require(0 < x.rank < 5 and not x.is_empty)
+    require(0 < x.rank < 5)
     sizes = dict(zip("abcd", x.shape, strict=False))
     fixed = [label for axis, label in enumerate(sizes) if x.is_fixed(axis)]
     terms, operands = ["".join(sizes)], [x]
@@ -95,7 +95,7 @@ def conv(g: Graph, x: Value) -> Value:
 
 
 def residual_conv(g: Graph, x: Value) -> Value:
-    require(3 <= x.rank <= 5 and not x.is_empty)
+    require(3 <= x.rank <= 5)
     channels, size, axes = x.length(1), g.pick(1, 3), x.rank - 2
     weights = g.weights([channels, channels] + [size] * axes, channels * size**axes)
     y = g.op("Conv", x, weights, g.maybe_weights([channels]), pads=[size // 2] * 2 * axes)
@@ -118,7 +118,7 @@ def pool(g: Graph, x: Value) -> Value:
     kind = g.pick("MaxPool", "AveragePool", "LpPool")
     attributes = window(g, x, dilates=kind == "MaxPool" or g.opset >= 19)
     if g.chance(0.15):
-        return g.op(g.pick("GlobalAveragePool", "GlobalMaxPool"), x)
+        return g.op(g.pick("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool"), x)
     attributes["ceil_mode"] = g.pick(0, 1) if "pads" in attributes else None
     if kind == "AveragePool":
         attributes["count_include_pad"] = g.pick(0, 1)
@@ -137,7 +137,6 @@ def resize(g: Graph, x: Value) -> Value:
     scales = [
         g.pick(0.5, 1, 2, 4) if mode == "nearest" else g.pick(0.5, 1, 1.5, 2) for _ in range(2)
     ]
-    require(all(x.shortest(2 + i) * scale >= 2 for i, scale in enumerate(scales)))
     require(
         all(
             (s.shape[2 + i] * scales[i]).is_integer()
@@ -173,7 +172,7 @@ def recurrent(g: Graph, x: Value) -> Value:
         None,
     ]
     if x.is_fixed(1) and g.chance(0.3):
-        inputs[-1] = g.constant(g.numbers.integers(1, x.shortest(0) + 1, x.shape[1]), np.int32)
+        inputs[-1] = g.constant(g.numbers.integers(0, x.shortest(0) + 1, x.shape[1]), np.int32)
     states = 2 if kind == "LSTM" else 1
     inputs += [
         g.maybe_weights([ways, x.shape[1], hidden]) if x.is_fixed(1) else None

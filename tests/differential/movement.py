@@ -78,7 +78,7 @@ def pad(g: Graph, x: Value) -> Value:
     mode = g.pick("constant", "constant", "reflect", "edge", "wrap")
     axes = list(range(2, x.rank)) if x.rank > 2 and g.chance() else g.axes(x)
     require(mode != "wrap" or g.opset >= 19)
-    require(all(x.shortest(axis) > 0 for axis in range(x.rank)))
+    require(mode == "constant" or not x.is_empty)
     least = -1 if mode == "constant" and all(x.shortest(axis) > 2 for axis in axes) else 0
     most = [3 if mode in ("constant", "edge") else min(3, x.shortest(axis) - 1) for axis in axes]
     pads = [g.randint(least, limit) for limit in most * 2]
@@ -152,7 +152,7 @@ def rearrange(g: Graph, x: Value) -> Value:
 
 def selection(g: Graph, x: Value) -> Value:
     """Results whose size depends on the data."""
-    require(x.exact and x.rank > 0 and not x.is_empty)
+    require(x.exact and x.rank > 0)
     kind = g.randrange(3)
     if kind == 0:
         return to_float(g, g.op("NonZero", g.op("Relu", x)))

@@ -11,7 +11,6 @@ from tests.differential.movement import with_rank
 
 
 def fourier(g: Graph, x: Value) -> Value:
-    require(not x.is_empty)
     require(1 < x.rank < 5)
     signal = g.op("Unsqueeze", g.op("Mul", x, g.constant(0.1)), g.ints([-1]))
     is_complex = g.chance()
@@ -19,7 +18,7 @@ def fourier(g: Graph, x: Value) -> Value:
         signal = g.op("Concat", signal, g.op("Sin", g.op("Abs", signal)), axis=-1)
     inverse = g.pick(0, 1)
     onesided = int(not is_complex and not inverse and g.chance())
-    if x.rank == 2 and not is_complex and g.chance():
+    if x.rank == 2 and x.shortest(1) and not is_complex and g.chance():
         size = g.randint(1, x.shortest(1))
         return g.op(
             "STFT",
@@ -39,8 +38,7 @@ def fourier(g: Graph, x: Value) -> Value:
 
 
 def determinant(g: Graph, x: Value) -> Value:
-    require(not x.is_empty)
-    require(x.rank > 1)
+    require(x.rank > 1 and x.shortest(-1) and x.shortest(-2))
     order = g.randint(1, min(x.shortest(-1), x.shortest(-2), 4))
     return g.op(
         "Det", g.op("Slice", g.op("Tanh", x), g.ints([0, 0]), g.ints([order] * 2), g.ints([-2, -1]))
@@ -48,8 +46,7 @@ def determinant(g: Graph, x: Value) -> Value:
 
 
 def grid_sample(g: Graph, x: Value) -> Value:
-    require(not x.is_empty)
-    require(x.rank in (4, 5) and all(x.shortest(axis) > 1 for axis in range(2, x.rank)))
+    require(x.rank in (4, 5))
     grid = g.constant(g.reals([x.length(0), *(g.length(5) for _ in x.shape[2:]), x.rank - 2], 1.6))
     mode = g.pick("linear", "cubic", "nearest")
     return g.op(
@@ -141,7 +138,6 @@ def suppression(g: Graph, x: Value) -> Value:
     boxes = g.constant(abs(g.reals([x.length(0), x.length(2), 4])))
     limits = [g.ints([g.pick(0, 2, 50)]), g.constant([g.random()]), g.pick(None, g.constant([0.2]))]
     chosen = g.op("NonMaxSuppression", boxes, x, *limits, center_point_box=g.pick(0, 1))
-    require(chosen.shape[0] != 1)  # which later steps would broadcast, and nnc refuses to
     return to_float(g, chosen)
 
 
@@ -151,12 +147,12 @@ def reals(g: Graph, count: int) -> list[float]:
 
 def features(g: Graph, x: Value) -> Value:
     x = with_rank(g, x, 2)
-    width, classes, kind = x.length(1), g.randint(3, 6), g.randrange(4)
+    width, classes, kind = x.length(1), g.randint(2, 6), g.randrange(4)
     if kind == 0:
         return g.op(f"{ML_DOMAIN}.Scaler", x, offset=reals(g, width), scale=reals(g, width))
     if kind == 1:
         require(x.exact)
-        return g.op(f"{ML_DOMAIN}.Normalizer", x, norm=g.pick("L1", "L2"))
+        return g.op(f"{ML_DOMAIN}.Normalizer", x, norm=g.pick("L1", "L2", "MAX"))
     model = {"coefficients": reals(g, classes * width), "intercepts": reals(g, classes)}
     if kind == 2:
         return g.op(f"{ML_DOMAIN}.LinearRegressor", x, targets=classes, **model)
@@ -191,7 +187,7 @@ def trees(g: Graph, x: Value) -> Value:
     if g.chance():  # ONNX Runtime drops the base value of a target that gets no vote
         attributes["base_values"] = reals(g, targets)
         votes = [(tree, node, target) for tree, node, _ in votes for target in range(targets)]
-    is_classifier = targets > 2 and g.chance()
+    is_classifier = targets > 1 and g.chance()
     prefix = "class" if is_classifier else "target"
     for column, name in enumerate(("treeids", "nodeids", "ids")):
         attributes[f"{prefix}_{name}"] = [vote[column] for vote in votes]
