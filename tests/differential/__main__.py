@@ -57,15 +57,7 @@ def generate(seeds: range, root: Path) -> Iterator[Path]:
             yield folder
 
 
-def reaching(missing: set[str], candidates: Iterator[Path]) -> Iterator[Path]:
-    """Those that reach something new, until nothing is missing."""
-    while missing and (case := next(candidates, None)):
-        if new := missing & coverage.reached(case):
-            missing = missing - new
-            yield case
-
-
-def verdicts(command: list[str], cases: list[Path]) -> dict[Path, str]:
+def verdicts(command: list[str], cases: list[Path]) -> list[str]:
     """A line for each case. After a crash it goes on with the next case."""
     lines: list[str] = []
     while rest := cases[len(lines) :]:
@@ -76,7 +68,15 @@ def verdicts(command: list[str], cases: list[Path]) -> dict[Path, str]:
             lines.append(
                 f"CRASHED  {rest[len(printed)]}: status {run.returncode} {run.stderr.strip()}"
             )
-    return dict(zip(cases, lines, strict=True))
+    return lines
+
+
+def covers(nnc: str, case: Path, missing: set[str]) -> bool:
+    """Whether it reaches something new. That counts only if nnc gives results to compare."""
+    new = missing & coverage.reached(case)
+    if new and verdicts([nnc, "check"], [case])[0].startswith(("ok", "WRONG")):
+        missing -= new
+    return bool(new)
 
 
 def report(title: str, lines: list[str]) -> int:
@@ -84,11 +84,17 @@ def report(title: str, lines: list[str]) -> int:
     findings = [line for line in lines if not line.startswith("ok")]
     failed = 0
     for line in findings:
-        known = next((name for name, sign in KNOWN_FINDINGS.items() if re.search(sign, line)), None)
+        known = next(
+            (name for name, sign in KNOWN_FINDINGS.items() if re.search(sign, line)),
+            None,
+        )
         print(f"{line} (known: {known})" if known else line)
         failed += not known
     passed = len(lines) - len(findings)
-    print(f"{title}: {passed} passed, {failed} failed, {len(findings) - failed} known", flush=True)
+    print(
+        f"{title}: {passed} passed, {failed} failed, {len(findings) - failed} known",
+        flush=True,
+    )
     return failed
 
 
@@ -105,19 +111,20 @@ def main() -> int:
     args = parser.parse_args()
 
     failed = 0
-    floor = set() if args.no_floor else coverage.floor()
+    missing = set() if args.no_floor else coverage.floor()
     with tempfile.TemporaryDirectory() as temporary:
         root, end = args.keep or Path(temporary), args.first + args.count
         cases = list(generate(range(args.first, end), root))
-        missing = floor.difference(*map(coverage.reached, cases))
-        cases += reaching(missing, generate(range(end, end + MOST_EXTRA_SEEDS), root))
-        compared = set()
+        for case in cases:
+            covers(args.nnc, case, missing)
+        extra = generate(range(end, end + MOST_EXTRA_SEEDS), root)
+        while missing and (candidate := next(extra, None)):
+            if covers(args.nnc, candidate, missing):
+                cases.append(candidate)
         for way in args.ways:
             flags, stride = WAYS[way]
             lines = verdicts([args.nnc, "check", *flags], cases[::stride])
-            failed += report(" ".join(["nnc check", *flags]), list(lines.values()))
-            compared |= {case for case, line in lines.items() if line.startswith(("ok", "WRONG"))}
-        missing = floor.difference(*map(coverage.reached, compared))
+            failed += report(" ".join(["nnc check", *flags]), lines)
     if missing:
         print("Not reached in any graph that was compared:", ", ".join(sorted(missing)))
     return 1 if failed or missing or not cases else 0

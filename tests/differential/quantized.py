@@ -36,7 +36,9 @@ def dynamic(g: Graph, x: Value) -> Value:
     if g.chance():
         return g.op("DequantizeLinear", *g.ops("DynamicQuantizeLinear", 3, x))
     return g.op(
-        f"{MICROSOFT_DOMAIN}.DynamicQuantizeMatMul", x, *weights(g, [x.length(-1), g.length()])
+        f"{MICROSOFT_DOMAIN}.DynamicQuantizeMatMul",
+        x,
+        *weights(g, [x.length(-1), g.length()]),
     )
 
 
@@ -58,7 +60,10 @@ def product(g: Graph, x: Value) -> Value:
 def convolution(g: Graph, x: Value) -> Value:
     x = with_rank(g, x, 4)
     attributes = window(g, x)
-    a, b = quantize(g, x), weights(g, [g.length(), x.length(1), *attributes["kernel_shape"]])
+    a, b = (
+        quantize(g, x),
+        weights(g, [g.length(), x.length(1), *attributes["kernel_shape"]]),
+    )
     if g.chance():
         sums = g.op("ConvInteger", a[0], b[0], a[2], b[2], **attributes)
         return to_float(g, g.op("Mod", sums, g.constant(29, np.int32)))
@@ -68,8 +73,12 @@ def convolution(g: Graph, x: Value) -> Value:
 
 def linear_operator(g: Graph, x: Value) -> Value:
     # An odd step keeps the result off the ties, which ONNX Runtime's kernels break variously.
-    a, b, out = quantize(g, x), quantize(g, g.op("Neg", g.op("Abs", x))), grid(g, 0.0371)
-    name, inputs, attributes = g.pick(
+    a, b, out = (
+        quantize(g, x),
+        quantize(g, g.op("Neg", g.op("Abs", x))),
+        grid(g, 0.0371),
+    )
+    choices: tuple[tuple[str, list[Value], dict[str, object]], ...] = (
         ("Add", [*a, *b, *out], {}),
         ("Mul", [*a, *b, *out], {}),
         ("Sigmoid", [*a, *out], {}),
@@ -79,6 +88,7 @@ def linear_operator(g: Graph, x: Value) -> Value:
         ("AveragePool", [*a, *out], {"kernel_shape": [2] * max(x.rank - 2, 1)}),
         ("GlobalAveragePool", [*a, *out], {}),
     )
+    name, inputs, attributes = g.choice(choices)
     y = g.op(f"{MICROSOFT_DOMAIN}.QLinear{name}", *inputs, **attributes)
     return g.op("DequantizeLinear", y, *out)
 

@@ -18,7 +18,12 @@ def transformer(g: Graph, x: Value) -> Value:
         cos, sin = (g.weights([x.length(0), x.length(2), x.shape[3] // 2]) for _ in range(2))
         return g.op("RotaryEmbedding", x, cos, sin, interleaved=g.pick(0, 1))
     update = g.weights([x.length(0), x.length(1), 1, x.length(3)])
-    return g.op("TensorScatter", x, update, g.ints(g.choices(range(x.shortest(2)), k=x.shape[0])))
+    return g.op(
+        "TensorScatter",
+        x,
+        update,
+        g.ints(g.choices(range(x.shortest(2)), k=x.shape[0])),
+    )
 
 
 def loss(g: Graph, x: Value) -> Value:
@@ -105,8 +110,14 @@ def images(g: Graph, x: Value) -> Value:
     if kind == 0:
         return g.op("CenterCropPad", x, g.ints([g.length(9), g.length(9)]), axes=[2, 3])
     if kind == 1:
-        theta = g.op("Mul", g.weights([1, 2, 3]), g.op("ReduceMax", x, keepdims=0))
-        return g.op("AffineGrid", theta, g.ints([1, 1, 3, 4]), align_corners=g.pick(0, 1))
+        count = g.length(3)
+        theta = g.op("Mul", g.weights([count, 2, 3]), g.op("ReduceMax", x, keepdims=0))
+        return g.op(
+            "AffineGrid",
+            theta,
+            g.ints([count, 1, g.length(5), g.length(5)]),
+            align_corners=g.pick(0, 1),
+        )
     if kind == 2:
         lengths = g.ints(g.numbers.integers(1, x.shortest(0) + 1, x.length(1)))
         return g.op("ReverseSequence", x, lengths)
