@@ -7,6 +7,7 @@ LAYERS = [
     "lowering",
     "builder",
     "passes",
+    "transforms",
 ]
 
 cc_component(

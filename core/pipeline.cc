@@ -1,15 +1,8 @@
 #include "core/pipeline.h"
 
 #include "core/lowering/lowering.h"
-#include "core/passes/crop_convolutions.h"
-#include "core/passes/fuse_epilogues.h"
-#include "core/passes/fuse_padding.h"
-#include "core/passes/fuse_quantized.h"
-#include "core/passes/hoist_invariants.h"
-#include "core/passes/look_up_one_hots.h"
-#include "core/passes/recognize_cells.h"
-#include "core/passes/recognize_functions.h"
-#include "core/passes/recurrent_forms.h"
+#include "core/passes/passes.h"
+#include "core/transforms/recurrent_forms.h"
 
 namespace nnc {
 namespace {
@@ -24,11 +17,12 @@ struct Pass {
 constexpr Pass kPasses[] = {
     // First, since any other pass would fold 8-bit weights into floats.
     {"fuse_quantized", fuse_quantized, true},
-    // First, so that a cell that was spelled out can take any form too.
+    // Before the recurrent forms, so that a cell that was spelled out can take any of them too.
     {"recognize_cells", recognize_cells, true},
     {"single_steps_to_cells", single_steps_to_cells, true, OpKind::Recurrent},
     {"expand_sequences", expand_sequences, false, OpKind::Recurrent},
     {"expand_cells", expand_cells, false, OpKind::Cell},
+    // After the recurrent forms, which make loops.
     {"hoist_invariants", hoist_invariants, true, OpKind::Loop},
     {"recognize_functions", recognize_functions, true, OpKind::Elementwise},
     {"look_up_one_hots", look_up_one_hots, true, OpKind::FullyConnected},

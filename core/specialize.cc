@@ -3,8 +3,8 @@
 
 #include "core/builder/builder.h"
 #include "core/input_binding.h"
-#include "core/passes/streaming/make_streaming.h"
 #include "core/pipeline.h"
+#include "core/transforms/streaming/make_streaming.h"
 
 namespace nnc {
 namespace {

@@ -18,16 +18,11 @@ constexpr std::size_t kMostWeights = 8;    // lines in one label
 constexpr std::int64_t kMostElements = 6;  // of a constant whose values are shown
 
 // How an op is drawn. Most are their class's name and attributes.
-class Appearance final : public OpVisitor {
+class Appearance {
  public:
   explicit Appearance(const Op& op) : title(op.class_name()), attributes(op.attributes()) {
-    op.accept(*this);
+    op.dispatch([this](const auto& of_its_class) { refine(of_its_class); });
   }
-
-#define NNC_VISIT(Name, role) \
-  void visit(const Name& op) override { refine(op); }
-  NNC_OPS(NNC_VISIT)
-#undef NNC_VISIT
 
   std::string title;
   std::vector<Attribute> attributes;

@@ -24,11 +24,18 @@ void ShapeInference::expect_spread(std::size_t input, DType dtype, const Shape& 
 }
 
 void ShapeInference::visit(const Quantize& op) {
-  expect_bytes(op.is_inverse() ? type(0).dtype : op.to, "the quantized type");
-  if (!op.is_inverse()) expect_dtype(0, DType::float32, "the input");
+  expect_bytes(op.to, "the quantized type");
+  expect_dtype(0, DType::float32, "the input");
   expect_spread(1, DType::float32, shape(0), "the scale");
   expect_spread(2, DType::float32, shape(0), "the zero point");
   result(op.to, shape(0));
+}
+
+void ShapeInference::visit(const Dequantize&) {
+  expect_bytes(type(0).dtype, "the quantized type");
+  expect_spread(1, DType::float32, shape(0), "the scale");
+  expect_spread(2, DType::float32, shape(0), "the zero point");
+  result(DType::float32, shape(0));
 }
 
 void ShapeInference::visit(const IntegerMatMul&) {

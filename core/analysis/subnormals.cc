@@ -1,24 +1,14 @@
 #include "core/analysis/subnormals.h"
 
-#include "core/ir/ops.h"
+#include "core/ir/traits.h"
 
 namespace nnc {
 namespace {
 
-bool carries_state(const Node& node) {
-  return node.op.as<Cell>() || node.op.as<Recurrent>() || node.op.as<Loop>();
-}
-
-Fn function_of(const Op& op) {
-  if (const auto* unary = op.as<Unary>()) return unary->function.fn;
-  if (const auto* elementwise = op.as<Elementwise>()) return elementwise->function;
-  if (const auto* conv = op.as<Conv>()) return conv->activation.fn;
-  if (const auto* dense = op.as<FullyConnected>()) return dense->activation.fn;
-  return Fn::Identity;
-}
+bool carries_state(const Node& node) { return traits_of(node.op).conduct.recurs; }
 
 bool magnifies_subnormals(const Node& node) {
-  const Fn function = function_of(node.op);
+  const Fn function = traits_of(node.op).conduct.applies;
   if (function == Fn::Div) return !node.inputs[1]->constant;
   return function == Fn::Log || function == Fn::Reciprocal || function == Fn::Pow;
 }

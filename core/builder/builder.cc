@@ -6,6 +6,7 @@
 #include "core/analysis/shape_inference.h"
 #include "core/builder/control_flow.h"
 #include "core/builder/shortcuts.h"
+#include "core/ir/traits.h"
 
 namespace nnc {
 namespace {
@@ -51,11 +52,6 @@ void push_element(Value& sequence, const Expr& element) {
 }
 
 bool is_narrow_float(const Expr& x) { return x && is_float(x.dtype()) && !is_native(x.dtype()); }
-
-bool computes_on_elements(const Op& op) {
-  const auto* scatter = op.as<Scatter>();
-  return op.role() == OpRole::arithmetic || (scatter && scatter->reduction != Fn::Identity);
-}
 
 // Equal for nodes that compute the same thing.
 std::string key_of(const Op& op, const std::vector<Value*>& inputs) {
@@ -156,7 +152,7 @@ Exprs Builder::emit_anew(const Op& op, const Exprs& inputs) {
   assume(inferred.assumptions);
   const Candidate candidate{*this, op, inputs, inferred.types};
   if (auto results = simplify(candidate)) return *results;
-  if (computes_on_elements(op) && std::ranges::any_of(inputs, is_narrow_float)) {
+  if (traits_of(op).role == Role::arithmetic && std::ranges::any_of(inputs, is_narrow_float)) {
     return emit_widened(op, inputs);
   }
   if (auto results = fold(candidate)) return *results;

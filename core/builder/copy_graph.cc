@@ -36,7 +36,7 @@ bool is_undisturbed(const Site& site) {
     if (!old->producer || !now.producer) return old->producer == now.producer;
     return old->producer->op.kind() == now.producer->op.kind();
   };
-  return !site.node.op.as<If>() && !site.node.op.as<Loop>() &&
+  return site.node.op.subgraphs().empty() &&
          std::ranges::equal(site.node.inputs, site.inputs, is_like);
 }
 

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/builder/builder.h"
+#include "core/ir/traits.h"
 #include "core/lowering/lowering.h"
 #include "runtime/executor.h"
 
@@ -15,7 +16,7 @@ constexpr std::int64_t kMaxKnownElements = 1 << 16;
 std::string advice(const Graph& graph, Value* value) {
   std::vector<const Value*> sources = {value};
   for (const Node* node : graph.nodes_needed_for({value})) {
-    if (node->op.role() == OpRole::effect) continue;
+    if (traits_of(node->op).conduct.has_effect) continue;
     sources.insert(sources.end(), node->inputs.begin(), node->inputs.end());
   }
   std::string flags;

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "core/analysis/cost.h"
 #include "core/builder/shortcuts.h"
+#include "core/ir/traits.h"
 #include "core/lowering/lowering.h"
 #include "runtime/executor.h"
 
@@ -11,16 +11,17 @@ namespace {
 // A result this much larger than its inputs is cheaper to make at run time than to store.
 constexpr std::int64_t kMaxGrowth = 4;
 constexpr std::int64_t kAlwaysFoldedElements = 1 << 18;
+// More work than this would hold up the loading of a model.
+constexpr std::int64_t kMaxOperations = 1 << 30;
 
 // Recurrent ops are left to the passes that choose their form.
 bool can_fold(const Op& op) {
-  return op.role() != OpRole::effect && !op.is_symbolic() && !op.as<Random>() && !op.as<Cell>() &&
-         !op.as<Recurrent>();
+  const Conduct conduct = traits_of(op).conduct;
+  return !conduct.has_effect && !conduct.varies && !conduct.recurs && op.symbols().empty();
 }
 
 bool is_kept_quantized(const Candidate& candidate) {
-  const auto* quantize = candidate.op.as<Quantize>();
-  return quantize && quantize->is_inverse() && candidate.inputs[0].rank() >= 2 &&
+  return candidate.op.as<Dequantize>() && candidate.inputs[0].rank() >= 2 &&
          candidate.builder.context().keeps_quantized_weights;
 }
 
@@ -83,7 +84,8 @@ std::optional<Exprs> fold(const Candidate& candidate) {
     return Exprs{builder.constant(inputs[0].constant()->reshaped(to_extents(types[0].shape)))};
   }
   const Graph graph = as_graph(candidate);
-  if (!is_quick(*graph.nodes().front())) return std::nullopt;
+  const Work work = traits_of(op).work(*graph.nodes().front());
+  if ((work.multiply_adds + work.others).value() > kMaxOperations) return std::nullopt;
   charge(builder.context(), types);
   for (Tensor& tensor : evaluate(graph, builder.options().limits)) {
     results.push_back(builder.constant(std::move(tensor)));

@@ -98,8 +98,7 @@ Expr dequantize(const Quantized& x) {
   Builder& builder = x.values.builder();
   const Expr scale = cast(x.scale, DType::float32);
   const Expr zero = float_zero(x.zero, builder);
-  if (is_byte(x.values.dtype()))
-    return builder.emit(Quantize{DType::float32}, {x.values, scale, zero});
+  if (is_byte(x.values.dtype())) return builder.emit(Dequantize{}, {x.values, scale, zero});
   return (cast(x.values, DType::float32) - zero) * scale;
 }
 

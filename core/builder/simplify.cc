@@ -2,6 +2,7 @@
 
 #include "core/builder/match.h"
 #include "core/builder/shortcuts.h"
+#include "core/ir/traits.h"
 
 namespace nnc {
 namespace {
@@ -63,7 +64,7 @@ Expr canonical_form(const Candidate& candidate) {
     return builder.constant(
         Tensor::from_integers(values->dtype, values->extents, to_extents(values->values)));
   }
-  if (op.role() == OpRole::movement && builder.options().optimize) {
+  if (traits_of(op).role == Role::movement && builder.options().optimize) {
     return merge_movement(op, inputs[0]);
   }
   return {};

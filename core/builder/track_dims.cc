@@ -4,6 +4,7 @@
 
 #include "core/builder/match.h"
 #include "core/builder/shortcuts.h"
+#include "core/ir/traits.h"
 
 namespace nnc {
 namespace {
@@ -130,7 +131,7 @@ std::optional<Exprs> track_dims(const Candidate& candidate) {
   const std::int64_t count = product(shape).value();
   if (count > kMaxTrackedElements) return std::nullopt;
 
-  const std::optional<Shape> values = op.role() == OpRole::movement
+  const std::optional<Shape> values = traits_of(op).role == Role::movement
                                           ? track_movement(candidate)
                                           : track_arithmetic(candidate, count);
   if (!values) return std::nullopt;

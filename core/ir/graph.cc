@@ -2,13 +2,15 @@
 
 #include <algorithm>
 
+#include "core/ir/traits.h"
+
 namespace nnc {
 namespace {
 
 // A branch or a loop may give values to the symbols in its shapes, and their users have no edge.
 bool has_effect(const Node& node) {
-  if (node.op.role() == OpRole::effect) return true;
-  if (node.op.kind() != OpKind::If && node.op.kind() != OpKind::Loop) return false;
+  if (traits_of(node.op).conduct.has_effect) return true;
+  if (node.op.subgraphs().empty()) return false;
   return std::ranges::any_of(node.outputs,
                              [](const Value* output) { return !is_constant(output->type.shape); });
 }

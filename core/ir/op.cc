@@ -103,67 +103,54 @@ struct AttributeLister {
   }
 };
 
-bool holds_symbol(const auto&) { return false; }
-bool holds_symbol(const Symbol&) { return true; }
-bool holds_symbol(const Dim& dim) { return !dim.is_constant(); }
-bool holds_symbol(const Shape& shape) { return !is_constant(shape); }
-bool holds_symbol(const Window& window) {
-  return holds_symbol(window.pads_begin) || holds_symbol(window.pads_end);
-}
+// Finds the symbols and the subgraphs among an op's attributes.
+struct Contents {
+  std::vector<Symbol> symbols{};
+  std::vector<Subgraph> subgraphs{};
 
-// Calls `function` with the op as its own class.
-template <class Function>
-void dispatch(const Op& op, const Function& function) {
-  switch (op.kind()) {
-#define NNC_CASE(Name, role) \
-  case OpKind::Name: return function(*op.as<Name>());
-    NNC_OPS(NNC_CASE)
-#undef NNC_CASE
+  explicit Contents(const Op& op) {
+    op.dispatch([&](const auto& of_its_class) {
+      of_its_class.attributes([&](const char*, const auto&... values) { (add(values), ...); });
+    });
   }
-}
 
-struct ClassRow {
-  std::string_view name;
-  OpRole role;
-};
-
-constexpr ClassRow kClasses[] = {
-#define NNC_ROW(Name, role) {#Name, OpRole::role},
-    NNC_OPS(NNC_ROW)
-#undef NNC_ROW
+  void add(const auto&) {}
+  void add(const Symbol& symbol) { symbols.push_back(symbol); }
+  void add(const Dim& dim) { add(dim.symbols()); }
+  void add(const Attribute& attribute) { add(attribute.subgraph); }
+  void add(const Subgraph& graph) {
+    if (graph) subgraphs.push_back(graph);
+  }
+  void add(const Window& window) {
+    add(window.pads_begin);
+    add(window.pads_end);
+  }
+  template <class T>
+  void add(const std::vector<T>& values) {
+    for (const T& value : values) add(value);
+  }
 };
 
 }  // namespace
 
-std::string_view Op::class_name() const { return kClasses[static_cast<int>(kind_)].name; }
-OpRole Op::role() const { return kClasses[static_cast<int>(kind_)].role; }
+std::string_view Op::class_name() const {
+#define NNC_NAME(Name) #Name,
+  static constexpr std::string_view kNames[] = {NNC_OPS(NNC_NAME)};
+#undef NNC_NAME
+  return kNames[static_cast<int>(kind_)];
+}
 
 void Op::accept(OpVisitor& visitor) const {
-  dispatch(*this, [&](const auto& op) { op.accept(visitor); });
+  dispatch([&](const auto& op) { visitor.visit(op); });
 }
 
 std::vector<Attribute> Op::attributes() const {
   AttributeLister lister;
-  dispatch(*this, [&](const auto& op) { op.attributes(lister); });
+  dispatch([&](const auto& op) { op.attributes(lister); });
   return std::move(lister.list);
 }
 
-std::vector<Subgraph> Op::subgraphs() const {
-  std::vector<Subgraph> graphs;
-  if (!as<If>() && !as<Loop>() && !as<Composite>()) return graphs;
-  for (const Attribute& attribute : attributes()) {
-    if (attribute.subgraph) graphs.push_back(attribute.subgraph);
-  }
-  return graphs;
-}
-
-bool Op::is_symbolic() const {
-  bool found = false;
-  const auto scan = [&](const char*, const auto&... values) {
-    found = (holds_symbol(values) || ...);
-  };
-  dispatch(*this, [&](const auto& op) { op.attributes(scan); });
-  return found;
-}
+std::vector<Subgraph> Op::subgraphs() const { return Contents(*this).subgraphs; }
+std::vector<Symbol> Op::symbols() const { return Contents(*this).symbols; }
 
 }  // namespace nnc

@@ -8,89 +8,84 @@
 #include <string_view>
 #include <vector>
 
-// Each class with its role:
-//   arithmetic  computes on elements; narrow types such as float16 are widened around it
-//   movement    rearranges the elements of its first input (Concat: of all), whatever their type
-//   plain       neither
-//   effect      checks something or gives a symbol its value, so it stays even when unused
-#define NNC_OPS(X)              \
-  X(Unary, arithmetic)          \
-  X(Elementwise, arithmetic)    \
-  X(Select, plain)              \
-  X(Cast, plain)                \
-  X(Reduce, arithmetic)         \
-  X(ArgReduce, arithmetic)      \
-  X(Softmax, arithmetic)        \
-  X(Normalize, arithmetic)      \
-  X(BatchNorm, arithmetic)      \
-  X(BiasScale, arithmetic)      \
-  X(Dropout, movement)          \
-  X(MatMul, arithmetic)         \
-  X(FullyConnected, arithmetic) \
-  X(Conv, arithmetic)           \
-  X(Pool, arithmetic)           \
-  X(Quantize, plain)            \
-  X(IntegerMatMul, plain)       \
-  X(Cell, arithmetic)           \
-  X(Recurrent, arithmetic)      \
-  X(ReverseSequence, movement)  \
-  X(Reshape, movement)          \
-  X(Transpose, movement)        \
-  X(Slice, movement)            \
-  X(Expand, movement)           \
-  X(Windows, movement)          \
-  X(Concat, movement)           \
-  X(Pad, plain)                 \
-  X(Gather, movement)           \
-  X(Scatter, plain)             \
-  X(TopK, arithmetic)           \
-  X(Cumulative, arithmetic)     \
-  X(Fourier, arithmetic)        \
-  X(RegionPool, arithmetic)     \
-  X(Pick, plain)                \
-  X(Random, plain)              \
-  X(Iota, plain)                \
-  X(DimValues, plain)           \
-  X(Measure, effect)            \
-  X(Assert, effect)             \
-  X(Guard, effect)              \
-  X(If, plain)                  \
-  X(Loop, plain)                \
-  X(Composite, plain)
+#include "runtime/dim.h"
+
+#define NNC_OPS(X)   \
+  X(Unary)           \
+  X(Elementwise)     \
+  X(Select)          \
+  X(Cast)            \
+  X(Reduce)          \
+  X(ArgReduce)       \
+  X(Softmax)         \
+  X(Normalize)       \
+  X(BatchNorm)       \
+  X(BiasScale)       \
+  X(Dropout)         \
+  X(MatMul)          \
+  X(FullyConnected)  \
+  X(Conv)            \
+  X(Pool)            \
+  X(Quantize)        \
+  X(Dequantize)      \
+  X(IntegerMatMul)   \
+  X(Cell)            \
+  X(Recurrent)       \
+  X(ReverseSequence) \
+  X(Reshape)         \
+  X(Transpose)       \
+  X(Slice)           \
+  X(Expand)          \
+  X(Windows)         \
+  X(Concat)          \
+  X(Pad)             \
+  X(Gather)          \
+  X(Scatter)         \
+  X(TopK)            \
+  X(Cumulative)      \
+  X(Fourier)         \
+  X(RegionPool)      \
+  X(Pick)            \
+  X(Random)          \
+  X(Iota)            \
+  X(DimValues)       \
+  X(Measure)         \
+  X(Assert)          \
+  X(Guard)           \
+  X(If)              \
+  X(Loop)            \
+  X(Composite)
 
 // Makes a struct an op class, and lists its attributes for drawing and comparing.
-#define NNC_OP(Name, ...)                                         \
-  static constexpr OpKind kKind = OpKind::Name;                   \
-  void accept(OpVisitor& visitor) const { visitor.visit(*this); } \
-  template <class Visit>                                          \
-  void attributes(Visit&& visit) const {                          \
-    visit(#__VA_ARGS__ __VA_OPT__(, ) __VA_ARGS__);               \
+#define NNC_OP(Name, ...)                           \
+  static constexpr OpKind kKind = OpKind::Name;     \
+  template <class Visit>                            \
+  void attributes(Visit&& visit) const {            \
+    visit(#__VA_ARGS__ __VA_OPT__(, ) __VA_ARGS__); \
   }
 
 // Declares every `visit` of a visitor. There is no default, so a missing case does not build.
-#define NNC_VISIT_OVERRIDE(Name, role) void visit(const Name& op) override;
+#define NNC_VISIT_OVERRIDE(Name) void visit(const Name& op) override;
 #define NNC_VISIT_ALL_OPS NNC_OPS(NNC_VISIT_OVERRIDE)
 
 namespace nnc {
 
 class Graph;
 
-#define NNC_DECLARE(Name, role) struct Name;
+#define NNC_DECLARE(Name) struct Name;
 NNC_OPS(NNC_DECLARE)
 #undef NNC_DECLARE
 
 enum class OpKind {
-#define NNC_ENUMERATOR(Name, role) Name,
+#define NNC_ENUMERATOR(Name) Name,
   NNC_OPS(NNC_ENUMERATOR)
 #undef NNC_ENUMERATOR
 };
 
-enum class OpRole { arithmetic, movement, plain, effect };
-
 class OpVisitor {
  public:
   virtual ~OpVisitor() = default;
-#define NNC_VISIT(Name, role) virtual void visit(const Name& op) = 0;
+#define NNC_VISIT(Name) virtual void visit(const Name& op) = 0;
   NNC_OPS(NNC_VISIT)
 #undef NNC_VISIT
 };
@@ -110,16 +105,27 @@ class Op {
 
   OpKind kind() const { return kind_; }
   std::string_view class_name() const;
-  OpRole role() const;
   void accept(OpVisitor& visitor) const;
   std::vector<Attribute> attributes() const;
   std::vector<Subgraph> subgraphs() const;
-  bool is_symbolic() const;  // whether an attribute holds a symbol
+  std::vector<Symbol> symbols() const;  // in its attributes
 
   // Null if it is of another class.
   template <class T>
   const T* as() const {
     return kind_ == T::kKind ? static_cast<const T*>(op_.get()) : nullptr;
+  }
+
+  // Calls `function` with the op as its own class.
+  template <class Function>
+  auto dispatch(const Function& function) const {
+    switch (kind_) {
+#define NNC_CASE(Name) \
+  case OpKind::Name: return function(*static_cast<const Name*>(op_.get()));
+      NNC_OPS(NNC_CASE)
+#undef NNC_CASE
+    }
+    __builtin_unreachable();
   }
 
  private:

@@ -142,12 +142,15 @@ struct Pool {
 // ---- 8-bit integers ----
 
 // x, scale, zero point (both float32, and broadcast to x). round(x / scale) + zero point, saturated
-// to int8 or uint8, or the inverse of that to float32.
+// to int8 or uint8.
 struct Quantize {
   DType to = DType::uint8;
   NNC_OP(Quantize, to)
+};
 
-  bool is_inverse() const { return to == DType::float32; }
+// x (int8 or uint8), scale, zero point (as Quantize's). The float32 (x - zero point) * scale.
+struct Dequantize {
+  NNC_OP(Dequantize)
 };
 
 // a, b (int8 or uint8, shaped as MatMul's), a_zero? (by row), b_zero?, offset? (int32, by column),

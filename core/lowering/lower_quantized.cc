@@ -84,11 +84,13 @@ View derive(Emitter& emit, const std::string& recipe, const View& source,
 }  // namespace
 
 void Lowering::visit(const Quantize& op) {
-  const View& x = input(0);
-  const View out = allocate_like(emit_, result_type(), {x});
-  emit_map(emit_, op.is_inverse() ? by_type("dequantize", x.dtype) : by_type("quantize", op.to),
-           inputs_from(0), out);
-  result(out);
+  result(allocate_like(emit_, result_type(), {input(0)}));
+  emit_map(emit_, by_type("quantize", op.to), inputs_from(0), results_[0]);
+}
+
+void Lowering::visit(const Dequantize&) {
+  result(allocate_like(emit_, result_type(), {input(0)}));
+  emit_map(emit_, by_type("dequantize", input(0).dtype), inputs_from(0), results_[0]);
 }
 
 void Lowering::visit(const IntegerMatMul& op) {

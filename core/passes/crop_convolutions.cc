@@ -1,7 +1,6 @@
-#include "core/passes/crop_convolutions.h"
-
 #include "core/builder/builder.h"
 #include "core/builder/match.h"
+#include "core/passes/passes.h"
 
 namespace nnc {
 

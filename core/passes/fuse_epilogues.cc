@@ -1,11 +1,10 @@
-#include "core/passes/fuse_epilogues.h"
-
 #include <algorithm>
 #include <cmath>
 #include <unordered_set>
 
 #include "core/builder/builder.h"
 #include "core/builder/match.h"
+#include "core/passes/passes.h"
 
 namespace nnc {
 namespace {

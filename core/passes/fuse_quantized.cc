@@ -1,9 +1,8 @@
-#include "core/passes/fuse_quantized.h"
-
 #include <limits>
 
 #include "core/builder/match.h"
 #include "core/builder/quantized.h"
+#include "core/passes/passes.h"
 
 namespace nnc {
 namespace {
@@ -24,8 +23,7 @@ bool varies_only_along(const Shape& values, int rank, int axis) {
 // scale and zero point. This reads the old graph, since in the new one constants are folded.
 std::optional<Quantized> quantized_input(const Site& site, std::size_t index, int axis = -1) {
   const Node* source = site.node.inputs[index]->producer;
-  if (!source || !source->op.as<Quantize>() || !source->op.as<Quantize>()->is_inverse())
-    return std::nullopt;
+  if (!source || !source->op.as<Dequantize>()) return std::nullopt;
   Quantized x{site.mapped(source->inputs[0]), site.mapped(source->inputs[1]),
               site.mapped(source->inputs[2])};
   for (Expr* parameter : {&x.scale, &x.zero}) {

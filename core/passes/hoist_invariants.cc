@@ -1,11 +1,11 @@
-#include "core/passes/hoist_invariants.h"
-
 #include <algorithm>
 #include <unordered_map>
 #include <unordered_set>
 
 #include "core/analysis/shape_inference.h"
 #include "core/builder/loop.h"
+#include "core/ir/traits.h"
+#include "core/passes/passes.h"
 
 namespace nnc {
 namespace {
@@ -14,20 +14,8 @@ using Values = std::vector<Value*>;
 
 // Whether some data makes it stop the run.
 bool can_fail(const Node& node) {
-  switch (node.op.kind()) {
-    case OpKind::Gather:
-    case OpKind::Scatter:
-    case OpKind::Recurrent:
-    case OpKind::RegionPool:
-    case OpKind::ReverseSequence: return true;
-    case OpKind::Elementwise:
-      if (is_integer(node.outputs[0]->type.dtype)) {
-        const Fn function = node.op.as<Elementwise>()->function;
-        if (function == Fn::Div || function == Fn::Mod || function == Fn::Fmod) return true;
-      }
-      [[fallthrough]];
-    default: return !infer_types(node.op, node.inputs).assumptions.empty();
-  }
+  return traits_of(node.op).conduct.can_fail || divides_integers(node) ||
+         !infer_types(node.op, node.inputs).assumptions.empty();
 }
 
 // Finds the nodes of a body that depend only on its captures.
@@ -53,14 +41,13 @@ class Invariants {
     const auto is_fixed = [&](const Value* input) {
       return !input || input->constant || values_.contains(input);
     };
-    const auto may_vary = [&](const Attribute& attribute) {
-      return attribute.subgraph || std::ranges::any_of(local_symbols_, [&](const auto& name) {
-               return attribute.text.find(name) != std::string::npos;
-             });
+    const auto is_local = [&](const Symbol& symbol) {
+      return local_symbols_.contains(symbol.name);
     };
-    return node.op.role() != OpRole::effect && !node.op.as<Random>() &&
+    const Conduct conduct = traits_of(node.op).conduct;
+    return !conduct.has_effect && !conduct.varies && node.op.subgraphs().empty() &&
            std::ranges::all_of(node.inputs, is_fixed) &&
-           std::ranges::none_of(node.op.attributes(), may_vary);
+           std::ranges::none_of(node.op.symbols(), is_local);
   }
 
   std::unordered_set<const Value*> values_;

@@ -1,9 +1,8 @@
-#include "core/passes/look_up_one_hots.h"
-
 #include <algorithm>
 
 #include "core/builder/builder.h"
 #include "core/builder/match.h"
+#include "core/passes/passes.h"
 
 namespace nnc {
 namespace {

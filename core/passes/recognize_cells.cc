@@ -1,9 +1,8 @@
-#include "core/passes/recognize_cells.h"
-
 #include <algorithm>
 #include <unordered_map>
 
 #include "core/passes/affine_form.h"
+#include "core/passes/passes.h"
 
 namespace nnc {
 namespace {
@@ -271,11 +270,7 @@ class Recognizer {
  private:
   void scan(const Graph& graph) {
     for (const auto& node : graph.nodes()) {
-      if (const auto* loop = node->op.as<Loop>()) scan(*loop->body);
-      if (const auto* branch = node->op.as<If>()) {
-        scan(*branch->then_branch);
-        scan(*branch->else_branch);
-      }
+      for (const Subgraph& inner : node->op.subgraphs()) scan(*inner);
       std::optional<Match> match = match_cell(*node);
       if (!match || roles_.contains(match->next_c)) continue;
       const auto cell = std::make_shared<Found>(Found{std::move(*match), {}});

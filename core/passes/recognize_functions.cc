@@ -1,11 +1,10 @@
-#include "core/passes/recognize_functions.h"
-
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
 #include "core/builder/builder.h"
 #include "core/builder/match.h"
+#include "core/passes/passes.h"
 
 namespace nnc {
 namespace {

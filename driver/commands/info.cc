@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "core/analysis/cost.h"
 #include "core/builder/builder.h"
+#include "core/ir/traits.h"
 #include "core/lowering/lowering.h"
 #include "driver/commands/commands.h"
 #include "driver/commands/reports.h"

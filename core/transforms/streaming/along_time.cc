@@ -1,4 +1,4 @@
-#include "core/passes/streaming/along_time.h"
+#include "core/transforms/streaming/along_time.h"
 
 #include <algorithm>
 #include <cmath>

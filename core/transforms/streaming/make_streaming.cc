@@ -1,6 +1,6 @@
 // Follows the time axis from node to node. Each value is a stream, or the same in every call, or a
 // summary (such as a last state) that is right only once the whole sequence is in.
-#include "core/passes/streaming/make_streaming.h"
+#include "core/transforms/streaming/make_streaming.h"
 
 #include <algorithm>
 #include <tuple>
@@ -8,58 +8,14 @@
 #include <unordered_set>
 
 #include "core/builder/match.h"
-#include "core/passes/streaming/along_time.h"
+#include "core/ir/traits.h"
+#include "core/transforms/streaming/along_time.h"
 
 namespace nnc {
 namespace {
 
 [[noreturn]] void refuse(std::string_view reason) {
   unsupported("cannot stream it, since {}", reason);
-}
-
-template <class T>
-bool is_along(const Op& op, int axis) {
-  return op.as<T>() && op.as<T>()->axis == axis;
-}
-
-// Whether an op treats each position on that axis of that input on its own. One that contracts the
-// axis is caught later, by the shape of its result.
-bool keeps_steps_apart(const Op& op, std::size_t input, int axis, int rank) {
-  switch (op.kind()) {
-    case OpKind::Unary:
-    case OpKind::Elementwise:
-    case OpKind::Select:
-    case OpKind::Cast:
-    case OpKind::Dropout:
-    case OpKind::Quantize:
-    case OpKind::MatMul:
-    case OpKind::IntegerMatMul:
-    case OpKind::FullyConnected:
-    case OpKind::Transpose:
-    case OpKind::Expand: return true;
-    case OpKind::BatchNorm:
-    case OpKind::BiasScale: return input == 0;
-    case OpKind::Conv:
-    case OpKind::Pool: return input == 0 && axis == 0;
-    case OpKind::Normalize: return input == 0 && axis < op.as<Normalize>()->axis;
-    case OpKind::Fourier: return axis < rank - 2;
-    case OpKind::Reduce: return std::ranges::count(op.as<Reduce>()->axes, axis) == 0;
-    case OpKind::Pad: return op.as<Pad>()->begin[axis] == 0 && op.as<Pad>()->end[axis] == 0;
-    case OpKind::Recurrent:
-      return axis == 1 && (input == kX || input == kInitialH || input == kInitialC);
-    case OpKind::Gather: {
-      const Gather& gather = *op.as<Gather>();
-      return input == 1 || axis < gather.axis || axis >= gather.axis + gather.depth.value_or(1);
-    }
-    case OpKind::ArgReduce: return !is_along<ArgReduce>(op, axis);
-    case OpKind::Concat: return !is_along<Concat>(op, axis);
-    case OpKind::Cumulative: return !is_along<Cumulative>(op, axis);
-    case OpKind::Slice: return !is_along<Slice>(op, axis);
-    case OpKind::Softmax: return !is_along<Softmax>(op, axis);
-    case OpKind::TopK: return !is_along<TopK>(op, axis);
-    case OpKind::Windows: return !is_along<Windows>(op, axis);
-    default: return false;
-  }
 }
 
 // The one value that all of x's elements have, if that is known.
@@ -76,10 +32,7 @@ std::optional<double> uniform_value(const Expr& x) {
 std::optional<double> harmless_value(const Node& node, std::size_t input) {
   if (input != 1) return std::nullopt;
   if (node.op.as<Gather>()) return 0;
-  const auto* op = node.op.as<Elementwise>();
-  const bool divides =
-      op && (op->function == Fn::Div || op->function == Fn::Mod || op->function == Fn::Fmod);
-  if (divides && is_integer(node.inputs[input]->type.dtype)) return 1;
+  if (divides_integers(node)) return 1;
   return std::nullopt;
 }
 
@@ -238,7 +191,7 @@ class StreamRewriter {
       refuse("it depends on the length of the whole sequence");
     }
     if (is_in(summaries_)) {
-      if (is_in(streams_) || mentions_time(node) || node.op.role() == OpRole::effect) {
+      if (is_in(streams_) || mentions_time(node) || traits_of(node.op).conduct.has_effect) {
         refuse("its input is known only once the sequence has ended");
       }
       summaries_.insert(node.outputs.begin(), node.outputs.end());
@@ -257,9 +210,7 @@ class StreamRewriter {
 
   bool mentions_time(const Node& node) const {
     Shape dims;
-    if (const auto* op = node.op.as<DimValues>()) dims = op->values;
-    if (const auto* op = node.op.as<Assert>()) dims = {op->margin};
-    if (const auto* op = node.op.as<Slice>()) dims = {op->start};
+    for (const Symbol& symbol : node.op.symbols()) dims.emplace_back(symbol);
     for (const Value* output : node.outputs) {
       dims.insert(dims.end(), output->type.shape.begin(), output->type.shape.end());
     }
@@ -303,7 +254,7 @@ class StreamRewriter {
     for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       const Stream* x = find(node.inputs[i]);
       streamed += x != nullptr;
-      is_stepwise &= !x || keeps_steps_apart(node.op, i, x->axis, x->chunk.rank());
+      is_stepwise &= !x || traits_of(node.op).keeps_apart({i, x->axis, x->chunk.rank()});
     }
     if (is_stepwise) return convert_stepwise(site);
     if (streamed > 1) refuse("it relates the steps of several sequences");
@@ -403,7 +354,7 @@ class StreamRewriter {
       shape[result_axis(node.outputs[0])] = y.outer * y.steps;
       op = Expand{shape};
     }
-    if (op.is_symbolic()) refuse("it depends on the length of the whole sequence");
+    if (!op.symbols().empty()) refuse("it depends on the length of the whole sequence");
     Exprs outputs = builder_.emit_all(op, inputs);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       y.chunk = outputs[i];

@@ -1,4 +1,4 @@
-#include "core/passes/recurrent_forms.h"
+#include "core/transforms/recurrent_forms.h"
 
 #include <algorithm>
 #include <utility>

@@ -3,7 +3,7 @@
 // Each takes the stream of the op's first input, and the length of the result where it changes.
 #pragma once
 
-#include "core/passes/streaming/timeline.h"
+#include "core/transforms/streaming/timeline.h"
 
 namespace nnc {
 

@@ -1,4 +1,4 @@
-#include "core/passes/streaming/timeline.h"
+#include "core/transforms/streaming/timeline.h"
 
 #include <algorithm>
 

@@ -1,0 +1,40 @@
+// The optimizations. Each is in the file of its name, and core/pipeline.cc gives their order.
+#pragma once
+
+#include "core/ir/graph.h"
+#include "core/options.h"
+
+namespace nnc {
+
+// Puts products of dequantized 8-bit tensors on the integer kernel, and moves the scale, bias and
+// activation that follow an integer product into it.
+// Specialization leaves 8-bit weights for this pass to see. Those that it does not take are folded.
+Graph fuse_quantized(const Graph& graph, const Options& options);
+
+// Finds LSTM and GRU cells that an exporter spelled out, by their structure, and makes each a Cell.
+// It reads plain products, sums and activations, so it runs before the passes that fuse those.
+Graph recognize_cells(const Graph& graph, const Options& options);
+
+// Moves work that is the same in every iteration in front of its loop.
+// Whatever can fail stays inside a loop that may run no iteration.
+Graph hoist_invariants(const Graph& graph, const Options& options);
+
+// Recognizes what exporters spell out in elementwise operators: GELU, Swish, and layer and RMS
+// normalization. Each becomes one node, and so one pass over memory.
+Graph recognize_functions(const Graph& graph, const Options& options);
+
+// Turns a one-hot vector times a matrix into a look-up of one row.
+Graph look_up_one_hots(const Graph& graph, const Options& options);
+
+// Makes a convolution compute only the positions that a following slice keeps. Causal models pad
+// both sides and cut the future off, and streaming ones keep just the newest position.
+Graph crop_convolutions(const Graph& graph, const Options& options);
+
+// Makes zero padding in front of a convolution the convolution's own.
+Graph fuse_padding(const Graph& graph, const Options& options);
+
+// Moves the work that follows a convolution or a fully connected layer into it. Batch norms, scales
+// and biases go into its weights, and a residual sum and an activation into its epilogue.
+Graph fuse_epilogues(const Graph& graph, const Options& options);
+
+}  // namespace nnc
