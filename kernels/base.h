@@ -12,7 +12,6 @@
 
 // Lists a struct's fields once, so that a call can be bound to a function or printed as source. A
 // field is an Index, float, double, Fn or pointer, an array of one of them, or another such struct.
-// Fields that a call leaves out are zero.
 #define NNC_FIELDS(...)               \
   template <class Visit>              \
   void fields(Visit&& visit) {        \

@@ -7,18 +7,10 @@
 #define NNC_KERNELS_GEMM_H_
 
 #include "kernels/activation.h"
-#include "kernels/tile.h"
+#include "kernels/product_loops.h"
 
 namespace nnc::kernels {
 namespace {
-
-// Nested loops, with the stride that each takes through the tensors that it walks.
-struct ProductLoops {
-  Index rank;
-  Index extents[kMaxRank];
-  Index a[kMaxRank], out[kMaxRank], residual[kMaxRank];
-  NNC_FIELDS(rank, extents, a, out, residual)
-};
 
 // Independent products, and the strides between them.
 struct ProductGroups {
@@ -44,100 +36,6 @@ struct GemmArgs {
   NNC_FIELDS(a, weights, bias, residual, out, groups, rows, depth, columns, weight_step, panel_step,
              activation)
 };
-
-NNC_INLINE Index trip_count(const ProductLoops& loops) {
-  Index count = 1;
-  for (Index axis = 0; axis < loops.rank; ++axis) count *= loops.extents[axis];
-  return count;
-}
-
-// A place in the first `rank` loops of a nest. A step of the last one takes only registers.
-class ProductCursor {
- public:
-  NNC_INLINE ProductCursor(const ProductLoops& loops, Index rank)
-      : loops_(loops), inner_(rank - 1), left_(rank > 0 ? loops.extents[inner_] : 0) {}
-
-  NNC_INLINE void advance() {
-    if (--left_ > 0) return move(inner_, 1);
-    a = out = residual = 0;
-    if (inner_ <= 0) return;
-    left_ = loops_.extents[inner_];
-    Index rest = ++passes_;
-    for (Index axis = inner_ - 1; axis > 0; rest /= loops_.extents[axis--]) {
-      move(axis, rest % loops_.extents[axis]);
-    }
-    move(0, rest);
-  }
-
-  // The places that remain in the last loop, which are evenly spaced. `skip` takes fewer.
-  Index left_in_line() const { return left_; }
-  NNC_INLINE void skip(Index steps) {
-    left_ -= steps;
-    move(inner_, steps);
-  }
-
-  Index a = 0, out = 0, residual = 0;
-
- private:
-  NNC_INLINE void move(Index axis, Index steps) {
-    a += steps * loops_.a[axis];
-    out += steps * loops_.out[axis];
-    residual += steps * loops_.residual[axis];
-  }
-
-  const ProductLoops& loops_;
-  Index inner_, left_;
-  Index passes_ = 0;  // of the last loop
-};
-
-// Cuts the sum into blocks, each of several whole runs or of a piece of a long one.
-class DepthBlocks {
- public:
-  explicit DepthBlocks(const ProductLoops& loops)
-      : loops_(loops), left_(trip_count(loops)), run_(loops, loops.rank - 1) {}
-
-  bool done() const { return left_ == 0; }
-
-  // Points `factors` at the next block. An empty sum is one block without runs.
-  void next(TileFactors& factors) {
-    const Index inner = loops_.rank - 1;
-    const Index run_left = loops_.extents[inner] - within_run_;
-    factors.run_offsets = offsets_;
-    factors.run_step = loops_.a[inner];
-    factors.run_length = run_left > kMaxDepth ? kMaxDepth * 3 / 4 : run_left;
-    factors.runs = 0;
-    const bool whole_runs = factors.run_length == loops_.extents[inner];
-    while (left_ > 0) {
-      offsets_[factors.runs++] = run_.a + within_run_ * factors.run_step;
-      left_ -= factors.run_length;
-      within_run_ += factors.run_length;
-      if (within_run_ == loops_.extents[inner]) {
-        within_run_ = 0;
-        run_.advance();
-      }
-      const bool full = factors.runs == kMaxRuns || factors.runs * factors.run_length >= kMaxDepth;
-      if (full || !whole_runs) break;
-    }
-  }
-
- private:
-  static constexpr Index kMaxDepth = 1024;
-  static constexpr Index kMaxRuns = 64;
-
-  const ProductLoops& loops_;
-  Index left_;
-  ProductCursor run_;
-  Index within_run_ = 0;
-  Index offsets_[kMaxRuns];
-};
-
-// The tiles apply a ReLU or a clip themselves.
-inline void choose_clamp(const Activation& activation, TileResult& result) {
-  const bool is_relu = activation.fn == Fn::Relu;
-  result.clamps = is_relu || activation.fn == Fn::Clip;
-  result.low = is_relu ? 0 : activation.alpha;
-  result.high = is_relu ? __builtin_inff() : activation.beta;
-}
 
 // Does what a tile's own store does, for columns that end inside a vector.
 inline void store_ragged(const TileBuffer<kTileColumns>& buffer, Index rows,
@@ -193,17 +91,49 @@ struct PanelTiles {
 };
 
 // One block of the sum, for some columns of one group.
+template <class Weight>
 struct ProductBlock {
-  Index group;
-  Index first_column, columns;
-  Index first_depth;
-  bool is_last;
+  const float* a;
+  const Weight* weights;
+  const float* bias;
+  const float* residual;
+  float* out;
+  Index columns;
+  bool resumes;  // `out` holds the earlier blocks, with the bias and the residual
+  Activation activation;
 };
 
-// Beside a longer sum, setting a tile up costs little.
-constexpr Index kLongestRepeatedSum = 128;
-// Longer rows go out to memory, which takes them faster one after another.
-constexpr Index kLongestRepeatedRow = 1024;
+template <class Tiles, class Weight>
+NNC_INLINE ProductBlock<Weight> block_at(const GemmArgs<Weight>& args, Index group,
+                                         const DepthBlocks& depth, Index column, Index width) {
+  const ProductGroups& groups = args.groups;
+  const Index panel = column / Tiles::kPanelColumns, term = depth.first_term();
+  return {args.a + group * groups.a + column * Tiles::kColumnStride,
+          args.weights + group * groups.weights + panel * args.panel_step + term * args.weight_step,
+          args.bias && term == 0 ? args.bias + group * groups.bias + column : nullptr,
+          args.residual && term == 0 ? args.residual + group * groups.residual + column : nullptr,
+          args.out + group * groups.out + column,
+          args.columns - column < width ? args.columns - column : width,
+          term > 0,
+          depth.is_last() ? args.activation : Activation{}};
+}
+
+// The tiles apply a ReLU or a clip themselves. Returns whether that is all of the activation.
+NNC_INLINE bool choose_clamp(const Activation& activation, TileResult& result) {
+  const bool is_relu = activation.fn == Fn::Relu;
+  result.clamps = is_relu || activation.fn == Fn::Clip;
+  result.low = is_relu ? 0 : activation.alpha;
+  result.high = is_relu ? __builtin_inff() : activation.beta;
+  return result.clamps || activation.fn == Fn::Identity;
+}
+
+// Whether a tile should go on down evenly spaced rows, `spacing` apart in the result. Beside a long
+// sum, setting each up costs little, and memory takes long rows faster one after another.
+NNC_INLINE bool suits_repeats(Index terms, Index columns, Index spacing, bool activates_later) {
+  constexpr Index kLongestSum = 128, kLongestRow = 1024;
+  return terms <= kLongestSum &&
+         (spacing == columns || (!activates_later && spacing <= kLongestRow));
+}
 
 // How many tiles to take at once from evenly spaced rows. Their results stay in L1.
 NNC_INLINE Index count_repeats(Index rows) {
@@ -213,84 +143,61 @@ NNC_INLINE Index count_repeats(Index rows) {
 }
 
 template <class Tiles, class Weight>
-void multiply_block(const GemmArgs<Weight>& args, const ProductBlock& block, TileFactors& factors) {
-  const ProductGroups& groups = args.groups;
-  const Index group = block.group, column = block.first_column;
-  const float* a = args.a + group * groups.a + column * Tiles::kColumnStride;
-  float* out = args.out + group * groups.out + column;
-  const float* residual =
-      args.residual ? args.residual + group * groups.residual + column : nullptr;
-  const Weight* weights = args.weights + group * groups.weights +
-                          column / Tiles::kPanelColumns * args.panel_step +
-                          block.first_depth * args.weight_step;
-
-  // The first block adds the bias and the residual, and each later one what is there already.
-  const bool is_first = block.first_depth == 0;
+NNC_INLINE void multiply_block(const ProductLoops& rows, const ProductBlock<Weight>& block,
+                               TileFactors& factors) {
+  const Index line = rows.rank - 1;
   TileResult result;
-  result.addend_count = 0;
-  if (is_first && args.bias) {
-    for (const float*& row : result.addends[0]) row = args.bias + group * groups.bias + column;
-    ++result.addend_count;
+  factors.repeat_step = kTileRows * rows.a[line];
+  result.out_step = kTileRows * rows.out[line];
+  if (block.bias) {
+    const float** biases = result.new_addend(0);
+    for (int r = 0; r < kTileRows; ++r) biases[r] = block.bias;
   }
-  const float** carried = result.addends[result.addend_count];
-  const bool carries = !is_first || residual;
-  if (carries) ++result.addend_count;
-  const Activation activation = block.is_last ? args.activation : Activation{};
-  choose_clamp(activation, result);
-
-  const ProductLoops& rows = args.rows;
-  const Index inner = rows.rank - 1;
-  const bool activates_later = activation.fn != Fn::Identity && !result.clamps;
-  const bool rows_suit = rows.out[inner] == block.columns ||
-                         (!activates_later && rows.out[inner] <= kLongestRepeatedRow);
-  const bool repeats = Tiles::can_repeat(block.columns) && rows_suit &&
-                       factors.runs * factors.run_length <= kLongestRepeatedSum;
-  factors.repeat_step = kTileRows * rows.a[inner];
-  result.out_step = kTileRows * rows.out[inner];
-  if (carries) {
-    result.addend_steps[result.addend_count - 1] =
-        is_first ? kTileRows * rows.residual[inner] : result.out_step;
-  }
+  const float** earlier = block.resumes ? result.new_addend(result.out_step) : nullptr;
+  const float** residuals =
+      block.residual ? result.new_addend(kTileRows * rows.residual[line]) : nullptr;
+  const bool activates_later = !choose_clamp(block.activation, result);
+  const bool repeats = Tiles::can_repeat(block.columns) &&
+                       suits_repeats(factors.runs * factors.run_length, block.columns,
+                                     rows.out[line], activates_later);
 
   ProductCursor row(rows, rows.rank);
   for (Index left = trip_count(rows); left > 0; left -= factors.rows * factors.repeats) {
     factors.rows = next_tile_rows(left);
     factors.repeats = repeats ? count_repeats(row.left_in_line()) : 1;
-    for (Index r = 0; r < factors.rows; ++r) {
-      factors.a[r] = a + row.a;
-      result.out[r] = out + row.out;
-      if (carries) carried[r] = is_first ? residual + row.residual : result.out[r];
-      if (r == kTileRows - 1) row.skip((factors.repeats - 1) * kTileRows);
-      row.advance();
+    for (Index r = 0; r < factors.rows; ++r, row.advance()) {
+      factors.a[r] = block.a + row.a;
+      result.out[r] = block.out + row.out;
+      if (earlier) earlier[r] = result.out[r];
+      if (residuals) residuals[r] = block.residual + row.residual;
     }
-    Tiles::multiply(factors, weights, result, block.columns);
-    if (activates_later) activate_rows(activation, factors, result, block.columns);
+    if (factors.repeats > 1) row.advance((factors.repeats - 1) * kTileRows);
+    Tiles::multiply(factors, block.weights, result, block.columns);
+    if (activates_later) activate_rows(block.activation, factors, result, block.columns);
   }
+}
+
+// The columns that every row passes over before the next ones are read. Their weights stay in L2.
+NNC_INLINE Index block_width(Index terms) {
+  constexpr Index kBlockWeights = 48 * 1024;
+  return (kBlockWeights / kTileColumns / (terms + 1) + 1) * kTileColumns;
 }
 
 template <class Tiles, class Weight>
 void multiply_blocks(const GemmArgs<Weight>& args) {
-  // The weights that every row passes over before the next ones are read. They stay in L2.
-  constexpr Index kBlockWeights = 48 * 1024;
-
   TileFactors factors;
   factors.weight_step = args.weight_step;
   factors.panel_step = args.panel_step;
   for (Index group = 0; group < args.groups.count; ++group) {
-    DepthBlocks blocks(args.depth);
-    ProductBlock block{group, 0, 0, 0, false};
-    while (!block.is_last) {
-      blocks.next(factors);
-      block.is_last = blocks.done();
-      const Index depth = factors.runs * factors.run_length;
-      const Index width = (kBlockWeights / kTileColumns / (depth + 1) + 1) * kTileColumns;
+    DepthBlocks depth(args.depth);
+    do {
+      depth.next(factors);
+      const Index width = block_width(depth.size());
       for (Index column = 0; column < args.columns; column += width) {
-        block.first_column = column;
-        block.columns = args.columns - column < width ? args.columns - column : width;
-        multiply_block<Tiles>(args, block, factors);
+        multiply_block<Tiles>(args.rows, block_at<Tiles>(args, group, depth, column, width),
+                              factors);
       }
-      block.first_depth += depth;
-    }
+    } while (!depth.is_last());
   }
 }
 

@@ -27,10 +27,16 @@ struct TileFactors {
 struct TileResult {
   float* out[kTileRows];
   const float* addends[2][kTileRows];
-  int addend_count;
-  bool clamps;
+  int addend_count = 0;
+  bool clamps = false;
   float low, high;
   Index out_step = 0, addend_steps[2] = {};  // from one repeat to the next
+
+  // Gives the rows of one more addend, for the caller to point.
+  const float** new_addend(Index step) {
+    addend_steps[addend_count] = step;
+    return addends[addend_count++];
+  }
 };
 
 // How far ahead of its sum a tile asks for weights. One row alone outruns any such request.
@@ -187,11 +193,7 @@ NNC_NOINLINE void multiply_rows(const TileFactors& factors, const Weight* weight
 // Room on the stack for the sums of a tile's rows.
 template <Index kColumns>
 struct TileBuffer {
-  TileBuffer() {
-    point_at(0);
-    result.addend_count = 0;
-    result.clamps = false;
-  }
+  TileBuffer() { point_at(0); }
   void point_at(Index column) {
     NNC_UNROLL
     for (int r = 0; r < kTileRows; ++r) result.out[r] = sums[r] + column;

@@ -27,13 +27,13 @@ struct Argument {
   using Value = std::variant<Dim, double, Fn, Address>;
 
   const Field* field;
-  std::vector<Value> values;  // one, or the first elements of an array field
+  std::vector<Value> values;  // one, the first elements of an array, or none; the rest is zero
 };
 
 struct Step;
 using Block = std::vector<Step>;
 
-// Fails if the kernel returns false. Fields without an argument are zero.
+// Has an argument for each field. Fails if the kernel returns false.
 struct Call {
   const Kernel* kernel;
   std::vector<Argument> arguments;

@@ -205,11 +205,7 @@ class StepPrinter {
 
   // ---- Values
 
-  std::string source(const Dim& dim, FieldKind kind) {
-    if (kind != FieldKind::index) {
-      if (dim.is_constant()) return real_literal(static_cast<double>(dim.value()), kind);
-      return fmt::format("static_cast<double>({})", interface_.source(dim));
-    }
+  std::string source(const Dim& dim, FieldKind) {
     if (dim.is_constant() && !std::in_range<std::int32_t>(dim.value())) {
       result_.needs_64_bits = true;
     }

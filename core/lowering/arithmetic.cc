@@ -1,5 +1,6 @@
 #include "core/lowering/arithmetic.h"
 
+#include "core/lowering/kernel_names.h"
 #include "core/lowering/map_calls.h"
 
 namespace nnc {
@@ -35,7 +36,7 @@ void emit_narrowing(Emitter& emit, View x, const View& out, const Cast& rules) {
   emit_map(emit,
            fmt::format("cast_to_narrow<std::uint{}_t, {}>", 8 * element_size(out.dtype),
                        kernel_type(x.dtype)),
-           {x}, out, {{"options", options}});
+           {x}, out, {.options = options});
 }
 
 // Whether a vector should hold elements of one result, rather than one element each of several.
@@ -48,10 +49,8 @@ bool is_reduced_along_runs(const View& kept, const View& reduced) {
 }  // namespace
 
 void emit_unary(Emitter& emit, const Activation& function, const View& x, const View& out) {
-  Operands parameters;
-  if (function.alpha != 0) parameters.emplace_back("alpha", function.alpha);
-  if (function.beta != 0) parameters.emplace_back("beta", function.beta);
-  emit_map(emit, best_kernel(emit, "unary", function.fn, x), {x}, out, parameters);
+  emit_map(emit, best_kernel(emit, "unary", function.fn, x), {x}, out,
+           {.alpha = function.alpha, .beta = function.beta});
 }
 
 void emit_binary(Emitter& emit, Fn function, const View& a, const View& b, const View& out) {
@@ -64,8 +63,8 @@ void emit_cast(Emitter& emit, const View& x, const View& out, const Cast& rules)
   if (is_narrow_float(x.dtype)) {
     if (out.dtype != DType::float32)
       return emit_cast(emit, cast_of(emit, x, DType::float32), out, rules);
-    return emit_map(emit, fmt::format("cast_from_narrow<{}>", kernel_type(x.dtype)), {x}, out,
-                    {{"options", Extents{narrow_index(x.dtype)}}});
+    return emit_map(emit, by_type("cast_from_narrow", x.dtype), {x}, out,
+                    {.options = {narrow_index(x.dtype)}});
   }
   if (!is_native(out.dtype)) return emit_narrowing(emit, x, out, rules);
   emit_map(emit, fmt::format("cast_scalars<{}, {}>", storage_type(out.dtype), kernel_type(x.dtype)),
@@ -77,9 +76,11 @@ void emit_reduce(Emitter& emit, Fn function, const View& x, const View& out) {
   View reduced = x;
   for (int axis = 0; axis < x.rank(); ++axis)
     (out.shape[axis] == 1 ? kept : reduced).shape[axis] = 1;
-  Operands operands{{"out", out}, {"x", x}, {"mean", function == Fn::Mean}};
-  add_sweep(operands, "kept", {out, kept}, /*leader=*/1);
-  add_sweep(operands, "reduced", {reduced});
+  const Operands operands{{"out", out},
+                          {"x", x},
+                          {"mean", function == Fn::Mean},
+                          {"kept", sweep_over({out, kept}, /*leader=*/1)},
+                          {"reduced", sweep_over({reduced})}};
 
   if (function == Fn::Mean) function = Fn::Sum;
   const std::string kernel = vector_kernel(

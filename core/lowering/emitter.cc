@@ -27,6 +27,25 @@ Argument::Value fit_to_field(const Kernel& kernel, const Field& field, Argument:
   return value;
 }
 
+void add_arguments(Call& call, const std::string& prefix, const Operands& operands) {
+  const Kernel& kernel = *call.kernel;
+  for (const auto& [member, operand] : operands) {
+    const std::string name = prefix + member, inside = name + ".";
+    const std::size_t before = call.arguments.size();
+    const bool is_absent = operand.values.empty() && operand.fields.empty();
+    add_arguments(call, inside, operand.fields);
+    for (const Field& field : kernel.fields) {
+      if (field.name != name && !(is_absent && field.name.starts_with(inside))) continue;
+      if (operand.values.size() > std::max<std::size_t>(field.array_size, 1)) {
+        unsupported("{} takes at most {} {}", kernel.name, field.array_size, name);
+      }
+      Argument& argument = call.arguments.emplace_back(Argument{&field, operand.values});
+      for (Argument::Value& value : argument.values) value = fit_to_field(kernel, field, value);
+    }
+    if (call.arguments.size() == before) internal_error("{} has no field {}", kernel.name, name);
+  }
+}
+
 void check_memory(std::int64_t bytes, const Limits& limits, std::string_view what) {
   if (bytes > limits.max_memory) {
     over_limit("{} needs {} bytes, and the limit is {}; raise it with --max-memory", what, bytes,
@@ -52,14 +71,9 @@ void require_constant_arguments(const Step& step) {
 
 }  // namespace
 
-Operand::Operand(const std::optional<View>& view) {
-  if (view) values_.emplace_back(view->address);
-}
-
-void add_activation(Operands& operands, const std::string& name, const Activation& activation) {
-  operands.emplace_back(name + ".fn", activation.fn);
-  operands.emplace_back(name + ".alpha", activation.alpha);
-  operands.emplace_back(name + ".beta", activation.beta);
+Operands operator+(Operands first, const Operands& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
 }
 
 Emitter::Emitter(const Target& target) : target_(target) {}
@@ -172,19 +186,12 @@ View Emitter::prepare_now(const std::string& recipe, const std::vector<View>& so
 void Emitter::call(std::string_view name, const Operands& operands, std::string_view problem,
                    Fault fault) {
   const Kernel* kernel = target_.kernels.find(name);
-  if (!kernel) unsupported("nnc has no kernel {}", name);
+  if (!kernel) internal_error("there is no kernel {}", name);
   Call call{kernel, {}};
-  for (const auto& [field_name, operand] : operands) {
-    const auto field = std::ranges::find(kernel->fields, field_name, &Field::name);
-    if (field == kernel->fields.end()) internal_error("{} has no field {}", name, field_name);
-    if (operand.values().size() > std::max<std::size_t>(field->array_size, 1)) {
-      unsupported("{} takes at most {} {}", name, field->array_size, field_name);
-    }
-    if (operand.values().empty()) continue;
-    Argument& argument = call.arguments.emplace_back(Argument{&*field, {}});
-    for (const Argument::Value& value : operand.values()) {
-      argument.values.push_back(fit_to_field(*kernel, *field, value));
-    }
+  add_arguments(call, "", operands);
+  for (const Field& field : kernel->fields) {
+    const auto times = std::ranges::count(call.arguments, &field, &Argument::field);
+    if (times != 1) internal_error("{} was given its field {} {} times", name, field.name, times);
   }
   if (kernel->can_fail && problem.empty()) problem = "a value is out of range";
   ++call_count_;

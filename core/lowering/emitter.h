@@ -24,32 +24,37 @@ struct Target {
   WeightStore* weights = nullptr;  // shares packed weights between programs
 };
 
-// A value for one field of a kernel's struct. A view stands for its address, and an absent one for
-// a null pointer.
-class Operand {
- public:
-  Operand(std::integral auto value) : values_{Dim(static_cast<std::int64_t>(value))} {}
-  Operand(double value) : values_{value} {}
-  Operand(const Dim& value) : values_{value} {}
-  Operand(Fn value) : values_{value} {}
-  Operand(const View& view) : values_{view.address} {}
-  Operand(const std::optional<View>& view);
-  template <class T>
-  Operand(const std::vector<T>& elements) {
-    for (const T& element : elements) values_.push_back(Operand(element).values_.at(0));
-  }
+struct Operand;
 
-  const std::vector<Argument::Value>& values() const { return values_; }
-
- private:
-  std::vector<Argument::Value> values_;
-};
-
-// Fields by name, such as {{"rows", m}, {"out", view}, {"window.strides", strides}}.
+// Every field of a kernel's struct, by name: {{"rows", m}, {"out", view}, {"bias", kAbsent}}.
 using Operands = std::vector<std::pair<std::string, Operand>>;
 
-// Adds `name`.fn, `name`.alpha and `name`.beta.
-void add_activation(Operands& operands, const std::string& name, const Activation& activation);
+// Says that a call has no use for a field, which is then null or zero. So does an empty optional.
+inline constexpr std::nullopt_t kAbsent = std::nullopt;
+
+// The value of one field. A view stands for its address, a vector for the first elements of an
+// array, and Operands for a nested struct.
+struct Operand {
+  Operand(std::integral auto value) : values{Dim(static_cast<std::int64_t>(value))} {}
+  Operand(double value) : values{value} {}
+  Operand(const Dim& value) : values{value} {}
+  Operand(Fn value) : values{value} {}
+  Operand(const View& view) : values{view.address} {}
+  Operand(const Activation& f) : fields{{"fn", f.fn}, {"alpha", f.alpha}, {"beta", f.beta}} {}
+  Operand(Operands nested) : fields(std::move(nested)) {}
+  Operand(std::nullopt_t) {}
+  template <class T>
+  Operand(const std::optional<T>& value) : Operand(value ? Operand(*value) : kAbsent) {}
+  template <class T>
+  Operand(const std::vector<T>& elements) {
+    for (const T& element : elements) values.push_back(Operand(element).values.at(0));
+  }
+
+  std::vector<Argument::Value> values;
+  Operands fields;
+};
+
+Operands operator+(Operands first, const Operands& second);
 
 class Emitter {
  public:
@@ -72,7 +77,9 @@ class Emitter {
   Tensor read_constant(const View& view);
 
   // ---- Calls
-  // `problem` is what the user is told if the kernel returns false.
+  // An unknown kernel or field, or a field that is not given once, is an internal error: shape
+  // inference refuses the types that have no kernel. `problem` is what the user is told if the
+  // kernel returns false.
   void call(std::string_view kernel, const Operands& operands, std::string_view problem = {},
             Fault fault = Fault::bad_index);
   // Lets the last call run at the same time as the one before it.

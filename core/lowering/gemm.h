@@ -1,9 +1,6 @@
-// The seam that every product goes through. It chooses the provider and the kernel, and lays the
-// weights out for them.
+// The seam for matrix products and convolutions: it chooses the provider and the kernel. Products
+// of quantized tensors and the steps of a recurrent layer have kernels of their own.
 #pragma once
-
-#include <optional>
-#include <string>
 
 #include "core/lowering/emitter.h"
 
@@ -18,21 +15,18 @@ struct Product {
   std::optional<View> bias{};      // [G, N]
   std::optional<View> residual{};  // as `out`
   Activation activation{};
+
+  View rows_of(const View& view) const { return view.only_axes(1, out.rank() - 2); }
+  View depth_of_a() const { return a.only_axes(out.rank() - 1, b.rank() - 2); }
+  Dim groups() const { return out.shape.front(); }
+  Dim rows() const { return rows_of(out).size(); }
+  Dim depth() const { return depth_of_a().size(); }
+  Dim columns() const { return out.shape.back(); }
 };
 
-void emit_product(Emitter& emit, const Product& product);
+void emit_product(Emitter& emit, const Product& p);
 
 // Whether the user asked for OpenBLAS, and the target has it.
 bool insists_on_blas(const Emitter& emit);
-
-// The type that these weights are packed in, and its name in a kernel's template arguments.
-DType packed_type(const Emitter& emit, const View& weights);
-std::string weight_type_name(DType packed);
-
-// Writes b [G, depth..., N] to `panels` [G, panels, depth..., kPanelWidth], in their type.
-void pack_panels(Emitter& emit, const View& b, const View& panels);
-
-// `view`, or a copy of it, with the elements of its last axis side by side.
-View with_adjacent_columns(Emitter& emit, const View& view);
 
 }  // namespace nnc

@@ -8,9 +8,14 @@
 
 namespace nnc {
 
+// The type that arithmetic kernels are instantiated for. Booleans are bytes.
+inline std::string_view kernel_type(DType dtype) {
+  return storage_type(dtype == DType::boolean ? DType::uint8 : dtype);
+}
+
 // "scatter<float>"
 inline std::string by_type(std::string_view kernel, DType dtype) {
-  return fmt::format("{}<{}>", kernel, storage_type(dtype));
+  return fmt::format("{}<{}>", kernel, kernel_type(dtype));
 }
 
 // "copy<std::uint32_t>", for a kernel that only moves elements.

@@ -84,29 +84,28 @@ void Lowering::visit(const RegionPool& op) {
 
 void Lowering::visit(const Pick& op) {
   for (std::size_t i = 0; i < node_.outputs.size(); ++i) result(allocate_result(i));
-  const auto call = [&](const std::string& kernel, Operands operands) {
-    operands.insert(operands.end(), {{"picked.positions", results_[0]},
-                                     {"picked.count", results_[1]},
-                                     {"picked.candidates", results_[0].size()}});
-    emit_.call(kernel, operands);
-  };
+  const Operands picked{
+      {"positions", results_[0]}, {"count", results_[1]}, {"candidates", results_[0].size()}};
   const Shape& shape = input(0).shape;
   switch (op.rule) {
-    case Pick::Rule::nonzero: return call("pick_true", {{"mask", emit_.dense(input(0))}});
+    case Pick::Rule::nonzero:
+      return emit_.call("pick_true", {{"mask", emit_.dense(input(0))}, {"picked", picked}});
     case Pick::Rule::distinct: {
       const View x = widest_copy(emit_, input(0));
-      return call(by_type("pick_distinct", x.dtype),
-                  {{"x", x}, {"width", shape[1]}, {"groups", results_[2]}});
+      return emit_.call(
+          by_type("pick_distinct", x.dtype),
+          {{"x", x}, {"width", shape[1]}, {"groups", results_[2]}, {"picked", picked}});
     }
     case Pick::Rule::best_boxes:
-      return call("pick_boxes", {{"scores", emit_.dense(input(0))},
-                                 {"boxes", emit_.dense(input(1))},
-                                 {"most_per_class", input(2)},
-                                 {"most_overlap", input(3)},
-                                 {"score_to_beat", optional_input(4)},
-                                 {"images", shape[0]},
-                                 {"classes", shape[1]},
-                                 {"box_count", shape[2]}});
+      return emit_.call("pick_boxes", {{"scores", emit_.dense(input(0))},
+                                       {"boxes", emit_.dense(input(1))},
+                                       {"most_per_class", input(2)},
+                                       {"most_overlap", input(3)},
+                                       {"score_to_beat", optional_input(4)},
+                                       {"images", shape[0]},
+                                       {"classes", shape[1]},
+                                       {"box_count", shape[2]},
+                                       {"picked", picked}});
   }
 }
 

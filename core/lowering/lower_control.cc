@@ -18,7 +18,7 @@ void require_same(Emitter& emit, const View& found, const View& expected, std::s
 
 void Lowering::visit(const Iota& op) {
   const View out = allocate_result();
-  emit_.call("iota", {{"out", out}, {"count", op.count}});
+  emit_.call("iota", {{"out", out}, {"first", 0}, {"count", op.count}});
   result(out);
 }
 

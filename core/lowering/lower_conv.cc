@@ -118,7 +118,7 @@ Extents channels_last(int rank) {
   return order;
 }
 
-bool has_channels_last(const View& x) { return x.shape[1] == 1 || x.strides[1] == 1; }
+bool has_channels_last(const View& x) { return x.is_adjacent(1); }
 
 // Whether more calls, each with its own copy of some weights, cost less than a padded copy of `x`.
 bool suits_separate_borders(const View& x, const View& weights) {

@@ -1,5 +1,6 @@
 // Lowers the ops that compute each element from those at the same position.
 #include "core/lowering/arithmetic.h"
+#include "core/lowering/kernel_names.h"
 #include "core/lowering/lowering.h"
 #include "core/lowering/map_calls.h"
 
@@ -54,8 +55,7 @@ void Lowering::visit(const Elementwise& op) {
 void Lowering::visit(const Select&) {
   const std::vector<View> operands = inputs_from(0);
   const View out = allocate_like(emit_, result_type(), {input(1), input(2), input(0)});
-  emit_map(emit_, fmt::format("select_scalars<std::uint{}_t>", 8 * element_size(out.dtype)),
-           operands, out);
+  emit_map(emit_, by_element_size("select_scalars", out.dtype), operands, out);
   allow_in_place(emit_, operands, out);
   result(out);
 }

@@ -66,17 +66,17 @@ std::optional<View> indexed_view(Emitter& emit, const View& x, const Indexing& i
 }
 
 // Calls a kernel that has a `positions` field for the dense tensor of this shape.
-void call_indexed(Emitter& emit, const std::string& kernel, Operands operands, const Shape& shape,
-                  const Indexing& indexing) {
+void call_indexed(Emitter& emit, const std::string& kernel, const Operands& operands,
+                  const Shape& shape, const Indexing& indexing) {
   const auto first = shape.begin() + indexing.axis;
   const Shape extents(first, first + indexing.depth());
-  operands.insert(operands.end(),
-                  {{"positions.coordinates", emit.dense(indexing.indices)},
-                   {"positions.count", product(indexing.positions())},
-                   {"positions.depth", indexing.depth()},
-                   {"positions.extents", extents},
-                   {"positions.row_size", product(Shape(first + indexing.depth(), shape.end()))}});
-  emit.call(kernel, operands, fmt::format("an index is out of range for the extents {}", extents));
+  const Operands positions{{"coordinates", emit.dense(indexing.indices)},
+                           {"count", product(indexing.positions())},
+                           {"depth", indexing.depth()},
+                           {"extents", extents},
+                           {"row_size", product(Shape(first + indexing.depth(), shape.end()))}};
+  emit.call(kernel, operands + Operands{{"positions", positions}},
+            fmt::format("an index is out of range for the extents {}", extents));
 }
 
 void emit_gather(Emitter& emit, const View& x, const Indexing& indexing, const View& out) {
@@ -117,9 +117,7 @@ void Lowering::visit(const Scatter& op) {
   if (const auto places = replaces ? indexed_view(emit_, out, indexing) : std::nullopt) {
     emit_.copy(input(2), *places);
   } else {
-    const bool is_bits = replaces || out.dtype == DType::boolean;
-    call_indexed(emit_,
-                 is_bits ? by_element_size("scatter", out.dtype) : by_type("scatter", out.dtype),
+    call_indexed(emit_, (replaces ? by_element_size : by_type)("scatter", out.dtype),
                  {{"updates", emit_.dense(input(2))}, {"out", out}, {"reduction", op.reduction}},
                  out.shape, indexing);
   }

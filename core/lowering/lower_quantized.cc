@@ -1,8 +1,8 @@
 // Lowers the ops on 8-bit integers.
-#include "core/lowering/gemm.h"
 #include "core/lowering/kernel_names.h"
 #include "core/lowering/lowering.h"
 #include "core/lowering/map_calls.h"
+#include "core/lowering/panels.h"
 #include "core/lowering/sharing.h"
 #include "kernels/integer_layout.h"
 
@@ -75,12 +75,6 @@ bool is_one_matrix(const std::optional<View>& view) {
   return true;
 }
 
-// Work on constants is done once, unless a symbol sizes it.
-View derive(Emitter& emit, const std::string& recipe, const View& source,
-            const Emitter::Maker& make) {
-  return is_constant(source.shape) ? emit.prepare(recipe, {source}, make) : make(emit, {source});
-}
-
 }  // namespace
 
 void Lowering::visit(const Quantize& op) {
@@ -108,44 +102,38 @@ void Lowering::visit(const IntegerMatMul& op) {
   const auto per_column = [&](int index) -> std::optional<View> {
     if (!optional_input(index)) return std::nullopt;
     const View values = axes.by_group(input(index), 1, columns);
-    if (values.is_dense()) return values;
-    return derive(emit_, "dense", values,
-                  [](Emitter& emit, const auto& in) { return emit.dense(in[0]); });
+    return values.is_dense() ? values : prepare_dense(emit_, values, values.shape);
   };
   const View a = with_adjacent_columns(emit_, axes.by_row(input(kA), depth));
   const Dim words =
       round_up(ceil_div(depth, kernels::kBytesPerWord), kernels::kStagedWordAlignment);
-  Operands operands{{"packed", derive(emit_, "byte panels",
-                                      axes.by_group(input(kB), depth, columns), pack_bytes)},
-                    {"weights_zero", per_column(kBZero)},
-                    {"offset", per_column(kOffset)},
-                    {"scale", per_column(kScale)},
-                    {"bias", per_column(kShift)},
-                    {"groups", axes.groups()},
-                    {"depth", depth},
-                    {"columns", columns},
-                    {"a_strides", Shape{a.strides[0], a.strides[1]}},
-                    {"a_is_signed", a.dtype == DType::int8},
-                    {"weights_are_signed", input(kB).dtype == DType::int8}};
-  add_activation(operands, "activation", op.activation);
+  const View weights = axes.by_group(input(kB), depth, columns);
+  const Operands operands{{"packed", emit_.prepare("byte panels", {weights}, pack_bytes)},
+                          {"weights_zero", per_column(kBZero)},
+                          {"offset", per_column(kOffset)},
+                          {"scale", per_column(kScale)},
+                          {"bias", per_column(kShift)},
+                          {"groups", axes.groups()},
+                          {"depth", depth},
+                          {"columns", columns},
+                          {"a_strides", outer_strides(a)},
+                          {"a_is_signed", a.dtype == DType::int8},
+                          {"weights_are_signed", input(kB).dtype == DType::int8},
+                          {"activation", op.activation}};
   std::optional<View> zero = optional_input(kAZero);
-  if (zero) {
-    zero = axes.by_row(*zero, 1);
-    operands.emplace_back("a_zero_strides", Shape{zero->strides[0], zero->strides[1]});
-  }
+  if (zero) zero = axes.by_row(*zero, 1);
 
   // The kernel's groups are dense in `out`, so only a single group can be cut by rows.
   const Dim cost = axes.groups() == 1 ? out.size() * depth : 0;
   share_range(emit_, axes.rows(), 1, cost, [&](const Dim& first, const Dim& rows) {
-    Operands part = operands;
-    part.insert(part.end(),
-                {{"rows", rows},
-                 {"a", a.sliced(1, first, rows)},
-                 {"out", axes.by_row(out, columns).sliced(1, first, rows)},
-                 {"staged",
-                  emit_.allocate(DType::uint32, {min(rows, kernels::kStagedByteRows), 2, words})}});
-    if (zero) part.emplace_back("a_zero", zero->sliced(1, first, rows));
-    emit_.call("integer_gemm", part);
+    const Shape staged{min(rows, kernels::kStagedByteRows), 2, words};
+    const Operands part{{"a_zero_strides", outer_strides(zero)},
+                        {"rows", rows},
+                        {"a", a.sliced(1, first, rows)},
+                        {"out", axes.by_row(out, columns).sliced(1, first, rows)},
+                        {"staged", emit_.allocate(DType::uint32, staged)},
+                        {"a_zero", zero ? Operand(zero->sliced(1, first, rows)) : kAbsent}};
+    emit_.call("integer_gemm", operands + part);
   });
 }
 

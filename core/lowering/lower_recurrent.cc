@@ -1,17 +1,15 @@
 // Cell and Recurrent. Each direction is one input product for all steps, and one fused kernel.
 #include <algorithm>
 #include <array>
-#include <limits>
+#include <cmath>
 
 #include "core/lowering/arithmetic.h"
 #include "core/lowering/gemm.h"
 #include "core/lowering/lowering.h"
-#include "kernels/panel.h"
+#include "core/lowering/panels.h"
 
 namespace nnc {
 namespace {
-
-using kernels::kPanelWidth;
 
 // One direction: a Cell's inputs, but with x [T, B, I] and int64 lengths.
 struct Layer {
@@ -96,29 +94,32 @@ View recurrent_weights(Emitter& emit, const Layer& layer, std::string_view gates
                       {*layer.inputs[kR]}, interleave);
 }
 
-void add_cell(Emitter& emit, const Layer& layer, Operands& operands) {
+// The kernels::CellArgs. Standard gates are built into their kernel.
+Operands cell_operands(Emitter& emit, const Layer& layer) {
   const CellSpec& spec = layer.spec;
   const Dim& hidden = layer.hidden();
   Shape offsets;
   for (char gate : kernel_gates(spec.kind)) offsets.push_back(gate_offset(spec, gate, hidden));
-  operands.insert(operands.end(), {{"cell.gates", spec.gates()},
-                                   {"cell.hidden", hidden},
-                                   {"cell.gate_offsets", offsets},
-                                   {"cell.linear_before_reset", spec.linear_before_reset},
-                                   {"cell.input_forget", spec.input_forget}});
+  std::optional<View> reset_bias, peepholes;
   if (const auto& bias = layer.inputs[kBias]; bias && resets_after_product(spec)) {
-    const View part = bias->sliced(0, hidden * spec.gates() + offsets.back(), hidden);
-    operands.emplace_back("cell.reset_bias", emit.dense(part));
+    reset_bias = emit.dense(bias->sliced(0, hidden * spec.gates() + offsets.back(), hidden));
   }
-  if (const auto& peepholes = layer.inputs[kPeepholes]) {
-    operands.emplace_back("cell.peepholes", emit.dense(*peepholes));
-  }
-  if (has_standard_gates(layer)) return;
-  operands.emplace_back("cell.clip", spec.clip.value_or(std::numeric_limits<float>::infinity()));
-  constexpr std::array kNames{"cell.f", "cell.g", "cell.h"};
-  for (std::size_t i = 0; i < spec.activations.size(); ++i) {
-    add_activation(operands, kNames.at(i), spec.activations[i]);
-  }
+  if (layer.inputs[kPeepholes]) peepholes = emit.dense(*layer.inputs[kPeepholes]);
+  const bool is_custom = !has_standard_gates(layer);
+  const auto activation = [&](std::size_t i) {
+    return is_custom && i < spec.activations.size() ? Operand(spec.activations[i]) : kAbsent;
+  };
+  return {{"gates", spec.gates()},
+          {"hidden", hidden},
+          {"gate_offsets", offsets},
+          {"linear_before_reset", spec.linear_before_reset},
+          {"input_forget", spec.input_forget},
+          {"reset_bias", reset_bias},
+          {"peepholes", peepholes},
+          {"clip", is_custom ? Operand(spec.clip.value_or(HUGE_VALF)) : kAbsent},
+          {"f", activation(0)},
+          {"g", activation(1)},
+          {"h", activation(2)}};
 }
 
 // Exporters spell the default state out. Without it, the first step needs no product.
@@ -128,11 +129,9 @@ bool is_zero(Emitter& emit, const View& state) {
   return same_contents(values, Tensor(values.dtype(), values.extents()));
 }
 
-void add_initial_state(Emitter& emit, const std::optional<View>& state, const std::string& name,
-                       Operands& operands) {
-  if (!state || is_zero(emit, *state)) return;
-  const View rows = with_adjacent_columns(emit, *state);
-  operands.insert(operands.end(), {{name, rows}, {name + "_stride", rows.strides[0]}});
+std::optional<View> initial_state(Emitter& emit, const std::optional<View>& state) {
+  if (!state || is_zero(emit, *state)) return std::nullopt;
+  return with_adjacent_columns(emit, *state);
 }
 
 void emit_layer(Emitter& emit, const Layer& layer) {
@@ -149,30 +148,34 @@ void emit_layer(Emitter& emit, const Layer& layer) {
     const Dim panels = ceil_div(layer.hidden(), kPanelWidth);
     return emit.allocate(DType::float32, {count, layer.batch(), panels * kPanelWidth});
   };
-  Operands operands{{"inputs", emit_input_product(emit, layer)},
-                    {"weights", weights},
-                    {"state", planes(kernels::kStatePlanes)},
-                    {"lengths", layer.inputs[kLengths]},
-                    {"y", layer.y},
-                    {"final_h", layer.final_h},
-                    {"final_c", layer.final_c},
-                    {"steps", layer.steps()},
-                    {"batch", layer.batch()},
-                    {"reverse", layer.reverse}};
-  if (two_products) operands.emplace_back("candidate_weights", recurrent_weights(emit, layer, "h"));
-  if (layer.y) operands.emplace_back("y_strides", Shape{layer.y->strides[0], layer.y->strides[1]});
-  add_initial_state(emit, layer.inputs[kInitialH], "initial_h", operands);
-  add_initial_state(emit, layer.inputs[kInitialC], "initial_c", operands);
-  add_cell(emit, layer, operands);
-
-  const char* gates = has_standard_gates(layer) ? "StandardGates" : "CustomGates";
-  std::string kernel =
+  const View inputs = emit_input_product(emit, layer);
+  const Operand second = two_products ? Operand(recurrent_weights(emit, layer, "h")) : kAbsent;
+  const std::optional<View> h = initial_state(emit, layer.inputs[kInitialH]);
+  const std::optional<View> c = initial_state(emit, layer.inputs[kInitialC]);
+  const bool for_blas = insists_on_blas(emit);
+  const std::string gates = has_standard_gates(layer) ? "StandardGates" : "CustomGates";
+  const std::string packed =
       fmt::format("packed_recurrent<{}, {}>", weight_type_name(weights.dtype), gates);
-  if (insists_on_blas(emit)) {
-    kernel = fmt::format("openblas_recurrent<{}>", gates);
-    operands.emplace_back("sums", planes(spec.gates()));
-  }
-  emit.call(kernel, operands, "a sequence length is negative or more than the number of steps");
+  emit.call(for_blas ? "openblas_recurrent<" + gates + ">" : packed,
+            {{"inputs", inputs},
+             {"weights", weights},
+             {"state", planes(kernels::kStatePlanes)},
+             {"lengths", layer.inputs[kLengths]},
+             {"y", layer.y},
+             {"final_h", layer.final_h},
+             {"final_c", layer.final_c},
+             {"steps", layer.steps()},
+             {"batch", layer.batch()},
+             {"reverse", layer.reverse},
+             {"candidate_weights", second},
+             {"y_strides", outer_strides(layer.y)},
+             {"initial_h", h},
+             {"initial_h_stride", outer_strides(h)},
+             {"initial_c", c},
+             {"initial_c_stride", outer_strides(c)},
+             {"cell", cell_operands(emit, layer)},
+             {"sums", for_blas ? Operand(planes(spec.gates())) : kAbsent}},
+            "a sequence length is negative or more than the number of steps");
 }
 
 View as_int64(Emitter& emit, const View& lengths) {

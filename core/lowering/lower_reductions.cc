@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "core/lowering/arithmetic.h"
+#include "core/lowering/kernel_names.h"
 #include "core/lowering/lowering.h"
 #include "core/lowering/map_calls.h"
 #include "core/lowering/sharing.h"
@@ -31,17 +32,17 @@ View allocate_rows(Emitter& emit, const Type& type, const View& x, int first, in
 
 // Calls a kernel that turns each of those rows into one of the same length.
 View map_rows(Emitter& emit, std::string_view kernel, const View& x, int first, int end,
-              Operands operands) {
+              const Operands& operands) {
   View out = allocate_rows(emit, {x.dtype, x.shape}, x, first, end);
-  operands.emplace_back("length", product(std::span(x.shape).subspan(first, end - first)));
+  const Dim length = product(std::span(x.shape).subspan(first, end - first));
+  const auto call = [&](const std::vector<View>& starts) {
+    const Operands rows{
+        {"length", length}, {"rows", sweep_over(starts)}, {"out", starts[0]}, {"x", starts[1]}};
+    emit.call(kernel, operands + rows);
+  };
   constexpr std::int64_t kPasses = 4;
   share_views(emit, {row_starts(out, first, end), row_starts(x, first, end)},
-              x.size() * kPasses * kElementCost, [&](const std::vector<View>& starts) {
-                Operands arguments = operands;
-                add_sweep(arguments, "rows", starts);
-                arguments.insert(arguments.end(), {{"out", starts[0]}, {"x", starts[1]}});
-                emit.call(kernel, arguments);
-              });
+              x.size() * kPasses * kElementCost, call);
   allow_in_place(emit, {x}, out);
   return out;
 }
@@ -89,14 +90,14 @@ void Lowering::visit(const Normalize& op) {
 void Lowering::visit(const ArgReduce& op) {
   const View& x = input(0);
   const View out = emit_.allocate(DType::int64, result_type().shape, x.axis_order());
-  Operands operands{{"length", x.shape[op.axis]},
-                    {"stride", x.strides[op.axis]},
-                    {"out", out},
-                    {"x", x},
-                    {"largest", op.function == Fn::Max},
-                    {"last", op.last}};
-  add_sweep(operands, "rows", {out, row_starts(x, op.axis, op.axis + 1)});
-  emit_.call(fmt::format("arg_reduce<{}>", kernel_type(x.dtype)), operands);
+  emit_.call(by_type("arg_reduce", x.dtype),
+             {{"length", x.shape[op.axis]},
+              {"stride", x.strides[op.axis]},
+              {"out", out},
+              {"x", x},
+              {"largest", op.function == Fn::Max},
+              {"last", op.last},
+              {"rows", sweep_over({out, row_starts(x, op.axis, op.axis + 1)})}});
   result(out);
 }
 
@@ -105,11 +106,15 @@ void Lowering::visit(const TopK& op) {
   const int end = op.axis + 1;
   const View values = allocate_rows(emit_, result_type(0), x, op.axis, end);
   const View positions = allocate_rows(emit_, result_type(1), x, op.axis, end);
-  Operands operands{{"length", x.shape[op.axis]}, {"stride", x.strides[op.axis]}, {"k", op.k},
-                    {"values", values},           {"positions", positions},       {"x", x},
-                    {"largest", op.largest}};
-  add_sweep(operands, "rows", {row_starts(values, op.axis, end), row_starts(x, op.axis, end)});
-  emit_.call(fmt::format("top_k<{}>", kernel_type(x.dtype)), operands);
+  const Operands rows = sweep_over({row_starts(values, op.axis, end), row_starts(x, op.axis, end)});
+  emit_.call(by_type("top_k", x.dtype), {{"length", x.shape[op.axis]},
+                                         {"stride", x.strides[op.axis]},
+                                         {"k", op.k},
+                                         {"values", values},
+                                         {"positions", positions},
+                                         {"x", x},
+                                         {"largest", op.largest},
+                                         {"rows", rows}});
   result(values);
   result(positions);
 }

@@ -27,12 +27,7 @@ bool overlaps_differently(const View& source, const View& other) {
 
 }  // namespace
 
-std::string_view kernel_type(DType dtype) {
-  return storage_type(dtype == DType::boolean ? DType::uint8 : dtype);
-}
-
-void add_sweep(Operands& operands, const std::string& name, std::vector<View> views,
-               std::size_t leader) {
+Operands sweep_over(std::vector<View> views, std::size_t leader) {
   const Extents order = views[leader].axis_order();
   for (View& view : views) view = view.transposed(order);
   const LoopNest nest = merge_loops(views);
@@ -45,22 +40,20 @@ void add_sweep(Operands& operands, const std::string& name, std::vector<View> vi
   }
   while (!strides.empty() && strides.back() == 0) strides.pop_back();
   if (extents.size() < kLeastSweepRank) extents.resize(kLeastSweepRank, 1);
-  operands.emplace_back(name + ".rank", extents.size());
-  operands.emplace_back(name + ".extents", extents);
-  if (!strides.empty()) operands.emplace_back(name + ".strides", strides);
+  return {{"rank", extents.size()}, {"extents", extents}, {"strides", strides}};
 }
 
 void emit_map(Emitter& emit, std::string_view kernel, const std::vector<View>& operands,
-              const View& out, const Operands& fields, std::string_view problem) {
+              const View& out, const MapParameters& parameters, std::string_view problem) {
   std::vector<View> views{out};
   for (const View& operand : operands) views.push_back(operand.broadcast_to(out.shape));
   const Dim cost = out.size() * kElementCost * std::ssize(views);
   share_views(emit, views, cost, [&](const std::vector<View>& part) {
-    Operands arguments = fields;
-    add_sweep(arguments, "sweep", part);
-    arguments.emplace_back("out", part.front());
-    arguments.emplace_back("in", std::vector(part.begin() + 1, part.end()));
-    emit.call(kernel, arguments, problem);
+    const Operands fields{
+        {"options", parameters.options}, {"alpha", parameters.alpha},
+        {"beta", parameters.beta},       {"sweep", sweep_over(part)},
+        {"out", part.front()},           {"in", std::vector(part.begin() + 1, part.end())}};
+    emit.call(kernel, fields, problem);
   });
 }
 

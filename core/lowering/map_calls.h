@@ -6,16 +6,18 @@
 
 namespace nnc {
 
-// The type that arithmetic kernels are instantiated for. Booleans are bytes.
-std::string_view kernel_type(DType dtype);
+// The kernels::Sweep over views of one shape, in the memory order of view `leader`.
+Operands sweep_over(std::vector<View> views, std::size_t leader = 0);
 
-// Adds the kernels::Sweep `name` over views of one shape, in the memory order of view `leader`.
-void add_sweep(Operands& operands, const std::string& name, std::vector<View> views,
-               std::size_t leader = 0);
+// The fields of kernels::MapArgs that each kernel gives a meaning to, or none.
+struct MapParameters {
+  Extents options{};
+  double alpha = 0, beta = 0;
+};
 
 // Calls a kernel of kernels::MapArgs. The operands are broadcast to `out`.
 void emit_map(Emitter& emit, std::string_view kernel, const std::vector<View>& operands,
-              const View& out, const Operands& fields = {}, std::string_view problem = {});
+              const View& out, const MapParameters& parameters = {}, std::string_view problem = {});
 
 // Memory in the axis order of the operand that is repeated least, so that layouts carry through.
 View allocate_like(Emitter& emit, const Type& type, const std::vector<View>& operands);

@@ -93,6 +93,13 @@ View View::with_axis(int axis) const {
   return view;
 }
 
+View View::only_axes(int first, int count) const {
+  const auto part = [&](const Shape& all) {
+    return Shape(all.begin() + first, all.begin() + first + count);
+  };
+  return {dtype, address, part(shape), part(strides)};
+}
+
 View View::split(int axis, const Dim& outer, const Dim& inner) const {
   View view = with_axis(axis);
   view.shape[axis] = outer;

@@ -24,12 +24,14 @@ struct View {
   int rank() const { return static_cast<int>(shape.size()); }
   Dim size() const { return product(shape); }
   bool is_dense() const;  // row-major without gaps
+  bool is_adjacent(int axis) const { return shape[axis] == 1 || strides[axis] == 1; }
   // The axes from the largest stride to the smallest. Repeated ones keep their place.
   Extents axis_order() const;
 
   View sliced(int axis, const Dim& start, const Dim& extent, std::int64_t step = 1) const;
-  View at(int axis, const Dim& index) const;  // drops the axis
-  View with_axis(int axis) const;             // inserts one of extent 1
+  View at(int axis, const Dim& index) const;   // drops the axis
+  View with_axis(int axis) const;              // inserts one of extent 1
+  View only_axes(int first, int count) const;  // at the start of all others
   View split(int axis, const Dim& outer, const Dim& inner) const;
   View transposed(const Extents& permutation) const;
   View moved(int axis, int to) const;

@@ -1,5 +1,6 @@
 #include "kernels/cumulative.h"
 #include "kernels/fourier.h"
+#include "kernels/matmul.h"
 #include "kernels/pick.h"
 #include "kernels/random.h"
 #include "kernels/regions.h"
@@ -18,6 +19,11 @@ constexpr KernelEntry kEntries[] = {
     NNC_KERNEL("kernels/fourier.h", roots_of_unity),
     NNC_KERNEL("kernels/fourier.h", fourier<float>),
     NNC_KERNEL("kernels/fourier.h", fourier<double>),
+    NNC_KERNEL("kernels/matmul.h", plain_gemm<double>),
+    NNC_KERNEL("kernels/matmul.h", plain_gemm<std::uint8_t>),
+    NNC_KERNEL("kernels/matmul.h", plain_gemm<std::uint16_t>),
+    NNC_KERNEL("kernels/matmul.h", plain_gemm<std::uint32_t>),
+    NNC_KERNEL("kernels/matmul.h", plain_gemm<std::uint64_t>),
     NNC_KERNEL("kernels/pick.h", pick_true),
     NNC_KERNEL("kernels/pick.h", pick_distinct<double>),
     NNC_KERNEL("kernels/pick.h", pick_distinct<std::int64_t>),

@@ -1,0 +1,180 @@
+// Lowering names kernels and their fields in strings. These tests stand in for a compiler's checks.
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <regex>
+#include <set>
+
+#include "core/builder/builder.h"
+#include "core/lowering/lowering.h"
+#include "interpreter/openblas.h"
+#include "interpreter/session.h"
+#include "runtime/tables/tables.h"
+#include "tests/support/models.h"
+
+namespace nnc::test {
+namespace {
+
+using testing::HasSubstr;
+
+// The message of the internal error that this call is.
+std::string mistake_in(std::string_view kernel, const Operands& operands) {
+  const Options options;
+  Emitter emit({KernelSet::portable(), options});
+  try {
+    emit.call(kernel, operands);
+  } catch (const Error& error) {
+    return error.kind() == Error::Kind::internal ? error.what() : "the user is blamed";
+  }
+  return "none";
+}
+
+TEST(KernelCalls, AMistakeIsAnInternalError) {
+  EXPECT_EQ(mistake_in("iota", {{"out", kAbsent}, {"first", 0}, {"count", 0}}), "none");
+  EXPECT_THAT(mistake_in("iotta", {}), HasSubstr("no kernel iotta"));
+  EXPECT_THAT(mistake_in("iota", {{"frist", 0}}), HasSubstr("no field frist"));
+  EXPECT_THAT(mistake_in("iota", {{"frist", kAbsent}}), HasSubstr("no field frist"));
+  EXPECT_THAT(mistake_in("iota", {{"out", kAbsent}, {"count", 0}}), HasSubstr("first 0 times"));
+  EXPECT_THAT(mistake_in("iota", {{"out", kAbsent}, {"out", kAbsent}}), HasSubstr("out 2 times"));
+  EXPECT_THAT(mistake_in("iota", {{"first", 0.5}}), HasSubstr("wrong kind of value for first"));
+}
+
+TEST(KernelCalls, ANestedStructIsGivenWholeOrIsAbsent) {
+  EXPECT_EQ(mistake_in("pick_true", {{"mask", kAbsent}, {"picked", kAbsent}}), "none");
+  const Operands picked{{"positions", kAbsent}, {"count", kAbsent}};
+  EXPECT_THAT(mistake_in("pick_true", {{"mask", kAbsent}, {"picked", picked}}),
+              HasSubstr("picked.candidates 0 times"));
+}
+
+#define NNC_DTYPE(name, ...) DType::name,
+#define NNC_FUNCTION(name, types) Fn::name,
+#define NNC_TABLE(name) name(),
+
+constexpr DType kDTypes[] = {NNC_DTYPES(NNC_DTYPE)};
+constexpr Fn kFunctions[] = {NNC_FUNCTIONS(NNC_FUNCTION)};
+
+// As the text syntax spells them: one of each way to store an element, and a narrow float.
+constexpr const char* kTextTypes[] = {"float", "double", "int8",   "int16",  "int32", "int64",
+                                      "uint8", "uint16", "uint32", "uint64", "bool",  "float16"};
+
+// Each is tried with every one of those types for T.
+constexpr const char* kModelsOfAnyType[] = {
+    "(T[2, 3] x) => (T[] y) { y = Transpose(x) }",
+    "(bool[3] c, T[3] a, T[3] b) => (T[] y) { y = Where(c, a, b) }",
+    "(T[3] x, int64[2] i) => (T[] y) { y = Gather(x, i) }",
+    "(T[3] x, int64[1, 1] i, T[1] u) => (T[] y) { y = ScatterND<reduction = \"max\">(x, i, u) }",
+    "(T[3] x) => (int64[] y) { y = ArgMax(x) }",
+    "(T[3] x) => (T[] y, int64[] i) <int64[1] k = {2}> { y, i = TopK(x, k) }",
+    "(T[3] x) => (T[] y) <int64 axis = {0}> { y = CumSum(x, axis) }",
+    "(T[3] x) => (T[] y) { y = Unique(x) }",
+    "(T[3] x) => (int64[] y) { y = NonZero(x) }",
+    "(T[3] x) => (T[] y) { y = Softmax(x) }",
+    "(T[3] x, T[3] s) => (T[] y) { y = LayerNormalization(x, s) }",
+    "(T[1, 3] x, T[3] s) => (T[] y) { y = BatchNormalization(x, s, s, s, s) }",
+    "(T[1, 4, 1] x) => (T[] y) { y = DFT(x) }",
+    "(T[1, 1, 4, 4] x, T[1, 4] r, int64[1] i) => (T[] y) { y = RoiAlign(x, r, i) }",
+    "(T[3, 2] x, int64[2] n) => (T[] y) { y = ReverseSequence(x, n) }",
+    "(T[3] x, float s) => (float[] y) { y = DequantizeLinear(x, s) }",
+    "(float[3] x, float s, T z) => (T[] y) { y = QuantizeLinear(x, s, z) }",
+    "(T[2, 3] a, T[3, 4] b) => (int32[] y) { y = MatMulInteger(a, b) }",
+    "(T[2, 3] a, T[3, 4] b) => (T[] y) { y = MatMul(a, b) }",
+    "(T[2, 16] a, T[16, 1] b) => (T[] y) { y = MatMul(a, b) }",
+    "(T[1, 2, 5] x, T[2, 1, 3] w) => (T[] y) { y = Conv<group = 2>(x, w) }",
+};
+
+constexpr const char* kModelsOfFixedTypes[] = {
+    R"((float[1, 2, 4] boxes, float[1, 1, 2] scores, int64 most) => (int64[] y) {
+         y = NonMaxSuppression(boxes, scores, most) })",
+    "(float[3] x) => (float[] y) { y = RandomUniformLike(x) }",
+    "(float[3] x) => (int64[] y) { found = NonZero(x) y = Shape(found) }",
+};
+
+// Each is tried with every weight type and provider.
+constexpr const char* kModelsWithWeights[] = {
+    "(float[2, 1] x) => (float[] y) <float[1, 1] w = {2}> { y = MatMul(x, w) }",
+    "(double[2, 3] a, double[3, 4] b) => (double[] y) { y = MatMul(a, b) }",
+    R"((float[2, 1, 1] x) => (float[] y) <float[1, 1, 1] w = {2}> {
+         y = RNN<hidden_size = 1>(x, w, w) })",
+    R"((float[2, 1, 1] x) => (float[] y) <float[1, 1, 1] w = {2}> {
+         y = RNN<hidden_size = 1, clip = 1.0>(x, w, w) })",
+};
+
+// The interpreter's kernels, less each that a lowering has called.
+class KernelCoverage : public testing::Test {
+ protected:
+  KernelCoverage() {
+    using namespace tables;
+    using namespace tables::baseline;
+    for (const KernelTable& table :
+         {NNC_PLAIN_TABLES(NNC_TABLE) NNC_HOT_TABLES(NNC_TABLE) openblas_kernels()}) {
+      for (const KernelEntry& entry : std::span(table.entries, table.size)) {
+        unreached_.insert(entry.name);
+      }
+    }
+  }
+
+  // A model may be refused for its types, but never for want of a kernel.
+  void reach(const std::string& what, const std::function<Program()>& make) {
+    try {
+      for_each_step(make().steps, [&](const Step& step) {
+        if (const auto* call = std::get_if<Call>(&step.action))
+          unreached_.erase(call->kernel->name);
+      });
+    } catch (const Error& error) {
+      EXPECT_NE(error.kind(), Error::Kind::internal) << what << ": " << error.what();
+    }
+  }
+
+  // `op` on a number of equal inputs.
+  void reach(const Op& op, DType dtype, int inputs = 1, const Shape& shape = {8, 8}) {
+    reach(fmt::format("{} of {}", op.class_name(), dtype), [&] {
+      const Options options;
+      BuildContext context{options};
+      Builder builder(context);
+      const Exprs operands(inputs, builder.input("x", {dtype, shape}));
+      return lower(builder.finish(builder.emit_all(op, operands)), {kernels_, options});
+    });
+  }
+
+  void reach(const std::string& text, const Options& options = {}) {
+    reach(text, [&] { return compile(*parse_model("g " + text), {}, {kernels_, options}); });
+  }
+
+  const KernelSet& kernels_ = interpreter_backend()->kernels();
+  std::set<std::string> unreached_;
+};
+
+TEST_F(KernelCoverage, EveryKernelIsCalledAndEveryCallHasAKernel) {
+  for (const DType dtype : kDTypes) {
+    for (const DType to : kDTypes) reach(Cast{to}, dtype);
+    for (const Fn fn : kFunctions) {
+      is_unary(fn) ? reach(Unary{{fn}}, dtype) : reach(Elementwise{fn}, dtype, 2);
+    }
+    for (const Fn fn : {Fn::Sum, Fn::Prod, Fn::Max, Fn::Min, Fn::Mean}) {
+      for (const int axis : {0, 1}) reach(Reduce{fn, {axis}}, dtype);
+    }
+  }
+  reach(Assert{}, DType::boolean, 1, {});
+  reach(Fourier{1}, DType::float32, 1, {Dim(Symbol{"length", {1, 8}}), 1});
+  for (const char* model : kModelsOfAnyType) {
+    for (const char* type : kTextTypes)
+      reach(std::regex_replace(model, std::regex(R"(\bT\b)"), type));
+  }
+  for (const char* model : kModelsOfFixedTypes) reach(model);
+  for (const char* model : kModelsWithWeights) {
+    for (const DType weights : {DType::float32, DType::float16, DType::bfloat16}) {
+      reach(model, {.weights = weights, .gemm = GemmProvider::packed});
+    }
+    reach(model, {.gemm = GemmProvider::openblas});
+  }
+
+  // These come with a grid of functions and types. Nothing is left to do, or a vector kernel does
+  // it.
+  const std::regex spare(R"(unary_\w+<Fn::Identity.*|cast_scalars<(.*), \1>|)"
+                         R"((binary|reduce)_scalars<Fn::(Sum|Prod|Max|Min|Sub|Div|PRelu), float>)");
+  std::erase_if(unreached_, [&](const std::string& name) { return std::regex_match(name, spare); });
+  EXPECT_THAT(unreached_, testing::IsEmpty()) << "add a model that calls them to this file";
+}
+
+}  // namespace
+}  // namespace nnc::test
