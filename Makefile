@@ -1,7 +1,7 @@
 # The project's entry points. Each first installs the Debian packages that it lacks, and says so.
 #
 #   make demo [RECORDING=talk.wav]   find the speech in a 16 kHz recording
-#   make test [TESTS=//tests:NAME]   run the test suites
+#   make test [TESTS=//tests/A:B]    run the test suites
 #   make test-differential           compare with ONNX Runtime on random graphs; ARGS=--help
 #   make test-cross                  run generated code on aarch64, and link it for a Cortex-M
 #   make test-sanitize [TESTS=...]   run the suites under ASan and UBSan, and threads under TSan

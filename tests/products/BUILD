@@ -2,7 +2,10 @@ load("//tools:defs.bzl", "cc_suite")
 
 cc_suite(
     name = "products_test",
-    srcs = ["products_test.cc"],
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
     deps = [
         "//core",
         "//interpreter",
