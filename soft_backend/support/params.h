@@ -63,27 +63,29 @@ inline std::uint64_t checksum(const unsigned char* file, std::size_t size) {
   return hash(file + kChecksumStart, size - kChecksumStart);
 }
 
+// The values of each model's Status that concern its parameters.
+enum class Verdict { ok, misaligned = 4, bad_magic, bad_version, truncated, damaged, wrong_model };
+
 // Whether the file at `bytes` is the expected one. More bytes may follow it.
-template <class Status>
-Status check(const unsigned char* bytes, std::size_t size, std::size_t expected_size,
-             std::uint64_t fingerprint, std::uint64_t expected_checksum) {
-  if (bytes == nullptr || size == 0) return Status::truncated;
-  if (reinterpret_cast<std::uintptr_t>(bytes) % kAlignment != 0) return Status::misaligned;
+inline Verdict check(const unsigned char* bytes, std::size_t size, std::size_t expected_size,
+                     std::uint64_t fingerprint, std::uint64_t expected_checksum) {
+  if (bytes == nullptr || size == 0) return Verdict::truncated;
+  if (reinterpret_cast<std::uintptr_t>(bytes) % kAlignment != 0) return Verdict::misaligned;
 
   Header header{kMagic, kVersion, 0, 0, 0, 0, 0, 0};
   std::memcpy(&header, bytes, size < sizeof header ? size : sizeof header);
-  if (header.magic != kMagic) return Status::bad_magic;
-  if (header.version != kVersion) return Status::bad_version;
-  if (size < sizeof header) return Status::truncated;
+  if (header.magic != kMagic) return Verdict::bad_magic;
+  if (header.version != kVersion) return Verdict::bad_version;
+  if (size < sizeof header) return Verdict::truncated;
 
   const bool same_size = header.file_size == expected_size;
   const bool same_model = header.fingerprint == fingerprint;
-  if (!same_size) return same_model ? Status::damaged : Status::wrong_model;
-  if (size < expected_size) return same_model ? Status::truncated : Status::wrong_model;
-  if (checksum(bytes, expected_size) != header.checksum) return Status::damaged;
-  if (!same_model) return Status::wrong_model;
+  if (!same_size) return same_model ? Verdict::damaged : Verdict::wrong_model;
+  if (size < expected_size) return same_model ? Verdict::truncated : Verdict::wrong_model;
+  if (checksum(bytes, expected_size) != header.checksum) return Verdict::damaged;
+  if (!same_model) return Verdict::wrong_model;
   // An edited file may have been given a checksum to match.
-  return header.checksum == expected_checksum ? Status::ok : Status::damaged;
+  return header.checksum == expected_checksum ? Verdict::ok : Verdict::damaged;
 }
 
 }  // namespace

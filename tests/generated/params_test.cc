@@ -14,7 +14,7 @@
 namespace nnc::soft_backend {
 namespace {
 
-enum class Status { ok, misaligned, bad_magic, bad_version, truncated, damaged, wrong_model };
+using Status = params::Verdict;
 
 Tensor floats(const std::vector<double>& values) {
   return Tensor::from_doubles(DType::float32, {std::ssize(values)}, values);
@@ -32,8 +32,8 @@ Status verdict(const ParamsFile& expected, const std::string& bytes, int misalig
   Tensor memory(DType::uint8, {std::ssize(bytes) + kAlignment});
   unsigned char* const start = memory.as<unsigned char>().data() + misalignment;
   std::ranges::copy(bytes, start);
-  return params::check<Status>(start, bytes.size(), expected.bytes.size(), expected.fingerprint,
-                               expected.checksum);
+  return params::check(start, bytes.size(), expected.bytes.size(), expected.fingerprint,
+                       expected.checksum);
 }
 
 std::string hex(std::string_view bytes) {
