@@ -97,8 +97,8 @@ format:
 
 operators:
 	@tools/install_packages.sh $(BUILD_PACKAGES)
-	$(BAZEL) build //importers/onnx:print_manual
-	bazel-bin/importers/onnx/print_manual > docs/operators.md
+	$(BAZEL) build //importers:print_manual
+	bazel-bin/importers/print_manual > docs/operators.md
 
 bench: nnc
 	@tools/install_packages.sh $(BENCH_PACKAGES)

@@ -21,7 +21,7 @@ cc_component(
     local_defines = ["NNC_BUILDING_LIBRARY"],
     deps = [
         "//core",
-        "//importers/onnx",
+        "//importers",
         "//interpreter",
         "//soft_backend",
     ],

@@ -10,7 +10,7 @@
 #include "core/builder/builder.h"
 #include "core/input_binding.h"
 #include "core/lowering/emitter.h"
-#include "importers/onnx/importer.h"
+#include "importers/load.h"
 #include "soft_backend/soft_backend.h"
 
 namespace nnc::v1 {
@@ -80,9 +80,8 @@ Model::Impl::Impl(std::string about, std::shared_ptr<const nnc::Model> model,
 Model::Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 
 Model Model::load(const std::string& path, const Options& options) {
-  auto model = guarded({}, [&] {
-    return std::make_shared<const nnc::Model>(import_onnx(path, to_limits(options)));
-  });
+  auto model = guarded(
+      {}, [&] { return std::make_shared<const nnc::Model>(load_model(path, to_limits(options))); });
   return Model(std::make_shared<const Impl>(printable(path), std::move(model), options));
 }
 
@@ -90,7 +89,7 @@ Model Model::from_bytes(const void* bytes, std::size_t size, const Options& opti
   auto model = guarded({}, [&] {
     if (bytes == nullptr && size > 0) invalid("the model's bytes are a null pointer");
     return std::make_shared<const nnc::Model>(
-        import_onnx_bytes({static_cast<const char*>(bytes), size}, to_limits(options)));
+        load_model_bytes({static_cast<const char*>(bytes), size}, to_limits(options)));
   });
   return Model(std::make_shared<const Impl>("", std::move(model), options));
 }

@@ -34,6 +34,7 @@ cc_component(
     hdrs = glob(["checking/*.h"]),
     deps = [
         ":system",
+        "//importers",
         "//importers/onnx",
         "//interpreter",
     ],
@@ -72,7 +73,7 @@ cc_component(
         ":system",
         ":tensors",
         "//core",
-        "//importers/onnx",
+        "//importers",
         "//interpreter",
         "//soft_backend",
         "//third_party:json",

@@ -9,7 +9,7 @@
 #include "driver/cpp_backend/cpp_backend.h"
 #include "driver/system/console.h"
 #include "driver/tensors/tensor_file.h"
-#include "importers/onnx/importer.h"
+#include "importers/load.h"
 #include "io/files.h"
 
 namespace nnc {
@@ -161,7 +161,7 @@ Declaration Setup::as_fed(const Declaration& input) const {
 }
 
 Setup load_setup(const std::string& model_path, const Flags& flags) {
-  Setup setup{std::make_shared<const Model>(import_onnx(model_path, flags.options.limits)),
+  Setup setup{std::make_shared<const Model>(load_model(model_path, flags.options.limits)),
               {},
               flags.options};
   bind_shapes(*setup.model, flags, setup.bindings);

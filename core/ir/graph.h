@@ -94,6 +94,12 @@ struct Declaration {
 
 std::string to_string(const Declaration& declaration);  // "float32[batch, 576]"
 
+// The version of a model's format, in that format's words: {"opset", 17}.
+struct FormatVersion {
+  std::string name{};
+  std::int64_t number = 0;
+};
+
 // What an importer gives.
 struct Model {
   Graph graph;
@@ -101,7 +107,8 @@ struct Model {
   std::vector<Declaration> outputs;
   std::map<std::string, std::string> metadata;
   std::string producer;
-  std::int64_t opset = 0;
+  FormatVersion version;
+  std::vector<std::string> files;  // that were read to load it: its own, then any external data
   // One message for each operator that nnc refuses. Their nodes are an error when expanded.
   std::vector<std::string> unsupported;
 };

@@ -5,7 +5,8 @@
 #include <set>
 
 #include "driver/system/console.h"
-#include "importers/onnx/importer.h"
+#include "importers/load.h"
+#include "importers/onnx/data_proto.h"
 #include "interpreter/runner.h"
 #include "io/files.h"
 
@@ -14,7 +15,10 @@ namespace {
 
 using Verdict = CaseResult::Verdict;
 
-bool is_model(const std::string& name) { return extension(name) == "onnx"; }
+bool is_case_model(const std::string& name) {
+  return std::ranges::count(case_model_names(), name) > 0;
+}
+bool is_model(const std::string& name) { return is_case_model("model." + extension(name)); }
 bool is_data_set(const std::string& name) { return name.starts_with("test_data_set"); }
 
 std::vector<std::string> entries(const std::string& directory, bool (*wanted)(const std::string&)) {
@@ -25,7 +29,9 @@ std::vector<std::string> entries(const std::string& directory, bool (*wanted)(co
 
 std::string model_of(const std::string& directory) {
   const std::vector<std::string> models = entries(directory, is_model);
-  return join_path(directory, models.size() == 1 ? models[0] : "model.onnx");
+  if (models.size() == 1) return join_path(directory, models[0]);
+  const auto usual = std::ranges::find_if(models, is_case_model);
+  return join_path(directory, usual != models.end() ? *usual : case_model_names().back());
 }
 
 // Links may form a cycle, so each folder is visited once.
@@ -33,7 +39,7 @@ void collect_cases(const std::string& directory, std::set<std::string>& visited,
                    std::vector<std::string>& cases) {
   const std::vector<std::string> names = list_directory(directory);
   if (!visited.insert(std::filesystem::canonical(directory)).second) return;
-  if (std::ranges::any_of(names, is_data_set) || std::ranges::count(names, "model.onnx") > 0) {
+  if (std::ranges::any_of(names, is_data_set) || std::ranges::any_of(names, is_case_model)) {
     cases.push_back(directory);
     return;
   }
@@ -133,7 +139,7 @@ CaseResult run_case(const std::string& directory, const SessionLoader& load,
 CaseResult run_case(const std::string& directory, const Options& options,
                     const std::shared_ptr<const Backend>& backend, const Tolerance& tolerance) {
   const auto load = [&](const std::string& path) {
-    auto model = std::make_shared<const Model>(import_onnx(path, options.limits));
+    auto model = std::make_shared<const Model>(load_model(path, options.limits));
     return std::make_shared<const Session>(std::move(model), Bindings{}, options, backend);
   };
   return run_case(directory, load, tolerance);

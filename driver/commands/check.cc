@@ -4,6 +4,8 @@
 #include "driver/commands/commands.h"
 #include "driver/cpp_backend/cpp_backend.h"
 #include "driver/setup.h"
+#include "driver/system/console.h"
+#include "importers/load.h"
 
 namespace nnc {
 namespace {
@@ -13,7 +15,8 @@ std::vector<std::string> all_cases(const std::vector<std::string>& directories) 
   for (const std::string& directory : directories) {
     const std::vector<std::string> found = find_cases(directory);
     if (found.empty()) {
-      invalid("{} holds no case: expected model.onnx beside test_data_set_0", quote(directory));
+      invalid("{} holds no case: expected {} beside test_data_set_0", quote(directory),
+              join(case_model_names(), " or "));
     }
     cases.insert(cases.end(), found.begin(), found.end());
   }

@@ -127,7 +127,7 @@ ModelReport examine(const Setup& setup, const Flags& flags) {
   const Model& model = *setup.model;
   ModelReport report;
   report.producer = model.producer;
-  report.opset = model.opset;
+  report.version = model.version;
   report.unsupported = model.unsupported;
 
   Trace trace;
@@ -172,7 +172,7 @@ void print_nodes(const std::vector<ModelReport::Node>& nodes) {
 }
 
 void print_report(const ModelReport& report, const Flags& flags) {
-  fmt::print("{}: opset {}{}\n", printable(flags.model), report.opset,
+  fmt::print("{}: {} {}{}\n", printable(flags.model), report.version.name, report.version.number,
              report.producer.empty() ? "" : ", made by " + printable(report.producer));
   print_ports("Inputs", report.inputs);
   print_ports(report.inferred ? "Outputs" : "Outputs (as declared, where inference stopped short)",

@@ -60,7 +60,7 @@ Json streaming_json(const Streaming& streaming) {
 
 std::string to_json(const ModelReport& report, bool with_nodes) {
   Json json = {{"producer", report.producer},
-               {"opset", report.opset},
+               {report.version.name, report.version.number},
                {"inputs", list_of(report.inputs, port_json)},
                {"outputs", list_of(report.outputs, port_json)},
                {"inferred", report.inferred},

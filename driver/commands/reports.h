@@ -24,7 +24,7 @@ struct ModelReport {
   };
 
   std::string producer;
-  std::int64_t opset = 0;
+  FormatVersion version;
   std::vector<Declaration> inputs;
   std::vector<Declaration> outputs;
   bool inferred = false;  // else outputs that inference did not reach are as the file declares them

@@ -4,7 +4,7 @@
 
 #include "driver/system/console.h"
 #include "driver/tensors/npy.h"
-#include "importers/onnx/importer.h"
+#include "importers/onnx/data_proto.h"
 #include "io/files.h"
 
 namespace nnc {

@@ -9,7 +9,7 @@
 #include "driver/tensors/json.h"
 #include "driver/tensors/npy.h"
 #include "driver/tensors/wav.h"
-#include "importers/onnx/importer.h"
+#include "importers/onnx/data_proto.h"
 #include "io/files.h"
 
 namespace nnc {

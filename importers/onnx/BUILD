@@ -1,4 +1,4 @@
-load("//tools:defs.bzl", "cc_component", "cc_program")
+load("//tools:defs.bzl", "cc_component")
 
 # What each operator means. Free of Protobuf, so that it compiles quickly.
 cc_component(
@@ -18,8 +18,6 @@ cc_component(
     name = "onnx",
     srcs = [
         "data_proto.cc",
-        "files.cc",
-        "files.h",
         "functions.cc",
         "functions.h",
         "graph_importer.cc",
@@ -31,23 +29,19 @@ cc_component(
         "tensor_proto.cc",
         "tensor_proto.h",
     ],
-    hdrs = ["importer.h"],
+    hdrs = [
+        "data_proto.h",
+        "importer.h",
+    ],
     visibility = [
-        "//api:__subpackages__",
-        "//benchmarks:__subpackages__",
         "//driver:__subpackages__",
+        "//importers:__pkg__",
         "//tests:__subpackages__",
-        "//tools:__subpackages__",
     ],
     deps = [
         ":operators",
         "//core",
+        "//importers:files",
         "//third_party:onnx",
     ],
-)
-
-cc_program(
-    name = "print_manual",
-    srcs = ["print_manual.cc"],
-    deps = [":onnx"],
 )

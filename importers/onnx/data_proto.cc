@@ -1,7 +1,7 @@
-// The `.pb` files of ONNX's test data: a tensor, a sequence of tensors, or an optional of either.
+#include "importers/onnx/data_proto.h"
+
 #include <onnx/onnx-data.pb.h>
 
-#include "importers/onnx/importer.h"
 #include "importers/onnx/tensor_proto.h"
 
 namespace nnc {
@@ -52,7 +52,8 @@ template <class Proto>
 NamedData parse_as(std::string_view bytes, std::string_view what, const Limits& limits) {
   Proto proto;
   importer::parse_message({bytes}, proto, what);
-  TensorReader reader(limits);
+  importer::ExternalFiles none;
+  TensorReader reader(limits, none);
   return {proto.name(), read(proto, reader)};
 }
 
@@ -81,9 +82,9 @@ NamedData parse_onnx_data(std::string_view bytes, const Declaration& declaration
 
 NamedData read_onnx_data(const std::string& path, const Declaration& declaration,
                          const Limits& limits) {
-  return importer::within(
-      [&] { return printable(path); },
-      [&] { return parse_onnx_data(importer::read_file(path).bytes, declaration, limits); });
+  return about(printable(path), [&] {
+    return parse_onnx_data(importer::map_file(path).bytes, declaration, limits);
+  });
 }
 
 std::string serialize_onnx_data(const Data& data, const Declaration& declaration) {

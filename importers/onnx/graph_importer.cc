@@ -96,8 +96,9 @@ Translation call_standard_function(const NodeProto& node, std::int64_t opset,
     const onnx::GraphProto proto = instantiate(function, *call);
     Names inputs;
     for (const auto& input : proto.input()) inputs.push_back(input.name());
+    ExternalFiles none;
     const Graph body =
-        GraphImporter(builder.options().limits, {})
+        GraphImporter(builder.options().limits, none)
             .import_graph(proto, inputs, with_imports(opsets, function.opset_import()));
     // The user wrote the call, and knows nothing of the nodes in its body.
     for (const auto& inner : body.nodes()) inner->origins.clear();
@@ -126,8 +127,8 @@ Value* GraphImporter::Scope::find(const std::string& name) const {
   return found->second;
 }
 
-GraphImporter::GraphImporter(const Limits& limits, ExternalFiles files)
-    : limits_(limits), tensors_(limits, std::move(files)) {}
+GraphImporter::GraphImporter(const Limits& limits, ExternalFiles& files)
+    : limits_(limits), tensors_(limits, files) {}
 
 void GraphImporter::add_function(const onnx::FunctionProto& function) {
   const std::string key = function_key(function.domain(), function.name(), function.overload());

@@ -2,10 +2,8 @@
 
 #include "importers/onnx/graph_importer.h"
 
-namespace nnc {
+namespace nnc::importer {
 namespace {
-
-using namespace importer;
 
 // Before it, every initializer had to be listed as an input, so that listing meant nothing.
 constexpr std::int64_t kFirstIrVersionWithDefaults = 4;
@@ -81,15 +79,16 @@ void parse_model(const FileContents& file, onnx::ModelProto& proto) {
   }
 }
 
-Model import_model(const FileContents& file, const Limits& limits, ExternalFiles files) {
-  if (file.bytes.empty()) invalid("the file is empty");
+}  // namespace
+
+Model read_onnx(const FileContents& file, ExternalFiles& beside, const Limits& limits) {
   onnx::ModelProto proto;
   parse_model(file, proto);
   if (!proto.has_graph()) refuse_message(file.bytes, "an ONNX model");
   if (proto.graph().output().empty()) invalid("the model's graph has no outputs");
   const Opsets opsets = model_opsets(proto);
 
-  GraphImporter graphs(limits, std::move(files));
+  GraphImporter graphs(limits, beside);
   for (const auto& function : proto.functions()) graphs.add_function(function);
   for (auto& tensor : *proto.mutable_graph()->mutable_initializer()) graphs.tensors().adopt(tensor);
   const auto inputs = model_inputs(proto);
@@ -105,19 +104,8 @@ Model import_model(const FileContents& file, const Limits& limits, ExternalFiles
   for (const auto& entry : proto.metadata_props()) model.metadata[entry.key()] = entry.value();
   model.producer = proto.producer_name();
   if (!proto.producer_version().empty()) model.producer += " " + proto.producer_version();
-  if (opsets.contains("")) model.opset = opsets.at("");
+  model.version = {"opset", opsets.contains("") ? opsets.at("") : 0};
   return model;
 }
 
-}  // namespace
-
-Model import_onnx(const std::string& path, const Limits& limits) {
-  return within([&] { return printable(path); },
-                [&] { return import_model(read_file(path), limits, ExternalFiles(path)); });
-}
-
-Model import_onnx_bytes(std::string_view bytes, const Limits& limits) {
-  return import_model({bytes}, limits, {});
-}
-
-}  // namespace nnc
+}  // namespace nnc::importer

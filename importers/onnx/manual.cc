@@ -1,29 +1,18 @@
-// Writes docs/operators.md from the operator tables and ONNX's schemas.
+// Writes ONNX's part of docs/operators.md from the operator tables and ONNX's schemas.
 #include <map>
 
 #include "importers/onnx/functions.h"
 #include "importers/onnx/importer.h"
 #include "importers/onnx/operator.h"
 
-namespace nnc {
+namespace nnc::importer {
 namespace {
 
-using namespace importer;
+constexpr std::string_view kIntroduction = R"(## ONNX
 
-constexpr std::string_view kIntroduction = R"(# Operators
-
-nnc reads ONNX opsets up to {}. Each operator below runs in the interpreter and in generated code,
-in every version from the opset shown. A model's own functions run too. `nnc info MODEL` lists
-whatever a model needs that is missing here.
-
-An input that decides a shape, such as the `axes` of a reduction, may be given at run time. The
-interpreter then specializes for its value. For generated code, fix it with `--freeze`.
-
-This page is generated: `make operators` rewrites it.
-
-## Supported
-
-"Function" marks an operator that runs as the function body that ONNX defines for it.
+nnc reads opsets up to {}, and runs each operator in every version from the opset shown. A model's
+own functions run too. "Function" marks an operator that runs as the function body that ONNX
+defines for it.
 
 | Operator | From opset | Notes |
 |---|---|---|
@@ -35,7 +24,7 @@ std::string table_row(std::string_view name, int since, std::string_view notes) 
 
 }  // namespace
 
-std::string onnx_operator_manual() {
+std::string onnx_manual() {
   std::map<std::string, std::string> supported;
   for (const Operator* row : all_operators()) {
     supported[std::string(row->name)] = table_row(row->name, row->since, row->limits);
@@ -53,9 +42,9 @@ std::string onnx_operator_manual() {
 
   std::string text = fmt::format(kIntroduction, kNewestOpset);
   for (const auto& [name, row] : supported) text += row;
-  text += "\n## Refused\n\n| Message | Operators |\n|---|---|\n";
+  text += "\n### Refused\n\n| Message | Operators |\n|---|---|\n";
   for (const auto& [reason, names] : refused) text += fmt::format("| {} | {} |\n", reason, names);
   return text;
 }
 
-}  // namespace nnc
+}  // namespace nnc::importer

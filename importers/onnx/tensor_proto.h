@@ -5,14 +5,18 @@
 
 #include "core/ir/graph.h"
 #include "core/options.h"
-#include "importers/onnx/files.h"
+#include "importers/files.h"
 
 namespace nnc::importer {
 
+// Far past the default nesting of graphs, so that the limit is what gets named, yet safe on a
+// stack.
+inline constexpr int kDeepestMessage = 1500;
+
 class TensorReader {
  public:
-  explicit TensorReader(const Limits& limits, ExternalFiles files = {})
-      : max_bytes_(limits.max_memory), files_(std::move(files)) {}
+  TensorReader(const Limits& limits, ExternalFiles& files)
+      : max_bytes_(limits.max_memory), files_(files) {}
 
   // Takes a tensor's bytes out of its message, so that reading it later needs no copy.
   void adopt(onnx::TensorProto& proto);
@@ -25,7 +29,7 @@ class TensorReader {
   Tensor read_external(const onnx::TensorProto& proto, DType dtype, const Extents& extents);
 
   std::int64_t max_bytes_;
-  ExternalFiles files_;
+  ExternalFiles& files_;
   std::map<const onnx::TensorProto*, FileContents> adopted_;
 };
 
@@ -34,16 +38,6 @@ void write_tensor(const Tensor& tensor, onnx::TensorProto& proto);
 // ONNX's TensorProto.DataType for it.
 int dtype_code(DType dtype);
 Declaration to_declaration(const std::string& name, const onnx::TypeProto& type);
-
-// Gives `action()`, and puts `place()` in front of its errors.
-template <class Place, class Action>
-decltype(auto) within(const Place& place, const Action& action) {
-  try {
-    return action();
-  } catch (const Error& error) {
-    throw error.within(place());
-  }
-}
 
 // Says what the bytes are, given that they are not `what`: "an ONNX model".
 [[noreturn]] void refuse_message(std::string_view bytes, std::string_view what);

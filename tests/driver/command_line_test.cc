@@ -7,7 +7,7 @@
 
 #include "driver/system/process.h"
 #include "driver/tensors/npy.h"
-#include "importers/onnx/importer.h"
+#include "importers/onnx/data_proto.h"
 #include "io/files.h"
 #include "tests/driver/samples.h"
 #include "tests/support/models.h"

@@ -19,6 +19,7 @@ cc_component(
         "//core",
         "//driver:checking",
         "//driver:system",
+        "//importers",
         "//importers/onnx",
         "//interpreter",
         "//soft_backend",

@@ -4,7 +4,7 @@
 
 #include "core/analysis/dot_dump.h"
 #include "core/lowering/emitter.h"
-#include "importers/onnx/importer.h"
+#include "importers/load.h"
 #include "interpreter/runner.h"
 #include "soft_backend/soft_backend.h"
 
@@ -101,7 +101,7 @@ Bindings choose_bindings(const Feeds& feeds, Choices& choices) {
 bool exercise_model(std::string_view bytes) {
   std::shared_ptr<const Model> model;
   const auto import = [&] {
-    model = std::make_shared<const Model>(import_onnx_bytes(bytes, kSmallLimits));
+    model = std::make_shared<const Model>(load_model_bytes(bytes, kSmallLimits));
   };
   if (!is_accepted(import)) return false;
 

@@ -1,7 +1,7 @@
 // Usage: write_seeds FOLDER. Fills FOLDER/model and FOLDER/tensor.
 #include "driver/tensors/json.h"
 #include "driver/tensors/npy.h"
-#include "importers/onnx/importer.h"
+#include "importers/onnx/data_proto.h"
 #include "io/files.h"
 #include "tests/fuzz/seeds.h"
 

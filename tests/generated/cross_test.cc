@@ -6,7 +6,7 @@
 #include <set>
 
 #include "driver/checking/test_case.h"
-#include "importers/onnx/importer.h"
+#include "importers/load.h"
 #include "io/files.h"
 #include "soft_backend/soft_backend.h"
 #include "tests/generated/workshop.h"
@@ -26,7 +26,7 @@ class PortableKernels final : public Backend {
 };
 
 std::shared_ptr<const Session> load_session(const std::string& path) {
-  return std::make_shared<const Session>(std::make_shared<const Model>(import_onnx(path)),
+  return std::make_shared<const Session>(std::make_shared<const Model>(load_model(path)),
                                          Bindings{}, Options{},
                                          std::make_shared<const PortableKernels>());
 }

@@ -5,6 +5,7 @@ cc_suite(
     srcs = glob(["*.cc"]),
     deps = [
         "//driver:system",
+        "//importers",
         "//importers/onnx",
         "//interpreter",
         "//tests/support:models",

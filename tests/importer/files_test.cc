@@ -5,7 +5,8 @@
 
 #include <filesystem>
 
-#include "importers/onnx/importer.h"
+#include "importers/load.h"
+#include "importers/onnx/data_proto.h"
 #include "tests/support/models.h"
 #include "tests/support/paths.h"
 
@@ -30,7 +31,7 @@ onnx::TensorProto& weights_of(onnx::ModelProto& model) {
 }
 
 std::shared_ptr<const Model> import(const onnx::ModelProto& proto) {
-  return std::make_shared<const Model>(import_onnx_bytes(proto.SerializeAsString()));
+  return std::make_shared<const Model>(load_model_bytes(proto.SerializeAsString()));
 }
 
 TEST(Files, ForeignFormatsAreCalledWhatTheyAre) {
@@ -42,7 +43,7 @@ TEST(Files, ForeignFormatsAreCalledWhatTheyAre) {
       {std::string("\x1c\0\0\0TFL3\x14", 9), "TensorFlow Lite"},
   };
   for (const auto& file : files) {
-    EXPECT_PRED_FORMAT2(IsSubstring, file.second, error_of([&] { import_onnx_bytes(file.first); }));
+    EXPECT_PRED_FORMAT2(IsSubstring, file.second, error_of([&] { load_model_bytes(file.first); }));
   }
 }
 
@@ -50,15 +51,15 @@ TEST(Files, EveryTruncationIsRefused) {
   const std::string bytes =
       model_bytes(R"(<ir_version: 10, opset_import: ["" : 21]> g (float x) => (y) { y = Abs(x) })");
   for (std::size_t size = 0; size < bytes.size(); ++size) {
-    EXPECT_THROW(import_onnx_bytes(bytes.substr(0, size)), Error) << size;
+    EXPECT_THROW(load_model_bytes(bytes.substr(0, size)), Error) << size;
   }
 }
 
 TEST(Files, ErrorsNameTheFile) {
   const TempDir dir;
   EXPECT_PRED_FORMAT2(IsSubstring, "absent.onnx: cannot open",
-                      error_of([&] { import_onnx(dir / "absent.onnx"); }));
-  EXPECT_PRED_FORMAT2(IsSubstring, "folder", error_of([&] { import_onnx(dir.path()); }));
+                      error_of([&] { load_model(dir / "absent.onnx"); }));
+  EXPECT_PRED_FORMAT2(IsSubstring, "folder", error_of([&] { load_model(dir.path()); }));
 }
 
 TEST(StoredTensors, MustFitTheirShape) {
@@ -142,7 +143,7 @@ class ExternalData : public ::testing::Test {
       entry.set_value(value);
     }
     write_file(dir_ / "model/m.onnx", model.SerializeAsString());
-    return run(std::make_shared<const Model>(import_onnx(dir_ / "model/m.onnx")))[0];
+    return run(std::make_shared<const Model>(load_model(dir_ / "model/m.onnx")))[0];
   }
 
   const TempDir dir_;
@@ -151,6 +152,13 @@ class ExternalData : public ::testing::Test {
 TEST_F(ExternalData, IsReadAtItsOffset) {
   EXPECT_TRUE(matches(load("data/w.bin", "4"), floats({2}, {6, 7})));
   EXPECT_TRUE(matches(load("unaligned.bin", "1"), floats({2}, {5, 6})));
+}
+
+TEST_F(ExternalData, IsAmongTheFilesThatWereRead) {
+  load("data/w.bin");
+  const std::vector<std::string> files = {dir_ / "model/m.onnx",
+                                          fs::canonical(dir_ / "model/data/w.bin")};
+  EXPECT_EQ(load_model(files[0]).files, files);
 }
 
 TEST_F(ExternalData, StaysInsideTheFolder) {
@@ -170,7 +178,7 @@ TEST_F(ExternalData, MustBeThere) {
 }
 
 TEST(Manual, ListsTodaysOperators) {
-  EXPECT_EQ(read_file(source_dir() + "/docs/operators.md"), onnx_operator_manual())
+  EXPECT_EQ(read_file(source_dir() + "/docs/operators.md"), operator_manual())
       << "run `make operators`";
 }
 

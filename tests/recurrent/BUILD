@@ -13,7 +13,7 @@ cc_suite(
         "//driver:cpp_backend",
         "//driver:system",
         "//driver:tensors",
-        "//importers/onnx",
+        "//importers",
         "//interpreter",
         "//tests/support:models",
         "//tests/support:paths",

@@ -2,7 +2,7 @@
 #include <array>
 #include <cmath>
 
-#include "importers/onnx/importer.h"
+#include "importers/load.h"
 #include "tests/recurrent/support.h"
 #include "tests/support/paths.h"
 
@@ -254,7 +254,7 @@ TEST(Recognition, LeavesANearMiss) {
 TEST(Recognition, FindsTheCellsOfExportedModels) {
   if (!shared_dir()) GTEST_SKIP() << "no sample models";
   for (const char* name : {"dtln_2", "silero_vad_op18"}) {
-    const Model model = import_onnx(*shared_dir() + "/models/" + name + "/model.onnx");
+    const Model model = load_model(*shared_dir() + "/models/" + name + "/model.onnx");
     Bindings bindings;
     if (model.inputs.size() == 3) bindings.shapes = {{"input", {1, 576}}, {"state", {2, 1, 128}}};
     EXPECT_EQ(count_nodes(optimize(specialize(model, bindings, {}), {}), OpKind::Cell), 2) << name;

@@ -22,7 +22,7 @@ cc_component(
     deps = [
         "//core",
         "//driver:checking",
-        "//importers/onnx",
+        "//importers",
         "//interpreter",
         "//third_party:gtest",
         "//third_party:onnx",

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "driver/checking/comparison.h"
-#include "importers/onnx/importer.h"
+#include "importers/load.h"
 #include "interpreter/runner.h"
 
 namespace nnc::test {
@@ -33,7 +33,7 @@ std::string write_model(const std::string& path, const std::string& text) {
 }
 
 std::shared_ptr<const Model> parse_model(const std::string& text, const Limits& limits) {
-  return std::make_shared<const Model>(import_onnx_bytes(model_bytes(text), limits));
+  return std::make_shared<const Model>(load_model_bytes(model_bytes(text), limits));
 }
 
 std::vector<Data> run(const std::shared_ptr<const Model>& model, const Feeds& feeds,

@@ -8,14 +8,14 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "runtime/error.h"
 
 namespace nnc::importer {
 
 // Protobuf reads and writes less than this many bytes.
 inline constexpr std::size_t kLongestMessage = std::numeric_limits<int>::max();
-// Far past the default nesting of graphs, so that the limit is what gets named, yet safe on a
-// stack.
-inline constexpr int kDeepestMessage = 1500;
 
 struct FileContents {
   std::string_view bytes;
@@ -27,9 +27,10 @@ struct FileContents {
 };
 
 // Maps a regular file, and reads a pipe. Errors do not repeat the path.
-FileContents read_file(const std::string& path);
+FileContents map_file(const std::string& path);
 
-// What the bytes look like, if it is something that people mistake for ONNX: "a Git LFS pointer".
+// What the bytes look like, if it is something that people mistake for a model: "a Git LFS
+// pointer".
 std::optional<std::string_view> foreign_format(std::string_view bytes);
 
 // The files beside a model. Each is mapped once.
@@ -39,6 +40,7 @@ class ExternalFiles {
   explicit ExternalFiles(std::string model_path) : model_path_(std::move(model_path)) {}
 
   const FileContents& open(const std::string& location);
+  std::vector<std::string> paths() const;  // of the model, and of each file that was opened
 
  private:
   std::string resolve(const std::string& location) const;
@@ -46,5 +48,15 @@ class ExternalFiles {
   std::string model_path_;
   std::map<std::string, FileContents> files_;
 };
+
+// Gives `action()`, and puts `place()` in front of its errors.
+template <class Place, class Action>
+decltype(auto) within(const Place& place, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    throw error.within(place());
+  }
+}
 
 }  // namespace nnc::importer

@@ -1,4 +1,4 @@
-#include "importers/onnx/files.h"
+#include "importers/files.h"
 
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -9,8 +9,6 @@
 #include <cstdio>
 #include <filesystem>
 #include <system_error>
-
-#include "runtime/error.h"
 
 namespace nnc::importer {
 namespace {
@@ -46,7 +44,7 @@ constexpr Magic kMagics[] = {
   invalid("cannot {} it: {}", action, std::generic_category().message(errno));
 }
 
-FileContents map_file(std::FILE* file, std::size_t size) {
+FileContents map_whole(std::FILE* file, std::size_t size) {
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file), 0);
   if (start == MAP_FAILED) system_failure("map");
   return {{static_cast<const char*>(start), size},
@@ -77,7 +75,7 @@ void FileContents::release(std::size_t offset, std::size_t size) const {
   if (is_mapped) madvise(const_cast<char*>(bytes.data()) + offset, size, MADV_DONTNEED);
 }
 
-FileContents read_file(const std::string& path) {
+FileContents map_file(const std::string& path) {
   const auto close = [](std::FILE* file) { std::fclose(file); };
   const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"));
   struct stat status {};
@@ -85,7 +83,7 @@ FileContents read_file(const std::string& path) {
   if (S_ISDIR(status.st_mode)) invalid("it is a folder, not a file");
   if (S_ISFIFO(status.st_mode)) return read_stream(file.get());
   if (!S_ISREG(status.st_mode)) invalid("it is a device, not a file");
-  return status.st_size == 0 ? FileContents{} : map_file(file.get(), status.st_size);
+  return status.st_size == 0 ? FileContents{} : map_whole(file.get(), status.st_size);
 }
 
 std::optional<std::string_view> foreign_format(std::string_view bytes) {
@@ -127,8 +125,15 @@ std::string ExternalFiles::resolve(const std::string& location) const {
 
 const FileContents& ExternalFiles::open(const std::string& location) {
   auto found = files_.find(location);
-  if (found == files_.end()) found = files_.emplace(location, read_file(resolve(location))).first;
+  if (found == files_.end()) found = files_.emplace(location, map_file(resolve(location))).first;
   return found->second;
+}
+
+std::vector<std::string> ExternalFiles::paths() const {
+  if (model_path_.empty()) return {};
+  std::vector<std::string> paths = {model_path_};
+  for (const auto& [location, file] : files_) paths.push_back(resolve(location));
+  return paths;
 }
 
 }  // namespace nnc::importer

@@ -1,0 +1,27 @@
+load("//tools:defs.bzl", "cc_component", "cc_program")
+
+cc_component(
+    name = "files",
+    srcs = ["files.cc"],
+    hdrs = ["files.h"],
+    visibility = [":__subpackages__"],
+    deps = ["//runtime"],
+)
+
+cc_component(
+    name = "importers",
+    srcs = ["load.cc"],
+    hdrs = ["load.h"],
+    visibility = [
+        "//api:__subpackages__",
+        "//driver:__subpackages__",
+        "//tests:__subpackages__",
+    ],
+    deps = ["//importers/onnx"],
+)
+
+cc_program(
+    name = "print_manual",
+    srcs = ["print_manual.cc"],
+    deps = [":importers"],
+)

@@ -1,0 +1,64 @@
+#include "importers/load.h"
+
+#include <algorithm>
+
+#include "importers/onnx/importer.h"
+
+namespace nnc {
+namespace {
+
+using namespace importer;
+
+struct Format {
+  std::string_view case_model_name;
+  bool (*recognizes)(std::string_view bytes);
+  Model (*read)(const FileContents& file, ExternalFiles& beside, const Limits& limits);
+  std::string (*manual)();
+};
+
+// ONNX has no signature, so it comes last and takes the rest.
+constexpr Format kFormats[] = {
+    {"model.onnx", [](std::string_view) { return true; }, read_onnx, onnx_manual},
+};
+
+Model read_model(const FileContents& file, ExternalFiles beside, const Limits& limits) {
+  if (file.bytes.empty()) invalid("the file is empty");
+  const auto fits = [&](const Format& format) { return format.recognizes(file.bytes); };
+  Model model = std::ranges::find_if(kFormats, fits)->read(file, beside, limits);
+  model.files = beside.paths();
+  return model;
+}
+
+}  // namespace
+
+Model load_model(const std::string& path, const Limits& limits) {
+  return about(printable(path),
+               [&] { return read_model(map_file(path), ExternalFiles(path), limits); });
+}
+
+Model load_model_bytes(std::string_view bytes, const Limits& limits) {
+  return read_model({bytes}, {}, limits);
+}
+
+std::vector<std::string> case_model_names() {
+  std::vector<std::string> names;
+  for (const Format& format : kFormats) names.emplace_back(format.case_model_name);
+  return names;
+}
+
+std::string operator_manual() {
+  std::string text = R"(# Operators
+
+Each operator below runs in the interpreter and in generated code. `nnc info MODEL` lists whatever a
+model needs that is missing here.
+
+An input that decides a shape, such as the `axes` of a reduction, may be given at run time. The
+interpreter then specializes for its value. For generated code, fix it with `--freeze`.
+
+This page is generated: `make operators` rewrites it.
+)";
+  for (const Format& format : kFormats) text += "\n" + format.manual();
+  return text;
+}
+
+}  // namespace nnc

@@ -1,4 +1,0 @@
-// Prints docs/operators.md.
-#include "importers/onnx/importer.h"
-
-int main() { fmt::print("{}", nnc::onnx_operator_manual()); }
