@@ -6,6 +6,7 @@ LAYERS = [
     "analysis",
     "lowering",
     "builder",
+    "ops",
     "passes",
     "transforms",
 ]

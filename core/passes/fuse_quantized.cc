@@ -1,7 +1,7 @@
 #include <limits>
 
 #include "core/builder/match.h"
-#include "core/builder/quantized.h"
+#include "core/ops/quantized.h"
 #include "core/passes/passes.h"
 
 namespace nnc {
@@ -21,11 +21,11 @@ bool varies_only_along(const Shape& values, int rank, int axis) {
 
 // What an input of the node was dequantized from, with a scalar or, along `axis`, a vector as its
 // scale and zero point. This reads the old graph, since in the new one constants are folded.
-std::optional<Quantized> quantized_input(const Site& site, std::size_t index, int axis = -1) {
+std::optional<ops::Quantized> quantized_input(const Site& site, std::size_t index, int axis = -1) {
   const Node* source = site.node.inputs[index]->producer;
   if (!source || !source->op.as<Dequantize>()) return std::nullopt;
-  Quantized x{site.mapped(source->inputs[0]), site.mapped(source->inputs[1]),
-              site.mapped(source->inputs[2])};
+  ops::Quantized x{site.mapped(source->inputs[0]), site.mapped(source->inputs[1]),
+                   site.mapped(source->inputs[2])};
   for (Expr* parameter : {&x.scale, &x.zero}) {
     if (!varies_only_along(parameter->shape(), x.values.rank(), axis)) return std::nullopt;
     *parameter = reshape(*parameter, parameter->size() == 1 ? Shape{} : Shape{parameter->size()});

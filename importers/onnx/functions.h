@@ -35,13 +35,12 @@ onnx::FunctionProto standard_function(const onnx::NodeProto& node, std::int64_t 
                                       const Exprs& inputs);
 
 struct StandardOperator {
-  std::string name;  // qualified
   int since = 0;
   bool has_function = false;
 };
 
-// Every operator of the standard, by name.
-std::vector<StandardOperator> standard_operators();
+// Every operator of the standard, by its qualified name.
+std::map<std::string, StandardOperator> standard_operators();
 
 // Why nnc does not run this operator, which has neither a row nor a function.
 std::string_view refusal_reason(std::string_view qualified_name);

@@ -30,13 +30,13 @@ std::string onnx_manual() {
     supported[std::string(row->name)] = table_row(row->name, row->since, row->limits);
   }
   std::map<std::string_view, std::string> refused;
-  for (const StandardOperator& entry : standard_operators()) {
-    if (supported.contains(entry.name)) continue;
+  for (const auto& [name, entry] : standard_operators()) {
+    if (supported.contains(name)) continue;
     if (entry.has_function) {
-      supported[entry.name] = table_row(entry.name, entry.since, "function");
+      supported[name] = table_row(name, entry.since, "function");
     } else {
-      std::string& names = refused[refusal_reason(entry.name)];
-      names += (names.empty() ? "" : ", ") + entry.name;
+      std::string& names = refused[refusal_reason(name)];
+      names += (names.empty() ? "" : ", ") + name;
     }
   }
 

@@ -33,8 +33,7 @@ std::string draw(const std::vector<T>& values) {
 NodeReader::NodeReader(SourceNode node) : node_(std::move(node)), read_(node_.attributes.size()) {}
 
 bool NodeReader::has(std::string_view name) const {
-  return std::any_of(node_.attributes.begin(), node_.attributes.end(),
-                     [&](const SourceAttribute& attribute) { return attribute.name == name; });
+  return std::ranges::count(node_.attributes, name, &SourceAttribute::name) > 0;
 }
 
 const SourceAttribute* NodeReader::take(std::string_view name) {
@@ -46,35 +45,14 @@ const SourceAttribute* NodeReader::take(std::string_view name) {
   return nullptr;
 }
 
-template <class T>
-std::optional<T> NodeReader::find(std::string_view name) {
+const SourceAttribute::Value* NodeReader::take(std::string_view name,
+                                               const SourceAttribute::Value& like) {
   const SourceAttribute* attribute = take(name);
-  if (attribute == nullptr) return std::nullopt;
-  if (const T* value = std::get_if<T>(&attribute->value)) return *value;
-  invalid("attribute {} must be {}, but is {}", quote(name),
-          kKindNames[SourceAttribute::Value(T{}).index()], kKindNames[attribute->value.index()]);
+  if (attribute == nullptr) return nullptr;
+  if (attribute->value.index() == like.index()) return &attribute->value;
+  invalid("attribute {} must be {}, but is {}", quote(name), kKindNames[like.index()],
+          kKindNames[attribute->value.index()]);
 }
-
-template <class T>
-T NodeReader::get(std::string_view name) {
-  std::optional<T> value = find<T>(name);
-  if (!value) invalid("attribute {} is missing", quote(name));
-  return *std::move(value);
-}
-
-#define NNC_INSTANTIATE(T)                                         \
-  template std::optional<T> NodeReader::find<T>(std::string_view); \
-  template T NodeReader::get<T>(std::string_view);
-NNC_INSTANTIATE(std::int64_t)
-NNC_INSTANTIATE(float)
-NNC_INSTANTIATE(std::string)
-NNC_INSTANTIATE(Tensor)
-NNC_INSTANTIATE(Subgraph)
-NNC_INSTANTIATE(Declaration)
-NNC_INSTANTIATE(Extents)
-NNC_INSTANTIATE(Floats)
-NNC_INSTANTIATE(Strings)
-#undef NNC_INSTANTIATE
 
 std::int64_t NodeReader::integer(std::string_view name, std::int64_t fallback) {
   return find<std::int64_t>(name).value_or(fallback);
@@ -118,8 +96,6 @@ std::size_t NodeReader::choose(std::string_view name,
   }
   unsupported("attribute {} is {}, but must be one of {}", quote(name), quote(value), known);
 }
-
-void NodeReader::ignore(std::string_view name) { take(name); }
 
 void NodeReader::expect_all_read() const {
   for (std::size_t i = 0; i < read_.size(); ++i) {

@@ -57,9 +57,15 @@ class NodeReader {
   // ---- Attributes. T is one of SourceAttribute::Value's types.
   bool has(std::string_view name) const;
   template <class T>
-  std::optional<T> find(std::string_view name);
+  std::optional<T> find(std::string_view name) {
+    const SourceAttribute::Value* value = take(name, T{});
+    return value ? std::optional(std::get<T>(*value)) : std::nullopt;
+  }
   template <class T>
-  T get(std::string_view name);  // an error if it is absent
+  T get(std::string_view name) {
+    if (std::optional<T> value = find<T>(name)) return *std::move(value);
+    invalid("attribute {} is missing", quote(name));
+  }
 
   std::int64_t integer(std::string_view name) { return get<std::int64_t>(name); }
   std::int64_t integer(std::string_view name, std::int64_t fallback);
@@ -79,7 +85,7 @@ class NodeReader {
   }
 
   // For an attribute that cannot change the result.
-  void ignore(std::string_view name);
+  void ignore(std::string_view name) { take(name); }
 
   // ---- For the graph importer
   std::int64_t exchange_opset(std::int64_t opset) { return std::exchange(node_.opset, opset); }
@@ -88,6 +94,7 @@ class NodeReader {
 
  private:
   const SourceAttribute* take(std::string_view name);
+  const SourceAttribute::Value* take(std::string_view name, const SourceAttribute::Value& like);
   std::size_t choose(std::string_view name, const std::vector<std::string_view>& spellings);
 
   SourceNode node_;

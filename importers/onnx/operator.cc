@@ -39,4 +39,17 @@ Expansion import_as(std::string_view name, NodeReader& node) {
   };
 }
 
+Translation translate_unary(const Activation& function) {
+  return [=](const Exprs& in) { return unary(function, in[0]); };
+}
+
+std::optional<Extents> attribute_or_input(const std::optional<Extents>& attribute,
+                                          const Expr& input) {
+  if (!input) return attribute;
+  if (attribute) invalid("a list is given both as an attribute and as an input");
+  if (input.size() == 0) return Extents{};
+  expect_integer(input, "a list of axes or sizes");
+  return input.builder().decide_integers(input);
+}
+
 }  // namespace nnc::importer

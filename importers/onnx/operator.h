@@ -1,16 +1,15 @@
 // What a family of operators (operators/*.cc) is written against. An operator is a row and a
-// function, which reads the attributes at once and returns a closure for specialization to call:
+// function, which reads the attributes at once and leaves a recipe of core/ops, or a closure, for
+// specialization to call:
 //
-//   Translation import_shrink(NodeReader& node) {
-//     const float bias = node.real("bias", 0);
-//     return [=](const Exprs& in) { return in[0] - bias; };
-//   }
-//   constexpr Operator kOperators[] = {{"Shrink", 9, {1, 1}, 1, import_shrink}};
+//   Translation import_celu(NodeReader& node) { return call(celu, node.real("alpha", 1)); }
+//   constexpr Operator kOperators[] = {{"Celu", 12, {1, 1}, 1, import_celu}};
 #pragma once
 
 #include <span>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 #include "core/builder/builder.h"
 #include "importers/onnx/node_reader.h"
@@ -39,6 +38,21 @@ struct Translation {
   std::optional<Op> op{};
   std::optional<Tensor> constant{};
 };
+
+// Calls `recipe` with the node's inputs, and then these attributes.
+template <class Result, class... Parameters, class... Attributes>
+Translation call(Result (*recipe)(Parameters...), const Attributes&... attributes) {
+  return [=]<std::size_t... kInput>(std::index_sequence<kInput...>) {
+    return [=](const Exprs& in) { return recipe(in.at(kInput)..., attributes...); };
+  }
+  (std::make_index_sequence<sizeof...(Parameters) - sizeof...(Attributes)>());
+}
+
+// The function of an operator that has no attributes.
+template <auto kRecipe, auto... kArguments>
+Translation import_call(NodeReader&) {
+  return call(kRecipe, kArguments...);
+}
 
 inline constexpr std::int64_t kNewestOpset = 27;
 inline constexpr int kVariadic = -1;

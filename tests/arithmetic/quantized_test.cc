@@ -1,5 +1,5 @@
 // 8-bit products against plain loops and their float forms, and the pass that finds them.
-#include "core/builder/quantized.h"
+#include "core/ops/quantized.h"
 
 #include <cmath>
 
@@ -7,6 +7,8 @@
 
 namespace nnc::test {
 namespace {
+
+using namespace ops;
 
 Array bytes(Trial& trial, DType dtype, const Extents& extents) {
   return dtype == DType::int8 ? trial.integers(dtype, extents, -128, 127)

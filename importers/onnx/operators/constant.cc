@@ -1,5 +1,5 @@
 // Operators that make a tensor from attributes or from a few scalars.
-#include "importers/onnx/operators/common.h"
+#include "core/ops/movement.h"
 #include "importers/onnx/operators/families.h"
 
 namespace nnc::importer {
@@ -49,33 +49,9 @@ Translation import_eye_like(NodeReader& node) {
   };
 }
 
-Dim range_length(const Expr& start, const Expr& limit, const Expr& delta) {
-  Builder& builder = start.builder();
-  const Tensor step = builder.decide(delta);
-  if (step.to_doubles().at(0) == 0) invalid("delta must not be zero");
-  if (is_float(start.dtype())) {
-    const Expr steps = cast(limit - start, DType::float64) / cast(delta, DType::float64);
-    return single_dim(unary(Fn::Relu, cast(unary(Fn::Ceil, steps), DType::int64)), "the length");
-  }
-  const Dim stride = step.to_integers().at(0);
-  const Expr from = cast(start, DType::int64);
-  const Expr to = cast(limit, DType::int64);
-  const Expr distance = stride.value() > 0 ? to - from : from - to;
-  const auto known = builder.known_dims(distance);
-  const Dim span =
-      known ? max(known->at(0), 0) : single_dim(unary(Fn::Relu, distance), "the length");
-  return ceil_div(span, max(stride, -stride));
-}
-
 Translation import_range(NodeReader& node) {
   node.ignore("stash_type");  // narrow floats are always computed in float32
-  return [](Builder& builder, const Exprs& in) {
-    const Expr start = widened(as_scalar(in[0], "start"));
-    const Expr limit = widened(as_scalar(in[1], "limit"));
-    const Expr delta = widened(as_scalar(in[2], "delta"));
-    const Expr steps = cast(builder.iota(range_length(start, limit, delta)), start.dtype());
-    return cast(steps * delta + start, in[0].dtype());
-  };
+  return call(range);
 }
 
 constexpr Operator kConstantOperators[] = {

@@ -1,11 +1,8 @@
 // Conversions between element types.
-#include "importers/onnx/operators/common.h"
 #include "importers/onnx/operators/families.h"
 
 namespace nnc::importer {
 namespace {
-
-DType read_target(NodeReader& node) { return to_dtype(node.integer("to")); }
 
 Cast read_rounding(NodeReader& node) {
   using enum Cast::Rounding;
@@ -22,9 +19,7 @@ Expr convert(const Expr& x, DType to, Cast op) {
 }
 
 Translation import_cast(NodeReader& node) {
-  const DType to = read_target(node);
-  const Cast op = read_rounding(node);
-  return [=](const Exprs& in) { return convert(in[0], to, op); };
+  return call(convert, to_dtype(node.integer("to")), read_rounding(node));
 }
 
 Translation import_cast_like(NodeReader& node) {
@@ -33,7 +28,7 @@ Translation import_cast_like(NodeReader& node) {
 }
 
 Translation import_bit_cast(NodeReader& node) {
-  const DType to = read_target(node);
+  const DType to = to_dtype(node.integer("to"));
   return [=](const Exprs& in) {
     if (bit_width(in[0].dtype()) != bit_width(to)) {
       invalid("{} and {} differ in size", in[0].dtype(), to);

@@ -1,19 +1,17 @@
-// The families of operators. Family `x` is the table that `x_operators()` gives, in x.cc.
+// The families of operators, and what they share. Family `x` is the table that `x_operators()`
+// gives, in x.cc.
 #pragma once
 
+#include "core/ops/convolution.h"
 #include "importers/onnx/operator.h"
 
 // clang-format off
 #define NNC_OPERATOR_FAMILIES(X) \
-  X(accumulation)                \
   X(activation)                  \
   X(constant)                    \
-  X(control_flow)                \
+  X(control)                     \
   X(conversion)                  \
-  X(convolution)                 \
-  X(einsum)                      \
   X(indexing)                    \
-  X(loop)                        \
   X(math)                        \
   X(matrix)                      \
   X(ml_features)                 \
@@ -21,26 +19,34 @@
   X(movement)                    \
   X(ngram)                       \
   X(normalization)               \
-  X(pooling)                     \
   X(quantization)                \
-  X(quantized_lstm)              \
-  X(quantized_products)          \
   X(random)                      \
   X(recurrent)                   \
   X(reduction)                   \
-  X(resize)                      \
   X(sampling)                    \
-  X(selection)                   \
   X(sequence)                    \
-  X(shape)                       \
   X(spectral)                    \
-  X(unpooling)
+  X(window)
 // clang-format on
 
 namespace nnc::importer {
 
+using namespace ops;
+
 #define NNC_DECLARE_FAMILY(family) OperatorTable family##_operators();
 NNC_OPERATOR_FAMILIES(NNC_DECLARE_FAMILY)
 #undef NNC_DECLARE_FAMILY
+
+Translation translate_unary(const Activation& function);
+template <Fn kFunction>
+Translation import_unary(NodeReader&) {
+  return translate_unary({kFunction});
+}
+
+// A list that older opsets give as an attribute and newer ones as an input.
+std::optional<Extents> attribute_or_input(const std::optional<Extents>& attribute,
+                                          const Expr& input);
+
+Convolution read_convolution(NodeReader& node);
 
 }  // namespace nnc::importer

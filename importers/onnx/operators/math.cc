@@ -1,39 +1,31 @@
 // Arithmetic, comparisons and logic, element by element.
-#include <limits>
-
-#include "importers/onnx/operators/common.h"
+#include "core/ops/elementwise.h"
 #include "importers/onnx/operators/families.h"
 
 namespace nnc::importer {
 namespace {
 
-constexpr std::int64_t kFirstOpsetWithNumpyBroadcast = 7;
-
-using BinaryFormula = Expr (*)(const Expr&, const Expr&);
-
 // Old opsets align the second operand with `axis` of the first, rather than with its end.
-Translation import_formula(NodeReader& node, BinaryFormula formula) {
+template <Expr (*kFormula)(const Expr&, const Expr&)>
+Translation import_formula(NodeReader& node) {
   std::optional<std::int64_t> axis;
-  if (node.opset() < kFirstOpsetWithNumpyBroadcast) {
+  if (node.opset() < 7) {
     axis = node.find<std::int64_t>("axis");
     if (!node.flag("broadcast")) axis.reset();
   }
   return [=](const Exprs& in) {
-    if (!axis) return formula(in[0], in[1]);
+    if (!axis) return kFormula(in[0], in[1]);
     const int after = in[0].rank() - in[0].axis(*axis);
-    return formula(in[0], unsqueeze(in[1], axis_range(in[1].rank(), after)));
+    return kFormula(in[0], unsqueeze(in[1], axis_range(in[1].rank(), after)));
   };
 }
 
-template <BinaryFormula kFormula>
-Translation import_formula(NodeReader& node) {
-  return import_formula(node, kFormula);
-}
-
 template <Fn kFunction>
-Translation import_binary(NodeReader& node) {
-  return import_formula(node, [](const Expr& a, const Expr& b) { return binary(kFunction, a, b); });
+Expr binary_of(const Expr& a, const Expr& b) {
+  return binary(kFunction, a, b);
 }
+template <Fn kFunction>
+constexpr auto import_binary = import_formula<binary_of<kFunction>>;
 
 template <Fn kFunction>
 Translation import_variadic(NodeReader&) {
@@ -42,53 +34,18 @@ Translation import_variadic(NodeReader&) {
   };
 }
 
-Expr greater(const Expr& a, const Expr& b) { return b < a; }
-Expr greater_or_equal(const Expr& a, const Expr& b) { return b <= a; }
-
-const Expr& boolean(const Expr& x) {
-  if (x.dtype() != DType::boolean) invalid("its inputs must be boolean, but one is {}", x.type());
-  return x;
-}
-
-Expr logical_and(const Expr& a, const Expr& b) { return binary(Fn::Min, boolean(a), b); }
-Expr logical_or(const Expr& a, const Expr& b) { return binary(Fn::Max, boolean(a), b); }
-Expr differ(const Expr& a, const Expr& b) { return unary(Fn::Not, binary(Fn::Equal, a, b)); }
-Expr logical_xor(const Expr& a, const Expr& b) { return differ(boolean(a), b); }
-
-// The exponent may be of another type than the base, and the result is of the base's.
-Expr power(const Expr& base, const Expr& exponent) {
-  if (base.dtype() == exponent.dtype()) return binary(Fn::Pow, base, exponent);
-  DType common = widened(base).dtype();
-  if (is_integer(common)) common = is_float(exponent.dtype()) ? DType::float64 : DType::int64;
-  return cast(binary(Fn::Pow, cast(base, common), cast(exponent, common)), base.dtype());
-}
-
 Translation import_mod(NodeReader& node) {
-  const Fn function = node.flag("fmod") ? Fn::Fmod : Fn::Mod;
-  return [=](const Exprs& in) { return binary(function, in[0], in[1]); };
+  return call(node.flag("fmod") ? &binary_of<Fn::Fmod> : &binary_of<Fn::Mod>);
 }
 
 Translation import_bit_shift(NodeReader& node) {
   node.get<std::string>("direction");
-  const Fn function =
-      node.choice<Fn>("direction", {{"LEFT", Fn::ShiftLeft}, {"RIGHT", Fn::ShiftRight}});
-  return [=](const Exprs& in) { return binary(function, in[0], in[1]); };
-}
-
-Translation import_is_nan(NodeReader&) {
-  return [](const Exprs& in) { return differ(in[0], in[0]); };
+  const bool left = node.choice<bool>("direction", {{"LEFT", true}, {"RIGHT", false}});
+  return call(left ? &binary_of<Fn::ShiftLeft> : &binary_of<Fn::ShiftRight>);
 }
 
 Translation import_is_inf(NodeReader& node) {
-  const bool negative = node.flag("detect_negative", true);
-  const bool positive = node.flag("detect_positive", true);
-  return [=](Builder& builder, const Exprs& in) {
-    expect_float(in[0], "the input");
-    const Expr x = widened(in[0]);
-    if (!negative && !positive) return builder.full(DType::boolean, x.shape(), 0);
-    const Expr tested = !negative ? x : positive ? unary(Fn::Abs, x) : -x;
-    return binary(Fn::Equal, tested, scalar_like(x, std::numeric_limits<double>::infinity()));
-  };
+  return call(is_infinite, node.flag("detect_negative", true), node.flag("detect_positive", true));
 }
 
 Translation import_where(NodeReader&) {
@@ -96,10 +53,7 @@ Translation import_where(NodeReader&) {
 }
 
 Translation import_erf(NodeReader&) {
-  return [](const Exprs& in) {
-    if (is_float(in[0].dtype())) return unary(Fn::Erf, in[0]);
-    return cast(unary(Fn::Erf, cast(in[0], DType::float64)), in[0].dtype());
-  };
+  return [](const Exprs& in) { return cast(unary(Fn::Erf, as_float(in[0])), in[0].dtype()); };
 }
 
 constexpr Operator kMathOperators[] = {
@@ -118,7 +72,7 @@ constexpr Operator kMathOperators[] = {
     {"Exp", 1, {1, 1}, 1, import_unary<Fn::Exp>},
     {"Floor", 1, {1, 1}, 1, import_unary<Fn::Floor>},
     {"IsInf", 10, {1, 1}, 1, import_is_inf},
-    {"IsNaN", 9, {1, 1}, 1, import_is_nan},
+    {"IsNaN", 9, {1, 1}, 1, import_call<is_nan>},
     {"Log", 1, {1, 1}, 1, import_unary<Fn::Log>},
     {"Neg", 1, {1, 1}, 1, import_unary<Fn::Neg>},
     {"Not", 1, {1, 1}, 1, import_unary<Fn::Not>},

@@ -2,7 +2,8 @@
 
 #include <numbers>
 
-#include "importers/onnx/operators/common.h"
+#include "core/ops/reduction.h"
+#include "importers/onnx/operators/families.h"
 
 namespace nnc::importer {
 namespace {
@@ -51,8 +52,6 @@ void refuse_strings(NodeReader& node, std::string_view attribute) {
   if (node.has(attribute)) unsupported("strings are not supported, and it has {}", attribute);
 }
 
-Expr is_nan(const Expr& x) { return unary(Fn::Not, binary(Fn::Equal, x, x)); }
-
 Expr feature_rows(const Expr& x) {
   const Expr rows = x.rank() == 1 ? unsqueeze(x, {0}) : x;
   expect_rank(rows, 2, "the input");
@@ -71,7 +70,7 @@ ScoreTransform read_score_transform(NodeReader& node) {
 Expr transformed(const Expr& scores, ScoreTransform transform) {
   switch (transform) {
     case ScoreTransform::none: break;
-    case ScoreTransform::softmax: return scores.builder().emit(Softmax{1}, {scores});
+    case ScoreTransform::softmax: return softmax(scores, 1);
     case ScoreTransform::logistic: return unary(Fn::Sigmoid, scores);
     case ScoreTransform::softmax_zero: return softmax_zero(scores);
     case ScoreTransform::probit: return probit(scores);
@@ -82,7 +81,7 @@ Expr transformed(const Expr& scores, ScoreTransform transform) {
 Exprs classification(const Expr& scores, const Tensor& labels, ScoreTransform transform) {
   Builder& builder = scores.builder();
   builder.require_equal(labels.size(), scores.dim(1), "the number of class labels");
-  const Expr best = squeeze(builder.emit(ArgReduce{Fn::Max, 1}, {scores}), {1});
+  const Expr best = arg_reduce(scores, Fn::Max, 1, /*keep_axis=*/false);
   return {gather(builder.constant(labels), best, 0),
           cast(transformed(scores, transform), DType::float32)};
 }

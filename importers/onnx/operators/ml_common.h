@@ -18,7 +18,6 @@ Tensor get_list(NodeReader& node, const ListNames& names);  // an error if it ha
 // Refuses the node if it has this attribute.
 void refuse_strings(NodeReader& node, std::string_view attribute);
 
-Expr is_nan(const Expr& x);
 // Features [N, F], or one sample's [F], as rows of float32 or float64.
 Expr feature_rows(const Expr& x);
 

@@ -1,5 +1,6 @@
 // The linear models and the feature transforms of ai.onnx.ml, on numbers.
-#include "importers/onnx/operators/common.h"
+#include "core/ops/elementwise.h"
+#include "core/ops/normalization.h"
 #include "importers/onnx/operators/families.h"
 #include "importers/onnx/operators/ml_common.h"
 
@@ -66,17 +67,9 @@ Translation import_linear_regressor(NodeReader& node) {
 }
 
 Translation import_normalizer(NodeReader& node) {
-  using Norm = Expr (*)(const Expr&);
-  const Norm norm = node.choice<Norm>(
-      "norm",
-      {{"MAX", [](const Expr& x) { return reduce(Fn::Max, x, {-1}); }},
-       {"L1", [](const Expr& x) { return reduce(Fn::Sum, unary(Fn::Abs, x), {-1}); }},
-       {"L2", [](const Expr& x) { return unary(Fn::Sqrt, reduce(Fn::Sum, x * x, {-1})); }}});
-  return [=](const Exprs& in) {
-    const Expr x = cast(in[0], DType::float32);
-    const Expr divisor = norm(x);
-    return x / select(cast(divisor, DType::boolean), divisor, scalar_like(x, 1));
-  };
+  const auto norm = node.choice<Reduction>(
+      "norm", {{"MAX", reduce_by<Fn::Max>}, {"L1", l1_norm}, {"L2", l2_norm}});
+  return [=](const Exprs& in) { return unit_norm(cast(in[0], DType::float32), norm, -1); };
 }
 
 Translation import_scaler(NodeReader& node) {

@@ -4,9 +4,8 @@
 #include <map>
 #include <set>
 
-#include "importers/onnx/operators/common.h"
+#include "core/ops/forest.h"
 #include "importers/onnx/operators/families.h"
-#include "importers/onnx/operators/forest.h"
 #include "importers/onnx/operators/ml_common.h"
 
 namespace nnc::importer {
@@ -65,7 +64,7 @@ Extents successors(NodeReader& node, const std::string& side, std::size_t inner,
 
 Forest read_forest(NodeReader& node) {
   constexpr Fn kAggregates[] = {Fn::Mean, Fn::Sum, Fn::Min, Fn::Max};
-  constexpr int kComparisons = static_cast<int>(Comparison::member) + 1;
+  constexpr int kComparisons = static_cast<int>(Comparison::member) + 1;  // numbered alike
   const Extents features = node.get<Extents>("nodes_featureids");
   const Extents targets = node.get<Extents>("leaf_targetids");
   const std::size_t inner = features.size();

@@ -1,14 +1,64 @@
-// Operators that move, repeat, cut and pad elements in regular patterns.
-#include <algorithm>
-#include <limits>
+// Operators that read or change a shape, or move elements in regular patterns.
+#include "core/ops/movement.h"
 
-#include "importers/onnx/operators/common.h"
+#include <algorithm>
+
 #include "importers/onnx/operators/families.h"
 
 namespace nnc::importer {
 namespace {
 
-constexpr std::int64_t kSmallestEndMarker = std::numeric_limits<std::int32_t>::max() - 1;
+Translation import_identity(NodeReader&) {
+  return [](const Exprs& in) { return in[0]; };
+}
+
+Translation import_shape(NodeReader& node) {
+  const std::int64_t start = node.integer("start", 0);
+  const std::optional<std::int64_t> end = node.find<std::int64_t>("end");
+  return [=](Builder& builder, const Exprs& in) {
+    const std::int64_t rank = in[0].rank();
+    const auto clamped = [&](std::int64_t axis) {
+      return std::clamp<std::int64_t>(axis < 0 ? axis + rank : axis, 0, rank);
+    };
+    const std::int64_t last = clamped(end.value_or(rank));
+    return builder.dim_vector(subshape(in[0].shape(), std::min(clamped(start), last), last));
+  };
+}
+
+Translation import_size(NodeReader&) {
+  return [](Builder& builder, const Exprs& in) { return builder.dim_scalar(in[0].size()); };
+}
+
+Translation import_reshape(NodeReader& node) {
+  const bool zero_copies = !node.flag("allowzero");
+  return
+      [=](const Exprs& in) { return reshape_to(in[0], dim_list(in[1], "the shape"), zero_copies); };
+}
+
+Translation import_flatten(NodeReader& node) {
+  const std::int64_t axis = node.integer("axis", 1);
+  return [=](const Exprs& in) {
+    const Expr& x = in[0];
+    const int split = axis == x.rank() ? x.rank() : x.axis(axis);
+    return reshape(x, {size_of_axes(x, 0, split), size_of_axes(x, split, x.rank())});
+  };
+}
+
+Translation import_squeeze(NodeReader& node) {
+  const std::optional<Extents> attribute = node.find<Extents>("axes");
+  return [=](const Exprs& in) {
+    const std::optional<Extents> axes = attribute_or_input(attribute, in[1]);
+    return axes && !axes->empty() ? squeeze(in[0], *axes) : squeeze_all(in[0]);
+  };
+}
+
+Translation import_unsqueeze(NodeReader& node) {
+  const std::optional<Extents> attribute = node.find<Extents>("axes");
+  if (!attribute && !node.has_input(1)) invalid("`axes` is missing");
+  return [=](const Exprs& in) {
+    return unsqueeze(in[0], attribute_or_input(attribute, in[1]).value());
+  };
+}
 
 Translation import_transpose(NodeReader& node) {
   const std::optional<Extents> given = node.find<Extents>("perm");
@@ -39,42 +89,13 @@ Translation import_split(NodeReader& node) {
     invalid("num_outputs is {}, but the node has {} outputs", declared, count);
   }
   const bool may_be_uneven = node.has("num_outputs");
-  return [=](Builder& builder, const Exprs& in) {
-    const Dim& length = in[0].dim(axis);
+  return [=](const Exprs& in) {
     Shape sizes = in[1] ? dim_list(in[1], "split") : to_shape(attribute);
-    if (sizes.empty()) {
-      if (!may_be_uneven) builder.require_equal(length % count, 0, "the remainder of the split");
-      sizes = may_be_uneven ? equal_parts(length, count) : Shape(count, length / count);
-    }
+    if (sizes.empty() && !may_be_uneven) return split_evenly(in[0], axis, count);
+    if (sizes.empty()) sizes = equal_parts(in[0].dim(axis), count);
     expect_count(sizes.size(), count, "split");
     return split(in[0], axis, sizes);
   };
-}
-
-// An index that counts from the end if it is negative, clamped to [low, length + high].
-Dim slice_bound(const Dim& index, const Dim& length, std::int64_t low, std::int64_t high) {
-  // Exporters write the largest integers for "to the end", and arithmetic on those overflows.
-  const std::int64_t longest = length.range().max;
-  const std::int64_t far = longest < Range::kUnbounded ? longest : kSmallestEndMarker;
-  if (index.range().min >= far) return length + high;
-  if (index.range().max < -far) return low;
-  const Dim is_negative = index.range().min >= 0  ? 0
-                          : index.range().max < 0 ? 1
-                                                  : min(max(-index, 0), 1);
-  return min(max(index + is_negative * length, low), length + high);
-}
-
-Expr slice_axis(const Expr& x, std::int64_t axis, const Dim& from, const Dim& to,
-                std::int64_t step) {
-  if (step == 0) invalid("a step must not be zero");
-  step = std::clamp(step, -Range::kUnbounded, Range::kUnbounded);
-  const Dim& length = x.dim(axis);
-  if (length == 0) return x;
-  const bool forward = step > 0;
-  const Dim start = slice_bound(from, length, 0, forward ? 0 : -1);
-  const Dim end = slice_bound(to, length, forward ? 0 : -1, forward ? 0 : -1);
-  const Dim extent = ceil_div(max(forward ? end - start : start - end, 0), forward ? step : -step);
-  return extent == 0 ? slice(x, axis, 0, 0) : slice(x, axis, start, extent, extent == 1 ? 1 : step);
 }
 
 Expr slice_axes(Expr x, const Shape& starts, const Shape& ends,
@@ -87,7 +108,7 @@ Expr slice_axes(Expr x, const Shape& starts, const Shape& ends,
   expect_count(axes.size(), starts.size(), "axes");
   expect_count(steps.size(), starts.size(), "steps");
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    x = slice_axis(x, axes[i], starts[i], ends[i], steps[i]);
+    x = slice_between(x, axes[i], starts[i], ends[i], steps[i]);
   }
   return x;
 }
@@ -114,24 +135,7 @@ Translation import_expand(NodeReader&) {
 }
 
 Translation import_tile(NodeReader&) {
-  return [](const Exprs& in) {
-    const Shape repeats = dim_list(in[1], "repeats");
-    expect_count(repeats.size(), in[0].rank(), "repeats");
-    Shape spread;
-    Shape repeated;
-    Shape tiled;
-    for (int axis = 0; axis < in[0].rank(); ++axis) {
-      const Dim& dim = in[0].dim(axis);
-      if (repeats[axis] != 1) {
-        spread.emplace_back(1);
-        repeated.push_back(repeats[axis]);
-      }
-      spread.push_back(dim);
-      repeated.push_back(dim);
-      tiled.push_back(repeats[axis] * dim);
-    }
-    return reshape(expand(reshape(in[0], spread), repeated), tiled);
-  };
+  return [](const Exprs& in) { return tile(in[0], dim_list(in[1], "repeats")); };
 }
 
 Expr pad_axes(const Expr& x, const Shape& amounts, const std::optional<Extents>& given_axes,
@@ -166,53 +170,42 @@ Translation import_pad(NodeReader& node) {
   };
 }
 
+Dim read_block_size(NodeReader& node) { return positive(node.integer("blocksize"), "blocksize"); }
+
 Translation import_depth_to_space(NodeReader& node) {
-  const Dim block = positive(node.integer("blocksize"), "blocksize");
-  const bool depth_first = node.choice<bool>("mode", {{"DCR", true}, {"CRD", false}});
-  return [=](const Exprs& in) {
-    const Expr& x = in[0];
-    expect_rank(x, 4, "the input");
-    const Dim depth = x.dim(1) / (block * block);
-    const Shape channels = depth_first ? Shape{block, block, depth} : Shape{depth, block, block};
-    const Expr blocks = reshape(x, joined(joined({x.dim(0)}, channels), {x.dim(2), x.dim(3)}));
-    const Extents order = depth_first ? Extents{0, 3, 4, 1, 5, 2} : Extents{0, 1, 4, 2, 5, 3};
-    return reshape(transpose(blocks, order), {x.dim(0), depth, x.dim(2) * block, x.dim(3) * block});
-  };
+  return call(depth_to_space, read_block_size(node),
+              node.choice<bool>("mode", {{"DCR", true}, {"CRD", false}}));
 }
 
 Translation import_space_to_depth(NodeReader& node) {
-  const Dim block = positive(node.integer("blocksize"), "blocksize");
-  return [=](const Exprs& in) {
-    const Expr& x = in[0];
-    expect_rank(x, 4, "the input");
-    const Dim height = x.dim(2) / block;
-    const Dim width = x.dim(3) / block;
-    const Expr blocks = reshape(x, {x.dim(0), x.dim(1), height, block, width, block});
-    return reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}),
-                   {x.dim(0), x.dim(1) * block * block, height, width});
-  };
+  return call(space_to_depth, read_block_size(node));
 }
 
 Translation import_reverse_sequence(NodeReader& node) {
-  const bool time_second = node.flag("time_axis", false);
-  if (node.flag("batch_axis", true) == time_second) invalid("time_axis and batch_axis are equal");
-  return [=](Builder& builder, const Exprs& in) {
-    const auto time_first = [&](const Expr& x) { return time_second ? move_axis(x, 1, 0) : x; };
-    return time_first(builder.emit(ReverseSequence{}, {time_first(in[0]), in[1]}));
-  };
+  const int time_axis = node.flag("time_axis", false);
+  const int batch_axis = node.flag("batch_axis", true);
+  if (time_axis == batch_axis) invalid("time_axis and batch_axis are equal");
+  return call(reverse_sequences, time_axis, batch_axis);
 }
 
 constexpr Operator kMovementOperators[] = {
     {"Concat", 1, {1, kVariadic}, 1, import_concat},
     {"DepthToSpace", 1, {1, 1}, 1, import_depth_to_space},
     {"Expand", 8, {2, 2}, 1, import_expand},
+    {"Flatten", 1, {1, 1}, 1, import_flatten},
+    {"Identity", 1, {1, 1}, 1, import_identity},
     {"Pad", 2, {1, 4}, 1, import_pad},
+    {"Reshape", 5, {2, 2}, 1, import_reshape},
     {"ReverseSequence", 10, {2, 2}, 1, import_reverse_sequence},
+    {"Shape", 1, {1, 1}, 1, import_shape},
+    {"Size", 1, {1, 1}, 1, import_size},
     {"Slice", 1, {1, 5}, 1, import_slice},
     {"SpaceToDepth", 1, {1, 1}, 1, import_space_to_depth},
     {"Split", 1, {1, 2}, kVariadic, import_split},
+    {"Squeeze", 1, {1, 2}, 1, import_squeeze},
     {"Tile", 6, {2, 2}, 1, import_tile},
     {"Transpose", 1, {1, 1}, 1, import_transpose},
+    {"Unsqueeze", 1, {1, 2}, 1, import_unsqueeze},
 };
 
 }  // namespace

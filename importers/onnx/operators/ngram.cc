@@ -1,7 +1,6 @@
 // TfIdfVectorizer on integers. Each window of the input is compared with each n-gram of the pool.
 #include <algorithm>
 
-#include "importers/onnx/operators/common.h"
 #include "importers/onnx/operators/families.h"
 
 namespace nnc::importer {

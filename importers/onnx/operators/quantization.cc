@@ -1,72 +1,23 @@
-// Quantizing and dequantizing, and the operators that do so around a float operator.
-#include "core/builder/quantized.h"
-#include "importers/onnx/operators/common.h"
+// Quantizing and dequantizing, products of 8-bit tensors, and operators that wrap a float one.
+#include "core/ops/quantized.h"
+#include "core/ops/reduction.h"
 #include "importers/onnx/operators/families.h"
 
 namespace nnc::importer {
 namespace {
 
-// Which elements share a scale and zero point: all, those at a position on an axis, or a block.
-class Granularity {
- public:
-  explicit Granularity(NodeReader& node)
-      : axis_(node.integer("axis", 1)), block_size_(node.integer("block_size", 0)) {
-    if (block_size_ < 0) invalid("block_size must not be negative, but is {}", block_size_);
-  }
-
-  // Applies `convert` to x and parameters that broadcast to it.
-  Expr apply(const Exprs& in, const std::function<Expr(const Quantized&)>& convert) const {
-    const Quantized x{in[0], in[1], in[2]};
-    expect_float(x.scale, "the scale");
-    if (x.scale.size() == 1)
-      return convert(
-          {x.values, reshape(x.scale, {}), x.zero ? as_scalar(x.zero, "the zero point") : Expr()});
-    const int axis = x.values.axis(axis_);
-    const Dim& length = x.values.dim(axis);
-    if (block_size_ == 0) {
-      Shape along(x.values.rank() - axis, 1);
-      along[0] = length;
-      return convert({x.values, arranged(x.scale, {length}, along, "the scale"),
-                      arranged(x.zero, {length}, along, "the zero point")});
-    }
-
-    // Blocks get an axis of their own, once the last is filled up.
-    Shape blocks = x.values.shape();
-    blocks[axis] = ceil_div(length, block_size_);
-    Shape split = blocks;
-    split.insert(split.begin() + axis + 1, 1);
-    const Expr scale = arranged(x.scale, blocks, split, "the scale");
-    const Expr zero = arranged(x.zero, blocks, split, "the zero point");
-    split[axis + 1] = block_size_;
-    Shape filling(blocks.size(), 0);
-    filling[axis] = blocks[axis] * block_size_ - length;
-    const Expr filled = pad(x.values, Shape(blocks.size(), 0), filling);
-    return slice(reshape(convert({reshape(filled, split), scale, zero}), filled.shape()), axis, 0,
-                 length);
-  }
-
- private:
-  static Expr arranged(const Expr& parameter, const Shape& expected, const Shape& wanted,
-                       std::string_view what) {
-    if (!parameter) return {};
-    expect_rank(parameter, static_cast<int>(expected.size()), what);
-    for (int axis = 0; axis < parameter.rank(); ++axis) {
-      parameter.builder().require_equal(parameter.dim(axis), expected[axis],
-                                        fmt::format("dimension {} of {}", axis, what));
-    }
-    return reshape(parameter, wanted);
-  }
-
-  std::int64_t axis_;
-  std::int64_t block_size_;
-};
+Granularity read_granularity(NodeReader& node) {
+  const std::int64_t block_size = node.integer("block_size", 0);
+  if (block_size < 0) invalid("block_size must not be negative, but is {}", block_size);
+  return {node.integer("axis", 1), block_size};
+}
 
 bool is_quantized_type(DType dtype) {
   return dtype != DType::boolean && bit_width(dtype) <= (is_float(dtype) ? 8 : 16);
 }
 
 Translation import_quantize(NodeReader& node) {
-  const Granularity granularity(node);
+  const Granularity granularity = read_granularity(node);
   const std::optional<DType> output_dtype = node.dtype("output_dtype");
   const std::optional<DType> precision = node.dtype("precision");
   const bool saturate = node.flag("saturate", true);
@@ -77,7 +28,7 @@ Translation import_quantize(NodeReader& node) {
     if (output_dtype && to != *output_dtype)
       invalid("output_dtype is {}, but the zero point is {}", *output_dtype, to);
     if (!is_quantized_type(to)) unsupported("quantizing to {}", to);
-    return granularity.apply(in, [&](const Quantized& x) {
+    return by_granularity({in[0], in[1], in[2]}, granularity, [&](const Quantized& x) {
       const DType scale_type = x.scale.dtype();
       const DType dividing =
           precision.value_or(scale_type == DType::float8e8m0 ? DType::float32 : scale_type);
@@ -87,7 +38,7 @@ Translation import_quantize(NodeReader& node) {
 }
 
 Translation import_dequantize(NodeReader& node) {
-  const Granularity granularity(node);
+  const Granularity granularity = read_granularity(node);
   const std::optional<DType> output_dtype = node.dtype("output_dtype");
   return [=](const Exprs& in) {
     const DType from = in[0].dtype();
@@ -95,7 +46,8 @@ Translation import_dequantize(NodeReader& node) {
       invalid("{} is not a quantized type", from);
     if (in[2] && in[2].dtype() != from)
       invalid("the zero point must be {}, but is {}", from, in[2].dtype());
-    return cast(granularity.apply(in, dequantize), output_dtype.value_or(in[1].dtype()));
+    return cast(by_granularity({in[0], in[1], in[2]}, granularity, dequantize),
+                output_dtype.value_or(in[1].dtype()));
   };
 }
 
@@ -104,6 +56,109 @@ Translation import_dynamic_quantize(NodeReader&) {
     if (in[0].dtype() != DType::float32) invalid("x must be float32, but is {}", in[0].dtype());
     const auto [values, scale, zero] = quantize_dynamically(in[0]);
     return Exprs{values, scale, zero};
+  };
+}
+
+// ---- Products ----
+
+Quantized checked(const Quantized& x) {
+  const DType dtype = x.values.dtype();
+  if (!is_byte(dtype)) unsupported("a quantized operand must be int8 or uint8, but is {}", dtype);
+  if (x.zero && x.zero.dtype() != dtype)
+    invalid("a zero point must be {}, but is {}", dtype, x.zero.dtype());
+  if (x.scale) expect_float(x.scale, "a scale");
+  return x;
+}
+
+// On the left of a product, a vector of parameters runs along the rows.
+Quantized left_operand(Quantized a) {
+  for (Expr* parameter : {&a.scale, &a.zero}) {
+    if (!*parameter || parameter->rank() != 1) continue;
+    *parameter =
+        reshape(*parameter, parameter->size() == 1 ? Shape{} : Shape{parameter->size(), 1});
+  }
+  return checked(a);
+}
+
+Quantized per_tensor(Quantized x) {
+  if (x.scale) x.scale = as_scalar(x.scale, "the input's scale");
+  if (x.zero) x.zero = as_scalar(x.zero, "the input's zero point");
+  return checked(x);
+}
+
+Expr typed_bias(const Expr& bias, DType dtype) {
+  if (bias && bias.dtype() != dtype) invalid("the bias must be {}, but is {}", dtype, bias.dtype());
+  return bias;
+}
+
+Translation import_matmul_integer(NodeReader&) {
+  return [](const Exprs& in) {
+    return quantized_matmul(left_operand({in[0], {}, in[2]}), checked({in[1], {}, in[3]}));
+  };
+}
+
+Translation import_qlinear_matmul(NodeReader&) {
+  return [](const Exprs& in) {
+    const Quantized y = left_operand({in[7], in[6], in[7]});
+    return requantized(
+        left_operand({in[0], in[1], in[2]}), checked({in[3], in[4], in[5]}), y.scale, y.zero,
+        [](const Quantized& a, const Quantized& b) { return quantized_matmul(a, b); });
+  };
+}
+
+Translation import_matmul_integer_to_float(NodeReader&) {
+  return [](const Exprs& in) {
+    const Expr bias = in[6] ? cast(typed_bias(in[6], in[2].dtype()), DType::float32) : Expr();
+    return cast(
+        quantized_matmul(left_operand({in[0], in[2], in[4]}), checked({in[1], in[3], in[5]}), bias),
+        in[2].dtype());
+  };
+}
+
+Translation import_dynamic_quantize_matmul(NodeReader&) {
+  return [](const Exprs& in) {
+    if (in[0].dtype() != DType::float32) invalid("A must be float32, but is {}", in[0].dtype());
+    return quantized_matmul(quantize_dynamically(in[0]), checked({in[1], in[2], in[3]}),
+                            typed_bias(in[4], DType::float32));
+  };
+}
+
+Translation import_qgemm(NodeReader& node) {
+  const float alpha = node.real("alpha", 1);
+  const bool transposes_a = node.flag("transA");
+  const bool transposes_b = node.flag("transB");
+  return [=](const Exprs& in) {
+    expect_rank(in[0], 2, "A");
+    expect_rank(in[3], 2, "B");
+    const Quantized a =
+        per_tensor({transposes_a ? transpose(in[0], {1, 0}) : in[0], in[1] * alpha, in[2]});
+    const Quantized b = checked({transposes_b ? transpose(in[3], {1, 0}) : in[3], in[4], in[5]});
+    const auto product = [&](const Quantized& left, const Quantized& right) {
+      return quantized_matmul(left, right, typed_bias(in[6], DType::int32));
+    };
+    return in[7] ? requantized(a, b, as_scalar(in[7], "y_scale"), in[8], product) : product(a, b);
+  };
+}
+
+Expr convolve(const Convolution& how, const Quantized& x, const Quantized& weights,
+              const Expr& bias = {}) {
+  return quantized_conv(how.of(x.values, weights.values), x, weights,
+                        typed_bias(bias, DType::int32));
+}
+
+Translation import_conv_integer(NodeReader& node) {
+  return [how = read_convolution(node)](const Exprs& in) {
+    return convolve(how, per_tensor({in[0], {}, in[2]}), checked({in[1], {}, in[3]}));
+  };
+}
+
+Translation import_qlinear_conv(NodeReader& node) {
+  return [how = read_convolution(node)](const Exprs& in) {
+    return requantized(per_tensor({in[0], in[1], in[2]}), checked({in[3], in[4], in[5]}),
+                       as_scalar(in[6], "y_scale"), as_scalar(in[7], "y_zero_point"),
+                       [&](const Quantized& x, const Quantized& weights) {
+                         return convolve(how, x, weights, in[8]);
+                       });
   };
 }
 
@@ -151,14 +206,11 @@ Translation import_qlinear_pool(NodeReader& node) {
 
 Translation import_qlinear_softmax(NodeReader& node) {
   const bool flattens = node.integer("opset") < 13;
-  const std::int64_t given_axis = node.integer("axis", flattens ? 1 : -1);
-  return [=](Builder& builder, const Exprs& in) {
+  const std::int64_t axis = node.integer("axis", flattens ? 1 : -1);
+  return [=](const Exprs& in) {
     const Expr x = dequantized_input(in, 0);
-    const int axis = x.axis(given_axis);
-    const Shape rows =
-        joined(subshape(x.shape(), 0, axis), {product(subshape(x.shape(), axis, x.rank()))});
-    const Expr y = builder.emit(Softmax{axis}, {flattens ? reshape(x, rows) : x});
-    return quantized_output(reshape(y, x.shape()), in[0].dtype(), in, 3);
+    const Expr y = flattens ? along_merged_axes(x, axis, softmax) : softmax(x, axis);
+    return quantized_output(y, in[0].dtype(), in, 3);
   };
 }
 
@@ -183,10 +235,17 @@ Translation import_qlinear_concat(NodeReader& node) {
 }
 
 constexpr Operator kQuantizationOperators[] = {
+    {"ConvInteger", 10, {2, 4}, 1, import_conv_integer},
     {"DequantizeLinear", 10, {2, 3}, 1, import_dequantize},
     {"DynamicQuantizeLinear", 11, {1, 1}, 3, import_dynamic_quantize},
+    {"MatMulInteger", 10, {2, 4}, 1, import_matmul_integer},
+    {"QLinearConv", 10, {8, 9}, 1, import_qlinear_conv},
+    {"QLinearMatMul", 10, {8, 8}, 1, import_qlinear_matmul, "8-bit integers only"},
     {"QuantizeLinear", 10, {2, 3}, 1, import_quantize},
     {"com.microsoft.DequantizeLinear", 1, {2, 3}, 1, import_dequantize},
+    {"com.microsoft.DynamicQuantizeMatMul", 1, {3, 5}, 1, import_dynamic_quantize_matmul},
+    {"com.microsoft.MatMulIntegerToFloat", 1, {4, 7}, 1, import_matmul_integer_to_float},
+    {"com.microsoft.QGemm", 1, {6, 9}, 1, import_qgemm},
     {"com.microsoft.QLinearAdd", 1, {2, 8}, 1, import_qlinear_binary},
     {"com.microsoft.QLinearAveragePool", 1, {2, 5}, 1, import_qlinear_pool},
     {"com.microsoft.QLinearConcat", 1, {5, kVariadic}, 1, import_qlinear_concat},

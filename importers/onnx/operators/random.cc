@@ -3,7 +3,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "importers/onnx/operators/common.h"
 #include "importers/onnx/operators/families.h"
 
 namespace nnc::importer {

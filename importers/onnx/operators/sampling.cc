@@ -1,93 +1,89 @@
-// Operators that read an image at positions that are data.
-#include "importers/onnx/operators/common.h"
+// Operators that read an image between its pixels.
+#include "core/ops/sampling.h"
+
+#include "core/ops/resize.h"
 #include "importers/onnx/operators/families.h"
-#include "importers/onnx/operators/window.h"
 
 namespace nnc::importer {
 namespace {
 
-enum class Interpolation { nearest, linear, cubic };
-enum class Outside { zeros, border, mirror_at_edges, mirror_at_centers };
+using Filter = Resampling::Filter;
+using Coordinates = Resampling::Coordinates;
+using Rounding = Resampling::Rounding;
 
-Expr real_dim(const Expr& like, const Dim& dim) {
-  return cast(like.builder().dim_scalar(dim), like.dtype());
-}
-
-// The pixels that each of M points is interpolated from. Both are [taps, M].
-struct Taps {
-  Expr pixels;
-  Expr weights;  // omitted for a single tap
-};
-
-// Keys' cubic convolution, for a point that lies `fraction` past the second of four pixels.
-Expr cubic_weights(const Expr& fraction) {
-  constexpr double kA = -0.75;
-  const auto near = [](const Expr& d) { return ((kA + 2) * d - (kA + 3)) * d * d + 1; };
-  const auto far = [](const Expr& d) { return ((kA * d - 5 * kA) * d + 8 * kA) * d - 4 * kA; };
-  return concat({far(fraction + 1), near(fraction), near(1 - fraction), far(2 - fraction)}, 0);
-}
-
-// For positions [1, M] on an endless axis.
-Taps taps_around(const Expr& position, Interpolation interpolation) {
-  if (interpolation == Interpolation::nearest) return {unary(Fn::Round, position), {}};
-  const Expr low = unary(Fn::Floor, position);
-  const Expr fraction = position - low;
-  if (interpolation == Interpolation::linear) {
-    return {concat({low, low + 1}, 0), concat({1 - fraction, fraction}, 0)};
+void crop(ResizedAxes& resized, const std::vector<double>& region) {
+  expect_count(region.size(), 2 * resized.size(), "roi");
+  for (std::size_t i = 0; i < resized.size(); ++i) {
+    resized[i].crop_start = region[i];
+    resized[i].crop_end = region[resized.size() + i];
   }
-  return {concat({low - 1, low, low + 1, low + 2}, 0), cubic_weights(fraction)};
 }
 
-Expr mirrored(const Expr& position, const Expr& length) {
-  const Expr period = binary(Fn::Max, 2 * length, scalar_like(length, 1));
-  const Expr phase = binary(Fn::Fmod, unary(Fn::Abs, position), period);
-  return binary(Fn::Min, phase, period - phase);
+std::vector<double> decided_floats(const Expr& x, std::string_view what) {
+  expect_float(x, what);
+  return x.builder().decide(x).to_doubles();
 }
 
-// Whole positions as indices into an axis, with `length` itself for a zero.
-Expr pixel_indices(Expr pixel, const Dim& length, Outside outside) {
-  const Expr end = real_dim(pixel, length);
-  switch (outside) {
-    case Outside::zeros: break;
-    case Outside::border: pixel = binary(Fn::Min, unary(Fn::Relu, pixel), end - 1); break;
-    case Outside::mirror_at_edges: pixel = mirrored(pixel + 0.5, end) - 0.5; break;
-    case Outside::mirror_at_centers: pixel = mirrored(pixel, end - 1); break;
-  }
-  const Expr is_inside = binary(Fn::Min, 0 <= pixel, pixel < end);
-  const Expr otherwise = outside == Outside::zeros ? end : scalar_like(end, 0);
-  return cast(select(is_inside, pixel, otherwise), DType::int64);
+// Also Resize in opset 10.
+Translation import_upsample(NodeReader& node) {
+  const Resampling how{
+      node.choice<Filter>("mode", {{"nearest", Filter::nearest}, {"linear", Filter::linear}})};
+  const Floats attribute = node.opset() < 9 ? node.get<Floats>("scales") : Floats{};
+  expect_count(node.input_count(), node.opset() < 9 ? 1 : 2, "its input list");
+  return [=](const Exprs& in) {
+    const auto scales = in[1] ? decided_floats(in[1], "scales")
+                              : std::vector<double>(attribute.begin(), attribute.end());
+    return resize(in[0], how, by_scales(in[0], axis_range(0, in[0].rank()), scales));
+  };
 }
 
-// Every row of a [A, M] with every row of b [B, M].
-Expr all_pairs(Fn function, const Expr& a, const Expr& b) {
-  return reshape(binary(function, unsqueeze(a, {1}), b), {a.dim(0) * b.dim(0), a.dim(1)});
+Resampling read_resampling(NodeReader& node) {
+  using enum Resampling::Coordinates;
+  return {
+      .filter = node.choice<Filter>(
+          "mode",
+          {{"nearest", Filter::nearest}, {"linear", Filter::linear}, {"cubic", Filter::cubic}}),
+      .coordinates = node.choice<Coordinates>("coordinate_transformation_mode",
+                                              {{"half_pixel", half_pixel},
+                                               {"half_pixel_symmetric", half_pixel_symmetric},
+                                               {"pytorch_half_pixel", pytorch_half_pixel},
+                                               {"align_corners", align_corners},
+                                               {"asymmetric", asymmetric},
+                                               {"tf_half_pixel_for_nn", tf_half_pixel_for_nn},
+                                               {"tf_crop_and_resize", tf_crop_and_resize}}),
+      .rounding =
+          node.choice<Rounding>("nearest_mode", {{"round_prefer_floor", Rounding::half_down},
+                                                 {"round_prefer_ceil", Rounding::half_up},
+                                                 {"floor", Rounding::down},
+                                                 {"ceil", Rounding::up}}),
+      .cubic_coefficient = node.real("cubic_coeff_a", -0.75F),
+      .exclude_outside = node.flag("exclude_outside"),
+      .antialias = node.flag("antialias"),
+      .extrapolation_value = node.real("extrapolation_value", 0),
+  };
 }
 
-// x [N, C, spatial...] at pixel positions [N, P], one tensor for each spatial axis  ->  [N, P, C]
-Expr sample(Expr x, const Exprs& positions, Interpolation interpolation, Outside outside) {
-  Builder& builder = x.builder();
-  const Shape spatial = spatial_dims(x);
-  const Shape result = {x.dim(0), positions[0].dim(1), x.dim(1)};
-  const Shape points = {1, result[0] * result[1]};
-  if (outside == Outside::zeros) {
-    x = pad(x, Shape(x.rank(), 0), joined({0, 0}, Shape(spatial.size(), 1)));
-  }
-
-  const Expr image = expand(iota_along(builder, result[0], 0, 2), subshape(result, 0, 2));
-  Taps taps{reshape(image, points), {}};
-  for (int axis = 0; axis < std::ssize(spatial); ++axis) {
-    const Taps along = taps_around(reshape(positions[axis], points), interpolation);
-    taps.pixels = all_pairs(Fn::Sum, taps.pixels * builder.dim_scalar(x.dim(2 + axis)),
-                            pixel_indices(along.pixels, spatial[axis], outside));
-    taps.weights = taps.weights ? all_pairs(Fn::Prod, taps.weights, along.weights) : along.weights;
-  }
-
-  const Expr pixels = reshape(move_axis(x, 1, -1), {x.dim(0) * product(spatial_dims(x)), x.dim(1)});
-  const Expr values = gather(pixels, taps.pixels, 0);
-  if (!taps.weights) return reshape(values, result);
-  const DType real = is_float(x.dtype()) ? widened(values).dtype() : DType::float64;
-  const Expr terms = cast(values, real) * cast(unsqueeze(taps.weights, {2}), real);
-  return cast(reshape(reduce(Fn::Sum, terms, {0}), result), x.dtype());
+Translation import_resize(NodeReader& node) {
+  if (node.opset() < 11) return import_upsample(node);
+  const Resampling how = read_resampling(node);
+  const std::optional<Extents> given_axes = node.find<Extents>("axes");
+  const auto policy = node.choice<AspectPolicy>("keep_aspect_ratio_policy",
+                                                {{"stretch", AspectPolicy::stretch},
+                                                 {"not_larger", AspectPolicy::not_larger},
+                                                 {"not_smaller", AspectPolicy::not_smaller}});
+  return [=](const Exprs& in) {
+    const Expr& x = in[0];
+    // Opset 11 cannot omit these inputs, so an empty tensor stands for an omitted one.
+    const auto is_given = [](const Expr& input) { return input && input.size() != 0; };
+    if (is_given(in[2]) == is_given(in[3])) invalid("exactly one of scales and sizes is needed");
+    const Extents axes = normalize_axes(given_axes.value_or(axis_range(0, x.rank())), x.rank());
+    ResizedAxes resized = is_given(in[2]) ? by_scales(x, axes, decided_floats(in[2], "scales"))
+                                          : by_sizes(x, axes, dim_list(in[3], "sizes"), policy);
+    if (how.coordinates == Coordinates::tf_crop_and_resize && is_given(in[1])) {
+      crop(resized, decided_floats(in[1], "roi"));
+    }
+    return resize(x, how, resized);
+  };
 }
 
 Translation import_grid_sample(NodeReader& node) {
@@ -103,133 +99,33 @@ Translation import_grid_sample(NodeReader& node) {
       {{"zeros", Outside::zeros},
        {"border", Outside::border},
        {"reflection", align_corners ? Outside::mirror_at_centers : Outside::mirror_at_edges}});
-  return [=](Builder& builder, const Exprs& in) {
-    const Expr& x = in[0];
-    const Shape spatial = spatial_dims(x);
-    const int axes = x.rank() - 2;
-    expect_float(in[1], "the grid");
-    expect_rank(in[1], x.rank(), "the grid");
-    builder.require_equal(in[1].dim(0), x.dim(0), "the grid's batch size");
-    builder.require_equal(in[1].dim(-1), axes, "the grid's last dimension");
-    const Shape out = subshape(in[1].shape(), 1, axes + 1);
-    const Expr grid = reshape(widened(in[1]), {x.dim(0), product(out), axes});
-
-    Exprs positions;
-    for (int axis = 0; axis < axes; ++axis) {
-      const Expr unit = element(grid, 2, axes - 1 - axis) + 1;
-      const Expr length = real_dim(grid, spatial[axis]);
-      positions.push_back(align_corners ? unit * 0.5 * (length - 1) : (unit * length - 1) * 0.5);
-    }
-    const Expr y = transpose(sample(x, positions, interpolation, outside), {0, 2, 1});
-    return reshape(y, joined({x.dim(0), x.dim(1)}, out));
-  };
-}
-
-// Where an ordinary convolution reads one axis, as [taps * outputs].
-Expr regular_positions(Builder& builder, const Window& window, const Shape& out, int axis) {
-  const int axes = static_cast<int>(out.size());
-  const auto steps = [&](const Dim& count, int along, std::int64_t step) {
-    return iota_along(builder, count, along, 2 * axes) * builder.dim_scalar(step);
-  };
-  const Expr position = steps(window.kernel[axis], axis, window.dilations[axis]) +
-                        steps(out[axis], axes + axis, window.strides[axis]) -
-                        builder.dim_scalar(window.pads_begin[axis]);
-  const Shape all = joined(to_shape(window.kernel), out);
-  return reshape(expand(position, all), {product(all)});
-}
-
-// What each tap reads, as [N, C, taps * outputs]. The offsets say how large the output is.
-Expr deformed_patches(const Expr& x, const Expr& offsets, const Expr& mask, const Window& window,
-                      std::int64_t groups) {
-  const Shape out = spatial_dims(offsets);
-  const int axes = x.rank() - 2;
-  const Dim images = x.dim(0) * groups;
-  const Dim points = product(window.kernel) * product(out);
-  const Expr by_axis = reshape(offsets, {images, product(window.kernel), axes, product(out)});
-  Exprs positions;
-  for (int axis = 0; axis < axes; ++axis) {
-    positions.push_back(reshape(element(by_axis, 2, axis), {images, points}) +
-                        cast(regular_positions(x.builder(), window, out, axis), x.dtype()));
-  }
-  Expr patches = sample(reshape(x, joined({images, x.dim(1) / groups}, spatial_dims(x))), positions,
-                        Interpolation::linear, Outside::zeros);
-  if (mask) patches = patches * reshape(widened(mask), {images, points, 1});
-  return reshape(transpose(patches, {0, 2, 1}), {x.dim(0), x.dim(1), points});
-}
-
-Translation import_deform_conv(NodeReader& node) {
-  const WindowAttributes attributes(node);
-  const std::int64_t groups = positive(node.integer("group", 1), "group");
-  const std::int64_t offset_groups = positive(node.integer("offset_group", 1), "offset_group");
-  return [=](Builder& builder, const Exprs& in) {
-    const Expr& x = in[0];
-    const Expr& weights = in[1];
-    const Shape spatial = spatial_dims(x);
-    expect_float(x, "the input");
-    expect_rank(weights, x.rank(), "the weights");
-    const Window window = attributes.over(spatial, to_extents(spatial_dims(weights)));
-    const Dim taps = product(window.kernel);
-    Shape out;
-    for (std::size_t axis = 0; axis < spatial.size(); ++axis) {
-      const Dim padded = spatial[axis] + window.pads_begin[axis] + window.pads_end[axis];
-      out.push_back((padded - window.span(axis)) / window.strides[axis] + 1);
-    }
-    builder.require_equal(x.dim(1), weights.dim(1) * groups, "the number of input channels");
-    expect_shape(in[2], joined({x.dim(0), offset_groups * taps * std::ssize(out)}, out), "offset");
-    if (in[4]) expect_shape(in[4], joined({x.dim(0), offset_groups * taps}, out), "mask");
-    if (in[3]) expect_shape(in[3], {weights.dim(0)}, "the bias");
-
-    const Expr patches = deformed_patches(widened(x), widened(in[2]), in[4], window, offset_groups);
-    const Dim filters = weights.dim(0) / groups;
-    const Dim depth = weights.dim(1) * taps;
-    Expr y = matmul(reshape(widened(weights), {groups, filters, depth}),
-                    reshape(patches, {x.dim(0), groups, depth, product(out)}));
-    if (in[3]) y = y + reshape(widened(in[3]), {groups, filters, 1});
-    return cast(reshape(y, joined({x.dim(0), weights.dim(0)}, out)), x.dtype());
-  };
+  return call(grid_sample, interpolation, outside, align_corners);
 }
 
 Translation import_roi_align(NodeReader& node) {
   const RegionPool pool{node.choice<Fn>("mode", {{"avg", Fn::Mean}, {"max", Fn::Max}}),
                         node.integer("output_height", 1), node.integer("output_width", 1),
                         node.integer("sampling_ratio", 0)};
-  const float scale = node.real("spatial_scale", 1);
   const bool half_pixel =
       node.opset() >= 16 && node.choice<bool>("coordinate_transformation_mode",
                                               {{"half_pixel", true}, {"output_half_pixel", false}});
-  return [=](Builder& builder, const Exprs& in) {
-    expect_rank(in[1], 2, "rois");
-    expect_shape(in[1], {in[1].dim(0), 4}, "rois");
-    const Expr corners = widened(in[1]) * scale - (half_pixel ? 0.5 : 0);
-    const Expr start = slice(corners, 1, 0, 2);
-    Expr size = slice(corners, 1, 2, 2) - start;
-    if (!half_pixel) size = binary(Fn::Max, size, scalar_like(size, 1));
-    return builder.emit(pool, {in[0], concat({start, size}, 1), in[2]});
-  };
+  return call(roi_align, pool, node.real("spatial_scale", 1), half_pixel);
 }
 
 Translation import_max_roi_pool(NodeReader& node) {
   const Extents bins = node.get<Extents>("pooled_shape");
   expect_count(bins.size(), 2, "pooled_shape");
-  const float scale = node.real("spatial_scale", 1);
-  return [=](Builder& builder, const Exprs& in) {
-    expect_rank(in[1], 2, "rois");
-    expect_shape(in[1], {in[1].dim(0), 5}, "rois");
-    const Expr scaled = slice(widened(in[1]), 1, 1, 4) * scale;
-    const Expr corners = unary(Fn::Sign, scaled) * unary(Fn::Floor, unary(Fn::Abs, scaled) + 0.5);
-    const Expr start = slice(corners, 1, 0, 2);
-    const Expr size = unary(Fn::Relu, slice(corners, 1, 2, 2) - start) + 1;
-    return builder.emit(
-        RegionPool{Fn::Max, bins[0], bins[1]},
-        {in[0], concat({start, size}, 1), cast(element(in[1], 1, 0), DType::int64)});
-  };
+  return call(roi_max_pool, bins[0], bins[1], node.real("spatial_scale", 1));
 }
 
+constexpr auto kResizeNote = "constant sizes for `antialias` and a kept aspect ratio";
+
 constexpr Operator kSamplingOperators[] = {
-    {"DeformConv", 19, {3, 5}, 1, import_deform_conv},
     {"GridSample", 16, {2, 2}, 1, import_grid_sample},
     {"MaxRoiPool", 1, {2, 2}, 1, import_max_roi_pool},
+    {"Resize", 10, {1, 4}, 1, import_resize, kResizeNote},
     {"RoiAlign", 10, {3, 3}, 1, import_roi_align, "at most 4096 samples along a side of a bin"},
+    {"Upsample", 7, {1, 2}, 1, import_upsample},
 };
 
 }  // namespace

@@ -1,5 +1,5 @@
 // Sequences and optionals. They dissolve while specializing, so no op of the IR sees one.
-#include "importers/onnx/operators/common.h"
+#include "core/ops/movement.h"
 #include "importers/onnx/operators/families.h"
 
 namespace nnc::importer {

@@ -1,104 +1,91 @@
-#include "importers/onnx/operators/window.h"
-
-#include "importers/onnx/operators/common.h"
+// Convolutions, pools and their relatives.
+#include "core/ops/pooling.h"
+#include "core/ops/sampling.h"
+#include "importers/onnx/operators/families.h"
 
 namespace nnc::importer {
 namespace {
 
-using AutoPad = WindowAttributes::AutoPad;
-
-Extents positive_list(NodeReader& node, std::string_view name) {
-  Extents values = node.integers(name);
-  for (const std::int64_t value : values) positive(value, name);
-  return values;
+WindowSpec read_window(NodeReader& node) {
+  using enum Padding;
+  WindowSpec window{node.integers("kernel_shape"), node.integers("strides"),
+                    node.integers("dilations"), node.integers("pads")};
+  window.padding = node.choice<Padding>("auto_pad", {{"NOTSET", given},
+                                                     {"VALID", valid},
+                                                     {"SAME_UPPER", same_upper},
+                                                     {"SAME_LOWER", same_lower},
+                                                     {"", given}});
+  window.check();
+  return window;
 }
 
-Extents or_default(const Extents& values, std::size_t count, std::int64_t fallback,
-                   std::string_view what) {
-  if (values.empty()) return Extents(count, fallback);
-  expect_count(values.size(), count, what);
-  return values;
+Translation import_conv(NodeReader& node) { return call(convolution, read_convolution(node)); }
+
+Translation import_conv_transpose(NodeReader& node) {
+  return call(transposed_convolution, read_convolution(node), node.integers("output_padding"),
+              to_shape(node.integers("output_shape")));
 }
 
-bool is_same(AutoPad mode) { return mode == AutoPad::same_upper || mode == AutoPad::same_lower; }
-
-// The part of `total` padding that goes in front. The odd element goes behind for SAME_UPPER.
-Dim front_share(const Dim& total, AutoPad mode) {
-  return mode == AutoPad::same_upper ? total / 2 : total - total / 2;
+Translation import_deform_conv(NodeReader& node) {
+  return call(deformable_convolution, read_convolution(node),
+              positive(node.integer("offset_group", 1), "offset_group"));
 }
 
-Window explicit_window(const WindowAttributes& given, std::size_t rank,
-                       const Extents& weights_kernel) {
-  if (!given.kernel.empty() && !weights_kernel.empty() && given.kernel != weights_kernel) {
-    invalid("kernel_shape is {}, but the weights' is {}", to_string(given.kernel),
-            to_string(weights_kernel));
-  }
-  const Extents& kernel = given.kernel.empty() ? weights_kernel : given.kernel;
-  expect_count(kernel.size(), rank, "the kernel's shape");
-  const Shape pads = to_shape(or_default(given.pads, 2 * rank, 0, "pads"));
-  return {kernel, or_default(given.strides, rank, 1, "strides"),
-          or_default(given.dilations, rank, 1, "dilations"), subshape(pads, 0, rank),
-          subshape(pads, rank, 2 * rank)};
+Pooling read_pooling(NodeReader& node, bool count_pads = false) {
+  Pooling pooling{read_window(node), node.flag("ceil_mode"), count_pads};
+  if (pooling.window.kernel.empty()) invalid("attribute 'kernel_shape' is missing");
+  return pooling;
 }
+
+Translation import_max_pool(NodeReader& node) {
+  const bool column_major = node.flag("storage_order");
+  if (node.has_output(1)) return call(max_pool_with_positions, read_pooling(node), column_major);
+  return call(pool, Fn::Max, read_pooling(node));
+}
+
+Translation import_average_pool(NodeReader& node) {
+  return call(pool, Fn::Mean, read_pooling(node, node.flag("count_include_pad")));
+}
+
+Translation import_lp_pool(NodeReader& node) {
+  return call(lp_pool, positive(node.integer("p", 2), "p"), read_pooling(node));
+}
+
+Translation import_global_lp_pool(NodeReader& node) {
+  return call(lp_pool, positive(node.integer("p", 2), "p"), std::nullopt);
+}
+
+Translation import_max_unpool(NodeReader& node) { return call(max_unpool, read_window(node)); }
+
+Translation import_col2im(NodeReader& node) {
+  return [window = read_window(node)](Builder& builder, const Exprs& in) {
+    return columns_to_image(in[0], builder.dims(in[1]), builder.decide_integers(in[2]), window);
+  };
+}
+
+constexpr auto kUnpoolNote =
+    "a larger `output_shape` pads the result and does not change what the indices mean";
+
+constexpr Operator kWindowOperators[] = {
+    {"AveragePool", 1, {1, 1}, 1, import_average_pool},
+    {"Col2Im", 18, {3, 3}, 1, import_col2im},
+    {"Conv", 1, {2, 3}, 1, import_conv},
+    {"ConvTranspose", 1, {2, 3}, 1, import_conv_transpose},
+    {"DeformConv", 19, {3, 5}, 1, import_deform_conv},
+    {"GlobalAveragePool", 1, {1, 1}, 1, import_call<global_pool, Fn::Mean>},
+    {"GlobalLpPool", 2, {1, 1}, 1, import_global_lp_pool},
+    {"GlobalMaxPool", 1, {1, 1}, 1, import_call<global_pool, Fn::Max>},
+    {"LpPool", 2, {1, 1}, 1, import_lp_pool},
+    {"MaxPool", 1, {1, 1}, 2, import_max_pool},
+    {"MaxUnpool", 9, {2, 3}, 1, import_max_unpool, kUnpoolNote},
+};
 
 }  // namespace
 
-WindowAttributes::WindowAttributes(NodeReader& node)
-    : kernel(positive_list(node, "kernel_shape")),
-      strides(positive_list(node, "strides")),
-      dilations(positive_list(node, "dilations")),
-      pads(node.integers("pads")),
-      auto_pad(node.choice<AutoPad>("auto_pad", {{"NOTSET", AutoPad::none},
-                                                 {"VALID", AutoPad::valid},
-                                                 {"SAME_UPPER", AutoPad::same_upper},
-                                                 {"SAME_LOWER", AutoPad::same_lower},
-                                                 {"", AutoPad::none}})) {
-  for (const std::int64_t amount : pads) {
-    if (amount < 0) invalid("pads must not be negative, but are {}", to_string(pads));
-    if (amount > 0 && auto_pad != AutoPad::none) invalid("pads and auto_pad are both given");
-  }
+Convolution read_convolution(NodeReader& node) {
+  return {read_window(node), positive(node.integer("group", 1), "group")};
 }
 
-Window WindowAttributes::over(const Shape& spatial, const Extents& weights_kernel) const {
-  Window window = explicit_window(*this, spatial.size(), weights_kernel);
-  if (!is_same(auto_pad)) return window;
-  for (std::size_t i = 0; i < spatial.size(); ++i) {
-    const std::int64_t stride = window.strides[i];
-    const Dim reach = (ceil_div(spatial[i], stride) - 1) * stride + window.span(i);
-    const Dim total = max(reach - spatial[i], 0);
-    window.pads_begin[i] = front_share(total, auto_pad);
-    window.pads_end[i] = total - window.pads_begin[i];
-  }
-  return window;
-}
-
-Window WindowAttributes::transposed_over(const Shape& spatial, const Extents& weights_kernel,
-                                         const Extents& output_padding,
-                                         const Extents& output_shape) const {
-  const std::size_t rank = spatial.size();
-  Window window = explicit_window(*this, rank, weights_kernel);
-  const Extents extra = or_default(output_padding, rank, 0, "output_padding");
-  // Some exporters put the batch and the channels in front.
-  const std::size_t skipped = output_shape.size() == rank + 2 ? 2 : 0;
-  if (!output_shape.empty()) expect_count(output_shape.size() - skipped, rank, "output_shape");
-
-  for (std::size_t i = 0; i < rank; ++i) {
-    if (extra[i] < 0) invalid("output_padding must not be negative, but is {}", extra[i]);
-    if (!output_shape.empty() || is_same(auto_pad)) {
-      const std::int64_t stride = window.strides[i];
-      const Dim wanted = output_shape.empty() ? spatial[i] * stride : output_shape[skipped + i];
-      const Dim total = (spatial[i] - 1) * stride + window.span(i) + extra[i] - wanted;
-      window.pads_begin[i] = front_share(max(total, 0), auto_pad);
-      window.pads_end[i] = total - window.pads_begin[i];
-    }
-    window.pads_end[i] -= extra[i];
-  }
-  return window;
-}
-
-Shape spatial_dims(const Expr& x) {
-  expect_rank_at_least(x, 3, "the input");
-  return subshape(x.shape(), 2, x.rank());
-}
+OperatorTable window_operators() { return kWindowOperators; }
 
 }  // namespace nnc::importer

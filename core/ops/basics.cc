@@ -1,47 +1,8 @@
-#include "importers/onnx/operators/common.h"
+#include "core/ops/basics.h"
 
 #include <algorithm>
 
-namespace nnc::importer {
-namespace {
-
-// x with the axes on each side of `axis` merged, and the coordinates of `indices` in it.
-struct ElementAddresses {
-  Expr x;
-  Expr coordinates;
-  int depth;
-};
-
-ElementAddresses address_elements(const Expr& x, const Expr& indices, int axis) {
-  Builder& builder = x.builder();
-  expect_integer(indices, "indices");
-  expect_rank(indices, x.rank(), "indices");
-  Shape merged;
-  Exprs coordinates;
-  const auto merge = [&](int first, int last) {
-    Expr position = builder.dim_scalar(0);
-    for (int i = first; i < last; ++i) {
-      builder.require_at_least(x.dim(i), indices.dim(i), "a dimension of the data");
-      position = position * builder.dim_scalar(x.dim(i)) +
-                 iota_along(builder, indices.dim(i), i, x.rank());
-    }
-    const Dim extent = product(subshape(x.shape(), first, last));
-    if (extent == 1) return;
-    merged.push_back(extent);
-    coordinates.push_back(expand(position, indices.shape()));
-  };
-  merge(0, axis);
-  merged.push_back(x.dim(axis));
-  coordinates.push_back(cast(indices, DType::int64));
-  merge(axis + 1, x.rank());
-  return {reshape(x, merged), stack(coordinates, indices.rank()), static_cast<int>(merged.size())};
-}
-
-}  // namespace
-
-Translation translate_unary(const Activation& function) {
-  return [=](const Exprs& in) { return unary(function, in[0]); };
-}
+namespace nnc::ops {
 
 Extents axis_range(std::int64_t first, std::int64_t last) {
   Extents axes;
@@ -53,7 +14,7 @@ Extents normalize_axes(const Extents& axes, int rank) {
   Extents normalized;
   for (const std::int64_t axis : axes) {
     const int index = Expr::normalize_axis(axis, rank);
-    if (std::find(normalized.begin(), normalized.end(), index) != normalized.end()) {
+    if (std::ranges::count(normalized, index) > 0) {
       invalid("axis {} is repeated in {}", index, to_string(axes));
     }
     normalized.push_back(index);
@@ -65,6 +26,10 @@ Shape subshape(const Shape& shape, std::size_t first, std::size_t last) {
   if (first > last || last > shape.size()) invalid("shape {} has too few dimensions", shape);
   const auto part = std::span(shape).subspan(first, last - first);
   return {part.begin(), part.end()};
+}
+
+Dim size_of_axes(const Expr& x, int first, int last) {
+  return product(subshape(x.shape(), first, last));
 }
 
 Shape joined(Shape front, const Shape& back) {
@@ -134,16 +99,7 @@ std::int64_t single_integer(const Expr& x, std::string_view what) {
 
 Shape dim_list(const Expr& x, std::string_view what) {
   expect_integer(x, what);
-  return x.builder().dims(reshape(x, {x.size()}));
-}
-
-std::optional<Extents> attribute_or_input(const std::optional<Extents>& attribute,
-                                          const Expr& input) {
-  if (!input) return attribute;
-  if (attribute) invalid("a list is given both as an attribute and as an input");
-  if (input.size() == 0) return Extents{};
-  expect_integer(input, "a list of axes or sizes");
-  return input.builder().decide_integers(input);
+  return x.builder().dims(flattened(x));
 }
 
 Expr iota_along(Builder& builder, const Dim& count, int axis, int rank) {
@@ -156,29 +112,14 @@ Expr widened(const Expr& x) {
   return is_float(x.dtype()) && !is_native(x.dtype()) ? cast(x, DType::float32) : x;
 }
 
-Exprs split(const Expr& x, std::int64_t axis, const Shape& sizes) {
-  Dim total = 0;
-  for (const Dim& size : sizes) total += size;
-  x.builder().require_equal(total, x.dim(axis), "the sum of the sizes of the parts");
-  Exprs parts;
-  Dim start = 0;
-  for (const Dim& size : sizes) {
-    parts.push_back(slice(x, axis, start, size));
-    start += size;
-  }
-  return parts;
+Expr as_float(const Expr& x) { return is_float(x.dtype()) ? widened(x) : cast(x, DType::float64); }
+Expr flattened(const Expr& x) { return reshape(x, {x.size()}); }
+
+Expr dim_as(DType dtype, Builder& builder, const Dim& dim) {
+  return cast(builder.dim_scalar(dim), dtype);
 }
 
-Expr gather_elements(const Expr& x, const Expr& indices, std::int64_t axis) {
-  const auto [data, coordinates, depth] = address_elements(x, indices, x.axis(axis));
-  if (depth == 1) return gather(data, indices, 0);
-  return x.builder().emit(Gather{.axis = 0, .depth = depth}, {data, coordinates});
-}
+Expr equals(const Expr& x, double value) { return binary(Fn::Equal, x, scalar_like(x, value)); }
+Expr both(const Expr& a, const Expr& b) { return binary(Fn::Min, a, b); }
 
-Expr scatter_elements(const Expr& x, const Expr& indices, const Expr& updates, std::int64_t axis,
-                      Fn reduction) {
-  const auto [data, coordinates, depth] = address_elements(x, indices, x.axis(axis));
-  return reshape(x.builder().emit(Scatter{reduction}, {data, coordinates, updates}), x.shape());
-}
-
-}  // namespace nnc::importer
+}  // namespace nnc::ops

@@ -1,14 +1,11 @@
-// Resamples one axis of a tensor as gathers, whose indices and weights are computed from the
+// Resizes a tensor, one axis at a time, as gathers whose indices and weights are computed from the
 // positions of the output. For a constant shape those fold away, and for a symbolic one they run.
 #pragma once
 
-#include <optional>
+#include "core/ops/basics.h"
 
-#include "importers/onnx/operator.h"
+namespace nnc::ops {
 
-namespace nnc::importer {
-
-// The attributes of Resize that say how.
 struct Resampling {
   enum class Filter { nearest, linear, cubic };
   enum class Coordinates {
@@ -20,7 +17,7 @@ struct Resampling {
     tf_half_pixel_for_nn,
     tf_crop_and_resize,
   };
-  // `by_scale` is what opset 10 leaves open: down when enlarging, and up when shrinking.
+  // `by_scale` rounds down when enlarging, and up when shrinking.
   enum class Rounding { half_down, half_up, down, up, by_scale };
 
   Filter filter = Filter::nearest;
@@ -39,8 +36,14 @@ struct ResizedAxis {
   double crop_start = 0;          // as fractions of the input
   double crop_end = 1;
 };
+using ResizedAxes = std::vector<ResizedAxis>;
 
-// x must hold floats, unless the filter is `nearest`.
-Expr resample(const Expr& x, const Resampling& how, const ResizedAxis& resized);
+// How the lengths of all axes change by one scale, and stay within or beyond those asked for.
+enum class AspectPolicy { stretch, not_larger, not_smaller };
 
-}  // namespace nnc::importer
+ResizedAxes by_scales(const Expr& x, const Extents& axes, const std::vector<double>& scales);
+ResizedAxes by_sizes(const Expr& x, const Extents& axes, const Shape& sizes,
+                     AspectPolicy policy = AspectPolicy::stretch);
+Expr resize(const Expr& input, const Resampling& how, const ResizedAxes& resized);
+
+}  // namespace nnc::ops

@@ -1,9 +1,9 @@
-// Builds quantization, and products of quantized tensors, for importers and passes alike.
+// Quantization, and products of quantized tensors.
 #pragma once
 
-#include "core/builder/builder.h"
+#include "core/ops/basics.h"
 
-namespace nnc {
+namespace nnc::ops {
 
 // Stands for (values - zero) * scale. The last two broadcast to the first, and may be omitted.
 struct Quantized {
@@ -18,6 +18,16 @@ Expr dequantize(const Quantized& x);  // to float32
 // To uint8, over the range from x's least element to its greatest, widened to hold zero.
 Quantized quantize_dynamically(const Expr& x);
 
+// Which elements share a scale and zero point: all, those at a position on an axis, or a block.
+struct Granularity {
+  std::int64_t axis = 1;
+  std::int64_t block_size = 0;
+};
+
+// Calls `convert` with the parameters of x arranged to broadcast to its values.
+Expr by_granularity(const Quantized& x, const Granularity& granularity,
+                    const std::function<Expr(const Quantized&)>& convert);
+
 // These take 8-bit values. They give float32, or int32 without scales. An int32 `bias` is added
 // before scaling, and a float32 one after.
 Expr quantized_matmul(const Quantized& a, const Quantized& b, const Expr& bias = {});
@@ -25,4 +35,9 @@ Expr quantized_matmul(const Quantized& a, const Quantized& b, const Expr& bias =
 Expr quantized_conv(const Conv& op, const Quantized& x, const Quantized& weights,
                     const Expr& bias = {});
 
-}  // namespace nnc
+// Computes one of those in steps of the result's scale, so that it is multiplied once, and rounds
+// it to the type of `zero`, or else of a.
+Expr requantized(Quantized a, Quantized b, const Expr& scale, const Expr& zero,
+                 const std::function<Expr(const Quantized&, const Quantized&)>& product);
+
+}  // namespace nnc::ops

@@ -2,10 +2,9 @@
 #include <algorithm>
 #include <map>
 
-#include "importers/onnx/operators/common.h"
-#include "importers/onnx/operators/families.h"
+#include "core/ops/matrix.h"
 
-namespace nnc::importer {
+namespace nnc::ops {
 namespace {
 
 // One for each axis: a letter, or for an axis of an ellipsis its negative position from the end.
@@ -163,17 +162,25 @@ Operand labelled(const Expr& x, const Term& term) {
   return diagonals({widened(x), labels});
 }
 
-Expr einsum(Builder& builder, const Equation& equation, const Exprs& in) {
+}  // namespace
+
+std::size_t einsum_operand_count(const std::string& equation) {
+  return parse_equation(equation).inputs.size();
+}
+
+Expr einsum(const Exprs& in, const std::string& equation) {
+  const auto [inputs, result_term] = parse_equation(equation);
+  expect_count(in.size(), inputs.size(), "the list of operands");
   std::vector<Operand> operands;
   Sizes sizes;
   for (std::size_t i = 0; i < in.size(); ++i) {
-    const auto& [x, labels] = operands.emplace_back(labelled(in[i], equation.inputs[i]));
+    const auto& [x, labels] = operands.emplace_back(labelled(in[i], inputs[i]));
     for (int axis = 0; axis < x.rank(); ++axis) {
       Dim& size = sizes.emplace(labels[axis], 1).first->second;
-      size = builder.broadcast({size}, {x.dim(axis)})[0];
+      size = x.builder().broadcast({size}, {x.dim(axis)})[0];
     }
   }
-  const Labels output = equation.output.labels(sizes.empty() ? 0 : -sizes.begin()->first);
+  const Labels output = result_term.labels(sizes.empty() ? 0 : -sizes.begin()->first);
   for (const int label : output) {
     if (!sizes.contains(label) || std::ranges::count(output, label) > 1) {
       invalid("the output's subscript {:c} is repeated, or no input has it", label);
@@ -190,19 +197,4 @@ Expr einsum(Builder& builder, const Equation& equation, const Exprs& in) {
   return cast(summed_to(result, output).ordered(output), in[0].dtype());
 }
 
-Translation import_einsum(NodeReader& node) {
-  const Equation equation = parse_equation(node.get<std::string>("equation"));
-  if (equation.inputs.size() != node.input_count()) {
-    invalid("the equation has {} operands, but the node has {} inputs", equation.inputs.size(),
-            node.input_count());
-  }
-  return [=](Builder& builder, const Exprs& in) { return einsum(builder, equation, in); };
-}
-
-constexpr Operator kEinsumOperators[] = {{"Einsum", 12, {1, kVariadic}, 1, import_einsum}};
-
-}  // namespace
-
-OperatorTable einsum_operators() { return kEinsumOperators; }
-
-}  // namespace nnc::importer
+}  // namespace nnc::ops

@@ -1,20 +1,37 @@
-#include "importers/onnx/operators/resampling.h"
+#include "core/ops/resize.h"
 
 #include <algorithm>
 #include <cmath>
 
-#include "importers/onnx/operators/common.h"
-
-namespace nnc::importer {
+namespace nnc::ops {
 namespace {
 
 using Filter = Resampling::Filter;
 using Coordinates = Resampling::Coordinates;
 using Rounding = Resampling::Rounding;
 
-Expr real(Builder& builder, const Dim& dim) {
-  return cast(builder.dim_scalar(dim), DType::float64);
+constexpr std::int64_t kLargestDenominator = 4096;
+
+// floor(length * scale). For a symbolic length, the scale must be a simple fraction.
+Dim scaled_length(const Dim& length, float scale) {
+  if (!(scale > 0 && scale < static_cast<float>(Range::kUnbounded))) {
+    invalid("a scale must be positive and finite, but is {}", scale);
+  }
+  if (length.is_constant() && scale != std::floor(scale)) {
+    return static_cast<std::int64_t>(std::min(static_cast<float>(length.value()) * scale,
+                                              static_cast<float>(Range::kUnbounded)));
+  }
+  for (std::int64_t denominator = 1; denominator <= kLargestDenominator; ++denominator) {
+    const auto parts = static_cast<double>(denominator);
+    const double numerator = std::round(scale * parts);
+    if (static_cast<float>(numerator / parts) == scale) {
+      return length * static_cast<std::int64_t>(numerator) / denominator;
+    }
+  }
+  undecided("scale {} needs a constant dimension, not {}", scale, length);
 }
+
+Expr real(Builder& builder, const Dim& dim) { return dim_as(DType::float64, builder, dim); }
 
 // Where in the input each output element lies, as float64 [length].
 Expr source_positions(const Expr& x, const Resampling& how, const ResizedAxis& resized) {
@@ -122,7 +139,7 @@ Expr interpolate(const Expr& x, const Expr& positions, const Resampling& how,
   Expr weights =
       cubic ? cubic_weights(distance, how.cubic_coefficient) : unary(Fn::Relu, 1.0 - distance);
   if (how.exclude_outside) {
-    const Expr inside = binary(Fn::Min, 0.0 <= taps, taps < real(builder, x.dim(resized.axis)));
+    const Expr inside = both(0.0 <= taps, taps < real(builder, x.dim(resized.axis)));
     weights = weights * cast(inside, DType::float64);
   }
   if (how.exclude_outside || how.antialias) weights = weights / reduce(Fn::Sum, weights, {0});
@@ -132,11 +149,9 @@ Expr interpolate(const Expr& x, const Expr& positions, const Resampling& how,
 }
 
 Expr extrapolate(const Expr& y, const Expr& positions, const Dim& input, int axis, double value) {
-  const Expr inside = binary(Fn::Min, 0.0 <= positions, positions <= real(y.builder(), input - 1));
+  const Expr inside = both(0.0 <= positions, positions <= real(y.builder(), input - 1));
   return select(unsqueeze(inside, axis_range(1, y.rank() - axis)), y, scalar_like(y, value));
 }
-
-}  // namespace
 
 Expr resample(const Expr& x, const Resampling& how, const ResizedAxis& resized) {
   const int axis = resized.axis;
@@ -155,4 +170,61 @@ Expr resample(const Expr& x, const Resampling& how, const ResizedAxis& resized) 
   return extrapolate(y, positions, x.dim(axis), axis, how.extrapolation_value);
 }
 
-}  // namespace nnc::importer
+// Interpolated integers round to the nearest, and stay within their type.
+Expr round_to(const Expr& x, DType dtype) {
+  const bool is_signed = category(dtype) == Category::signed_integer;
+  const double past_largest = std::ldexp(1.0, bit_width(dtype) - (is_signed ? 1 : 0));
+  const Expr low = scalar_like(x, is_signed ? -past_largest : 0);
+  const Expr high = scalar_like(x, std::floor(std::nextafter(past_largest, 0)));
+  return cast(binary(Fn::Min, binary(Fn::Max, unary(Fn::Round, x), low), high), dtype);
+}
+
+}  // namespace
+
+ResizedAxes by_scales(const Expr& x, const Extents& axes, const std::vector<double>& scales) {
+  expect_count(scales.size(), axes.size(), "scales");
+  ResizedAxes resized;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const int axis = x.axis(axes[i]);
+    resized.push_back({axis, scaled_length(x.dim(axis), static_cast<float>(scales[i])), scales[i]});
+  }
+  return resized;
+}
+
+ResizedAxes by_sizes(const Expr& x, const Extents& axes, const Shape& sizes, AspectPolicy policy) {
+  expect_count(sizes.size(), axes.size(), "sizes");
+  ResizedAxes resized;
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    x.builder().require_at_least(sizes[i], 0, "each size");
+    resized.push_back({x.axis(axes[i]), sizes[i]});
+  }
+  if (policy == AspectPolicy::stretch || resized.empty()) return resized;
+
+  const auto input_length = [&](const ResizedAxis& entry) {
+    return static_cast<double>(positive(x.dim(entry.axis).value(), "each resized dimension"));
+  };
+  std::vector<double> scales;
+  for (const ResizedAxis& entry : resized) {
+    scales.push_back(static_cast<double>(entry.length.value()) / input_length(entry));
+  }
+  const auto [smallest, largest] = std::minmax_element(scales.begin(), scales.end());
+  const double scale = policy == AspectPolicy::not_larger ? *smallest : *largest;
+  for (ResizedAxis& entry : resized) {
+    entry.scale = scale;
+    entry.length = std::llround(scale * input_length(entry));
+  }
+  return resized;
+}
+
+Expr resize(const Expr& input, const Resampling& how, const ResizedAxes& resized) {
+  const bool computes = how.filter != Filter::nearest;
+  const bool rounds = computes && is_integer(input.dtype());
+  Expr x = rounds ? cast(input, DType::float64) : computes ? widened(input) : input;
+  // Gathering along the last axis is the slowest, so it goes first, before the others grow.
+  for (auto entry = resized.rbegin(); entry != resized.rend(); ++entry) {
+    x = resample(x, how, *entry);
+  }
+  return rounds ? round_to(x, input.dtype()) : cast(x, input.dtype());
+}
+
+}  // namespace nnc::ops

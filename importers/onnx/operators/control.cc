@@ -1,11 +1,24 @@
-// Loop and Scan. A Scan is a Loop whose body picks its elements from captured sequences.
+// If, Loop and Scan. A Scan is a Loop whose body picks its elements from captured sequences.
 #include <algorithm>
 
-#include "importers/onnx/operators/common.h"
 #include "importers/onnx/operators/families.h"
 
 namespace nnc::importer {
 namespace {
+
+Subgraph read_branch(NodeReader& node, std::string_view name) {
+  Subgraph branch = node.get<Subgraph>(name);
+  if (branch->inputs.size() != node.capture_count()) invalid("{} must have no inputs", name);
+  if (branch->outputs.size() != node.output_count()) {
+    invalid("{} has {} outputs, but the node has {}", name, branch->outputs.size(),
+            node.output_count());
+  }
+  return branch;
+}
+
+Translation import_if(NodeReader& node) {
+  return Translation(Op(If{read_branch(node, "then_branch"), read_branch(node, "else_branch")}));
+}
 
 Translation import_loop(NodeReader& node) {
   if (node.input_count() < 2) invalid("it needs at least 2 inputs, but has {}", node.input_count());
@@ -169,18 +182,16 @@ Translation import_scan(NodeReader& node) {
   };
 }
 
-constexpr Operator kLoopOperators[] = {
-    {"Loop",
-     1,
-     {0, kVariadic},
-     kVariadic,
-     import_loop,
-     "unrolled where carried shapes vary or sequences are carried"},
+constexpr auto kLoopNote = "unrolled where carried shapes vary or sequences are carried";
+
+constexpr Operator kControlOperators[] = {
+    {"If", 1, {1, 1}, kVariadic, import_if},
+    {"Loop", 1, {0, kVariadic}, kVariadic, import_loop, kLoopNote},
     {"Scan", 8, {0, kVariadic}, kVariadic, import_scan},
 };
 
 }  // namespace
 
-OperatorTable loop_operators() { return kLoopOperators; }
+OperatorTable control_operators() { return kControlOperators; }
 
 }  // namespace nnc::importer

@@ -1,13 +1,13 @@
-#include "importers/onnx/operators/forest.h"
+#include "core/ops/forest.h"
 
 #include <algorithm>
 #include <cmath>
 #include <limits>
 #include <set>
 
-#include "importers/onnx/operators/ml_common.h"
+#include "core/ops/elementwise.h"
 
-namespace nnc::importer {
+namespace nnc::ops {
 namespace {
 
 constexpr std::int64_t kMostLevels = 1000;
@@ -98,7 +98,7 @@ Expr Forest::leaves(const Expr& features) const {
   const Expr link_table = table(links);
   const Expr limit_table =
       builder.constant(Tensor::from_doubles(DType::float64, {std::ssize(limits)}, limits));
-  const Expr flat = reshape(cast(features, DType::float64), {features.size()});
+  const Expr flat = flattened(cast(features, DType::float64));
   const Expr row_starts =
       unsqueeze(builder.iota(features.dim(0)), {1}) * builder.dim_scalar(features.dim(1));
 
@@ -138,8 +138,7 @@ Expr Forest::scores(const Expr& features) const {
       gather(builder.constant(vote_table(features.dtype(), no_vote)), leaves(features), 0);
   const Expr total = reduce(aggregate_, votes, {1}, false);
   if (no_vote == 0) return total;
-  return select(binary(Fn::Equal, total, scalar_like(total, no_vote)), scalar_like(total, 0),
-                total);
+  return select(equals(total, no_vote), scalar_like(total, 0), total);
 }
 
-}  // namespace nnc::importer
+}  // namespace nnc::ops

@@ -1,15 +1,10 @@
-// ONNX Runtime's DynamicQuantizeLSTM. Its state is quantized anew at every step, so it is a loop.
 #include "core/builder/loop.h"
 #include "core/builder/match.h"
-#include "core/builder/quantized.h"
-#include "importers/onnx/operators/common.h"
-#include "importers/onnx/operators/families.h"
+#include "core/ops/quantized.h"
+#include "core/ops/recurrent.h"
 
-namespace nnc::importer {
+namespace nnc::ops {
 namespace {
-
-// After an LSTM's own. W is [D, I, 4 * H] and R is [D, H, 4 * H].
-enum QuantizedInput { kWScale = kPeepholes + 1, kWZero, kRScale, kRZero };
 
 Expr dequantized_weights(const Expr& weights, const Expr& scale, const Expr& zero) {
   expect_rank(weights, 3, "a weight tensor");
@@ -86,41 +81,32 @@ Exprs run_direction(Builder& builder, const Recurrent& op, Exprs in, int directi
 void apply_lengths(Builder& builder, Exprs& in) {
   const Dim steps = in[kX].dim(0);
   const Expr lengths = in[kLengths] = cast(in[kLengths], DType::int64);
-  builder.require(binary(Fn::Min, 0 <= lengths, lengths <= builder.dim_scalar(steps)),
-                  Fault::bad_index, "a sequence length is negative or exceeds the number of steps");
+  builder.require(both(0 <= lengths, lengths <= builder.dim_scalar(steps)), Fault::bad_index,
+                  "a sequence length is negative or exceeds the number of steps");
   const Expr is_reached = iota_along(builder, steps, 0, 3) < reduce(Fn::Max, lengths, {0});
   in[kX] = select(is_reached, in[kX], scalar_like(in[kX], 0));
 }
 
-Translation import_dynamic_quantize_lstm(NodeReader& node) {
-  if (node.has("layout")) invalid("it has no attribute 'layout'");
-  return [lstm = import_as("LSTM", node)](Builder& builder, Exprs in) {
-    // The float LSTM reads the attributes and checks the operands. Its results go unused.
-    Exprs floats = in;
-    floats[kW] = dequantized_weights(in[kW], in[kWScale], in[kWZero]);
-    floats[kR] = dequantized_weights(in[kR], in[kRScale], in[kRZero]);
-    Exprs unquantized = lstm(builder, floats);
-    const auto* op = made_by<Recurrent>(unquantized[0]);
-    if (!op) return unquantized;  // they are empty
-
-    if (in[kLengths]) apply_lengths(builder, in);
-    Exprs h, c, y;
-    for (int direction = 0; direction < std::ssize(op->cells); ++direction) {
-      const Exprs results = run_direction(builder, *op, in, direction);
-      h.push_back(results[0]);
-      c.push_back(results[1]);
-      y.push_back(results[2]);
-    }
-    return Exprs{stack(y, 1), stack(h, 0), stack(c, 0)};
-  };
-}
-
-constexpr Operator kQuantizedLstmOperators[] = {
-    {"com.microsoft.DynamicQuantizeLSTM", 1, {3, 12}, 3, import_dynamic_quantize_lstm},
-};
-
 }  // namespace
 
-OperatorTable quantized_lstm_operators() { return kQuantizedLstmOperators; }
+Exprs dynamically_quantized_lstm(Exprs in, const RecurrentLayer& layer) {
+  Builder& builder = in[kX].builder();
+  // The float LSTM checks the operands. Its results go unused.
+  Exprs floats(in.begin(), in.begin() + kWScale);
+  floats[kW] = dequantized_weights(in[kW], in[kWScale], in[kWZero]);
+  floats[kR] = dequantized_weights(in[kR], in[kRScale], in[kRZero]);
+  Exprs unquantized = recurrent(floats, layer);
+  if (!made_by<Recurrent>(unquantized[0])) return unquantized;  // they are empty
 
-}  // namespace nnc::importer
+  if (in[kLengths]) apply_lengths(builder, in);
+  Exprs h, c, y;
+  for (int direction = 0; direction < std::ssize(layer.op.cells); ++direction) {
+    const Exprs results = run_direction(builder, layer.op, in, direction);
+    h.push_back(results[0]);
+    c.push_back(results[1]);
+    y.push_back(results[2]);
+  }
+  return {stack(y, 1), stack(h, 0), stack(c, 0)};
+}
+
+}  // namespace nnc::ops

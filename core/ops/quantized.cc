@@ -1,11 +1,12 @@
-#include "core/builder/quantized.h"
+#include "core/ops/quantized.h"
 
 #include <cmath>
-#include <numeric>
 
 #include "core/analysis/shape_inference.h"
+#include "core/ops/convolution.h"
+#include "core/ops/movement.h"
 
-namespace nnc {
+namespace nnc::ops {
 namespace {
 
 constexpr int kFirstSpatialAxis = 2;
@@ -23,10 +24,11 @@ Expr scale_product(const Quantized& a, const Quantized& b) {
 
 bool is_int32(const Expr& x) { return x && x.dtype() == DType::int32; }
 
-Extents axes_from(int first, int end) {
-  Extents axes(end - first);
-  std::iota(axes.begin(), axes.end(), first);
-  return axes;
+Expr arranged(const Expr& parameter, const Shape& expected, const Shape& wanted,
+              std::string_view what) {
+  if (!parameter) return {};
+  expect_shape(parameter, expected, what);
+  return reshape(parameter, wanted);
 }
 
 // One value, or one for each of `channels`, which then take `shape`.
@@ -60,18 +62,11 @@ Expr conv_in_floats(const Conv& op, const Quantized& x, const Quantized& weights
 
 // x [N, G * C, spatial...] as [G, N, positions..., taps..., C].
 Expr patches(const Conv& op, const Quantized& x) {
-  Builder& builder = x.values.builder();
-  const Window& window = op.window;
-  Shape begin(kFirstSpatialAxis, 0);
-  Shape end(kFirstSpatialAxis, 0);
-  begin.insert(begin.end(), window.pads_begin.begin(), window.pads_begin.end());
-  end.insert(end.end(), window.pads_end.begin(), window.pads_end.end());
-  Expr taps = pad(x.values, begin, end, cast_if_given(x.zero, x.values.dtype()));
-  for (std::size_t i = 0; i < window.kernel.size(); ++i) {
-    const int axis = kFirstSpatialAxis + static_cast<int>(i);
-    taps = builder.emit(Windows{axis, window.kernel[i], window.strides[i], window.dilations[i]},
-                        {taps});
-  }
+  const Shape none(kFirstSpatialAxis, 0);
+  const Expr padded =
+      pad(x.values, joined(none, op.window.pads_begin), joined(none, op.window.pads_end),
+          cast_if_given(x.zero, x.values.dtype()));
+  const Expr taps = windows_of(padded, op.window);
   Shape grouped = taps.shape();
   grouped[1] = grouped[1] / op.groups;
   grouped.insert(grouped.begin() + 1, op.groups);
@@ -103,12 +98,42 @@ Expr dequantize(const Quantized& x) {
 }
 
 Quantized quantize_dynamically(const Expr& x) {
-  const Extents all = axes_from(0, x.rank());
+  const Extents all = axis_range(0, x.rank());
   const Expr below = unary(Fn::Relu, -reduce(Fn::Min, x, all, /*keep_axes=*/false));
   const Expr range = unary(Fn::Relu, reduce(Fn::Max, x, all, /*keep_axes=*/false)) + below;
   const Expr scale = select(range <= 0, scalar_like(x, 1), range / kByteRange);
   const Expr zero = unary(Fn::Round, below / scale);
   return {quantize(x, scale, zero, DType::uint8), scale, cast(zero, DType::uint8)};
+}
+
+Expr by_granularity(const Quantized& x, const Granularity& granularity,
+                    const std::function<Expr(const Quantized&)>& convert) {
+  const std::int64_t block_size = granularity.block_size;
+  expect_float(x.scale, "the scale");
+  if (x.scale.size() == 1) {
+    const Expr zero = x.zero ? as_scalar(x.zero, "the zero point") : Expr();
+    return convert({x.values, reshape(x.scale, {}), zero});
+  }
+  const int axis = x.values.axis(granularity.axis);
+  const Dim& length = x.values.dim(axis);
+  if (block_size == 0) {
+    Shape along(x.values.rank() - axis, 1);
+    along[0] = length;
+    return convert({x.values, arranged(x.scale, {length}, along, "the scale"),
+                    arranged(x.zero, {length}, along, "the zero point")});
+  }
+
+  // Blocks get an axis of their own, once the last is filled up.
+  Shape blocks = x.values.shape();
+  blocks[axis] = ceil_div(length, block_size);
+  Shape split = blocks;
+  split.insert(split.begin() + axis + 1, 1);
+  const Expr scale = arranged(x.scale, blocks, split, "the scale");
+  const Expr zero = arranged(x.zero, blocks, split, "the zero point");
+  split[axis + 1] = block_size;
+  const Expr filled = pad_axis(x.values, axis, 0, blocks[axis] * block_size - length);
+  return slice(reshape(convert({reshape(filled, split), scale, zero}), filled.shape()), axis, 0,
+               length);
 }
 
 Expr quantized_matmul(const Quantized& a, const Quantized& b, const Expr& bias) {
@@ -162,4 +187,15 @@ Expr quantized_conv(const Conv& op, const Quantized& x, const Quantized& weights
   return reshape(move_axis(move_axis(reshape(products, grouped), 0, 1), -1, 2), shape);
 }
 
-}  // namespace nnc
+Expr requantized(Quantized a, Quantized b, const Expr& scale, const Expr& zero,
+                 const std::function<Expr(const Quantized&, const Quantized&)>& product) {
+  // The product of two usual scales underflows in float16.
+  b.scale = widened(a.scale) * widened(b.scale) / widened(scale);
+  a.scale = scalar_like(b.scale, 1);
+  const Expr steps = product(a, b);
+  const DType to = zero ? zero.dtype() : a.values.dtype();
+  if (!is_byte(to)) unsupported("a quantized result must be int8 or uint8, but is {}", to);
+  return quantize(steps, scalar_like(steps, 1), zero, to);
+}
+
+}  // namespace nnc::ops

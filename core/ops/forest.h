@@ -6,11 +6,10 @@
 
 #include <array>
 
-#include "importers/onnx/operator.h"
+#include "core/ops/basics.h"
 
-namespace nnc::importer {
+namespace nnc::ops {
 
-// In the order in which TreeEnsemble numbers them.
 enum class Comparison { at_most, below, at_least, above, equal, unequal, member };
 
 struct Split {
@@ -61,4 +60,4 @@ class Forest {
   Fn aggregate_;
 };
 
-}  // namespace nnc::importer
+}  // namespace nnc::ops

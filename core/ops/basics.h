@@ -1,22 +1,19 @@
-// Small builders that several families of operators use.
+// What recipes are written with: lists of axes, checks of operands, and small builders.
+//
+// A recipe says an operator of any model format in the ops of the IR. It takes its tensors first,
+// falsy where omitted, and then its attributes. It checks them all, and never sees a file's words.
 #pragma once
 
-#include "importers/onnx/operator.h"
+#include "core/builder/builder.h"
 
-namespace nnc::importer {
-
-// An operator without attributes that is one scalar function.
-Translation translate_unary(const Activation& function);
-template <Fn kFunction>
-Translation import_unary(NodeReader&) {
-  return translate_unary({kFunction});
-}
+namespace nnc::ops {
 
 // first, first + 1, ..., last - 1
 Extents axis_range(std::int64_t first, std::int64_t last);
 // Each in [0, rank), in the order given. A repeated axis is an error.
 Extents normalize_axes(const Extents& axes, int rank);
 Shape subshape(const Shape& shape, std::size_t first, std::size_t last);
+Dim size_of_axes(const Expr& x, int first, int last);  // of [first, last)
 Shape joined(Shape front, const Shape& back);
 
 // Each is an error that names `what`.
@@ -38,22 +35,14 @@ std::int64_t single_integer(const Expr& x, std::string_view what);
 // All elements of an integer tensor, as dimensions.
 Shape dim_list(const Expr& x, std::string_view what);
 
-// A list that older opsets give as an attribute and newer ones as an input.
-std::optional<Extents> attribute_or_input(const std::optional<Extents>& attribute,
-                                          const Expr& input);
-
 // The int64 values 0, 1, ..., count - 1 along one axis of `rank` axes. The others have extent 1.
 Expr iota_along(Builder& builder, const Dim& count, int axis, int rank);
 // x in float32 if its type is a narrower float, so that a formula of several steps rounds once.
 Expr widened(const Expr& x);
+Expr as_float(const Expr& x);  // widened, and integers in float64
+Expr flattened(const Expr& x);
+Expr dim_as(DType dtype, Builder& builder, const Dim& dim);  // a scalar
+Expr equals(const Expr& x, double value);
+Expr both(const Expr& a, const Expr& b);  // of booleans
 
-// Consecutive parts of these sizes, which must add up to the whole axis.
-Exprs split(const Expr& x, std::int64_t axis, const Shape& sizes);
-
-// x[..., indices[i, j, k], ...] along `axis`, and its counterpart: ONNX's GatherElements and
-// ScatterElements.
-Expr gather_elements(const Expr& x, const Expr& indices, std::int64_t axis);
-Expr scatter_elements(const Expr& x, const Expr& indices, const Expr& updates, std::int64_t axis,
-                      Fn reduction = Fn::Identity);
-
-}  // namespace nnc::importer
+}  // namespace nnc::ops

@@ -1,0 +1,115 @@
+#include "core/ops/indexing.h"
+
+namespace nnc::ops {
+namespace {
+
+Expr int64_indices(const Expr& indices) {
+  expect_integer(indices, "indices");
+  return cast(indices, DType::int64);
+}
+
+// x with the axes on each side of `axis` merged, and the coordinates of `indices` in it.
+struct ElementAddresses {
+  Expr x;
+  Expr coordinates;
+  int depth;
+};
+
+ElementAddresses address_elements(const Expr& x, const Expr& indices, int axis) {
+  Builder& builder = x.builder();
+  expect_integer(indices, "indices");
+  expect_rank(indices, x.rank(), "indices");
+  Shape merged;
+  Exprs coordinates;
+  const auto merge = [&](int first, int last) {
+    Expr position = builder.dim_scalar(0);
+    for (int i = first; i < last; ++i) {
+      builder.require_at_least(x.dim(i), indices.dim(i), "a dimension of the data");
+      position = position * builder.dim_scalar(x.dim(i)) +
+                 iota_along(builder, indices.dim(i), i, x.rank());
+    }
+    const Dim extent = size_of_axes(x, first, last);
+    if (extent == 1) return;
+    merged.push_back(extent);
+    coordinates.push_back(expand(position, indices.shape()));
+  };
+  merge(0, axis);
+  merged.push_back(x.dim(axis));
+  coordinates.push_back(cast(indices, DType::int64));
+  merge(axis + 1, x.rank());
+  return {reshape(x, merged), stack(coordinates, indices.rank()), static_cast<int>(merged.size())};
+}
+
+}  // namespace
+
+Expr gather_elements(const Expr& x, const Expr& indices, std::int64_t axis) {
+  const auto [data, coordinates, depth] = address_elements(x, indices, x.axis(axis));
+  if (depth == 1) return gather(data, indices, 0);
+  return x.builder().emit(Gather{.axis = 0, .depth = depth}, {data, coordinates});
+}
+
+Expr scatter_elements(const Expr& x, const Expr& indices, const Expr& updates, std::int64_t axis,
+                      Fn reduction) {
+  const auto [data, coordinates, depth] = address_elements(x, indices, x.axis(axis));
+  return reshape(x.builder().emit(Scatter{reduction}, {data, coordinates, updates}), x.shape());
+}
+
+// Each batch axis becomes one more coordinate, which counts along that axis.
+Expr gather_nd(const Expr& x, Expr indices, std::int64_t batch_axes) {
+  Builder& builder = x.builder();
+  indices = int64_indices(indices);
+  if (batch_axes < 0 || batch_axes >= indices.rank() || batch_axes >= x.rank()) {
+    invalid("batch_dims is {}, but the inputs are {} and {}", batch_axes, x.type(), indices.type());
+  }
+  const Shape one_coordinate = joined(subshape(indices.shape(), 0, indices.rank() - 1), {1});
+  Exprs coordinates;
+  for (int axis = 0; axis < batch_axes; ++axis) {
+    builder.require_equal(indices.dim(axis), x.dim(axis), "a batch dimension of the indices");
+    coordinates.push_back(
+        expand(iota_along(builder, indices.dim(axis), axis, indices.rank()), one_coordinate));
+  }
+  coordinates.push_back(indices);
+  const Expr all = concat(coordinates, -1);
+  if (all.dim(-1).value() > x.rank()) {
+    invalid("indices {} have more coordinates than {} has axes", indices.type(), x.type());
+  }
+  return builder.emit(Gather{0, static_cast<int>(all.dim(-1).value())}, {x, all});
+}
+
+Expr scatter_nd(const Expr& x, const Expr& indices, const Expr& updates, Fn reduction) {
+  return x.builder().emit(Scatter{reduction}, {x, int64_indices(indices), updates});
+}
+
+Expr update_rows(Expr cache, Expr update, const Expr& starts, std::int64_t axis, bool circular) {
+  Builder& builder = cache.builder();
+  if (cache.axis(axis) == 0) invalid("axis must not be that of the batch");
+  expect_rank(update, cache.rank(), "update");
+  cache = move_axis(cache, axis, 1);
+  update = move_axis(update, axis, 1);
+  const Shape places = {cache.dim(0), update.dim(1)};
+  Expr steps = builder.iota(places[1]);
+  if (starts) steps = steps + reshape(int64_indices(starts), {places[0], 1});
+  if (circular) steps = binary(Fn::Mod, steps, builder.dim_scalar(cache.dim(1)));
+  const Expr rows = iota_along(builder, places[0], 0, 2);
+  const Expr coordinates = stack({expand(rows, places), expand(steps, places)}, 2);
+  return move_axis(builder.emit(Scatter{}, {cache, coordinates, update}), 1, axis);
+}
+
+Expr one_hot(Expr indices, const Expr& on, const Expr& off, const Dim& depth, std::int64_t axis,
+             bool from_end) {
+  Builder& builder = indices.builder();
+  indices = unsqueeze(cast(indices, DType::int64), {axis});
+  if (from_end) indices = select(indices < 0.0, indices + builder.dim_scalar(depth), indices);
+  const Expr places = iota_along(builder, depth, indices.axis(axis), indices.rank());
+  return select(binary(Fn::Equal, indices, places), on, off);
+}
+
+Expr triangle(const Expr& x, Expr diagonal, bool upper) {
+  Builder& builder = x.builder();
+  expect_rank_at_least(x, 2, "the input");
+  diagonal = diagonal ? as_scalar(diagonal, "k") : builder.dim_scalar(0);
+  const Expr offsets = builder.iota(x.dim(-1)) - iota_along(builder, x.dim(-2), 0, 2);
+  return select(upper ? diagonal <= offsets : offsets <= diagonal, x, scalar_like(x, 0));
+}
+
+}  // namespace nnc::ops

@@ -1,0 +1,84 @@
+#include "core/ops/matrix.h"
+
+#include "core/ops/indexing.h"
+#include "core/ops/reduction.h"
+
+namespace nnc::ops {
+namespace {
+
+Expr scaled(const Expr& x, float factor) {
+  if (factor == 1) return x;
+  if (is_float(x.dtype())) return x * factor;
+  return cast(cast(x, DType::float64) * factor, x.dtype());
+}
+
+// One step of Gaussian elimination on a [batch, n, n], with the first column's largest element as
+// the pivot. Gives its signed factor of the determinant [batch, 1, 1], and the n - 1 rows left.
+std::pair<Expr, Expr> eliminate(const Expr& a) {
+  Builder& builder = a.builder();
+  const Dim rest = a.dim(1) - 1;
+  const Expr best = arg_reduce(unary(Fn::Abs, slice(a, 2, 0, 1)), Fn::Max, 1, true);
+  const Expr pivot_row = gather_elements(a, expand(best, {a.dim(0), 1, a.dim(2)}), 1);
+  const Expr pivot = slice(pivot_row, 2, 0, 1);
+  const Expr is_swapped = binary(Fn::Equal, iota_along(builder, rest, 1, 3) + 1, best);
+  const Expr others = select(is_swapped, slice(a, 1, 0, 1), slice(a, 1, 1, rest));
+
+  const Expr multiples =
+      slice(others, 2, 0, 1) / select(equals(pivot, 0), scalar_like(a, 1), pivot);
+  return {select(0 < best, -pivot, pivot),
+          slice(others, 2, 1, rest) - multiples * slice(pivot_row, 2, 1, rest)};
+}
+
+// Square matrices continued by ones on the diagonal, which keeps their determinants.
+Expr grown_to(const Expr& x, std::int64_t order) {
+  if (x.dim(-1) == order) return x;
+  Builder& builder = x.builder();
+  const Shape more = joined(Shape(x.rank() - 2, 0), Shape(2, order - x.dim(-1)));
+  const Expr row = iota_along(builder, order, 0, 2);
+  const Expr is_one =
+      both(binary(Fn::Equal, row, builder.iota(order)), builder.dim_scalar(x.dim(-1)) <= row);
+  return pad(x, Shape(x.rank(), 0), more) + cast(is_one, x.dtype());
+}
+
+}  // namespace
+
+Expr gemm(Expr a, const Expr& b, Expr c, const Gemm& how) {
+  expect_rank(a, 2, "A");
+  expect_rank(b, 2, "B");
+  if (how.transpose_a) a = transpose(a, {1, 0});
+  const Dim& columns = b.dim(how.transpose_b ? 0 : 1);
+  if (how.beta == 0) c = {};
+  if (c) c = scaled(expect_broadcast_to(c, {a.dim(0), columns}, "C"), how.beta);
+
+  const FullyConnected layer{.transposed_weights = how.transpose_b};
+  const bool floats = is_float(a.dtype());
+  const bool c_is_bias = c && (c.rank() < 2 || c.dim(0) == 1);
+  if (floats && c_is_bias && how.alpha == 1) {
+    return a.builder().emit(layer, {a, b, expand(flattened(c), {columns})});
+  }
+  const Expr products = floats ? a.builder().emit(layer, {a, b})
+                               : matmul(a, how.transpose_b ? transpose(b, {1, 0}) : b);
+  return c ? scaled(products, how.alpha) + c : scaled(products, how.alpha);
+}
+
+Expr determinant(const Expr& x) {
+  Builder& builder = x.builder();
+  expect_float(x, "the input");
+  builder.require_equal(x.dim(-2), x.dim(-1), "the number of rows");
+  const std::int64_t order = x.dim(-1).range().max;
+  if (order > builder.options().limits.max_unroll) {
+    over_limit("matrices of order {} take more steps than --max-unroll; bound it with --dim",
+               x.dim(-1));
+  }
+  const Shape batch = subshape(x.shape(), 0, x.rank() - 2);
+  Expr matrices = reshape(grown_to(cast(x, DType::float64), order), {product(batch), order, order});
+  Expr result = builder.full(DType::float64, {product(batch), 1, 1}, 1);
+  for (std::int64_t step = 0; step < order; ++step) {
+    const auto [factor, rest] = eliminate(matrices);
+    result = result * factor;
+    matrices = rest;
+  }
+  return cast(reshape(result, batch), x.dtype());
+}
+
+}  // namespace nnc::ops

@@ -1,0 +1,188 @@
+#include "core/ops/movement.h"
+
+#include <algorithm>
+#include <limits>
+
+namespace nnc::ops {
+namespace {
+
+constexpr std::int64_t kSmallestEndMarker = std::numeric_limits<std::int32_t>::max() - 1;
+
+// product(dividend) / product(divisor). Equal factors cancel first, so the quotient stays simple.
+Dim quotient(Shape dividend, const Shape& divisor) {
+  Dim rest = 1;
+  for (const Dim& factor : divisor) {
+    if (factor == 0) invalid("a dimension of -1 is ambiguous beside one of 0");
+    const auto equal = std::find(dividend.begin(), dividend.end(), factor);
+    if (equal != dividend.end()) {
+      dividend.erase(equal);
+    } else {
+      rest *= factor;
+    }
+  }
+  return product(dividend) / rest;
+}
+
+// An index that counts from the end if it is negative, clamped to [low, length + high].
+Dim slice_bound(const Dim& index, const Dim& length, std::int64_t low, std::int64_t high) {
+  // Exporters write the largest integers for "to the end", and arithmetic on those overflows.
+  const std::int64_t longest = length.range().max;
+  const std::int64_t far = longest < Range::kUnbounded ? longest : kSmallestEndMarker;
+  if (index.range().min >= far) return length + high;
+  if (index.range().max < -far) return low;
+  const Dim is_negative = index.range().min >= 0  ? 0
+                          : index.range().max < 0 ? 1
+                                                  : min(max(-index, 0), 1);
+  return min(max(index + is_negative * length, low), length + high);
+}
+
+Dim range_length(const Expr& start, const Expr& limit, const Expr& delta) {
+  Builder& builder = start.builder();
+  const Tensor step = builder.decide(delta);
+  if (step.to_doubles().at(0) == 0) invalid("delta must not be zero");
+  if (is_float(start.dtype())) {
+    const Expr steps = cast(limit - start, DType::float64) / cast(delta, DType::float64);
+    return single_dim(unary(Fn::Relu, cast(unary(Fn::Ceil, steps), DType::int64)), "the length");
+  }
+  const Dim stride = step.to_integers().at(0);
+  const Expr from = cast(start, DType::int64);
+  const Expr to = cast(limit, DType::int64);
+  const Expr distance = stride.value() > 0 ? to - from : from - to;
+  const auto known = builder.known_dims(distance);
+  const Dim span =
+      known ? max(known->at(0), 0) : single_dim(unary(Fn::Relu, distance), "the length");
+  return ceil_div(span, max(stride, -stride));
+}
+
+}  // namespace
+
+Expr reshape_to(const Expr& x, const Shape& given, bool zero_copies) {
+  Shape shape;
+  std::optional<std::ptrdiff_t> open;
+  for (int i = 0; i < std::ssize(given); ++i) {
+    if (given[i] == -1 && !open) {
+      open = i;
+    } else if (given[i].range().max < 0) {
+      invalid("shape {} may have one -1, and no other negative dimension", given);
+    } else if (given[i] == 0 && zero_copies) {
+      if (i >= x.rank()) invalid("shape {} copies a dimension that {} lacks", given, x.type());
+      shape.push_back(x.dim(i));
+    } else {
+      shape.push_back(given[i]);
+    }
+  }
+  if (open) shape.insert(shape.begin() + *open, quotient(x.shape(), shape));
+  if (is_constant(shape) && is_constant(x.shape()) && product(shape) != x.size()) {
+    invalid("{} has {} elements, which do not fit shape {}", x.type(), x.size(), given);
+  }
+  return reshape(x, shape);
+}
+
+// A rank cannot depend on a symbol, so a symbolic dimension must not turn out to be 1.
+Expr squeeze_all(const Expr& x) {
+  Extents axes;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (x.dim(axis) == 1) {
+      axes.push_back(axis);
+    } else if (x.dim(axis).range().contains(1)) {
+      x.builder().require_at_least(x.dim(axis), 2, "without `axes`, a symbolic dimension");
+    }
+  }
+  return squeeze(x, axes);
+}
+
+Exprs split(const Expr& x, std::int64_t axis, const Shape& sizes) {
+  Dim total = 0;
+  for (const Dim& size : sizes) total += size;
+  x.builder().require_equal(total, x.dim(axis), "the sum of the sizes of the parts");
+  Exprs parts;
+  Dim start = 0;
+  for (const Dim& size : sizes) {
+    parts.push_back(slice(x, axis, start, size));
+    start += size;
+  }
+  return parts;
+}
+
+Exprs split_evenly(const Expr& x, std::int64_t axis, std::int64_t count) {
+  x.builder().require_equal(x.dim(axis) % positive(count, "the count"), 0,
+                            "the remainder of the split");
+  return split(x, axis, Shape(count, x.dim(axis) / count));
+}
+
+Expr slice_between(const Expr& x, std::int64_t axis, const Dim& from, const Dim& to,
+                   std::int64_t step) {
+  if (step == 0) invalid("a step must not be zero");
+  step = std::clamp(step, -Range::kUnbounded, Range::kUnbounded);
+  const Dim& length = x.dim(axis);
+  if (length == 0) return x;
+  const bool forward = step > 0;
+  const Dim start = slice_bound(from, length, 0, forward ? 0 : -1);
+  const Dim end = slice_bound(to, length, forward ? 0 : -1, forward ? 0 : -1);
+  const Dim extent = ceil_div(max(forward ? end - start : start - end, 0), forward ? step : -step);
+  return slice(x, axis, extent == 0 ? 0 : start, extent, step);
+}
+
+Expr pad_axis(const Expr& x, std::int64_t axis, const Dim& begin, const Dim& end,
+              const Expr& value) {
+  Shape begins(x.rank());
+  Shape ends(x.rank());
+  begins[x.axis(axis)] = begin;
+  ends[x.axis(axis)] = end;
+  return pad(x, begins, ends, value);
+}
+
+Expr tile(const Expr& x, const Shape& repeats) {
+  expect_count(repeats.size(), x.rank(), "repeats");
+  Shape spread;
+  Shape repeated;
+  Shape tiled;
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Dim& dim = x.dim(axis);
+    if (repeats[axis] != 1) {
+      spread.emplace_back(1);
+      repeated.push_back(repeats[axis]);
+    }
+    spread.push_back(dim);
+    repeated.push_back(dim);
+    tiled.push_back(repeats[axis] * dim);
+  }
+  return reshape(expand(reshape(x, spread), repeated), tiled);
+}
+
+Expr depth_to_space(const Expr& x, const Dim& block, bool blocks_first) {
+  expect_rank(x, 4, "the input");
+  const Dim depth = x.dim(1) / (block * block);
+  const Shape channels = blocks_first ? Shape{block, block, depth} : Shape{depth, block, block};
+  const Expr blocks = reshape(x, joined(joined({x.dim(0)}, channels), {x.dim(2), x.dim(3)}));
+  const Extents order = blocks_first ? Extents{0, 3, 4, 1, 5, 2} : Extents{0, 1, 4, 2, 5, 3};
+  return reshape(transpose(blocks, order), {x.dim(0), depth, x.dim(2) * block, x.dim(3) * block});
+}
+
+Expr space_to_depth(const Expr& x, const Dim& block) {
+  expect_rank(x, 4, "the input");
+  const Dim height = x.dim(2) / block;
+  const Dim width = x.dim(3) / block;
+  const Expr blocks = reshape(x, {x.dim(0), x.dim(1), height, block, width, block});
+  return reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}),
+                 {x.dim(0), x.dim(1) * block * block, height, width});
+}
+
+Expr reverse_sequences(const Expr& x, const Expr& lengths, std::int64_t time_axis,
+                       std::int64_t batch_axis) {
+  const Extents front = normalize_axes({time_axis, batch_axis}, x.rank());
+  const std::int64_t second = front[1] < front[0] ? front[1] + 1 : front[1];  // once time is first
+  const Expr steps = move_axis(move_axis(x, time_axis, 0), second, 1);
+  const Expr y = x.builder().emit(ReverseSequence{}, {steps, lengths});
+  return move_axis(move_axis(y, 1, second), 0, time_axis);
+}
+
+Expr range(Expr start, const Expr& limit, Expr delta) {
+  const DType dtype = start.dtype();
+  start = widened(as_scalar(start, "start"));
+  delta = widened(as_scalar(delta, "delta"));
+  const Dim length = range_length(start, widened(as_scalar(limit, "limit")), delta);
+  return cast(cast(start.builder().iota(length), start.dtype()) * delta + start, dtype);
+}
+
+}  // namespace nnc::ops
