@@ -46,7 +46,7 @@ class Specializer {
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (bound.inputs[i].context > 0) inputs[i] = prepend_context(bound.inputs[i], inputs[i]);
     }
-    if (feeds) builder_.set_samples({samples_, bound.symbols});
+    if (feeds) context_.samples = {samples_, bound.symbols};
 
     const std::vector<std::string> names = output_names();
     const Exprs results = builder_.inline_graph(model_.graph, inputs, find_values(names));
@@ -57,10 +57,7 @@ class Specializer {
       pair_state(name, name);
     }
     if (!feeds) check_dim_names();
-
-    Graph graph = builder_.finish(outputs_);
-    graph.signature = std::move(signature_);
-    return graph;
+    return builder_.finish(outputs_, std::move(signature_));
   }
 
  private:

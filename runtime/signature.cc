@@ -15,6 +15,14 @@ std::string to_string(const Streaming& streaming) {
                      streaming.delay == 1 ? "" : "s", streaming.state_bytes);
 }
 
+void Signature::add_state(const std::string& name) {
+  states.push_back({static_cast<int>(inputs.size()), static_cast<int>(outputs.size())});
+  for (std::vector<Port>* ports : {&inputs, &outputs}) {
+    const int first = ports->empty() ? 0 : ports->back().first + ports->back().count;
+    ports->push_back({name, Structure::tensor, first});
+  }
+}
+
 bool Signature::is_state_input(int port) const {
   return std::ranges::find(states, port, &StatePair::input) != states.end();
 }

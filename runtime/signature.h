@@ -73,6 +73,8 @@ struct Signature {
   std::vector<StatePair> states{};
   std::optional<Streaming> streaming{};
 
+  // Adds a last input and a last output, which feeds it.
+  void add_state(const std::string& name);
   bool is_state_input(int port) const;
   bool is_state_output(int port) const;
 };

@@ -6,7 +6,6 @@
 #include "core/analysis/shape_inference.h"
 #include "core/builder/control_flow.h"
 #include "core/builder/shortcuts.h"
-#include "core/ir/traits.h"
 
 namespace nnc {
 namespace {
@@ -51,8 +50,6 @@ void push_element(Value& sequence, const Expr& element) {
   ++sequence.length;
 }
 
-bool is_narrow_float(const Expr& x) { return x && is_float(x.dtype()) && !is_native(x.dtype()); }
-
 // Equal for nodes that compute the same thing.
 std::string key_of(const Op& op, const std::vector<Value*>& inputs) {
   std::string key(op.class_name());
@@ -64,9 +61,6 @@ std::string key_of(const Op& op, const std::vector<Value*>& inputs) {
 }
 
 }  // namespace
-
-Builder::Builder(BuildContext& context) : context_(context) {}
-Builder::~Builder() = default;
 
 Expr Builder::input(std::string name, Type type) {
   check_rank(type.shape);
@@ -90,18 +84,8 @@ Expr Builder::full(DType dtype, Shape shape, double value) {
   return expand(scalar(dtype, value), std::move(shape));
 }
 
-Expr Builder::dim_scalar(const Dim& value) {
-  return emit(DimValues{DType::int64, {}, {value}}, {});
-}
-
-Expr Builder::dim_vector(const Shape& values) {
-  return emit(DimValues{DType::int64, {std::ssize(values)}, values}, {});
-}
-
-Expr Builder::iota(const Dim& count) { return emit(Iota{count}, {}); }
-
 Expr Builder::sequence(DType dtype, const Exprs& elements) {
-  count_nodes(std::ssize(elements));  // or a loop could copy a long sequence without end
+  context_.count_nodes(std::ssize(elements));  // or a loop could copy a long sequence without end
   Value* value = graph_.add_value();
   value->structure = Structure::sequence;
   value->type.dtype = dtype;
@@ -110,12 +94,12 @@ Expr Builder::sequence(DType dtype, const Exprs& elements) {
   return {*this, value};
 }
 
-Expr Builder::appended(const Expr& sequence, const Expr& element) {
+Expr appended(const Expr& sequence, const Expr& element) {
   const std::int64_t length = sequence.length();
   const auto list = sequence.value()->elements;
   const bool ends_the_list = length == std::ssize(*list);
   const Expr result =
-      this->sequence(sequence.dtype(), ends_the_list ? Exprs() : sequence.elements());
+      sequence.builder().sequence(sequence.dtype(), ends_the_list ? Exprs() : sequence.elements());
   if (ends_the_list) {
     result.value()->elements = list;
     result.value()->length = length;
@@ -150,25 +134,10 @@ Exprs Builder::emit_anew(const Op& op, const Exprs& inputs) {
   const Inferred inferred = infer_types(op, values_of(inputs));
   for (const Type& type : inferred.types) check_size(type, options().limits);
   assume(inferred.assumptions);
-  const Candidate candidate{*this, op, inputs, inferred.types};
-  if (auto results = simplify(candidate)) return *results;
-  if (traits_of(op).role == Role::arithmetic && std::ranges::any_of(inputs, is_narrow_float)) {
-    return emit_widened(op, inputs);
+  for (const auto shortcut : {simplify, widen, fold, track_dims}) {
+    if (auto results = shortcut({*this, op, inputs, inferred.types})) return *results;
   }
-  if (auto results = fold(candidate)) return *results;
-  if (auto results = track_dims(candidate)) return *results;
   return add_node(op, inputs, inferred.types);
-}
-
-Exprs Builder::emit_widened(const Op& op, const Exprs& inputs) {
-  const DType narrow = std::ranges::find_if(inputs, is_narrow_float)->dtype();
-  Exprs widened;
-  for (const Expr& x : inputs) widened.push_back(is_narrow_float(x) ? cast(x, DType::float32) : x);
-  Exprs results = emit_all(op, widened);
-  for (Expr& result : results) {
-    if (result.dtype() == DType::float32) result = cast(result, narrow);
-  }
-  return results;
 }
 
 Exprs Builder::append(const Op& op, const Exprs& inputs) {
@@ -188,13 +157,6 @@ Exprs Builder::add_node(const Op& op, const Exprs& inputs, const std::vector<Typ
     results.emplace_back(*this, node->outputs[i]);
   }
   return results;
-}
-
-void Builder::count_nodes(std::int64_t count) {
-  context_.node_count += count;
-  if (context_.node_count <= options().limits.max_nodes) return;
-  over_limit("the model expands to more than {} nodes; raise the limit with --max-nodes",
-             options().limits.max_nodes);
 }
 
 void Builder::assume(const std::vector<Assert>& assumptions) {
@@ -233,7 +195,8 @@ void Builder::require(const Expr& all_true, Fault fault, std::string problem) {
   }
 }
 
-Graph Builder::finish(const Exprs& outputs) {
+Graph Builder::finish(const Exprs& outputs, Signature signature) {
+  graph_.signature = std::move(signature);
   graph_.outputs = values_of(outputs);
   graph_.remove_dead_code();
   return std::move(graph_);

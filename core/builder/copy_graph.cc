@@ -1,7 +1,7 @@
 // Copying one graph's nodes into another, which is how specialization and every pass work.
 #include <algorithm>
 
-#include "core/builder/builder.h"
+#include "core/builder/rewrite.h"
 
 namespace nnc {
 namespace {
@@ -24,8 +24,6 @@ class Nested {
   BuildContext& context_;
 };
 
-}  // namespace
-
 // Whether a typed node's inputs are what they were, so that the Builder has nothing new to learn.
 bool is_undisturbed(const Site& site) {
   const auto is_like = [](const Value* old, const Expr& copy) {
@@ -47,23 +45,7 @@ std::vector<Type> result_types(const Node& node) {
   return types;
 }
 
-void reserve_symbol_names(const Graph& graph, BuildContext& context) {
-  const auto reserve = [&](const Value* value) {
-    for (const Dim& dim : value->type.shape) {
-      for (const Symbol& symbol : dim.symbols()) context.symbol_names.emplace(symbol.name, 1);
-    }
-  };
-  std::ranges::for_each(graph.inputs, reserve);
-  for (const auto& node : graph.nodes()) {
-    std::ranges::for_each(node->outputs, reserve);
-    if (const auto* op = node->op.as<Measure>()) context.symbol_names.emplace(op->symbol.name, 1);
-    for (const Subgraph& subgraph : node->op.subgraphs()) reserve_symbol_names(*subgraph, context);
-  }
-}
-
-Exprs Builder::inline_graph(const Graph& graph, const Exprs& inputs) {
-  return inline_graph(graph, inputs, graph.outputs);
-}
+}  // namespace
 
 Exprs Builder::inline_graph(const Graph& graph, const Exprs& inputs,
                             const std::vector<Value*>& results) {
@@ -96,7 +78,7 @@ Exprs Builder::inline_graph(const Graph& graph, const Exprs& inputs,
     }
   }
   Exprs outputs;
-  for (const Value* result : results) {
+  for (const Value* result : results.empty() ? graph.outputs : results) {
     outputs.push_back(mapped(result));
     if (!outputs.back()) invalid("nothing computes {}", quote(result->name));
   }
@@ -108,7 +90,7 @@ Exprs Builder::copy_node(const Site& site) {
   std::vector<Origin> outer = origins_;
   if (!node.origins.empty()) origins_ = node.origins;
   try {
-    count_nodes(1);
+    context_.count_nodes(1);
     std::optional<Exprs> replaced = context_.rule ? context_.rule(site) : std::nullopt;
     if (!replaced && context_.rule && is_undisturbed(site)) {
       replaced = add_node(node.op, site.inputs, result_types(node));
@@ -137,6 +119,7 @@ void Builder::absorb(const Node& node) {
 Subgraph Builder::subgraph(const std::vector<Type>& inputs,
                            const std::function<Exprs(Builder&, const Exprs&)>& body) {
   Builder inner(context_);
+  inner.is_inner_ = true;
   inner.origins_ = origins_;
   Exprs parameters;
   for (const Type& type : inputs) parameters.push_back(inner.input({}, type));
@@ -145,13 +128,11 @@ Subgraph Builder::subgraph(const std::vector<Type>& inputs,
 
 Graph rewrite(const Graph& graph, const Options& options, const Rule& rule) {
   BuildContext context{.options = options, .rule = rule};
-  reserve_symbol_names(graph, context);
+  context.reserve_symbols(graph);
   Builder builder(context);
   Exprs inputs;
   for (const Value* input : graph.inputs) inputs.push_back(builder.input(input->name, input->type));
-  Graph result = builder.finish(builder.inline_graph(graph, inputs));
-  result.signature = graph.signature;
-  return result;
+  return builder.finish(builder.inline_graph(graph, inputs), graph.signature);
 }
 
 }  // namespace nnc

@@ -27,12 +27,39 @@ std::string advice(const Graph& graph, Value* value) {
   return flags.empty() ? "pin the inputs' shapes with --shape or --dim" : "add" + flags;
 }
 
-}  // namespace
+// A value of a graph that is still being built, on the samples.
+Tensor sampled_value(Graph& graph, Value* value, const BuildContext& context) {
+  const Samples& samples = *context.samples;
+  const auto input = std::ranges::find(graph.inputs, value);
+  if (input != graph.inputs.end()) return samples.inputs[input - graph.inputs.begin()].clone();
 
-void Builder::set_samples(Samples samples) {
-  samples_ = std::move(samples);
-  context_.sampled = true;
+  graph.outputs = {value};
+  graph.count_uses();
+  Options plain = context.options;
+  plain.gemm = GemmProvider::automatic;
+  const Program program = lower(graph.nodes_needed_for(graph.outputs), graph.inputs, graph.outputs,
+                                {KernelSet::portable(), plain});
+  Extents dims;
+  for (const Symbol& symbol : program.symbols) dims.push_back(samples.dims.at(symbol.name));
+  return execute(program, samples.inputs, dims).front();
 }
+
+// A shape is often a few known dimensions joined to a computed one, which alone needs a symbol.
+Dim measure_element(const Expr& vector, std::int64_t index, const std::string& name) {
+  Builder& builder = vector.builder();
+  if (const std::optional<Shape> known = builder.known_dims(vector)) return (*known)[index];
+  const Node* producer = vector.value()->producer;
+  if (!producer || !producer->op.as<Concat>())
+    return builder.measure(slice(vector, 0, index, 1), name, {});
+  for (Value* part : producer->inputs) {
+    const std::int64_t length = part->type.shape[0].value();
+    if (index < length) return measure_element({builder, part}, index, name);
+    index -= length;
+  }
+  internal_error("an element lies outside its Concat");
+}
+
+}  // namespace
 
 std::optional<Shape> Builder::known_dims(const Expr& x) const {
   if (is_float(x.type().dtype)) return std::nullopt;
@@ -48,36 +75,20 @@ Tensor Builder::decide(const Expr& x) {
   x.type();  // refuses a sequence
   if (const Tensor* tensor = x.constant()) return *tensor;
   if (const auto found = decided_.find(x.value()); found != decided_.end()) return found->second;
-  if (!samples_ || !is_constant(x.shape())) {
+  if (!has_samples() || !is_constant(x.shape())) {
     undecided("the value of {} decides a shape, but is known only at run time; {}",
               quote(x.value()->name), advice(graph_, x.value()));
   }
-
-  const auto input = std::ranges::find(graph_.inputs, x.value());
-  Tensor value = input != graph_.inputs.end()
-                     ? samples_->inputs[input - graph_.inputs.begin()].clone()
-                     : evaluate(x);
+  const Tensor value = sampled_value(graph_, x.value(), context_);
   append(Guard{}, {x, constant(value)});
   return decided_[x.value()] = value;
-}
-
-Tensor Builder::evaluate(const Expr& x) {
-  graph_.outputs = {x.value()};
-  graph_.count_uses();
-  Options plain = options();
-  plain.gemm = GemmProvider::automatic;
-  const Program program = lower(graph_.nodes_needed_for(graph_.outputs), graph_.inputs,
-                                graph_.outputs, {KernelSet::portable(), plain});
-  Extents dims;
-  for (const Symbol& symbol : program.symbols) dims.push_back(samples_->dims.at(symbol.name));
-  return execute(program, samples_->inputs, dims).front();
 }
 
 Shape Builder::dims(const Expr& x) {
   if (!is_integer(x.type().dtype))
     invalid("{} must hold integers, but is {}", quote(x.value()->name), x.type());
   if (std::optional<Shape> known = known_dims(x)) return *known;
-  if (context_.sampled || x.constant()) return to_shape(decide_integers(x));
+  if (context_.samples || x.constant()) return to_shape(decide_integers(x));
 
   const std::int64_t count = x.size().value();
   if (count > kMaxKnownElements) invalid("{} is too large to be a shape", x.type());
@@ -92,41 +103,15 @@ Shape Builder::dims(const Expr& x) {
   return dims;
 }
 
-// A shape is often a few known dimensions joined to a computed one, which alone needs a symbol.
-Dim Builder::measure_element(const Expr& vector, std::int64_t index, const std::string& name) {
-  if (const std::optional<Shape> known = known_dims(vector)) return (*known)[index];
-  const Node* producer = vector.value()->producer;
-  if (!producer || !producer->op.as<Concat>()) return measure(slice(vector, 0, index, 1), name, {});
-  for (Value* part : producer->inputs) {
-    const std::int64_t length = part->type.shape[0].value();
-    if (index < length) return measure_element({*this, part}, index, name);
-    index -= length;
-  }
-  internal_error("an element lies outside its Concat");
-}
-
 Dim Builder::measure(const Expr& x, const std::string& name, Range range) {
   if (const std::optional<Shape> known = known_dims(x)) return known->at(0);
   const auto [entry, is_new] = measured_.emplace(x.value(), 0);
   if (is_new) {
-    const Symbol symbol = new_symbol(name, range);
+    const Symbol symbol = context_.new_symbol(name, range);
     append(Measure{symbol}, {x});
     entry->second = Dim(symbol);
   }
   return entry->second;
-}
-
-Symbol Builder::new_symbol(const std::string& name, Range range) {
-  std::string unique = name;
-  while (!context_.symbol_names.emplace(unique, 1).second) {
-    unique = fmt::format("{}_{}", name, ++context_.symbol_names[name]);
-  }
-  for (const std::string& key : {name, unique}) {
-    if (const auto bound = context_.dims.find(key); bound != context_.dims.end()) {
-      range = {std::max(range.min, bound->second.min), std::min(range.max, bound->second.max)};
-    }
-  }
-  return {unique, range};
 }
 
 }  // namespace nnc

@@ -86,6 +86,7 @@ Expr expand(const Expr& x, Shape shape);
 Expr concat(const Exprs& parts, std::int64_t axis);
 Expr stack(const Exprs& parts, std::int64_t axis);
 Expr gather(const Expr& x, const Expr& indices, std::int64_t axis);  // indices of any integer type
+Expr appended(const Expr& sequence, const Expr& element);
 // Negative amounts crop.
 Expr pad(const Expr& x, const Shape& begin, const Shape& end, const Expr& value = {},
          Pad::Mode mode = Pad::Mode::constant);

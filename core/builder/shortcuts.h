@@ -18,6 +18,9 @@ struct Candidate {
 // Drops an op that does nothing, and gives others their canonical form.
 std::optional<Exprs> simplify(const Candidate& candidate);
 
+// Does arithmetic on float16 and the like in float32, and rounds the results.
+std::optional<Exprs> widen(const Candidate& candidate);
+
 // Computes an op on small integer tensors whose elements are known as dimensions.
 std::optional<Exprs> track_dims(const Candidate& candidate);
 

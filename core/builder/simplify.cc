@@ -70,11 +70,26 @@ Expr canonical_form(const Candidate& candidate) {
   return {};
 }
 
+bool is_narrow_float(const Expr& x) { return x && is_float(x.dtype()) && !is_native(x.dtype()); }
+
 }  // namespace
 
 std::optional<Exprs> simplify(const Candidate& candidate) {
   if (const Expr result = canonical_form(candidate)) return Exprs{result};
   return std::nullopt;
+}
+
+std::optional<Exprs> widen(const Candidate& candidate) {
+  const auto& [builder, op, inputs, types] = candidate;
+  const auto narrow = std::ranges::find_if(inputs, is_narrow_float);
+  if (narrow == inputs.end() || traits_of(op).role != Role::arithmetic) return std::nullopt;
+  Exprs widened;
+  for (const Expr& x : inputs) widened.push_back(is_narrow_float(x) ? cast(x, DType::float32) : x);
+  Exprs results = builder.emit_all(op, widened);
+  for (Expr& result : results) {
+    if (result.dtype() == DType::float32) result = cast(result, narrow->dtype());
+  }
+  return results;
 }
 
 }  // namespace nnc

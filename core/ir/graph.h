@@ -1,7 +1,7 @@
 // A graph of nodes and values, in execution order.
 //
-// An imported graph has no types yet. Every later one is made by a Builder and fully typed. Graphs
-// are not edited: a pass builds a new one.
+// An imported graph has no types yet, and every later one is fully typed. Only its maker writes to
+// a graph. Once it is handed on, nothing edits it: a pass builds a new one.
 #pragma once
 
 #include <functional>

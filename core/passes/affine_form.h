@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "core/builder/builder.h"
+#include "core/builder/rewrite.h"
 
 namespace nnc {
 

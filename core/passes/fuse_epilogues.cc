@@ -2,7 +2,6 @@
 #include <cmath>
 #include <unordered_set>
 
-#include "core/builder/builder.h"
 #include "core/builder/match.h"
 #include "core/passes/passes.h"
 

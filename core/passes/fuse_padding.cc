@@ -1,4 +1,3 @@
-#include "core/builder/builder.h"
 #include "core/builder/match.h"
 #include "core/passes/passes.h"
 

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "core/builder/builder.h"
 #include "core/builder/match.h"
 #include "core/passes/passes.h"
 

@@ -1,8 +1,7 @@
 // The optimizations. Each is in the file of its name, and core/pipeline.cc gives their order.
 #pragma once
 
-#include "core/ir/graph.h"
-#include "core/options.h"
+#include "core/builder/rewrite.h"
 
 namespace nnc {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/builder/builder.h"
 #include "core/builder/loop.h"
+#include "core/builder/rewrite.h"
 
 namespace nnc {
 namespace {

@@ -12,11 +12,12 @@ Stream stream_conv(Timeline& time, const Conv& op, const Stream& x, Exprs inputs
 Stream stream_pool(Timeline& time, const Pool& op, const Stream& x, const Dim& length);
 Stream stream_windows(Timeline& time, const Windows& op, const Stream& x, const Dim& length);
 Stream stream_slice(Timeline& time, const Slice& op, const Stream& x);
+
 Stream stream_pad(Timeline& time, const Pad& op, const Stream& x, const Expr& value);
-Stream stream_running_sum(Timeline& time, const Stream& x);
 // `axis` is where time is in the new shape.
 Stream stream_reshape(Timeline& time, const Reshape& op, const Stream& x, int axis);
 
+Stream stream_running_sum(Timeline& time, const Stream& x);
 // The last `count` steps that have arrived.
 Expr last_steps(Timeline& time, const Stream& x, std::int64_t count);
 

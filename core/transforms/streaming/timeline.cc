@@ -16,19 +16,40 @@ constexpr double kFarAway = 0x1p60;
 }  // namespace
 
 Timeline::Timeline(Builder& builder, Symbol time, std::int64_t steps)
-    : builder_(builder), time_(std::move(time)), steps_(steps) {
-  const Expr length = builder_.input(Streaming::kLengthState, {DType::int64, {}});
-  states_.push_back({Streaming::kLengthState, length, length});
+    : builder_(builder), plan_{std::move(time), steps} {
+  const std::size_t length = add_state("length", {DType::int64, {}});  // Streaming::kLengthState
+  carry(length, before(length));
+
+  const auto [least, most] = plan_.time.range;
+  const std::string bounds = fmt::format("--dim allows {}..{}", least, most);
+  plan_.requirements.push_back({Dim(plan_.time) - least, bounds});
+  if (most < Range::kUnbounded) plan_.requirements.push_back({most - Dim(plan_.time), bounds});
+}
+
+void Timeline::await(const Stream& x) {
+  const std::int64_t delay = not_negative(x.delay);
+  plan_.calls.push_back(ceil_div(x.length + delay, x.steps));
+  plan_.delay = std::max(plan_.delay, ceil_div(delay * plan_.steps, x.steps).value());
 }
 
 bool Timeline::depends_on_time(const Dim& dim) const {
-  return std::ranges::count(dim.symbols(), time_.name, &Symbol::name) > 0;
+  return std::ranges::count(dim.symbols(), plan_.time.name, &Symbol::name) > 0;
+}
+
+std::optional<int> Timeline::time_axis(const Shape& shape) const {
+  std::optional<int> found;
+  for (int axis = 0; axis < std::ssize(shape); ++axis) {
+    if (!depends_on_time(shape[axis])) continue;
+    if (found) cannot_stream("the shape {} relates every step to every other", shape);
+    found = axis;
+  }
+  return found;
 }
 
 std::int64_t Timeline::when_long(const Dim& dim, std::int64_t extra) const {
-  const Dim length = Dim(kManyCalls) * steps_ + extra;
+  const Dim length = Dim(kManyCalls) * plan_.steps + extra;
   const Dim value = dim.substitute(
-      [&](const Symbol& symbol) { return symbol.name == time_.name ? length : Dim(symbol); });
+      [&](const Symbol& symbol) { return symbol.name == plan_.time.name ? length : Dim(symbol); });
   if (!value.is_constant()) unsupported("cannot stream a size of {}, which data decides", dim);
   return value.value();
 }
@@ -37,24 +58,24 @@ std::int64_t Timeline::steps_per_call(const Dim& length) const {
   const auto growth_by = [&](std::int64_t steps) {
     return when_long(length, kManyCalls * steps) - when_long(length);
   };
-  const std::int64_t growth = growth_by(steps_);
-  if (growth <= 0)
-    unsupported("cannot stream it, since its length {} does not keep growing", length);
+  const std::int64_t growth = growth_by(plan_.steps);
+  if (growth <= 0) cannot_stream("its length {} does not keep growing", length);
   if (growth % kManyCalls == 0) return growth / kManyCalls;
 
   std::string advice;
-  for (std::int64_t steps = 2 * steps_; steps <= kLongestPeriod && advice.empty();
-       steps += steps_) {
+  for (std::int64_t steps = 2 * plan_.steps; steps <= kLongestPeriod && advice.empty();
+       steps += plan_.steps) {
     if (growth_by(steps) % kManyCalls != 0) continue;
-    advice = fmt::format("; try --stream {}={}", printable(time_.name), steps);
+    advice = fmt::format("; try --stream {}={}", printable(plan_.time.name), steps);
   }
-  unsupported("cannot stream {} steps a call, since its length is {}{}", steps_, length, advice);
+  unsupported("cannot stream {} steps a call, since its length is {}{}", plan_.steps, length,
+              advice);
 }
 
 std::int64_t Timeline::least_delay(const Dim& length) const {
   const std::int64_t steps = steps_per_call(length);
   const auto lead = [&](std::int64_t call) {
-    return (kManyCalls + call) * steps - when_long(length, call * steps_);
+    return (kManyCalls + call) * steps - when_long(length, call * plan_.steps);
   };
   // A length such as T / 8 * 8 grows in leaps, so the worst call of a period decides.
   const std::int64_t first = lead(0);
@@ -88,6 +109,7 @@ std::size_t Timeline::add_state(std::string_view hint, const Type& type) {
   std::string name = fmt::format("{}{}", Streaming::kStatePrefix, hint);
   if (!type.shape.empty()) name += std::to_string(states_.size());
   if (!is_constant(type.shape)) unsupported("cannot carry {}, whose size data decides", type);
+  plan_.state_bytes += max_byte_size(type);
   states_.push_back({name, builder_.input(name, type)});
   return states_.size() - 1;
 }
@@ -117,7 +139,7 @@ Expr Timeline::frames(const Stream& x, std::int64_t first, std::int64_t count,
     return reshape(frames(apart, first, count, around), shape);
   }
 
-  const std::int64_t history = std::max<std::int64_t>(-x.delay - first, 0);
+  const std::int64_t history = not_negative(-x.delay - first);
   Expr result =
       slice(with_history(x.chunk, x.axis, history), x.axis, first + x.delay + history, count);
   // What lies before the first chunk comes from the history, and is zero already.

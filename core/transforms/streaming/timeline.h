@@ -5,6 +5,7 @@
 // padding.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,6 +13,11 @@
 #include "core/builder/builder.h"
 
 namespace nnc {
+
+template <class... Args>
+[[noreturn]] void cannot_stream(fmt::format_string<const Args&...> reason, const Args&... args) {
+  unsupported("cannot stream it, since {}", fmt::format(reason, args...));
+}
 
 // A scalar that stands for the positions before `begin`, and for those from `end` on.
 struct Padding {
@@ -32,6 +38,13 @@ struct Stream {
   Padding padding{};
 };
 
+inline std::int64_t not_negative(std::int64_t value) { return std::max<std::int64_t>(value, 0); }
+
+inline std::int64_t leading_pad(const Dim& amount) {
+  if (amount.is_constant()) return amount.value();
+  cannot_stream("the padding at its start, {}, depends on the length", amount);
+}
+
 class Timeline {
  public:
   struct State {
@@ -45,8 +58,13 @@ class Timeline {
   Builder& builder() const { return builder_; }
   const std::vector<State>& states() const { return states_; }
 
+  // ---- What the caller has to know
+  Streaming& plan() { return plan_; }
+  void await(const Stream& x);  // makes the caller go on until all of x has come by
+
   // ---- Dimensions as functions of the sequence's length
   bool depends_on_time(const Dim& dim) const;
+  std::optional<int> time_axis(const Shape& shape) const;  // more than one is an error
   // Its value for a long sequence that fills its last call, and has `extra` steps more.
   std::int64_t when_long(const Dim& dim, std::int64_t extra = 0) const;
   // How much it grows with each call. A fraction is an error that suggests a better chunk.
@@ -68,6 +86,7 @@ class Timeline {
   Expr frames(const Stream& x, std::int64_t first, std::int64_t count, const Padding& around = {});
   // With that delay, which is not below its own, and its padding shown.
   Stream delayed(const Stream& x, std::int64_t delay);
+  Stream shown(const Stream& x) { return delayed(x, not_negative(x.delay)); }
   // Writes padding over `frames`, whose positions on `axis` start at call * steps + first.
   Expr overwrite(const Expr& frames, int axis, std::int64_t steps, std::int64_t first,
                  const Padding& padding);
@@ -76,8 +95,7 @@ class Timeline {
   Expr with_history(const Expr& chunk, int axis, std::int64_t history);
 
   Builder& builder_;
-  Symbol time_;
-  std::int64_t steps_;
+  Streaming plan_;
   std::vector<State> states_;
   Expr calls_;  // before this one
 };

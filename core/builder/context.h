@@ -1,0 +1,53 @@
+// What the builders of a graph and of its subgraphs share.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "core/builder/expr.h"
+#include "core/options.h"
+
+namespace nnc {
+
+// Gives the replacement of a node that is being copied, or nothing to keep it. See rewrite.h.
+struct Site;
+using Rule = std::function<std::optional<Exprs>(const Site&)>;
+
+// What specialization learned about the values of the imported graph, even if it failed.
+struct Trace {
+  std::unordered_map<const Value*, Type> types;
+  const Node* failed_node = nullptr;
+};
+
+// Actual inputs, from which a value that decides a shape can be computed.
+struct Samples {
+  std::vector<Tensor> inputs;                // one for each input of the main graph
+  std::map<std::string, std::int64_t> dims;  // the symbols in their shapes
+};
+
+struct BuildContext {
+  const Options& options;
+  std::map<std::string, Range> dims{};  // the user's bounds, for symbols made on the way
+  Rule rule{};
+  Trace* trace = nullptr;
+  bool keeps_quantized_weights = false;  // unfolded, for a later pass to take
+  std::optional<Samples> samples{};
+
+  std::map<std::string, int> symbol_names{};
+  std::int64_t nesting = 0;
+  std::int64_t node_count = 0;
+  std::int64_t folded_bytes = 0;
+  std::int64_t random_streams = 0;
+
+  // A symbol that no other has the name of. The user's bound for that name narrows `range`.
+  Symbol new_symbol(const std::string& name, Range range);
+  // Keeps new symbols from taking the names of those in `graph`.
+  void reserve_symbols(const Graph& graph);
+  void count_nodes(std::int64_t count);  // an error past the limit
+};
+
+}  // namespace nnc
