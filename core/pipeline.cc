@@ -2,7 +2,7 @@
 
 #include "core/lowering/lowering.h"
 #include "core/passes/passes.h"
-#include "core/transforms/recurrent_forms.h"
+#include "core/transforms/transforms.h"
 
 namespace nnc {
 namespace {

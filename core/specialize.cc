@@ -4,7 +4,7 @@
 #include "core/builder/builder.h"
 #include "core/input_binding.h"
 #include "core/pipeline.h"
-#include "core/transforms/streaming/make_streaming.h"
+#include "core/transforms/transforms.h"
 
 namespace nnc {
 namespace {

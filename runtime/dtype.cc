@@ -4,7 +4,6 @@ namespace nnc {
 namespace {
 
 struct Row {
-  DType dtype;
   std::string_view name;
   Category category;
   int bits;
@@ -12,8 +11,7 @@ struct Row {
 };
 
 constexpr Row kRows[] = {
-#define NNC_ROW(name, category, bits, storage) \
-  {DType::name, #name, Category::category, bits, #storage},
+#define NNC_ROW(name, category, bits, storage) {#name, Category::category, bits, #storage},
     NNC_DTYPES(NNC_ROW)
 #undef NNC_ROW
 };
@@ -29,13 +27,6 @@ std::string_view storage_type(DType dtype) { return row(dtype).storage; }
 
 std::string to_string(DType dtype) {
   return std::string(dtype == DType::boolean ? "bool" : row(dtype).name);
-}
-
-std::optional<DType> parse_dtype(std::string_view name) {
-  for (const Row& candidate : kRows) {
-    if (to_string(candidate.dtype) == name) return candidate.dtype;
-  }
-  return std::nullopt;
 }
 
 }  // namespace nnc

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -51,13 +50,13 @@ std::int64_t element_size(DType dtype);
 // The C++ type that stores an element, as kernel names and generated code spell it.
 std::string_view storage_type(DType dtype);
 std::string to_string(DType dtype);  // "float32", "bool"
-std::optional<DType> parse_dtype(std::string_view name);
 
 inline bool is_float(DType dtype) { return category(dtype) == Category::real; }
 inline bool is_integer(DType dtype) { return !is_float(dtype) && dtype != DType::boolean; }
 inline bool is_byte(DType dtype) { return dtype == DType::int8 || dtype == DType::uint8; }
 // Whether C++ has arithmetic on it. The others are computed on through Cast.
 inline bool is_native(DType dtype) { return dtype <= DType::boolean; }
+inline bool is_narrow_float(DType dtype) { return is_float(dtype) && !is_native(dtype); }
 
 }  // namespace nnc
 

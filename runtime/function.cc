@@ -1,40 +1,24 @@
 #include "runtime/function.h"
 
+#include <algorithm>
+#include <array>
+
 namespace nnc {
 namespace {
 
 enum class Types { Floats, Integers, Numbers, Bools, Any };
-enum class Arity { unary, binary, comparison };
 
 struct FunctionRow {
-  Fn fn;
   std::string_view name;
   Types types;
-  Arity arity;
 };
 
-// clang-format off
-constexpr FunctionRow kFunctionRows[] = {
-#define NNC_UNARY(name, types) {Fn::name, #name, Types::types, Arity::unary},
-#define NNC_BINARY(name, types) {Fn::name, #name, Types::types, Arity::binary},
-#define NNC_COMPARISON(name, types) {Fn::name, #name, Types::types, Arity::comparison},
-    NNC_UNARY_FUNCTIONS(NNC_UNARY)
-    NNC_BINARY_FUNCTIONS(NNC_BINARY)
-    NNC_COMPARISONS(NNC_COMPARISON)
-    NNC_BINARY(Mean, Numbers)
-};
-// clang-format on
+#define NNC_FUNCTION_ROW(name, types) {#name, Types::types},
+constexpr FunctionRow kFunctionRows[] = {NNC_FUNCTIONS(NNC_FUNCTION_ROW)};
 
 const FunctionRow& row(Fn fn) { return kFunctionRows[static_cast<int>(fn)]; }
 
 }  // namespace
-
-std::optional<Fn> parse_function(std::string_view name) {
-  for (const FunctionRow& candidate : kFunctionRows) {
-    if (candidate.name == name) return candidate.fn;
-  }
-  return std::nullopt;
-}
 
 bool accepts(Fn fn, DType dtype) {
   switch (row(fn).types) {
@@ -47,8 +31,10 @@ bool accepts(Fn fn, DType dtype) {
   return true;
 }
 
-bool is_unary(Fn fn) { return row(fn).arity == Arity::unary; }
-bool is_comparison(Fn fn) { return row(fn).arity == Arity::comparison; }
+bool is_comparison(Fn fn) {
+#define NNC_FUNCTION(name, types) Fn::name,
+  return std::ranges::count(std::array{NNC_COMPARISONS(NNC_FUNCTION)}, fn) > 0;
+}
 
 std::string kernels::to_string(Fn fn) { return std::string(row(fn).name); }
 

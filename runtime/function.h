@@ -1,9 +1,7 @@
 // Facts about the scalar functions of kernels/functions.h, read from its table.
 #pragma once
 
-#include <optional>
 #include <string>
-#include <string_view>
 
 #include "kernels/functions.h"
 #include "runtime/dtype.h"
@@ -13,9 +11,7 @@ namespace nnc {
 using kernels::Activation;
 using kernels::Fn;
 
-std::optional<Fn> parse_function(std::string_view name);
 bool accepts(Fn fn, DType dtype);
-bool is_unary(Fn fn);
 bool is_comparison(Fn fn);
 
 namespace kernels {

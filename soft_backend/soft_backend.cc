@@ -1,6 +1,5 @@
 #include "soft_backend/soft_backend.h"
 
-#include <algorithm>
 #include <cctype>
 
 #include "io/files.h"

@@ -1,6 +1,5 @@
 #include "core/analysis/dot_dump.h"
 
-#include <algorithm>
 #include <unordered_map>
 
 #include "core/analysis/drawing.h"

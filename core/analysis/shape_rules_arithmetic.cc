@@ -1,6 +1,4 @@
 // Shape rules of the elementwise ops, the reductions and the normalizations.
-#include <algorithm>
-
 #include "core/analysis/shape_inference.h"
 
 namespace nnc {

@@ -4,8 +4,6 @@
 namespace nnc {
 namespace {
 
-constexpr std::size_t kFirstSpatialAxis = 2;
-
 Shape joined(Shape front, const Shape& back) {
   front.insert(front.end(), back.begin(), back.end());
   return front;

@@ -38,7 +38,8 @@ Type merge_types(Builder& builder, const Value& a, const Value& b) {
     const Range second = b.type.shape[axis].range();
     const Range both{std::max<std::int64_t>(std::min(first.min, second.min), 0),
                      std::max(first.max, second.max)};
-    merged.shape[axis] = Dim(builder.new_symbol(fmt::format("{}_dim{}", a.name, axis), both));
+    merged.shape[axis] =
+        Dim(builder.context().new_symbol(fmt::format("{}_dim{}", a.name, axis), both));
   }
   return merged;
 }
@@ -65,7 +66,7 @@ std::variant<Exprs, Error> keep_branches(Builder& builder, const If& op, const E
     const std::string both = fmt::format("the branches give {} and {}", one, other);
     if (one.dtype != other.dtype) return Error(Error::Kind::invalid, both);
     // With samples, deciding the condition keeps every shape concrete.
-    if (one.shape.size() != other.shape.size() || (one != other && builder.context().sampled)) {
+    if (one.shape.size() != other.shape.size() || (one != other && builder.context().samples)) {
       return Error(Error::Kind::undecided, both + kPinTheCondition);
     }
     typed.results.push_back(merge_types(builder, *a[i], *b[i]));

@@ -1,8 +1,6 @@
 // Adding values and nodes.
 #include "core/builder/builder.h"
 
-#include <algorithm>
-
 #include "core/analysis/shape_inference.h"
 #include "core/builder/control_flow.h"
 #include "core/builder/shortcuts.h"
@@ -82,6 +80,10 @@ Expr Builder::constant(Tensor tensor) {
 
 Expr Builder::full(DType dtype, Shape shape, double value) {
   return expand(scalar(dtype, value), std::move(shape));
+}
+
+Expr Builder::dim_vector(const Shape& values) {
+  return emit(DimValues{DType::int64, {std::ssize(values)}, values}, {});
 }
 
 Expr Builder::sequence(DType dtype, const Exprs& elements) {

@@ -23,6 +23,7 @@ class Builder {
   Expr scalar(DType dtype, double value) { return constant(Tensor::scalar(dtype, value)); }
   Expr full(DType dtype, Shape shape, double value);
   Expr dim_scalar(const Dim& value) { return emit(DimValues{DType::int64, {}, {value}}, {}); }
+  Expr dim_vector(const Shape& values);  // int64 [n]
   Expr iota(const Dim& count) { return emit(Iota{count}, {}); }
   Expr sequence(DType dtype, const Exprs& elements);
   Expr none();

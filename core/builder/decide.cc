@@ -48,10 +48,9 @@ Tensor sampled_value(Graph& graph, Value* value, const BuildContext& context) {
 Dim measure_element(const Expr& vector, std::int64_t index, const std::string& name) {
   Builder& builder = vector.builder();
   if (const std::optional<Shape> known = builder.known_dims(vector)) return (*known)[index];
-  const Node* producer = vector.value()->producer;
-  if (!producer || !producer->op.as<Concat>())
+  if (!made_by<Concat>(vector.value()))
     return builder.measure(slice(vector, 0, index, 1), name, {});
-  for (Value* part : producer->inputs) {
+  for (Value* part : vector.value()->producer->inputs) {
     const std::int64_t length = part->type.shape[0].value();
     if (index < length) return measure_element({builder, part}, index, name);
     index -= length;
@@ -66,8 +65,7 @@ std::optional<Shape> Builder::known_dims(const Expr& x) const {
   if (const Tensor* tensor = x.constant(); tensor && tensor->size() <= kMaxKnownElements) {
     return to_shape(tensor->to_integers());
   }
-  const Node* producer = x.value()->producer;
-  const DimValues* values = producer ? producer->op.as<DimValues>() : nullptr;
+  const auto* values = made_by<DimValues>(x.value());
   return values ? std::optional(values->values) : std::nullopt;
 }
 

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <deque>
 
 #include "core/builder/shortcuts.h"
 #include "core/ir/traits.h"
@@ -41,23 +42,20 @@ void charge(BuildContext& context, const std::vector<Type>& types) {
   }
 }
 
-Graph as_graph(const Candidate& candidate) {
-  Graph graph;
-  std::vector<Value*> inputs;
-  for (const Expr& input : candidate.inputs) {
-    inputs.push_back(input ? graph.add_constant(*input.constant()) : nullptr);
+// Nothing if it would take too long.
+std::optional<std::vector<Tensor>> evaluate(const Candidate& candidate) {
+  Node node{candidate.op, {}, {}, {}};
+  std::deque<Value> results;
+  for (const Expr& input : candidate.inputs) node.inputs.push_back(input.value());
+  for (const Type& type : candidate.types) {
+    node.outputs.push_back(&results.emplace_back(Value{.type = type, .uses = 1}));
   }
-  graph.outputs = graph.add_node(candidate.op, inputs, candidate.types.size(), {})->outputs;
-  for (std::size_t i = 0; i < graph.outputs.size(); ++i)
-    graph.outputs[i]->type = candidate.types[i];
-  graph.count_uses();
-  return graph;
-}
-
-std::vector<Tensor> evaluate(const Graph& graph, const Limits& limits) {
+  const Work work = traits_of(node.op).work(node);
+  if ((work.multiply_adds + work.others).value() > kMaxOperations) return std::nullopt;
+  charge(candidate.builder.context(), candidate.types);
   // The defaults keep folding in full precision, and off OpenBLAS, which `core` does not have.
-  const Options options{.limits = limits};
-  return execute(lower(graph, {KernelSet::portable(), options}), {});
+  const Options options{.limits = candidate.builder.options().limits};
+  return execute(lower({&node}, {}, node.outputs, {KernelSet::portable(), options}), {});
 }
 
 }  // namespace
@@ -83,13 +81,9 @@ std::optional<Exprs> fold(const Candidate& candidate) {
   if (op.as<Reshape>()) {
     return Exprs{builder.constant(inputs[0].constant()->reshaped(to_extents(types[0].shape)))};
   }
-  const Graph graph = as_graph(candidate);
-  const Work work = traits_of(op).work(*graph.nodes().front());
-  if ((work.multiply_adds + work.others).value() > kMaxOperations) return std::nullopt;
-  charge(builder.context(), types);
-  for (Tensor& tensor : evaluate(graph, builder.options().limits)) {
-    results.push_back(builder.constant(std::move(tensor)));
-  }
+  const auto tensors = evaluate(candidate);
+  if (!tensors) return std::nullopt;
+  for (const Tensor& tensor : *tensors) results.push_back(builder.constant(tensor));
   return results;
 }
 

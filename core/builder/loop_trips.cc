@@ -13,7 +13,7 @@ constexpr char kTripsName[] = "trips";
 bool is_true(const Value& x) { return x.constant && x.constant->to_integers().at(0) != 0; }
 
 Symbol new_trips(const LoopParts& loop) {
-  return loop.builder.new_symbol(kTripsName, {0, most_trips(loop)});
+  return loop.builder.context().new_symbol(kTripsName, {0, most_trips(loop)});
 }
 
 // Whether `trips` will do as the first dimension of the scanned values. If not, samples tell.

@@ -13,8 +13,7 @@ namespace nnc {
 // The op that makes x, if it is a T.
 template <class T>
 const T* made_by(const Expr& x) {
-  const Node* node = x ? x.value()->producer : nullptr;
-  return node ? node->op.as<T>() : nullptr;
+  return made_by<T>(x.value());
 }
 
 // An input of the node that makes x.

@@ -70,8 +70,6 @@ Expr canonical_form(const Candidate& candidate) {
   return {};
 }
 
-bool is_narrow_float(const Expr& x) { return x && is_float(x.dtype()) && !is_native(x.dtype()); }
-
 }  // namespace
 
 std::optional<Exprs> simplify(const Candidate& candidate) {
@@ -81,10 +79,11 @@ std::optional<Exprs> simplify(const Candidate& candidate) {
 
 std::optional<Exprs> widen(const Candidate& candidate) {
   const auto& [builder, op, inputs, types] = candidate;
-  const auto narrow = std::ranges::find_if(inputs, is_narrow_float);
+  const auto is_narrow = [](const Expr& x) { return x && is_narrow_float(x.dtype()); };
+  const auto narrow = std::ranges::find_if(inputs, is_narrow);
   if (narrow == inputs.end() || traits_of(op).role != Role::arithmetic) return std::nullopt;
   Exprs widened;
-  for (const Expr& x : inputs) widened.push_back(is_narrow_float(x) ? cast(x, DType::float32) : x);
+  for (const Expr& x : inputs) widened.push_back(is_narrow(x) ? cast(x, DType::float32) : x);
   Exprs results = builder.emit_all(op, widened);
   for (Expr& result : results) {
     if (result.dtype() == DType::float32) result = cast(result, narrow->dtype());

@@ -124,7 +124,8 @@ std::optional<Shape> track_movement(const Candidate& candidate) {
 
 std::optional<Exprs> track_dims(const Candidate& candidate) {
   const auto& [builder, op, inputs, types] = candidate;
-  if (types.size() != 1 || std::ranges::none_of(inputs, made_by<DimValues>)) return std::nullopt;
+  const auto is_tracked = [](const Expr& x) { return made_by<DimValues>(x); };
+  if (types.size() != 1 || std::ranges::none_of(inputs, is_tracked)) return std::nullopt;
   const auto& [dtype, shape] = types[0];
   const bool holds_dims = dtype == DType::int64 || dtype == DType::int32 || dtype == DType::boolean;
   if (!holds_dims || !is_constant(shape)) return std::nullopt;

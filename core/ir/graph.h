@@ -53,6 +53,12 @@ struct Node {
   }
 };
 
+// The op that makes a value, if it is a T.
+template <class T>
+const T* made_by(const Value* value) {
+  return value && value->producer ? value->producer->op.as<T>() : nullptr;
+}
+
 class Graph {
  public:
   Value* add_value(std::string name = {});

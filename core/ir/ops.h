@@ -107,6 +107,8 @@ struct FullyConnected {
   NNC_OP(FullyConnected, transposed_weights, activation)
 };
 
+inline constexpr int kFirstSpatialAxis = 2;
+
 // A window that slides over the spatial axes, with one entry for each of them.
 struct Window {
   Extents kernel{};

@@ -26,8 +26,6 @@ std::string best_kernel(Emitter& emit, std::string_view family, Fn function, con
 
 int narrow_index(DType dtype) { return static_cast<int>(dtype) - static_cast<int>(DType::float16); }
 
-bool is_narrow_float(DType dtype) { return is_float(dtype) && !is_native(dtype); }
-
 void emit_narrowing(Emitter& emit, View x, const View& out, const Cast& rules) {
   // Low bits survive the step through int8, and a float would round twice through float32.
   if (is_integer(out.dtype)) x = cast_of(emit, cast_of(emit, x, DType::int8), DType::float32);

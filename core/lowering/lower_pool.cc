@@ -8,7 +8,6 @@
 namespace nnc {
 namespace {
 
-constexpr int kFirstSpatialAxis = 2;
 // Loading stays quick, whatever a run would cost.
 constexpr std::int64_t kMostTapsCountedAhead = 1 << 26;
 

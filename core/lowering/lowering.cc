@@ -1,6 +1,5 @@
 #include "core/lowering/lowering.h"
 
-#include <algorithm>
 #include <unordered_map>
 
 #include "core/analysis/subnormals.h"

@@ -9,7 +9,6 @@
 namespace nnc::ops {
 namespace {
 
-constexpr int kFirstSpatialAxis = 2;
 constexpr double kByteRange = 255;
 
 Expr cast_if_given(const Expr& x, DType to) { return x ? cast(x, to) : Expr(); }

@@ -8,11 +8,6 @@ namespace {
 // How many values one form looks at. Sums that share operands could take exponential time.
 constexpr int kBudget = 64;
 
-template <class T>
-const T* made_by(const Value* value) {
-  return value->producer ? value->producer->op.as<T>() : nullptr;
-}
-
 int last_axis(const Value* value) { return static_cast<int>(value->type.shape.size()) - 1; }
 
 bool is_bias(const Value* value) {

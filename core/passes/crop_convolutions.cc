@@ -5,7 +5,6 @@ namespace nnc {
 
 Graph crop_convolutions(const Graph& graph, const Options& options) {
   return rewrite(graph, options, [](const Site& site) -> std::optional<Exprs> {
-    constexpr int kFirstSpatialAxis = 2;
     const auto* kept = site.node.op.as<Slice>();
     const Conv* conv = kept ? made_by<Conv>(site.inputs[0]) : nullptr;
     if (!conv || site.node.inputs[0]->uses > 1 || kept->axis < kFirstSpatialAxis ||

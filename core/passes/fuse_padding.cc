@@ -11,7 +11,6 @@ Graph fuse_padding(const Graph& graph, const Options& options) {
     const Expr value = operand(site.inputs[0], 1);
     if (value && scalar_value(value) != 0.0) return std::nullopt;
 
-    constexpr std::size_t kFirstSpatialAxis = 2;
     Conv fused = *conv;
     for (std::size_t axis = 0; axis < pad->begin.size(); ++axis) {
       if (axis >= kFirstSpatialAxis) {

@@ -17,7 +17,7 @@ const Node* producer(const Value* value) { return unreshaped(value)->producer; }
 // The two operands of `function`, neither of them broadcast.
 std::vector<Pair> operands(const Value* value, Fn function) {
   const Node* node = producer(value);
-  const auto* op = node ? node->op.as<Elementwise>() : nullptr;
+  const auto* op = made_by<Elementwise>(unreshaped(value));
   if (!op || op->function != function || node->inputs.size() != 2) return {};
   const Value* a = unreshaped(node->inputs[0]);
   const Value* b = unreshaped(node->inputs[1]);
@@ -29,7 +29,7 @@ std::vector<Pair> operands(const Value* value, Fn function) {
 // The x of 1 - x, or null.
 const Value* complemented(const Value* value) {
   const Node* node = producer(value);
-  const auto* op = node ? node->op.as<Elementwise>() : nullptr;
+  const auto* op = made_by<Elementwise>(unreshaped(value));
   if (!op || op->function != Fn::Sub || !node->inputs[0]->constant) return nullptr;
   const bool is_one = std::ranges::all_of(node->inputs[0]->constant->to_doubles(),
                                           [](double element) { return element == 1; });
@@ -48,7 +48,7 @@ struct Activated {
 std::optional<Activated> activated(const Value* value, std::initializer_list<Fn> functions) {
   const Columns result = unsliced(value);
   const Node* node = result.value->producer;
-  const auto* op = node ? node->op.as<Unary>() : nullptr;
+  const auto* op = made_by<Unary>(result.value);
   if (!op || std::ranges::count(functions, op->function.fn) == 0) return std::nullopt;
   return Activated{op->function, {unreshaped(node->inputs[0]), result.first}, column_count(value)};
 }

@@ -1,10 +1,8 @@
-#include "core/transforms/recurrent_forms.h"
-
 #include <algorithm>
 #include <utility>
 
 #include "core/builder/loop.h"
-#include "core/builder/rewrite.h"
+#include "core/transforms/transforms.h"
 
 namespace nnc {
 namespace {

@@ -91,7 +91,7 @@ TEST(VectorMath, StaysWithinItsStatedError) {
 TEST(VectorMath, EveryFunctionAgreesWithItsFloat64Form) {
   Doubles values{kNan};
   for (int step = -640; step <= 640; ++step) values.push_back(step / 64.0);
-  for (Fn function = Fn::Identity; is_unary(function);
+  for (Fn function = Fn::Identity; function < Fn::Sum;
        function = Fn{static_cast<int>(function) + 1}) {
     if (!accepts(function, DType::float32)) continue;
     const Unary op{{function, 0.25, 1.5}};

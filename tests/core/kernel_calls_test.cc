@@ -148,7 +148,7 @@ TEST_F(KernelCoverage, EveryKernelIsCalledAndEveryCallHasAKernel) {
   for (const DType dtype : kDTypes) {
     for (const DType to : kDTypes) reach(Cast{to}, dtype);
     for (const Fn fn : kFunctions) {
-      is_unary(fn) ? reach(Unary{{fn}}, dtype) : reach(Elementwise{fn}, dtype, 2);
+      fn < Fn::Sum ? reach(Unary{{fn}}, dtype) : reach(Elementwise{fn}, dtype, 2);
     }
     for (const Fn fn : {Fn::Sum, Fn::Prod, Fn::Max, Fn::Min, Fn::Mean}) {
       for (const int axis : {0, 1}) reach(Reduce{fn, {axis}}, dtype);

@@ -1,9 +1,8 @@
 // The ports of a streaming graph: chunks in, chunks out, and the state between calls.
-#include "core/transforms/streaming/make_streaming.h"
-
 #include <algorithm>
 
 #include "core/transforms/streaming/follower.h"
+#include "core/transforms/transforms.h"
 
 namespace nnc {
 namespace {

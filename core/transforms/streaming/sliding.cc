@@ -7,8 +7,6 @@
 namespace nnc {
 namespace {
 
-constexpr int kFirstSpatialAxis = 2;
-
 // Result j of a sliding window reads `span` positions from j * stride - pad on.
 struct Slide {
   Slide(const Timeline& time, const Stream& x, const Dim& length, std::int64_t span,

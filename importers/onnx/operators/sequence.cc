@@ -36,7 +36,7 @@ Translation import_at(NodeReader&) {
 Translation import_insert(NodeReader&) {
   return [](Builder& builder, const Exprs& in) {
     const std::ptrdiff_t index = position(in[2], in[0], true);
-    if (index == in[0].length()) return builder.appended(in[0], in[1]);
+    if (index == in[0].length()) return appended(in[0], in[1]);
     Exprs elements = in[0].elements();
     elements.insert(elements.begin() + index, in[1]);
     return builder.sequence(in[0].dtype(), elements);

@@ -1,0 +1,27 @@
+// Rewrites that the user asks for, which change what a model takes or how it is computed.
+#pragma once
+
+#include "core/builder/rewrite.h"
+
+namespace nnc {
+
+// Rewrites a graph over a whole sequence into one that takes a few steps of it a call.
+// `graph` has the stream's symbol in its inputs, and no other. The result carries its own state,
+// and Signature::streaming says how its outputs make up those of the whole sequence. A node that
+// cannot give the same result in chunks is an error.
+Graph make_streaming(const Graph& graph, const Bindings::Stream& stream, const Options& options);
+
+// ---- The forms that a Recurrent can take, from the fused operator down to plain arithmetic
+
+// Turns each Recurrent of one step into a Cell for each direction.
+Graph single_steps_to_cells(const Graph& graph, const Options& options);
+
+// Turns each Recurrent into the form that the options ask for: a Loop over a Cell or, if unrolled
+// and the count is known, one Cell for each step. Float64 has no fused kernel, so it never stays.
+Graph expand_sequences(const Graph& graph, const Options& options);
+
+// Spells out each Cell as products and activations: all in the primitive form, else the float64
+// ones.
+Graph expand_cells(const Graph& graph, const Options& options);
+
+}  // namespace nnc
