@@ -23,6 +23,7 @@ cc_component(
         "//core",
         "//importers",
         "//interpreter",
+        "//settings",
         "//soft_backend",
     ],
     alwayslink = True,

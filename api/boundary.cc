@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "settings/settings.h"
+
 namespace nnc::v1 {
 namespace {
 
@@ -69,6 +71,8 @@ void rethrow_as_public(const std::string& place) {
     throw Error(error.kind(), prefix + error.what());
   } catch (const nnc::Error& error) {
     throw Error(public_kind(error.kind()), prefix + error.what());
+  } catch (const UsageError& error) {
+    throw Error(Error::Kind::invalid, prefix + error.what());
   } catch (const std::bad_alloc&) {
     throw Error(Error::Kind::limit, prefix + "out of memory");
   } catch (const std::length_error&) {

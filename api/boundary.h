@@ -12,12 +12,14 @@
 namespace nnc::v1 {
 
 struct Model::Impl {
-  Impl(std::string about, std::shared_ptr<const nnc::Model> model, const Options& options);
+  Impl(std::string about, std::shared_ptr<const nnc::Model> model, const Options& options,
+       const Flags& flags);
 
   std::string place;  // what errors are about: the file, if there is one
   std::shared_ptr<const nnc::Model> source;
   std::shared_ptr<const Session> session;
   std::vector<Port> inputs;
+  std::vector<std::string> output_names;
   // Filled on demand, since that may take inference.
   mutable std::once_flag outputs_described;
   mutable std::vector<Port> outputs;

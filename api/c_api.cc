@@ -103,8 +103,9 @@ class NncPortList {
 };
 
 struct nnc_options {
-  Options options;
-  std::map<std::string, std::vector<char>> frozen_data;
+  Options options{};
+  Flags flags{};
+  std::map<std::string, std::vector<char>> frozen_data{};
 };
 
 struct nnc_model {
@@ -174,12 +175,17 @@ nnc_status nnc_options_limit(nnc_options* options, const char* name, int64_t val
   return attempt([&] { REQUIRED(options)->options.limits[REQUIRED(name)] = value; });
 }
 
+nnc_status nnc_options_set(nnc_options* options, const char* name, const char* value) {
+  return attempt([&] { REQUIRED(options)->flags.emplace_back(REQUIRED(name), REQUIRED(value)); });
+}
+
 void nnc_options_free(nnc_options* options) { delete options; }
 
 nnc_status nnc_model_load(const char* path, const nnc_options* options, nnc_model** model) {
   return attempt([&] {
     *REQUIRED(model) = nullptr;
-    *model = new nnc_model{Model::load(REQUIRED(path), options ? options->options : Options())};
+    const nnc_options given = options ? *options : nnc_options();
+    *model = new nnc_model{Model::load(REQUIRED(path), given.options, given.flags)};
   });
 }
 
@@ -187,7 +193,8 @@ nnc_status nnc_model_from_bytes(const void* bytes, size_t size, const nnc_option
                                 nnc_model** model) {
   return attempt([&] {
     *REQUIRED(model) = nullptr;
-    *model = new nnc_model{Model::from_bytes(bytes, size, options ? options->options : Options())};
+    const nnc_options given = options ? *options : nnc_options();
+    *model = new nnc_model{Model::from_bytes(bytes, size, given.options, given.flags)};
   });
 }
 
@@ -264,6 +271,17 @@ nnc_status nnc_runner_output(const nnc_runner* runner, const char* name, nnc_ten
 
 nnc_status nnc_runner_clear_inputs(nnc_runner* runner) {
   return attempt([&] { REQUIRED(runner)->runner.clear_inputs(); });
+}
+
+nnc_status nnc_runner_flush(nnc_runner* runner, bool* more) {
+  return attempt([&] {
+    *REQUIRED(more) = false;
+    *more = REQUIRED(runner)->runner.flush();
+  });
+}
+
+nnc_status nnc_runner_delay(const nnc_runner* runner, int64_t* steps) {
+  return attempt([&] { *REQUIRED(steps) = REQUIRED(runner)->runner.delay(); });
 }
 
 nnc_status nnc_runner_reset(nnc_runner* runner) {

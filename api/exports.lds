@@ -4,6 +4,7 @@ NNC_1 {
     nnc_*;
     extern "C++" {
       nnc::v1::version*;
+      nnc::v1::flag_names*;
       nnc::v1::Error::*;
       nnc::v1::TensorView::byte_size*;
       nnc::v1::Model::[!I]*;  /* not Impl */

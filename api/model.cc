@@ -8,113 +8,118 @@
 #include "api/ports.h"
 #include "core/analysis/dot_dump.h"
 #include "core/builder/builder.h"
-#include "core/input_binding.h"
-#include "core/lowering/emitter.h"
+#include "core/output_binding.h"
 #include "importers/load.h"
+#include "settings/option_table.h"
 #include "soft_backend/soft_backend.h"
 
 namespace nnc::v1 {
 namespace {
 
-bool is_size(std::int64_t size) { return size >= 0 && size < Range::kUnbounded; }
-
-Bindings to_bindings(const nnc::Model& model, const Options& options) {
-  Bindings bindings;
-  for (const auto& [name, shape] : options.shapes) {
-    if (!std::ranges::all_of(shape, is_size)) {
-      invalid("input {} cannot have the shape {}", quote(name), to_string(shape));
-    }
-    bindings.shapes[find_input(model, name).name] = to_shape(shape);
+// Typed options are spelled out, so that they meet the same checks as any other.
+Settings to_settings(const Options& options, const Flags& flags) {
+  Settings settings = {
+      {"threads", std::to_string(std::min(options.threads, nnc::Options::kMostThreads))}};
+  const auto assign = [&](const char* option, const std::string& name, const auto& value) {
+    settings.push_back({option, fmt::format("{}={}", name, value)});
+  };
+  for (const auto& [input, shape] : options.shapes) {
+    assign("shape", input, fmt::to_string(fmt::join(shape, "x")));
   }
   for (const auto& [name, range] : options.dims) {
-    if (!is_size(range.min) || !is_size(range.max) || range.min > range.max) {
-      invalid("dimension {} cannot have the range {}..{}", quote(name), range.min, range.max);
-    }
-    bindings.dims[name] = {range.min, range.max};
+    assign("dim", name, fmt::format("{}..{}", range.min, range.max));
   }
-  for (const auto& entry : options.freeze) {
-    bindings.frozen[find_input(model, entry.first).name] =
-        guarded("input " + quote(entry.first), [&] { return borrow(entry.second).clone(); });
-  }
-  for (const auto& [input, output] : options.states) {
-    bindings.states.emplace_back(find_input(model, input).name, output);
-  }
-  for (const auto& [input, samples] : options.contexts) {
-    if (!is_size(samples)) invalid("input {} cannot have a context of {}", quote(input), samples);
-    if (samples > 0) bindings.contexts[find_input(model, input).name] = samples;
-  }
-  return bindings;
-}
-
-Limits to_limits(const Options& options) {
-  Limits limits;
+  for (const auto& [input, tensor] : options.freeze) assign("freeze", input, "");
+  for (const auto& [input, output] : options.states) assign("state", input, output);
+  for (const auto& [input, samples] : options.contexts) assign("context", input, samples);
+  if (!options.optimize) settings.push_back({"no-optimize"});
   for (const auto& [name, value] : options.limits) {
-    const auto* known = std::ranges::find(kLimitNames, name, &LimitName::name);
-    if (known == std::end(kLimitNames)) {
+    if (!name.starts_with("max-")) {
       unsupported("there is no limit {}; they are named like 'max-memory'", quote(name));
     }
-    if (value < 1) invalid("the limit {} must be at least 1, but is {}", quote(name), value);
-    limits.*known->value = value;
+    settings.push_back({name, std::to_string(value)});
   }
-  return limits;
+  for (const Flag& flag : flags) settings.push_back({flag.name, flag.value});
+  return settings;
+}
+
+Tensor frozen_tensor(const Options& options, const std::string& text, const std::string& input) {
+  if (!text.empty() || !options.freeze.contains(input)) {
+    invalid("--freeze: the libraries take a tensor for input {}, not text", quote(input));
+  }
+  return guarded("input " + quote(input), [&] { return borrow(options.freeze.at(input)).clone(); });
 }
 
 }  // namespace
 
+std::vector<std::string> flag_names() {
+  std::vector<std::string> names;
+  for (const Option& option : option_table()) names.push_back(option.name);
+  return names;
+}
+
 Model::Impl::Impl(std::string about, std::shared_ptr<const nnc::Model> model,
-                  const Options& options)
+                  const Options& options, const Flags& flags)
     : place(std::move(about)), inputs(describe_inputs(*model)) {
   guarded(place, [&] {
     if (!model->unsupported.empty()) {
       unsupported("{}", fmt::to_string(fmt::join(model->unsupported, "; ")));
     }
-    if (options.threads < 1) invalid("threads must be at least 1, but is {}", options.threads);
-    session = std::make_shared<const Session>(model, to_bindings(*model, options),
-                                              nnc::Options{.optimize = options.optimize,
-                                                           .threads = options.threads,
-                                                           .limits = to_limits(options)});
+    const auto read = [&](const std::string& text, const Declaration& input) {
+      return frozen_tensor(options, text, input.name);
+    };
+    session = open_session(model, to_settings(options, flags), read);
+    output_names = nnc::output_names(*model, session->options());
   });
   source = std::move(model);
 }
 
 Model::Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 
-Model Model::load(const std::string& path, const Options& options) {
-  auto model = guarded(
-      {}, [&] { return std::make_shared<const nnc::Model>(load_model(path, to_limits(options))); });
-  return Model(std::make_shared<const Impl>(printable(path), std::move(model), options));
+Model Model::load(const std::string& path, const Options& options, const Flags& flags) {
+  auto model = guarded({}, [&] {
+    const Limits limits = limits_of(to_settings(options, flags));
+    return std::make_shared<const nnc::Model>(load_model(path, limits));
+  });
+  return Model(std::make_shared<const Impl>(printable(path), std::move(model), options, flags));
 }
 
-Model Model::from_bytes(const void* bytes, std::size_t size, const Options& options) {
+Model Model::from_bytes(const void* bytes, std::size_t size, const Options& options,
+                        const Flags& flags) {
   auto model = guarded({}, [&] {
     if (bytes == nullptr && size > 0) invalid("the model's bytes are a null pointer");
+    const Limits limits = limits_of(to_settings(options, flags));
     return std::make_shared<const nnc::Model>(
-        load_model_bytes({static_cast<const char*>(bytes), size}, to_limits(options)));
+        load_model_bytes({static_cast<const char*>(bytes), size}, limits));
   });
-  return Model(std::make_shared<const Impl>("", std::move(model), options));
+  return Model(std::make_shared<const Impl>("", std::move(model), options, flags));
 }
 
-Model Model::with_options(const Options& options) const {
-  return Model(std::make_shared<const Impl>(impl_->place, impl_->source, options));
+Model Model::with_options(const Options& options, const Flags& flags) const {
+  return Model(std::make_shared<const Impl>(impl_->place, impl_->source, options, flags));
 }
+
+// These are overloads rather than default arguments, since built programs call their symbols.
+Model Model::load(const std::string& path, const Options& options) {
+  return load(path, options, {});
+}
+Model Model::from_bytes(const void* bytes, std::size_t size, const Options& options) {
+  return from_bytes(bytes, size, options, {});
+}
+Model Model::with_options(const Options& options) const { return with_options(options, {}); }
 
 const std::vector<Port>& Model::inputs() const { return impl_->inputs; }
 
 const std::vector<Port>& Model::outputs() const {
   std::call_once(impl_->outputs_described, [this] {
     impl_->outputs = guarded(impl_->place, [this] {
-      return describe_outputs(*impl_->source, impl_->session->options().limits);
+      return describe_outputs(*impl_->source, impl_->session->options());
     });
   });
   return impl_->outputs;
 }
 
-std::vector<std::string> Model::output_names() const {
-  std::vector<std::string> names;
-  names.reserve(impl_->source->outputs.size());
-  for (const Declaration& output : impl_->source->outputs) names.push_back(output.name);
-  return names;
-}
+std::vector<std::string> Model::output_names() const { return impl_->output_names; }
 
 const std::map<std::string, std::string>& Model::metadata() const {
   return impl_->source->metadata;
@@ -126,8 +131,7 @@ std::string Model::dot(Stage stage) const {
     Trace trace;
     DotOptions imported{.types = &trace.types};
     try {
-      Graph graph =
-          specialize(session.model(), session.bindings(), session.options(), nullptr, &trace);
+      Graph graph = specialize(session.model(), session.options(), nullptr, &trace);
       if (stage == Stage::optimized) return dump_dot(optimize(std::move(graph), session.options()));
     } catch (const nnc::Error& error) {
       imported.failed_node = trace.failed_node;
@@ -142,15 +146,11 @@ void Model::generate(const std::string& directory, const CodeOptions& options) c
     if (const std::string usable = model_name_from(options.name); usable != options.name) {
       invalid("{} cannot name a C++ namespace, but {} can", quote(options.name), quote(usable));
     }
-    const Session& session = *impl_->session;
-    const nnc::Options one_thread{.optimize = session.options().optimize,
-                                  .limits = session.options().limits};
-    const GeneratedCode code = generate_code(
-        compile(session.model(), session.bindings(), {KernelSet::portable(), one_thread}),
-        {.name = options.name,
-         .embed_params = options.embed_params,
-         .with_main = options.with_main,
-         .with_c = options.with_c});
+    const GeneratedCode code = generate_code(compile_for_generation(*impl_->session),
+                                             {.name = options.name,
+                                              .embed_params = options.embed_params,
+                                              .with_main = options.with_main,
+                                              .with_c = options.with_c});
     write_code(code, directory.empty() ? "." : directory);
   });
 }

@@ -5,6 +5,7 @@
 
 #include "api/boundary.h"
 #include "core/builder/builder.h"
+#include "core/output_binding.h"
 #include "core/pipeline.h"
 
 namespace nnc::v1 {
@@ -62,30 +63,33 @@ void fill_in(Port& port, const Type& inferred, const std::set<std::string>& name
   }
 }
 
-std::vector<Port> describe(const std::vector<Declaration>& declarations) {
+}  // namespace
+
+std::vector<Port> describe_inputs(const nnc::Model& model) {
   std::vector<Port> ports;
-  ports.reserve(declarations.size());
-  for (const Declaration& declaration : declarations) ports.push_back(describe(declaration));
+  std::ranges::transform(model.inputs, std::back_inserter(ports), describe);
   return ports;
 }
 
-}  // namespace
-
-std::vector<Port> describe_inputs(const nnc::Model& model) { return describe(model.inputs); }
-
-std::vector<Port> describe_outputs(const nnc::Model& model, const Limits& limits) {
-  std::vector<Port> ports = describe(model.outputs);
+std::vector<Port> describe_outputs(const nnc::Model& model, const nnc::Options& options) {
+  const std::vector<std::string> wanted = output_names(model, options);
+  const std::vector<Value*> values = find_tensors(model, wanted);
+  std::vector<Port> ports;
+  for (const std::string& name : wanted) {
+    const auto declared = std::ranges::find(model.outputs, name, &Declaration::name);
+    ports.push_back(declared == model.outputs.end() ? Port{name} : describe(*declared));
+  }
   if (std::ranges::all_of(ports, is_complete)) return ports;
 
   Trace trace;
   try {
-    specialize(model, {}, {.limits = limits}, nullptr, &trace);
+    specialize(model, {.limits = options.limits, .outputs = wanted}, nullptr, &trace);
   } catch (const nnc::Error&) {
     // What was inferred until then still holds, and a run reports whatever is really wrong.
   }
   const std::set<std::string> names = input_dimension_names(model);
   for (std::size_t i = 0; i < ports.size(); ++i) {
-    const auto inferred = trace.types.find(model.graph.outputs[i]);
+    const auto inferred = trace.types.find(values[i]);
     if (inferred == trace.types.end() || ports[i].is_sequence || ports[i].is_optional) continue;
     fill_in(ports[i], inferred->second, names);
   }

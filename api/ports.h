@@ -11,6 +11,6 @@ namespace nnc::v1 {
 
 std::vector<Port> describe_inputs(const nnc::Model& model);
 // What the file declares, with inference filling in the dimensions that it leaves open.
-std::vector<Port> describe_outputs(const nnc::Model& model, const Limits& limits);
+std::vector<Port> describe_outputs(const nnc::Model& model, const nnc::Options& options);
 
 }  // namespace nnc::v1

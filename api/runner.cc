@@ -1,11 +1,10 @@
 // The public Runner: keeps what the caller has bound, and views of the last run's results.
 
-#include "interpreter/runner.h"
-
 #include <algorithm>
 
 #include "api/boundary.h"
 #include "core/input_binding.h"
+#include "interpreter/streamer.h"
 
 namespace nnc::v1 {
 namespace {
@@ -23,108 +22,60 @@ Tensor borrow_input(std::string_view name, const TensorView& view) {
   }
 }
 
-Result::Kind kind_of(Structure structure) {
-  if (structure == Structure::none) return Result::Kind::none;
-  return structure == Structure::tensor ? Result::Kind::tensor : Result::Kind::sequence;
+void view_result(const Data& data, Result& result) {
+  result.kind = data.structure == Structure::tensor     ? Result::Kind::tensor
+                : data.structure == Structure::sequence ? Result::Kind::sequence
+                                                        : Result::Kind::none;
+  result.tensors.resize(data.tensors.size());
+  for (std::size_t i = 0; i < data.tensors.size(); ++i) {
+    result.tensors[i].dtype = to_public(data.tensors[i].dtype());
+    result.tensors[i].shape = data.tensors[i].extents();
+    result.tensors[i].data = data.tensors[i].data();
+  }
 }
 
 }  // namespace
 
 class Runner::Impl {
  public:
-  explicit Impl(std::shared_ptr<const Model::Impl> model)
-      : model_(std::move(model)), runner_(model_->session), results_(outputs().size()) {}
-
-  const std::string& place() const { return model_->place; }
-
-  void set_input(std::string_view name, const TensorView& view) {
-    const auto feed = feeds_.find(key_ = name);
-    if (feed == feeds_.end() || feed->second.structure != Structure::tensor) {
-      find_input(*model_->source, key_);
-      feeds_[key_] = borrow_input(name, view);
-    } else if (Tensor& tensor = feed->second.tensors.front(); !is_same_memory(tensor, view)) {
-      tensor = borrow_input(name, view);
-    }
+  explicit Impl(std::shared_ptr<const Model::Impl> shared) : model(std::move(shared)) {
+    if (model->session->options().stream) streamer.emplace(model->session);
   }
-
-  void set_sequence(std::string_view name, const std::vector<TensorView>& views) {
-    std::vector<Tensor> tensors;
-    tensors.reserve(views.size());
-    for (const TensorView& view : views) tensors.push_back(borrow_input(name, view));
-    feeds_[find_input(*model_->source, std::string(name)).name] =
-        Data::sequence(std::move(tensors));
-  }
-
-  void clear_inputs() { feeds_.clear(); }
-
-  void set_output(std::string_view name, void* data, std::size_t byte_size) {
-    const std::string& key = outputs()[output_number(name)].name;
-    if (data == nullptr) {
-      destinations_.erase(key);
-    } else {
-      destinations_[key] = {static_cast<std::byte*>(data), byte_size};
-    }
-  }
-
-  void run() {
-    has_results_ = false;
-    // The model's outputs come first, and then any state that a context adds.
-    const std::vector<Data>& all = runner_.run(feeds_, destinations_);
-    for (std::size_t number = 0; number < results_.size(); ++number) {
-      view_result(outputs()[number].name, all[number], results_[number]);
-    }
-    forget_given_state();
-    has_results_ = true;
-  }
-
-  const Result& result(std::string_view name) const {
-    const std::size_t number = output_number(name);
-    if (!has_results_) invalid("output {} has no value until a run succeeds", quote(name));
-    return results_[number];
-  }
-
-  void reset() {
-    runner_.reset();
-    forget_given_state();
-  }
-
- private:
-  void forget_given_state() {
-    for (const auto& [input, output] : model_->session->bindings().states) feeds_.erase(input);
-  }
-
-  const std::vector<Declaration>& outputs() const { return model_->source->outputs; }
 
   std::size_t output_number(std::string_view name) const {
-    const auto found = std::ranges::find(outputs(), name, &Declaration::name);
-    if (found != outputs().end()) return found - outputs().begin();
-    std::string names;
-    for (const Declaration& output : outputs()) {
-      names += (names.empty() ? "" : ", ") + quote(output.name);
-    }
-    invalid("there is no output {}; the model's outputs are {}", quote(name), names);
+    const std::vector<std::string>& names = model->output_names;
+    const auto found = std::ranges::find(names, name);
+    if (found != names.end()) return found - names.begin();
+    std::string list;
+    for (const std::string& output : names) list += (list.empty() ? "" : ", ") + quote(output);
+    invalid("there is no output {}; the model's outputs are {}", quote(name), list);
   }
 
-  void view_result(const std::string& name, const Data& data, Result& result) const {
-    const auto destination = destinations_.find(name);
-    result.kind = kind_of(data.structure);
-    result.tensors.resize(data.tensors.size());
-    for (std::size_t i = 0; i < data.tensors.size(); ++i) {
-      const Tensor& tensor = data.tensors[i];
-      TensorView& view = result.tensors[i];
-      view.dtype = to_public(tensor.dtype());
-      view.shape = tensor.extents();
-      view.data = destination == destinations_.end() ? tensor.data() : destination->second.data();
+  // The outputs come first, and then any state that the options add.
+  void view_results(const std::vector<Data>& all) {
+    results.resize(model->output_names.size());
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      const auto destination = destinations.find(model->output_names[i]);
+      view_result(all[i], results[i]);
+      if (destination != destinations.end())
+        results[i].tensors[0].data = destination->second.data();
     }
+    has_results = true;
   }
 
-  std::shared_ptr<const Model::Impl> model_;
-  nnc::Runner runner_;
-  Feeds feeds_;
-  Destinations destinations_;
-  std::vector<Result> results_;
-  bool has_results_ = false;
-  std::string key_;  // kept, so that looking up a long name allocates nothing
+  void forget_given_state() {
+    for (const auto& [input, output] : model->session->options().states) feeds.erase(input);
+  }
+
+  const std::shared_ptr<const Model::Impl> model;
+  nnc::Runner runner{model->session};
+  std::optional<Streamer> streamer;  // runs in its place under --stream
+  Streamer::Pieces pieces;
+  Feeds feeds;
+  Destinations destinations;
+  std::vector<Result> results;
+  bool has_results = false;
+  std::string key;  // kept, so that looking up a long name allocates nothing
 };
 
 Runner::Runner(Model model) : impl_(std::make_unique<Impl>(std::move(model.impl_))) {}
@@ -133,35 +84,84 @@ Runner& Runner::operator=(Runner&&) noexcept = default;
 Runner::~Runner() = default;
 
 void Runner::set_input(std::string_view name, const TensorView& tensor) {
-  guarded(impl_->place(), [&] { impl_->set_input(name, tensor); });
-}
-
-void Runner::set_sequence(std::string_view name, const std::vector<TensorView>& tensors) {
-  guarded(impl_->place(), [&] { impl_->set_sequence(name, tensors); });
-}
-
-void Runner::clear_inputs() { impl_->clear_inputs(); }
-
-void Runner::set_output(std::string_view name, void* data, std::size_t byte_size) {
-  guarded(impl_->place(), [&] { impl_->set_output(name, data, byte_size); });
-}
-
-void Runner::run() {
-  guarded(impl_->place(), [&] { impl_->run(); });
-}
-
-const Result& Runner::result(std::string_view name) const {
-  return *guarded(impl_->place(), [&] { return &impl_->result(name); });
-}
-
-const TensorView& Runner::output(std::string_view name) const {
-  return *guarded(impl_->place(), [&] {
-    const Result& found = impl_->result(name);
-    if (found.kind != Result::Kind::tensor) invalid("output {} is not a tensor", quote(name));
-    return &found.tensors.front();
+  guarded(impl_->model->place, [&] {
+    const auto feed = impl_->feeds.find(impl_->key = name);
+    if (feed == impl_->feeds.end() || feed->second.structure != Structure::tensor) {
+      find_input(*impl_->model->source, impl_->key);
+      impl_->feeds[impl_->key] = borrow_input(name, tensor);
+    } else if (Tensor& last = feed->second.tensors.front(); !is_same_memory(last, tensor)) {
+      last = borrow_input(name, tensor);
+    }
   });
 }
 
-void Runner::reset() { impl_->reset(); }
+void Runner::set_sequence(std::string_view name, const std::vector<TensorView>& tensors) {
+  guarded(impl_->model->place, [&] {
+    Data sequence = Data::sequence({});
+    for (const TensorView& view : tensors) sequence.tensors.push_back(borrow_input(name, view));
+    impl_->feeds[find_input(*impl_->model->source, std::string(name)).name] = std::move(sequence);
+  });
+}
+
+void Runner::clear_inputs() { impl_->feeds.clear(); }
+
+void Runner::set_output(std::string_view name, void* data, std::size_t byte_size) {
+  guarded(impl_->model->place, [&] {
+    const std::string& key = impl_->model->output_names[impl_->output_number(name)];
+    if (data == nullptr) {
+      impl_->destinations.erase(key);
+    } else if (impl_->streamer) {
+      unsupported("under --stream, output {} varies in length, so it takes no buffer", quote(name));
+    } else {
+      impl_->destinations[key] = {static_cast<std::byte*>(data), byte_size};
+    }
+  });
+}
+
+void Runner::run() {
+  guarded(impl_->model->place, [&self = *impl_] {
+    self.has_results = false;
+    self.view_results(self.streamer ? self.pieces = self.streamer->push(self.feeds)
+                                    : self.runner.run(self.feeds, self.destinations));
+    self.forget_given_state();
+  });
+}
+
+bool Runner::flush() {
+  return guarded(impl_->model->place, [&self = *impl_] {
+    auto pieces = self.streamer ? self.streamer->flush() : std::nullopt;
+    if (pieces) self.view_results(self.pieces = std::move(*pieces));
+    return pieces.has_value();
+  });
+}
+
+std::int64_t Runner::delay() const {
+  return guarded(impl_->model->place,
+                 [&] { return impl_->streamer ? impl_->streamer->delay() : 0; });
+}
+
+const Result& Runner::result(std::string_view name) const {
+  return *guarded(impl_->model->place, [&] {
+    const std::size_t number = impl_->output_number(name);
+    if (!impl_->has_results) invalid("output {} has no value until a run succeeds", quote(name));
+    return &impl_->results[number];
+  });
+}
+
+const TensorView& Runner::output(std::string_view name) const {
+  const Result& found = result(name);
+  guarded(impl_->model->place, [&] {
+    if (found.kind == Result::Kind::tensor) return;
+    invalid("output {} {}", quote(name),
+            impl_->streamer ? "comes with the last flush" : "is not a tensor");
+  });
+  return found.tensors.front();
+}
+
+void Runner::reset() {
+  impl_->runner.reset();
+  if (impl_->streamer) impl_->streamer->reset();
+  impl_->forget_given_state();
+}
 
 }  // namespace nnc::v1

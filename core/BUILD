@@ -33,6 +33,7 @@ cc_component(
         "//driver:__subpackages__",
         "//importers:__subpackages__",
         "//interpreter:__pkg__",
+        "//settings:__pkg__",
         "//tests:__subpackages__",
     ],
     deps = LAYERS,

@@ -6,15 +6,6 @@
 namespace nnc {
 namespace {
 
-std::string list_inputs(const Model& model) {
-  std::string text;
-  for (const Declaration& input : model.inputs) {
-    if (input.default_value) continue;
-    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", quote(input.name), to_string(input));
-  }
-  return text.empty() ? "the model has no inputs" : "the model's inputs are " + text;
-}
-
 [[noreturn]] void refuse_input(const Model& model, const std::string& name) {
   invalid("there is no input {}; {}", quote(name), list_inputs(model));
 }
@@ -25,10 +16,25 @@ bool fits(const Shape& found, const Shape& expected) {
   });
 }
 
+// The declared shape, narrowed by --shape and --dim.
+std::optional<Shape> narrowed_shape(const Declaration& input, const Options& options) {
+  const auto pinned = options.shapes.find(input.name);
+  std::optional<Shape> shape = pinned != options.shapes.end() ? pinned->second : input.shape;
+  if (!shape) return std::nullopt;
+  for (Dim& dim : *shape) {
+    dim = dim.substitute([&](const Symbol& symbol) {
+      const auto bound = options.dims.find(symbol.name);
+      const Range range = bound != options.dims.end() ? bound->second : Range{.min = 1};
+      return range.min == range.max ? Dim(range.min) : Dim(Symbol{symbol.name, range});
+    });
+  }
+  return shape;
+}
+
 class Binder {
  public:
-  Binder(const Model& model, const Bindings& bindings, const Feeds* feeds)
-      : model_(model), bindings_(bindings), feeds_(feeds) {}
+  Binder(const Model& model, const Options& options, const Feeds* feeds)
+      : model_(model), options_(options), feeds_(feeds) {}
 
   BoundInputs bind() {
     check_names();
@@ -54,43 +60,40 @@ class Binder {
     for (const Declaration& input : model_.inputs) names.insert(input.name);
     const auto check_keys = [&](const auto& entries) {
       for (const auto& entry : entries) {
-        const bool is_added = bindings_.stream && entry.first.starts_with(Streaming::kStatePrefix);
+        const bool is_added = options_.stream && entry.first.starts_with(Streaming::kStatePrefix);
         if (!is_added && !names.contains(entry.first)) refuse_input(model_, entry.first);
       }
     };
-    check_keys(bindings_.shapes);
-    check_keys(bindings_.frozen);
-    check_keys(bindings_.states);
-    check_keys(bindings_.contexts);
+    check_keys(options_.shapes);
+    check_keys(options_.frozen);
+    check_keys(options_.states);
+    check_keys(options_.contexts);
     if (feeds_) check_keys(*feeds_);
   }
 
   bool is_fed(const std::string& name) const { return feeds_ && feeds_->contains(name); }
   bool is_given(const std::string& name) const {
-    return is_fed(name) || bindings_.frozen.contains(name);
-  }
-  bool is_state(const std::string& name) const {
-    return std::ranges::any_of(bindings_.states, [&](const auto& s) { return s.first == name; });
+    return is_fed(name) || options_.frozen.contains(name);
   }
 
   BoundInput bind(const Declaration& input) {
     BoundInput bound{.declaration = &input};
-    if (const auto context = bindings_.contexts.find(input.name);
-        context != bindings_.contexts.end()) {
+    if (const auto context = options_.contexts.find(input.name);
+        context != options_.contexts.end()) {
       bound.context = context->second;
       if (bound.context < 0) invalid("the context is {}, but cannot be negative", bound.context);
     }
-    if (const auto frozen = bindings_.frozen.find(input.name); frozen != bindings_.frozen.end()) {
-      if (is_fed(input.name) || is_state(input.name) || bound.context > 0) {
+    if (const auto frozen = options_.frozen.find(input.name); frozen != options_.frozen.end()) {
+      if (is_fed(input.name) || is_state(input, options_) || bound.context > 0) {
         invalid("it is frozen, so it cannot also be given or carried");
       }
       type_of_given(input, frozen->second, 0);
       bound.constant = frozen->second;
     } else if (is_fed(input.name)) {
       bind_feed(input, feeds_->at(input.name), bound);
-    } else if (input.default_value && !is_state(input.name)) {
+    } else if (input.default_value && !is_state(input, options_)) {
       bound.constant = input.default_value;
-    } else if (!feeds_ || is_state(input.name)) {
+    } else if (!feeds_ || is_state(input, options_)) {
       bind_declared(input, bound);
     } else if (input.optional) {
       bound.structure = Structure::none;
@@ -127,7 +130,7 @@ class Binder {
       }
       shape->back() -= bound.context;
     }
-    if (is_state(input.name)) *shape = state_shape(input, *shape);
+    if (is_state(input, options_)) *shape = state_shape(input, *shape);
     bound.types = {{*input.dtype, *shape}};
     if (feeds_) bound.samples = {Tensor(*input.dtype, to_extents(*shape))};
   }
@@ -144,24 +147,12 @@ class Binder {
     return shape;
   }
 
-  // The declared shape, narrowed by --shape and --dim.
   std::optional<Shape> expected_shape(const Declaration& input) const {
-    std::optional<Shape> shape = input.shape;
-    if (const auto pinned = bindings_.shapes.find(input.name); pinned != bindings_.shapes.end()) {
-      if (shape && !fits(pinned->second, *shape)) {
-        invalid("--shape gives {}, but the model declares {}", pinned->second, *shape);
-      }
-      shape = pinned->second;
+    const auto pinned = options_.shapes.find(input.name);
+    if (pinned != options_.shapes.end() && input.shape && !fits(pinned->second, *input.shape)) {
+      invalid("--shape gives {}, but the model declares {}", pinned->second, *input.shape);
     }
-    if (!shape) return std::nullopt;
-    for (Dim& dim : *shape) {
-      dim = dim.substitute([this](const Symbol& symbol) {
-        const auto bound = bindings_.dims.find(symbol.name);
-        const Range range = bound != bindings_.dims.end() ? bound->second : Range{.min = 1};
-        return range.min == range.max ? Dim(range.min) : Dim(Symbol{symbol.name, range});
-      });
-    }
-    return shape;
+    return narrowed_shape(input, options_);
   }
 
   // Real models give one name to dimensions that differ, so a name ties them together only where
@@ -184,32 +175,42 @@ class Binder {
       if (!symbol) continue;
       const std::int64_t extent = whole[axis].value();
       const std::int64_t earlier = bound_.symbols.emplace(symbol->name, extent).first->second;
-      if (bindings_.stream && bindings_.stream->symbol == symbol->name) {
-        if (extent != bindings_.stream->steps) {
-          invalid("a call takes {} steps of {}, but it has {}", bindings_.stream->steps,
+      if (options_.stream && options_.stream->symbol == symbol->name) {
+        if (extent != options_.stream->steps) {
+          invalid("a call takes {} steps of {}, but it has {}", options_.stream->steps,
                   quote(symbol->name), extent);
         }
         type.shape[axis] = (*expected)[axis];
         continue;
       }
-      if (!bindings_.dims.contains(symbol->name)) continue;
+      if (!options_.dims.contains(symbol->name)) continue;
       if (!symbol->range.contains(extent)) {
         invalid("{} is {}, but must be in {}..{}", quote(symbol->name), extent, symbol->range.min,
                 symbol->range.max);
       }
       if (extent != earlier) invalid("{} is both {} and {}", quote(symbol->name), earlier, extent);
-      if (context == 0 && !is_state(input.name)) type.shape[axis] = (*expected)[axis];
+      if (context == 0 && !is_state(input, options_)) type.shape[axis] = (*expected)[axis];
     }
     return type;
   }
 
   const Model& model_;
-  const Bindings& bindings_;
+  const Options& options_;
   const Feeds* feeds_;
   BoundInputs bound_;
 };
 
 }  // namespace
+
+std::string list_inputs(const Model& model) {
+  std::string text;
+  for (const Declaration& input : model.inputs) {
+    if (input.default_value) continue;
+    text += fmt::format("{}{} {}", text.empty() ? "" : ", ", quote(input.name),
+                        printable(to_string(input)));
+  }
+  return text.empty() ? "the model has no inputs" : "the model's inputs are " + text;
+}
 
 const Declaration& find_input(const Model& model, const std::string& name) {
   const auto found = std::ranges::find(model.inputs, name, &Declaration::name);
@@ -217,8 +218,41 @@ const Declaration& find_input(const Model& model, const std::string& name) {
   return *found;
 }
 
-BoundInputs bind_inputs(const Model& model, const Bindings& bindings, const Feeds* feeds) {
-  return Binder(model, bindings, feeds).bind();
+bool is_state(const Declaration& input, const Options& options) {
+  return std::ranges::any_of(options.states, [&](const auto& s) { return s.first == input.name; });
+}
+
+std::optional<std::size_t> streamed_axis(const Declaration& input, const Options& options) {
+  if (!options.stream) return std::nullopt;
+  const Shape shape = narrowed_shape(input, options).value_or(Shape{});
+  const auto time = std::ranges::find_if(shape, [&](const Dim& dim) {
+    return dim.symbol() && dim.symbol()->name == options.stream->symbol;
+  });
+  if (time == shape.end()) return std::nullopt;
+  return time - shape.begin();
+}
+
+Declaration as_fed(const Declaration& input, const Options& options) {
+  Declaration fed = input;
+  fed.shape = narrowed_shape(input, options);
+  if (!fed.shape) return fed;
+  for (Dim& dim : *fed.shape) {
+    const Symbol* symbol = options.stream ? dim.symbol() : nullptr;
+    if (symbol && symbol->name == options.stream->symbol) dim = options.stream->steps;
+  }
+  if (options.contexts.contains(input.name) && !fed.shape->empty()) {
+    const std::int64_t context = options.contexts.at(input.name);
+    if (provably_le(fed.shape->back(), context)) {
+      invalid("--context is {}, which leaves input {} of shape {} no room for new samples", context,
+              quote(input.name), *fed.shape);
+    }
+    fed.shape->back() -= context;
+  }
+  return fed;
+}
+
+BoundInputs bind_inputs(const Model& model, const Options& options, const Feeds* feeds) {
+  return Binder(model, options, feeds).bind();
 }
 
 }  // namespace nnc

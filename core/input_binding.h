@@ -1,4 +1,4 @@
-// Works out what each of a model's inputs is, from its declaration, the bindings and the feeds.
+// Works out what each of a model's inputs is, from its declaration, the options and the feeds.
 #pragma once
 
 #include <map>
@@ -24,9 +24,17 @@ struct BoundInputs {
   std::map<std::string, std::int64_t> symbols;  // what the feeds say about each symbol
 };
 
-BoundInputs bind_inputs(const Model& model, const Bindings& bindings, const Feeds* feeds);
+BoundInputs bind_inputs(const Model& model, const Options& options, const Feeds* feeds);
 
 // An error that lists the model's inputs, unless one has this name.
 const Declaration& find_input(const Model& model, const std::string& name);
+// "the model's inputs are 'x' float32[batch, 576], 'sr' int64[]"
+std::string list_inputs(const Model& model);
+
+bool is_state(const Declaration& input, const Options& options);
+// Where the input has the symbol of --stream, if it does.
+std::optional<std::size_t> streamed_axis(const Declaration& input, const Options& options);
+// The input with the shape that its caller gives it: pinned by the options, and without context.
+Declaration as_fed(const Declaration& input, const Options& options);
 
 }  // namespace nnc

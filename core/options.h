@@ -6,7 +6,6 @@
 #include <map>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "runtime/tensor.h"
@@ -17,6 +16,7 @@ class Graph;
 
 enum class RecurrentForm { fused, loop, unrolled, primitive };
 enum class GemmProvider { automatic, openblas, packed };
+enum class BackendKind { interpreter, cpp };
 
 struct Limits {
   std::int64_t max_memory = std::int64_t{16} << 30;
@@ -27,40 +27,26 @@ struct Limits {
   std::int64_t max_iterations = 10'000'000;
 };
 
-struct LimitName {
-  std::string_view name;  // in flags and in the public interfaces
-  std::int64_t Limits::*value;
-  bool is_bytes;
-  std::string_view meaning;
-};
-
-inline constexpr LimitName kLimitNames[] = {
-    {"max-memory", &Limits::max_memory, true, "One tensor, or the arena"},
-    {"max-fold", &Limits::max_fold, true, "What constant folding produces"},
-    {"max-nesting", &Limits::max_nesting, false, "Depth of subgraphs and function calls"},
-    {"max-nodes", &Limits::max_nodes, false, "Nodes, once functions and loops are expanded"},
-    {"max-unroll", &Limits::max_unroll, false, "Copies of one loop's body"},
-    {"max-iterations", &Limits::max_iterations, false, "Iterations of a loop at run time"},
-};
-
+// settings/option_table.cc parses and checks each of these, for the command and the libraries.
 struct Options {
-  bool optimize = true;
-  RecurrentForm recurrent = RecurrentForm::fused;
-  DType weights = DType::float32;  // how packed weights are stored
-  GemmProvider gemm = GemmProvider::automatic;
-  int threads = 1;
-  std::uint64_t seed = 0;  // for random operators that have none of their own
-  Limits limits{};
-  std::function<void(const std::string& pass, const Graph&)> after_pass{};
-};
-
-// What is known about a model's inputs beyond what its file says.
-struct Bindings {
   struct Stream {
     std::string symbol;
     std::int64_t steps = 1;
   };
+  static constexpr int kMostThreads = 1024;
 
+  bool optimize = true;
+  RecurrentForm recurrent = RecurrentForm::fused;
+  DType weights = DType::float32;  // how packed weights are stored
+  GemmProvider gemm = GemmProvider::automatic;
+  BackendKind backend = BackendKind::interpreter;
+  std::string isa{};  // by default the machine's best
+  int threads = 1;
+  std::uint64_t seed = 0;  // for random operators that have none of their own
+  Limits limits{};
+  std::function<void(const std::string& pass, const Graph&)> after_pass{};
+
+  // What is known about the model's tensors beyond what its file says.
   std::map<std::string, Shape> shapes{};  // of inputs; symbols take their range from `dims`
   std::map<std::string, Range> dims{};    // a range of one value pins the symbol
   std::map<std::string, Tensor> frozen{};

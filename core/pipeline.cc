@@ -45,10 +45,8 @@ Graph optimize(Graph graph, const Options& options) {
   return graph;
 }
 
-Program compile(const Model& model, const Bindings& bindings, const Target& target,
-                const Feeds* feeds) {
-  return lower(optimize(specialize(model, bindings, target.options, feeds), target.options),
-               target);
+Program compile(const Model& model, const Target& target, const Feeds* feeds) {
+  return lower(optimize(specialize(model, target.options, feeds), target.options), target);
 }
 
 }  // namespace nnc

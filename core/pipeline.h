@@ -13,21 +13,20 @@ namespace nnc {
 struct Target;
 struct Trace;
 
-// Actual inputs by name. With them, shapes are concrete (but for symbols that the bindings give a
+// Actual inputs by name. With them, shapes are concrete (but for symbols that the options give a
 // range), and values that decide a shape are read. State and inputs with a default may be absent.
 using Feeds = std::map<std::string, Data>;
 
-// Types the model for its bindings, expands its operators, folds constants and inlines decided
+// Types the model under the options, expands its operators, folds constants and inlines decided
 // control flow. The result's signature has the inputs that are not frozen, in the model's order,
 // and then any state that a context or streaming adds.
-Graph specialize(const Model& model, const Bindings& bindings, const Options& options,
-                 const Feeds* feeds = nullptr, Trace* trace = nullptr);
+Graph specialize(const Model& model, const Options& options, const Feeds* feeds = nullptr,
+                 Trace* trace = nullptr);
 
 // Runs the passes that the options ask for.
 Graph optimize(Graph graph, const Options& options);
 
 // All three steps.
-Program compile(const Model& model, const Bindings& bindings, const Target& target,
-                const Feeds* feeds = nullptr);
+Program compile(const Model& model, const Target& target, const Feeds* feeds = nullptr);
 
 }  // namespace nnc

@@ -1,8 +1,9 @@
-// Copies an imported graph through a Builder, between ports that the bindings describe.
+// Copies an imported graph through a Builder, between ports that the options describe.
 #include <algorithm>
 
 #include "core/builder/builder.h"
 #include "core/input_binding.h"
+#include "core/output_binding.h"
 #include "core/pipeline.h"
 #include "core/transforms/transforms.h"
 
@@ -13,34 +14,18 @@ int port_number(const std::vector<Port>& ports, const std::string& name) {
   return static_cast<int>(std::ranges::find(ports, name, &Port::name) - ports.begin());
 }
 
-std::unordered_map<std::string, Value*> values_by_name(const Model& model) {
-  std::unordered_map<std::string, Value*> values;
-  for (std::size_t i = 0; i < model.outputs.size(); ++i) {
-    values.emplace(model.outputs[i].name, model.graph.outputs[i]);
-  }
-  const auto add = [&](Value* value) {
-    if (value && !value->name.empty()) values.emplace(value->name, value);
-  };
-  std::ranges::for_each(model.graph.inputs, add);
-  for (const auto& node : model.graph.nodes()) {
-    std::ranges::for_each(node->inputs, add);
-    std::ranges::for_each(node->outputs, add);
-  }
-  return values;
-}
-
 class Specializer {
  public:
-  Specializer(const Model& model, const Bindings& bindings, const Options& options, Trace* trace)
+  Specializer(const Model& model, const Options& options, Trace* trace)
       : model_(model),
-        bindings_(bindings),
+        options_(options),
         context_{.options = options,
-                 .dims = bindings.dims,
+                 .dims = options.dims,
                  .trace = trace,
                  .keeps_quantized_weights = options.optimize} {}
 
   Graph run(const Feeds* feeds) {
-    const BoundInputs bound = bind_inputs(model_, bindings_, feeds);
+    const BoundInputs bound = bind_inputs(model_, options_, feeds);
     Exprs inputs;
     for (const BoundInput& input : bound.inputs) inputs.push_back(add_input(input));
     for (std::size_t i = 0; i < inputs.size(); ++i) {
@@ -48,10 +33,10 @@ class Specializer {
     }
     if (feeds) context_.samples = {samples_, bound.symbols};
 
-    const std::vector<std::string> names = output_names();
-    const Exprs results = builder_.inline_graph(model_.graph, inputs, find_values(names));
+    const std::vector<std::string> names = port_names();
+    const Exprs results = builder_.inline_graph(model_.graph, inputs, find_tensors(model_, names));
     for (std::size_t i = 0; i < names.size(); ++i) add_output(names[i], results[i]);
-    for (const auto& [input, output] : bindings_.states) pair_state(input, output);
+    for (const auto& [input, output] : options_.states) pair_state(input, output);
     for (const auto& [name, next] : contexts_) {
       add_output(name, next);
       pair_state(name, name);
@@ -96,29 +81,12 @@ class Specializer {
     return whole;
   }
 
-  std::vector<std::string> output_names() const {
-    std::vector<std::string> names = bindings_.outputs;
-    if (names.empty()) {
-      for (const Declaration& output : model_.outputs) names.push_back(output.name);
-    }
-    for (const auto& [input, output] : bindings_.states) {
+  std::vector<std::string> port_names() const {
+    std::vector<std::string> names = output_names(model_, options_);
+    for (const auto& [input, output] : options_.states) {
       if (std::ranges::find(names, output) == names.end()) names.push_back(output);
     }
     return names;
-  }
-
-  std::vector<Value*> find_values(const std::vector<std::string>& names) const {
-    const auto known = values_by_name(model_);
-    std::vector<Value*> values;
-    for (const std::string& name : names) {
-      if (!known.contains(name)) {
-        std::string outputs;
-        for (const Declaration& output : model_.outputs) outputs += " " + quote(output.name);
-        invalid("there is no tensor {}; the model's outputs are{}", quote(name), outputs);
-      }
-      values.push_back(known.at(name));
-    }
-    return values;
   }
 
   void add_output(const std::string& name, const Expr& result) {
@@ -167,8 +135,8 @@ class Specializer {
       }
     };
     for (const Declaration& input : model_.inputs) learn(input.shape.value_or(Shape()));
-    for (const auto& [name, shape] : bindings_.shapes) learn(shape);
-    for (const auto& [name, range] : bindings_.dims) {
+    for (const auto& [name, shape] : options_.shapes) learn(shape);
+    for (const auto& [name, range] : options_.dims) {
       if (known.contains(name)) continue;
       std::string names;
       for (const auto& symbol : known) names += " " + quote(symbol.first);
@@ -178,7 +146,7 @@ class Specializer {
   }
 
   const Model& model_;
-  const Bindings& bindings_;
+  const Options& options_;
   BuildContext context_;
   Builder builder_{context_};
   Signature signature_;
@@ -190,10 +158,9 @@ class Specializer {
 
 }  // namespace
 
-Graph specialize(const Model& model, const Bindings& bindings, const Options& options,
-                 const Feeds* feeds, Trace* trace) {
-  Graph graph = Specializer(model, bindings, options, trace).run(feeds);
-  return bindings.stream ? make_streaming(graph, *bindings.stream, options) : std::move(graph);
+Graph specialize(const Model& model, const Options& options, const Feeds* feeds, Trace* trace) {
+  Graph graph = Specializer(model, options, trace).run(feeds);
+  return options.stream ? make_streaming(graph, *options.stream, options) : std::move(graph);
 }
 
 }  // namespace nnc

@@ -2,7 +2,7 @@ load("//tools:defs.bzl", "cc_component", "cc_program")
 
 package(default_visibility = ["//tests:__subpackages__"])
 
-# Child processes and the terminal.
+# The terminal.
 cc_component(
     name = "system",
     srcs = glob(["system/*.cc"]),
@@ -40,41 +40,22 @@ cc_component(
     ],
 )
 
-# Building generated code with $CXX, and running it.
-cc_component(
-    name = "cpp_backend",
-    srcs = glob(["cpp_backend/*.cc"]),
-    hdrs = glob(["cpp_backend/*.h"]),
-    linkopts = [
-        "-ldl",
-        "-pthread",
-    ],
-    deps = [
-        ":system",
-        "//interpreter",
-        "//soft_backend",
-    ],
-)
-
 cc_component(
     name = "commands",
-    srcs = glob(["commands/*.cc"]) + [
-        "feeds.cc",
-        "setup.cc",
-    ],
+    srcs = glob(["commands/*.cc"]) + ["feeds.cc"],
     hdrs = glob(["commands/*.h"]) + [
         "feeds.h",
         "flags.h",
-        "setup.h",
     ],
     deps = [
         ":checking",
-        ":cpp_backend",
         ":system",
         ":tensors",
         "//core",
+        "//cpp_backend",
         "//importers",
         "//interpreter",
+        "//settings",
         "//soft_backend",
         "//third_party:json",
     ],

@@ -4,17 +4,16 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
 
 #include "driver/commands/commands.h"
 #include "driver/system/console.h"
 #include "nnc/version.h"
+#include "settings/option_table.h"
 
 namespace nnc {
 namespace {
 
 constexpr const char* kVersion = "nnc " NNC_VERSION;
-constexpr int kMostThreads = 1024;
 
 constexpr const char* kOverview = R"(Examples:
   nnc info model.onnx
@@ -37,12 +36,6 @@ class FlagGroup {
     app_.add_flag(name, value, help)->group(heading_);
   }
 
-  // CLI11's own negated flags show as `--name{false}` in the help.
-  void toggle_off(const std::string& name, bool& value, const std::string& help) {
-    const auto turn_off = [&value] { value = false; };
-    app_.add_flag_callback(name, turn_off, help)->group(heading_);
-  }
-
   template <class T>
   CLI::Option* value(const std::string& name, const std::string& placeholder, T& value,
                      const std::string& help) {
@@ -56,44 +49,21 @@ class FlagGroup {
   }
 
   template <class T>
-  CLI::Option* number(const std::string& name, T& number, const std::string& help, double least = 0,
-                      double most = std::numeric_limits<double>::max()) {
-    return value(name, "N", number, help)->check([=](const std::string& text) -> std::string {
+  void number(const std::string& name, T& number, const std::string& help, double least = 0) {
+    value(name, "N", number, help)->check([=](const std::string& text) -> std::string {
       char* end = nullptr;
       const double parsed = std::strtod(text.c_str(), &end);
-      if (!text.empty() && *end == '\0' && parsed >= least && parsed <= most) return {};
-      const bool bounded = most < std::numeric_limits<double>::max();
-      return fmt::format("expected a number from {}{}, found {}", least,
-                         bounded ? fmt::format(" to {}", most) : " up", quote(text));
+      if (!text.empty() && *end == '\0' && parsed >= least && std::isfinite(parsed)) return {};
+      return fmt::format("expected a number from {} up, found {}", least, quote(text));
     });
   }
 
-  template <class T>
-  CLI::Option* choice(const std::string& name, T& value,
-                      const std::vector<std::pair<std::string, T>>& choices,
-                      const std::string& help) {
-    std::vector<std::string> words;
-    words.reserve(choices.size());
-    for (const auto& [word, meaning] : choices) words.push_back(word);
-    const auto choose = [=, &value](const std::string& given) {
-      const auto found = std::find(words.begin(), words.end(), given);
-      if (found == words.end()) {
-        throw UsageError(
-            fmt::format("{}: expected {}, found {}", name, join(words, "|"), quote(given)));
-      }
-      value = choices[found - words.begin()].second;
-    };
-    return app_.add_option_function<std::string>(name, choose, help)
-        ->option_text(join(words, "|"))
-        ->group(heading_);
-  }
-
-  CLI::Option* word(const std::string& name, std::string& value,
+  CLI::Option* word(const std::string& name, std::string& word,
                     const std::vector<std::string>& words, const std::string& help) {
-    std::vector<std::pair<std::string, std::string>> choices;
-    choices.reserve(words.size());
-    for (const std::string& word : words) choices.emplace_back(word, word);
-    return choice(name, value, choices, help);
+    return value(name, join(words, "|"), word, help)->check([=](const std::string& text) {
+      if (std::ranges::count(words, text) > 0) return std::string();
+      return fmt::format("expected {}, found {}", join(words, "|"), quote(text));
+    });
   }
 
  private:
@@ -112,59 +82,20 @@ void add_input_flags(CLI::App& app, Flags& flags) {
   add.number("--channel", flags.channel, "Which channel of a WAV file to read, from 0");
 }
 
-void add_binding_flags(CLI::App& app, Flags& flags) {
-  FlagGroup add(app, "Shapes and state");
-  add.list("--shape", "NAME=Bx576", flags.shapes, "Pins an input's shape, or names its dimensions");
-  add.list("--dim", "T=4|T=1..4000", flags.dims, "Pins a symbol, or bounds it");
-  add.list("--freeze", "NAME=FILE", flags.frozen, "Makes an input a constant: a file or a literal");
-  add.list("--state", "IN=OUT", flags.states, "Feeds an output back to an input on the next step");
-  add.list("--context", "NAME=64", flags.contexts, "Puts an input's last samples before the next");
-  add.value("--stream", "T=4", flags.stream, "Rewrites the model to take 4 steps of T a call");
-}
-
-void add_execution_flags(CLI::App& app, Flags& flags) {
-  Options& options = flags.options;
-  FlagGroup add(app, "Execution");
-  add.word("--backend", flags.backend, {"interpreter", "cpp"},
-           "cpp builds generated code with $CXX");
-  add.choice("--recurrent", options.recurrent,
-             {{"fused", RecurrentForm::fused},
-              {"loop", RecurrentForm::loop},
-              {"unrolled", RecurrentForm::unrolled},
-              {"primitive", RecurrentForm::primitive}},
-             "The form that recurrent operators take");
-  add.choice("--weights", options.weights,
-             {{"f32", DType::float32}, {"f16", DType::float16}, {"bf16", DType::bfloat16}},
-             "How weights are stored; sums stay float32");
-  add.choice("--gemm", options.gemm,
-             {{"auto", GemmProvider::automatic},
-              {"openblas", GemmProvider::openblas},
-              {"packed", GemmProvider::packed}},
-             "What multiplies matrices");
-  add.value("--isa", "NAME", flags.isa, "A lower instruction set: baseline, avx2, avx512 or neon");
-  add.number("--threads", options.threads, "Threads for one run (default 1)", 1, kMostThreads);
-  add.number("--seed", options.seed, "For random inputs and operators (default 0)");
-  add.toggle_off("--no-optimize", options.optimize, "Or -O0: runs no optimization passes");
-}
-
-void add_limit_flags(CLI::App& app, Limits& limits) {
-  FlagGroup add(app, "Limits");
-  for (const auto& [name, member, is_bytes, meaning] : kLimitNames) {
-    const std::string flag = fmt::format("--{}", name);
-    std::int64_t& limit = limits.*member;
-    if (is_bytes) {
-      add.value(flag, "BYTES", limit, fmt::format("{} (default {}G)", meaning, limit >> 30))
-          ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false));
-    } else {
-      add.number(flag, limit, fmt::format("{} (default {})", meaning, limit));
-    }
+void add_options(CLI::App& app, Settings& settings) {
+  constexpr std::array kHeadings = {"Shapes and state", "Execution", "Limits"};  // by topic
+  for (const Option& option : option_table()) {
+    const std::string flag = "--" + option.name;
+    if (app.get_option_no_throw(flag) != nullptr) continue;  // the classic form has its own meaning
+    const auto add = [&](const std::string& value) { settings.push_back({option.name, value}); };
+    CLI::Option* added =
+        option.form.empty()
+            ? app.add_flag_callback(
+                  flag, [add] { add(""); }, option.help)
+            : app.add_option(flag, option.help)->each(add)->option_text(option.form);
+    added->group(kHeadings.at(static_cast<std::size_t>(option.topic)));
+    if (option.topic == Option::Topic::tensors) added->take_all();
   }
-}
-
-void add_common_flags(CLI::App& app, Flags& flags) {
-  add_binding_flags(app, flags);
-  add_execution_flags(app, flags);
-  add_limit_flags(app, flags.options.limits);
 }
 
 void add_model(FlagGroup& add, Flags& flags) {
@@ -181,21 +112,21 @@ void add_tolerance(FlagGroup& add, Flags& flags) {
 struct Command {
   const char* name;
   int (*run)(const Flags&);
+  Use use;
   const char* summary;
   const char* examples;
   void (*add_flags)(FlagGroup&, Flags&);
-  bool takes_inputs = true;
 };
 
 const std::array kCommands = {
-    Command{"info", info_command, "Shows a model's inputs, outputs, operators and cost",
+    Command{"info", info_command, kMeasure, "Shows a model's inputs, outputs, operators and cost",
             "  nnc info model.onnx --dim batch=1 --nodes",
             [](FlagGroup& add, Flags& flags) {
               add_model(add, flags);
               add.toggle("--nodes", flags.nodes, "Lists each node with its shapes");
               add.toggle("--json", flags.json, "Prints JSON");
             }},
-    Command{"run", run_command, "Runs a model once",
+    Command{"run", run_command, kRun, "Runs a model once",
             "  nnc run model.onnx -i x=x.npy -i sr=16000 -o results\n"
             "  nnc run model.onnx --random --output all -O0 -o reference\n"
             "  nnc run model.onnx --random --expect reference",
@@ -203,22 +134,20 @@ const std::array kCommands = {
               add_model(add, flags);
               add.value("-o", "DIR", flags.destination, "Saves the outputs instead of a summary");
               add.word("--format", flags.format, {"npy", "pb", "json"}, "Of the saved outputs");
-              add.list("--output", "NAME|all", flags.outputs, "Any tensor, intermediates too");
               add.value("--expect", "DIR", flags.expect,
                         "Names the first node that differs from tensors saved by name");
               add_tolerance(add, flags);
             }},
-    Command{"check", check_command, "Runs folders in the ONNX test-data layout",
+    Command{"check", check_command, kCheck, "Runs folders in the ONNX test-data layout",
             "  nnc check models/lstm\n  nnc check models --weights f16 --atol 1e-2",
             [](FlagGroup& add, Flags& flags) {
               add.value("CASE", "", flags.cases,
                         "A folder with model.onnx and test_data_set_N, or a folder of them")
                   ->required();
               add_tolerance(add, flags);
-            },
-            /*takes_inputs=*/false},
+            }},
     Command{
-        "dot", dot_command, "Draws a model's graph",
+        "dot", dot_command, kDraw, "Draws a model's graph",
         "  nnc dot model.onnx -o model.svg\n"
         "  nnc dot model.onnx --stage optimized --around lstm_1 --depth 2 -o part.png",
         [](FlagGroup& add, Flags& flags) {
@@ -229,7 +158,7 @@ const std::array kCommands = {
           add.value("--around", "NAME", flags.around, "Draws only what is near a node or tensor");
           add.number("--depth", flags.depth, "How many edges away is near (default 3)");
         }},
-    Command{"bench", bench_command, "Measures latency, on random values for inputs not given",
+    Command{"bench", bench_command, kRun, "Measures latency, on random values for inputs not given",
             "  nnc bench model.onnx --shape input=1x576 -i sr=16000 --profile",
             [](FlagGroup& add, Flags& flags) {
               add_model(add, flags);
@@ -237,7 +166,8 @@ const std::array kCommands = {
               add.toggle("--profile", flags.profile, "Times each kernel call too");
               add.toggle("--json", flags.json, "Prints JSON");
             }},
-    Command{"compile", compile_command, "Generates C++ and a parameter file that need nothing else",
+    Command{"compile", compile_command, kGenerate,
+            "Generates C++ and a parameter file that need nothing else",
             "  nnc compile model.onnx -o out --dim batch=1 --dim T=1..4000\n"
             "  nnc compile vad.onnx --name vad -o out --shape input=1x576 --freeze sr=16000 \\\n"
             "      --shape state=2x1x128 --state state=stateN",
@@ -249,9 +179,8 @@ const std::array kCommands = {
               add.toggle("--embed-params", flags.embed_params, "Compiles the weights in");
               add.toggle("--with-main", flags.with_main, "Adds a main() that runs over raw files");
               add.toggle("--with-c", flags.with_c, "Adds a C interface");
-            },
-            /*takes_inputs=*/false},
-    Command{"stream", stream_command, "Runs frame by frame over a WAV file or a long tensor",
+            }},
+    Command{"stream", stream_command, kRun, "Runs frame by frame over a WAV file or a long tensor",
             "  nnc stream vad.onnx -i input=talk.wav -i sr=16000 --shape state=2x1x128 \\\n"
             "      --state state=stateN --hop 512 --context input=64",
             [](FlagGroup& add, Flags& flags) {
@@ -261,15 +190,33 @@ const std::array kCommands = {
             }},
 };
 
+// Scripts give every command the same flags, so one that a command has no use for is no error.
+void choose_command(const Command& command, Invocation& invocation) {
+  invocation.command = command.run;
+  Settings& settings = invocation.flags.settings;
+  const Options options = parse_options(settings);
+  for (const Option& option : option_table()) {
+    const auto is_ignored = [&](const Setting& setting) {
+      return setting.name == option.name && (option.uses & command.use) == 0;
+    };
+    if (std::erase_if(settings, is_ignored) == 0) continue;
+    note(fmt::format("--{} has no effect on {}", option.name, command.name));
+  }
+  if (options.backend == BackendKind::cpp && options.threads > 1) {
+    note("--threads: generated code runs on its caller's thread alone");
+  }
+}
+
 void add_commands(CLI::App& app, Invocation& invocation) {
   for (const Command& command : kCommands) {
     CLI::App& parser = *app.add_subcommand(command.name, command.summary);
     parser.group("Commands")->footer(fmt::format("Examples:\n{}", command.examples));
-    parser.callback([&] { invocation.command = command.run; });
+    parser.callback([&] { choose_command(command, invocation); });
     FlagGroup own(parser, "Options");
     command.add_flags(own, invocation.flags);
-    if (command.takes_inputs) add_input_flags(parser, invocation.flags);
-    add_common_flags(parser, invocation.flags);
+    if (command.use != kCheck && command.use != kGenerate)
+      add_input_flags(parser, invocation.flags);
+    add_options(parser, invocation.flags.settings);
   }
 }
 
@@ -297,9 +244,11 @@ void add_classic_flags(CLI::App& app, Flags& flags, ClassicFlags& classic) {
 
 void choose_classic_command(const ClassicFlags& classic, Invocation& invocation) {
   Flags& flags = invocation.flags;
-  if (classic.dump) flags.dump_dir = flags.destination.empty() ? "." : flags.destination;
+  const std::string folder = flags.destination.empty() ? "." : flags.destination;
+  if (classic.dump) flags.settings.push_back({"dump-passes", folder});
   // The two C++ targets are one: the compiler's flags choose the processor.
-  invocation.command = classic.target == "interpreter" ? run_command : compile_command;
+  const std::string_view name = classic.target == "interpreter" ? "run" : "compile";
+  choose_command(*std::ranges::find(kCommands, name, &Command::name), invocation);
 }
 
 // ---- Parsing ----
@@ -336,7 +285,7 @@ std::optional<Invocation> parse_command_line(std::vector<std::string> arguments)
   if (starts_with_flag) add_classic_flags(app, invocation.flags, classic);
   if (is_classic) {
     add_input_flags(app, invocation.flags);
-    add_common_flags(app, invocation.flags);
+    add_options(app, invocation.flags.settings);
   } else {
     app.footer(kOverview);
     add_commands(app, invocation);

@@ -5,23 +5,25 @@
 #include <map>
 #include <random>
 
+#include "core/input_binding.h"
 #include "driver/system/console.h"
 #include "driver/tensors/saved_tensors.h"
+#include "importers/load.h"
 
 namespace nnc {
 namespace {
 
 using Files = std::map<std::string, std::string>;  // by input
 
-void find_in_directory(const Setup& setup, const std::string& directory, Files& files) {
+void find_in_directory(const Session& session, const std::string& directory, Files& files) {
   std::vector<std::string> names;
-  for (const Declaration& input : setup.model->inputs) names.push_back(input.name);
+  for (const Declaration& input : session.model().inputs) names.push_back(input.name);
   const TensorFolder folder(directory, names);
   // Models have inputs with names such as `input_1`, so in a numbered folder only numbers count.
   const bool is_numbered = folder.find_numbered("input", 0).has_value();
-  for (std::size_t i = 0; i < setup.model->inputs.size(); ++i) {
-    const std::string& name = setup.model->inputs[i].name;
-    if (files.contains(name) || setup.is_frozen(name)) continue;
+  for (std::size_t i = 0; i < session.model().inputs.size(); ++i) {
+    const std::string& name = session.model().inputs[i].name;
+    if (files.contains(name) || session.options().frozen.contains(name)) continue;
     std::optional<IndexEntry> entry = is_numbered ? std::nullopt : folder.find(name);
     if (!entry) entry = folder.find_numbered("input", i);
     if (entry && entry->structure == Structure::tensor)
@@ -32,12 +34,12 @@ void find_in_directory(const Setup& setup, const std::string& directory, Files& 
 // Makes up inputs that agree with the given ones about every symbol.
 class RandomInputs {
  public:
-  RandomInputs(const Setup& setup, const Feeds& feeds)
-      : limits_(setup.options.limits), engine_(setup.options.seed) {
-    for (const Declaration& input : setup.model->inputs) {
+  RandomInputs(const Session& session, const Feeds& feeds)
+      : limits_(session.options().limits), engine_(session.options().seed) {
+    for (const Declaration& input : session.model().inputs) {
       const auto feed = feeds.find(input.name);
       if (feed == feeds.end() || feed->second.structure != Structure::tensor) continue;
-      const Shape shape = setup.as_fed(input).shape.value_or(Shape{});
+      const Shape shape = as_fed(input, session.options()).shape.value_or(Shape{});
       const Extents& extents = feed->second.tensor().extents();
       for (std::size_t axis = 0; axis < std::min(shape.size(), extents.size()); ++axis) {
         if (const Symbol* symbol = shape[axis].symbol()) sizes_[symbol->name] = extents[axis];
@@ -82,37 +84,48 @@ class RandomInputs {
 
 }  // namespace
 
-std::vector<GivenInput> given_inputs(const Setup& setup, const Flags& flags) {
+std::shared_ptr<const Session> load_session(const std::string& model_path, const Flags& flags,
+                                            std::shared_ptr<const Backend> backend) {
+  const Limits limits = limits_of(flags.settings);
+  const auto read = [&](const std::string& file_or_literal, const Declaration& input) {
+    return read_input(file_or_literal, input, {limits, flags.channel}).tensor();
+  };
+  return open_session(std::make_shared<const Model>(load_model(model_path, limits)), flags.settings,
+                      read, std::move(backend));
+}
+
+std::vector<GivenInput> given_inputs(const Session& session, const Flags& flags) {
   Files files;
   for (const std::string& text : flags.inputs) {
-    const auto [input, value] = split_assignment(*setup.model, "-i", text);
-    if (setup.is_frozen(input.name) || !files.emplace(input.name, value).second) {
+    const auto [input, value] = split_assignment(session.model(), "-i", text);
+    if (session.options().frozen.contains(input.name) || !files.emplace(input.name, value).second) {
       throw UsageError(fmt::format("input {} is given twice", quote(input.name)));
     }
   }
-  if (!flags.input_dir.empty()) find_in_directory(setup, flags.input_dir, files);
+  if (!flags.input_dir.empty()) find_in_directory(session, flags.input_dir, files);
 
   std::vector<GivenInput> given;
-  for (const Declaration& input : setup.model->inputs) {
-    if (files.contains(input.name)) given.push_back({setup.as_fed(input), files.at(input.name)});
+  for (const Declaration& input : session.model().inputs) {
+    if (files.contains(input.name))
+      given.push_back({as_fed(input, session.options()), files.at(input.name)});
   }
   return given;
 }
 
-void complete_feeds(const Setup& setup, bool random, Feeds& feeds) {
-  RandomInputs random_inputs(setup, feeds);
+void complete_feeds(const Session& session, bool random, Feeds& feeds) {
+  RandomInputs random_inputs(session, feeds);
   std::vector<std::string> missing;
-  for (const Declaration& input : setup.model->inputs) {
+  for (const Declaration& input : session.model().inputs) {
     const std::string& name = input.name;
-    if (feeds.contains(name) || input.default_value || setup.is_state(name) ||
-        setup.is_frozen(name)) {
+    if (feeds.contains(name) || input.default_value || is_state(input, session.options()) ||
+        session.options().frozen.contains(name)) {
       continue;
     }
     if (input.optional) {
       feeds[name] = Data();
     } else if (random) {
-      feeds[name] =
-          about("input " + quote(name), [&] { return random_inputs.make(setup.as_fed(input)); });
+      feeds[name] = about("input " + quote(name),
+                          [&] { return random_inputs.make(as_fed(input, session.options())); });
       missing.push_back(fmt::format("{} {}", quote(name), to_string(feeds[name].tensor())));
     } else {
       missing.push_back(quote(name));
@@ -120,24 +133,25 @@ void complete_feeds(const Setup& setup, bool random, Feeds& feeds) {
   }
   if (missing.empty()) return;
   if (!random) {
-    invalid("no value for {}; use -i NAME=FILE or --random. The model's inputs are {}",
-            join(missing), list_inputs(*setup.model));
+    invalid("no value for {}; use -i NAME=FILE or --random; {}", join(missing),
+            list_inputs(session.model()));
   }
   note(fmt::format("random values for {}", join(missing)));
 }
 
-Feeds gather_feeds(const Setup& setup, const Flags& flags) {
+Feeds gather_feeds(const Session& session, const Flags& flags) {
   Feeds feeds;
-  for (const auto& [input, file_or_literal] : given_inputs(setup, flags)) {
-    feeds[input.name] = read_input(file_or_literal, input, {flags.options.limits, flags.channel});
+  for (const auto& [input, file_or_literal] : given_inputs(session, flags)) {
+    feeds[input.name] =
+        read_input(file_or_literal, input, {session.options().limits, flags.channel});
   }
-  complete_feeds(setup, flags.random, feeds);
+  complete_feeds(session, flags.random, feeds);
   return feeds;
 }
 
-std::optional<Feeds> gather_feeds_if_given(const Setup& setup, const Flags& flags) {
+std::optional<Feeds> gather_feeds_if_given(const Session& session, const Flags& flags) {
   if (flags.inputs.empty() && flags.input_dir.empty() && !flags.random) return std::nullopt;
-  return gather_feeds(setup, flags);
+  return gather_feeds(session, flags);
 }
 
 }  // namespace nnc

@@ -1,14 +1,13 @@
-// The command line as it was given. What needs the model to be understood stays text.
+// The command line: the options, which the libraries have too, and each command's own arguments.
 #pragma once
 
 #include <cstdint>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
-#include "core/options.h"
 #include "driver/checking/comparison.h"
+#include "settings/settings.h"
 
 namespace nnc {
 
@@ -16,35 +15,16 @@ inline constexpr int kExitSuccess = 0;
 inline constexpr int kExitFailure = 1;  // a bad model, bad data or a failed check
 inline constexpr int kExitUsage = 2;    // a wrong call
 
-// A call that is wrong whatever its files hold.
-class UsageError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-
 struct Flags {
   std::string model;
   std::string destination;  // -o: a folder, or the file of a drawing
+  Settings settings;
 
   // Inputs
   std::vector<std::string> inputs;
   std::string input_dir;
   bool random = false;
   std::optional<int> channel;
-
-  // Bindings
-  std::vector<std::string> shapes;
-  std::vector<std::string> dims;
-  std::vector<std::string> frozen;
-  std::vector<std::string> states;
-  std::vector<std::string> contexts;
-  std::string stream;
-
-  // Execution
-  Options options;
-  std::string backend = "interpreter";
-  std::string isa;
-  std::string dump_dir;  // where each pass leaves a drawing
 
   // info and bench
   bool json = false;
@@ -54,7 +34,6 @@ struct Flags {
 
   // run and check
   std::string format = "npy";
-  std::vector<std::string> outputs;
   std::string expect;
   std::vector<std::string> cases;
   Tolerance tolerance;

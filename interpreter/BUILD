@@ -6,7 +6,9 @@ cc_component(
     hdrs = glob(["*.h"]),
     visibility = [
         "//api:__subpackages__",
+        "//cpp_backend:__pkg__",
         "//driver:__subpackages__",
+        "//settings:__pkg__",
         "//tests:__subpackages__",
     ],
     deps = [

@@ -255,7 +255,7 @@ const std::vector<Data>& Runner::run(const Feeds& feeds, const Destinations& des
 
 // Specializing may read values, and the carried state's are among them.
 Feeds Runner::with_state(Feeds feeds) const {
-  for (const auto& [input, output] : session_->bindings().states) {
+  for (const auto& [input, output] : session_->options().states) {
     if (state_.contains(input)) feeds.emplace(input, state_.at(input));
   }
   return feeds;

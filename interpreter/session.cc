@@ -30,15 +30,18 @@ std::shared_ptr<const Backend> interpreter_backend(std::string_view isa) {
   return best;
 }
 
-Session::Session(std::shared_ptr<const Model> model, Bindings bindings, Options options,
+Session::Session(std::shared_ptr<const Model> model, Options options,
                  std::shared_ptr<const Backend> backend)
     : model_(std::move(model)),
-      bindings_(std::move(bindings)),
       options_(std::move(options)),
       backend_(std::move(backend)),
       weights_(std::make_unique<WeightStore>()) {}
 
 Session::~Session() = default;
+
+std::shared_ptr<const Session> Session::with_options(Options options) const {
+  return std::make_shared<const Session>(model_, std::move(options), backend_);
+}
 
 Session::Programs Session::programs() const {
   const std::scoped_lock lock(mutex_);
@@ -47,7 +50,7 @@ Session::Programs Session::programs() const {
 
 std::shared_ptr<const Program> Session::specialize_for(const Feeds& feeds) const {
   auto program = std::make_shared<const Program>(
-      compile(*model_, bindings_, {backend_->kernels(), options_, weights_.get()}, &feeds));
+      compile(*model_, {backend_->kernels(), options_, weights_.get()}, &feeds));
   const std::scoped_lock lock(mutex_);
   programs_.insert(programs_.begin(), program);
   if (programs_.size() > kMaxCachedPrograms) programs_.pop_back();

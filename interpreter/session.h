@@ -28,14 +28,15 @@ std::shared_ptr<const Backend> interpreter_backend(std::string_view isa = {});
 
 class Session {
  public:
-  explicit Session(std::shared_ptr<const Model> model, Bindings bindings = {}, Options options = {},
+  explicit Session(std::shared_ptr<const Model> model, Options options = {},
                    std::shared_ptr<const Backend> backend = interpreter_backend());
   ~Session();
 
   const Model& model() const { return *model_; }
-  const Bindings& bindings() const { return bindings_; }
   const Options& options() const { return options_; }
   const Backend& backend() const { return *backend_; }
+  // The same model on the same backend.
+  std::shared_ptr<const Session> with_options(Options options) const;
 
   using Programs = std::vector<std::shared_ptr<const Program>>;
   // The cached programs, most recently made first.
@@ -45,7 +46,6 @@ class Session {
 
  private:
   std::shared_ptr<const Model> model_;
-  Bindings bindings_;
   Options options_;
   std::shared_ptr<const Backend> backend_;
   std::unique_ptr<WeightStore> weights_;

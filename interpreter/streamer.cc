@@ -2,10 +2,13 @@
 
 #include <algorithm>
 
+#include "core/input_binding.h"
+
 namespace nnc {
 namespace {
 
-Tensor copy_steps(const Tensor& chunk, int axis, std::int64_t first, std::int64_t count) {
+// `count` steps from `first` on, with zeros for those that the chunk lacks.
+Tensor copy_steps(const Tensor& chunk, std::size_t axis, std::int64_t first, std::int64_t count) {
   Extents extents = chunk.extents();
   const std::int64_t steps = std::exchange(extents[axis], count);
   const std::int64_t rows = product(std::span(chunk.extents()).first(axis));
@@ -13,56 +16,82 @@ Tensor copy_steps(const Tensor& chunk, int axis, std::int64_t first, std::int64_
       product(std::span(chunk.extents()).subspan(axis + 1)) * element_size(chunk.dtype());
   Tensor piece(chunk.dtype(), extents);
   for (std::int64_t row = 0; row < rows; ++row) {
-    std::copy_n(chunk.data() + (row * steps + first) * step_bytes, count * step_bytes,
+    std::copy_n(chunk.data() + (row * steps + first) * step_bytes,
+                std::min(count, steps - first) * step_bytes,
                 piece.data() + row * count * step_bytes);
   }
   return piece;
 }
 
+void mark_end(Feeds& feeds, std::int64_t length) {
+  feeds[Streaming::kLengthState] = Tensor::from_integers(DType::int64, {}, {&length, 1});
+}
+
 }  // namespace
 
 Streamer::Streamer(std::shared_ptr<const Session> session)
-    : chunk_steps_(session->bindings().stream.value().steps), runner_(std::move(session)) {}
+    : session_(std::move(session)), runner_(session_) {}
 
 Streamer::Pieces Streamer::push(Feeds chunk, std::int64_t steps) {
-  if (has_ended_) invalid("the sequence has ended");
-  if (steps < 1 || steps > chunk_steps_) {
-    invalid("a chunk has {} steps, but must have 1..{}", steps, chunk_steps_);
-  }
+  const std::int64_t full = session_->options().stream.value().steps;
+  if (feeds_.contains(Streaming::kLengthState)) invalid("the sequence has ended");
+  if (steps < 1 || steps > full) invalid("a chunk has {} steps, but must have 1..{}", steps, full);
+  if (steps < full) mark_end(chunk, length_ + steps);
+  results_ = &runner_.run(chunk);
   feeds_ = std::move(chunk);
   length_ += steps;
-  if (steps < chunk_steps_) end();
-  return call();
+  return take_pieces();
+}
+
+Streamer::Pieces Streamer::push(const Feeds& chunk) {
+  const Options& options = session_->options();
+  const std::int64_t full = options.stream.value().steps;
+  Feeds padded = chunk;
+  std::optional<std::int64_t> steps;
+  for (auto& [name, data] : padded) {
+    const auto axis = streamed_axis(find_input(session_->model(), name), options);
+    for (Tensor& tensor : data.tensors) {
+      const bool is_timed = axis && *axis < tensor.extents().size();
+      if (is_timed && !steps) steps = tensor.extents()[*axis];
+      if (is_timed && steps != tensor.extents()[*axis]) {
+        invalid("input {} is not as long as the others, which have {} steps", quote(name), *steps);
+      }
+      tensor = is_timed ? copy_steps(tensor, *axis, 0, full) : tensor.clone();
+    }
+  }
+  return push(std::move(padded), steps.value_or(full));
 }
 
 std::optional<Streamer::Pieces> Streamer::flush() {
   if (calls_ == 0) invalid("the sequence is empty");
   if (is_flushed_) return std::nullopt;
-  if (!has_ended_) end();
   for (const auto& [margin, message] : plan().requirements) {
     if (at_length(margin) < 0) invalid("a sequence of {} steps does not fit: {}", length_, message);
   }
+  mark_end(feeds_, length_);
   const auto is_done = [&](const Dim& calls) { return calls_ >= at_length(calls); };
-  if (!std::ranges::all_of(plan().calls, is_done)) return call();
-
-  is_flushed_ = true;
-  Pieces summaries(plan().outputs.size());
-  for (std::size_t port = 0; port < summaries.size(); ++port) {
-    if (!plan().outputs[port]) summaries[port] = (*results_)[port].tensor().clone();
-  }
-  return summaries;
+  is_flushed_ = std::ranges::all_of(plan().calls, is_done);
+  if (!is_flushed_) results_ = &runner_.run(feeds_);
+  return take_pieces();
 }
 
-void Streamer::end() {
-  has_ended_ = true;
-  feeds_[Streaming::kLengthState] = Tensor::from_integers(DType::int64, {}, {&length_, 1});
+void Streamer::reset() {
+  runner_.reset();
+  feeds_.clear();
+  length_ = calls_ = 0;
+  is_flushed_ = false;
 }
 
-Streamer::Pieces Streamer::call() {
-  results_ = &runner_.run(feeds_);
+std::int64_t Streamer::delay() const {
+  if (results_ != nullptr) return plan().delay;
+  return specialize(session_->model(), session_->options()).signature.streaming->delay;
+}
+
+Streamer::Pieces Streamer::take_pieces() {
   Pieces pieces(plan().outputs.size());
   for (std::size_t port = 0; port < pieces.size(); ++port) {
     const std::optional<Streaming::Track>& track = plan().outputs[port];
+    if (!track && is_flushed_) pieces[port] = (*results_)[port].tensor().clone();
     if (!track) continue;
     const std::int64_t start = calls_ * track->steps - track->delay;
     const std::int64_t first = std::clamp<std::int64_t>(-start, 0, track->steps);

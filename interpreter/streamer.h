@@ -1,4 +1,4 @@
-// Feeds one sequence through a model that was rewritten for streaming (see Bindings::stream), and
+// Feeds one sequence through a model that was rewritten for streaming (see Options::stream), and
 // trims what comes back to the outputs of the whole sequence.
 #pragma once
 
@@ -12,32 +12,36 @@ namespace nnc {
 class Streamer {
  public:
   // One for each of the model's outputs: its next steps, which may be none. An output without a
-  // time axis comes whole, from the last call.
-  using Pieces = std::vector<std::optional<Tensor>>;
+  // time axis holds nothing until the last call.
+  using Pieces = std::vector<Data>;
 
   explicit Streamer(std::shared_ptr<const Session> session);
 
   // Takes a chunk of full size, of which the first `steps` count. Fewer than all end the sequence.
   Pieces push(Feeds chunk, std::int64_t steps);
+  // Takes a copy of a chunk, which may be short.
+  Pieces push(const Feeds& chunk);
   // Ends the sequence. Call it until it gives nothing, since a delay may last several calls.
   std::optional<Pieces> flush();
+  // Starts a new sequence.
+  void reset();
 
+  // In steps of the inputs. Before the first push, the options must fix the other dimensions.
+  std::int64_t delay() const;
   // These are known after the first push.
   const Signature& signature() const { return runner_.program().signature; }
   const Streaming& plan() const { return *signature().streaming; }
 
  private:
-  void end();
-  Pieces call();
+  Pieces take_pieces();
   std::int64_t at_length(const Dim& dim) const;
 
-  std::int64_t chunk_steps_;
+  std::shared_ptr<const Session> session_;
   Runner runner_;
   Feeds feeds_;
   const std::vector<Data>* results_ = nullptr;
   std::int64_t length_ = 0;
   std::int64_t calls_ = 0;
-  bool has_ended_ = false;
   bool is_flushed_ = false;
 };
 

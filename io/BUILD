@@ -2,10 +2,12 @@ load("//tools:defs.bzl", "cc_component")
 
 cc_component(
     name = "io",
-    srcs = ["files.cc"],
-    hdrs = ["files.h"],
+    srcs = glob(["*.cc"]),
+    hdrs = glob(["*.h"]),
     visibility = [
+        "//cpp_backend:__pkg__",
         "//driver:__pkg__",
+        "//settings:__pkg__",
         "//soft_backend:__pkg__",
         "//tests:__subpackages__",
     ],

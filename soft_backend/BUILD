@@ -2,6 +2,7 @@ load("//tools:defs.bzl", "cc_component")
 
 package(default_visibility = [
     "//api:__pkg__",
+    "//cpp_backend:__pkg__",
     "//driver:__pkg__",
     "//tests:__subpackages__",
 ])

@@ -76,6 +76,17 @@ struct Caller::Worker {
     for (const auto& [key, value] : feed) keys.push_back(nb::borrow(key));
   }
 
+  // A wrong name must be refused before a run moves the state on.
+  void check_names(const nb::list& names) {
+    for (const nb::handle name : names) runner.set_output(text_of(name), nullptr, 0);
+  }
+
+  nb::list results(const nb::list& names) const {
+    nb::list values;
+    for (const nb::handle name : names) values.append(to_python(runner.result(text_of(name))));
+    return values;
+  }
+
   Runner runner;
   std::vector<nb::object> keys{};
   TensorView view{};
@@ -138,21 +149,29 @@ void Caller::bind(Worker& worker, const nb::dict& feed) const {
 nb::list Caller::run(const nb::list& names, const nb::dict& feed) {
   Loan loan(*this);
   Worker& worker = loan.worker();
-  // A wrong name must be refused before the run moves the state on.
-  if (carries_state_) {
-    for (const nb::handle name : names) worker.runner.set_output(text_of(name), nullptr, 0);
-  }
+  if (carries_state_) worker.check_names(names);
   bind(worker, feed);
   {
     const WithoutGil released;
     worker.runner.run();
   }
-  nb::list results;
-  for (const nb::handle name : names)
-    results.append(to_python(worker.runner.result(text_of(name))));
-  return results;
+  return worker.results(names);
 }
 
+nb::list Caller::flush(const nb::list& names) {
+  Loan loan(*this);
+  Worker& worker = loan.worker();
+  worker.check_names(names);
+  const auto advance = [&] {
+    const WithoutGil released;
+    return worker.runner.flush();
+  };
+  nb::list calls;
+  while (advance()) calls.append(worker.results(names));
+  return calls;
+}
+
+std::int64_t Caller::delay() { return Loan(*this).worker().runner.delay(); }
 void Caller::reset() { Loan(*this).worker().runner.reset(); }
 
 }  // namespace nnc::python

@@ -24,6 +24,9 @@ class Caller {
 
   // `names` is a list of the outputs to return, and `feed` a dict.
   nb::list run(const nb::list& names, const nb::dict& feed);
+  // Gives a list of what `run` would, for each of the calls that end a sequence.
+  nb::list flush(const nb::list& names);
+  std::int64_t delay();
   void reset();
 
  private:

@@ -12,8 +12,7 @@
 namespace nnc::python {
 namespace {
 
-template <class T>
-using ByName = std::map<std::string, T>;
+using Pairs = std::vector<std::pair<std::string, std::string>>;
 
 std::string type_name(const Port& port) {
   std::string name = std::string("tensor(") + onnx_name(port.dtype) + ")";
@@ -46,17 +45,14 @@ nb::list describe_outputs(const Model& model) {
   return describe(model.outputs());
 }
 
-Model configure(const Model& model, const ByName<std::vector<std::int64_t>>& shapes,
-                const ByName<std::pair<std::int64_t, std::int64_t>>& dims, const nb::dict& freeze,
-                const ByName<std::string>& states, const ByName<std::int64_t>& contexts,
-                int threads, bool optimize, const ByName<std::int64_t>& limits) {
-  Options options{.shapes = shapes,
-                  .states = states,
-                  .contexts = contexts,
-                  .threads = threads,
-                  .optimize = optimize,
-                  .limits = limits};
-  for (const auto& [name, range] : dims) options.dims[name] = {range.first, range.second};
+Flags to_flags(const Pairs& pairs) {
+  Flags flags;
+  for (const auto& [name, value] : pairs) flags.emplace_back(name, value);
+  return flags;
+}
+
+Model configure(const Model& model, const Pairs& flags, const nb::dict& freeze) {
+  Options options;
   std::vector<nb::object> arrays;
   for (const auto& [key, value] : freeze) {
     const auto name = nb::cast<std::string>(key);
@@ -66,22 +62,14 @@ Model configure(const Model& model, const ByName<std::vector<std::int64_t>>& sha
     }
     arrays.push_back(view_array(value, name, dtype, options.freeze[name]));
   }
-  return model.with_options(options);
+  return model.with_options(options, to_flags(flags));
 }
 
-std::string string_of(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-
-Model load(const nb::bytes& path, const ByName<std::int64_t>& limits) {
-  const std::string text = string_of(path);
+Model load(const nb::bytes& source, bool is_path, const Pairs& flags) {
+  const std::string_view text(source.c_str(), source.size());
   const WithoutGil released;
-  return Model::load(text, {.limits = limits});
-}
-
-Model from_bytes(const nb::bytes& bytes, const ByName<std::int64_t>& limits) {
-  const void* data = bytes.data();
-  const std::size_t size = bytes.size();
-  const WithoutGil released;
-  return Model::from_bytes(data, size, {.limits = limits});
+  return is_path ? Model::load(std::string(text), {}, to_flags(flags))
+                 : Model::from_bytes(text.data(), text.size(), {}, to_flags(flags));
 }
 
 std::string dot(const Model& model, bool optimized) {
@@ -91,7 +79,7 @@ std::string dot(const Model& model, bool optimized) {
 
 void generate(const Model& model, const nb::bytes& directory, const std::string& name,
               bool embed_params, bool with_main, bool with_c) {
-  const std::string path = string_of(directory);
+  const std::string path(directory.c_str(), directory.size());
   const WithoutGil released;
   model.generate(path, {name, embed_params, with_main, with_c});
 }
@@ -103,10 +91,10 @@ void define(nb::module_& module) {
   module.attr("version") = version();
   const nb::exception<Error> error(module, "Error", PyExc_RuntimeError);
   guard_forks();
+  module.def("flag_names", flag_names);
 
   nb::class_<Model>(module, "Model")
       .def_static("load", load)
-      .def_static("from_bytes", from_bytes)
       .def("configure", configure)
       .def("inputs", [](const Model& model) { return describe(model.inputs()); })
       .def("outputs", describe_outputs)
@@ -118,6 +106,8 @@ void define(nb::module_& module) {
   nb::class_<Caller>(module, "Caller")
       .def(nb::init<Model, bool>())
       .def("run", &Caller::run)
+      .def("flush", &Caller::flush)
+      .def("delay", &Caller::delay)
       .def("reset", &Caller::reset);
 }
 

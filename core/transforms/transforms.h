@@ -9,7 +9,7 @@ namespace nnc {
 // `graph` has the stream's symbol in its inputs, and no other. The result carries its own state,
 // and Signature::streaming says how its outputs make up those of the whole sequence. A node that
 // cannot give the same result in chunks is an error.
-Graph make_streaming(const Graph& graph, const Bindings::Stream& stream, const Options& options);
+Graph make_streaming(const Graph& graph, const Options::Stream& stream, const Options& options);
 
 // ---- The forms that a Recurrent can take, from the fused operator down to plain arithmetic
 

@@ -61,7 +61,7 @@ Feeds read_feeds(const Session& session, const std::string& data_set) {
   Feeds feeds;
   for (std::size_t i = 0; i < inputs.size(); ++i) {
     const std::string path = numbered(data_set, "input", i);
-    if (session.bindings().frozen.contains(inputs[i].name) || !exists(path)) continue;
+    if (session.options().frozen.contains(inputs[i].name) || !exists(path)) continue;
     feeds[inputs[i].name] = read_onnx_data(path, inputs[i], session.options().limits).data;
   }
   return feeds;
@@ -140,7 +140,7 @@ CaseResult run_case(const std::string& directory, const Options& options,
                     const std::shared_ptr<const Backend>& backend, const Tolerance& tolerance) {
   const auto load = [&](const std::string& path) {
     auto model = std::make_shared<const Model>(load_model(path, options.limits));
-    return std::make_shared<const Session>(std::move(model), Bindings{}, options, backend);
+    return std::make_shared<const Session>(std::move(model), options, backend);
   };
   return run_case(directory, load, tolerance);
 }

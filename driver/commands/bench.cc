@@ -104,25 +104,23 @@ void print_report(const BenchReport& report) {
 }  // namespace
 
 int bench_command(const Flags& flags) {
-  if (flags.profile && flags.backend != "interpreter") {
-    throw UsageError("--profile needs --backend interpreter");
-  }
   Flags with_random = flags;
   with_random.random = true;
 
   const double mib_at_start = peak_resident_mib();
   const Stopwatch importing;
-  const std::shared_ptr<const Backend> backend = make_backend(flags);
-  const Setup setup = load_setup(flags.model, flags);
+  const auto session = load_session(flags.model, flags);
   const double import_seconds = importing.seconds();
-  const Feeds feeds = gather_feeds(setup, with_random);
+  if (flags.profile && session->options().backend != BackendKind::interpreter) {
+    throw UsageError("--profile needs --backend interpreter");
+  }
+  const Feeds feeds = gather_feeds(*session, with_random);
 
   BenchReport report;
-  report.isa = backend->kernels().isa();
-  report.threads = flags.options.threads;
+  report.isa = session->backend().kernels().isa();
+  report.threads = session->options().threads;
   about(printable(flags.model), [&] {
     const Stopwatch compiling;
-    const auto session = make_session(setup, backend);
     session->specialize_for(feeds);
     report.load_ms = (import_seconds + compiling.seconds()) * 1e3;
     Runner runner(session);

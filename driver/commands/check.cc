@@ -1,9 +1,9 @@
 // nnc check: runs test cases, and prints one line for each.
 
+#include "cpp_backend/cpp_backend.h"
 #include "driver/checking/test_case.h"
 #include "driver/commands/commands.h"
-#include "driver/cpp_backend/cpp_backend.h"
-#include "driver/setup.h"
+#include "driver/feeds.h"
 #include "driver/system/console.h"
 #include "importers/load.h"
 
@@ -50,10 +50,8 @@ void print_result(const std::string& directory, const CaseResult& result) {
 }  // namespace
 
 int check_command(const Flags& flags) {
-  const std::shared_ptr<const Backend> backend = make_backend(flags);
-  const auto load = [&](const std::string& path) {
-    return make_session(load_setup(path, flags), backend);
-  };
+  const std::shared_ptr<const Backend> backend = choose_backend(flags.settings);
+  const auto load = [&](const std::string& path) { return load_session(path, flags, backend); };
   const std::vector<std::string> cases = all_cases(flags.cases);
   const auto* const generator = dynamic_cast<const CppBackend*>(backend.get());
   if (generator != nullptr && cases.size() > 1) announce(cases, load, *generator);

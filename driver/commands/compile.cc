@@ -1,9 +1,7 @@
 // nnc compile: writes a model as C++ and a parameter file.
 
-#include "core/lowering/emitter.h"
-#include "core/pipeline.h"
 #include "driver/commands/commands.h"
-#include "driver/setup.h"
+#include "driver/feeds.h"
 #include "driver/system/console.h"
 #include "io/files.h"
 #include "soft_backend/soft_backend.h"
@@ -42,16 +40,14 @@ void print_summary(const GeneratedCode& code, const std::string& destination) {
 }  // namespace
 
 int compile_command(const Flags& flags) {
-  check_options_for_generation(flags.options);
   const CodeOptions options{.name = choose_name(flags),
                             .embed_params = flags.embed_params,
                             .with_main = flags.with_main,
                             .with_c = flags.with_c};
-  const Setup setup = load_setup(flags.model, flags);
+  const auto session = load_session(flags.model, flags);
   std::optional<Streaming> streaming;
   const GeneratedCode code = about(printable(flags.model), [&] {
-    const Target target{KernelSet::portable(), setup.options};
-    const Program program = compile(*setup.model, setup.bindings, target);
+    const Program program = compile_for_generation(*session);
     streaming = program.signature.streaming;
     return generate_code(program, options);
   });

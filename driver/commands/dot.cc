@@ -7,8 +7,8 @@
 #include "driver/commands/commands.h"
 #include "driver/feeds.h"
 #include "driver/system/console.h"
-#include "driver/system/process.h"
 #include "io/files.h"
+#include "io/process.h"
 
 namespace nnc {
 namespace {
@@ -41,18 +41,18 @@ void write_drawing(const std::string& dot, const std::string& path) {
 }  // namespace
 
 int dot_command(const Flags& flags) {
-  const Setup setup = load_setup(flags.model, flags);
-  const std::optional<Feeds> feeds = gather_feeds_if_given(setup, flags);
+  const auto session = load_session(flags.model, flags);
+  const std::optional<Feeds> feeds = gather_feeds_if_given(*session, flags);
   const bool wants_imported =
-      flags.stage.empty() ? !setup.bindings.stream : flags.stage == "imported";
+      flags.stage.empty() ? !session->options().stream : flags.stage == "imported";
 
   Trace trace;
   std::optional<Graph> optimized;
   std::optional<Error> failure;
   try {
     Graph graph =
-        specialize(*setup.model, setup.bindings, setup.options, feeds ? &*feeds : nullptr, &trace);
-    if (!wants_imported) optimized = optimize(std::move(graph), setup.options);
+        specialize(session->model(), session->options(), feeds ? &*feeds : nullptr, &trace);
+    if (!wants_imported) optimized = optimize(std::move(graph), session->options());
   } catch (const Error& error) {
     failure = error;
   }
@@ -63,7 +63,8 @@ int dot_command(const Flags& flags) {
                            .failure = failure ? failure->what() : "",
                            .around = flags.around,
                            .depth = flags.depth};
-  write_drawing(dump_dot(optimized ? *optimized : setup.model->graph, options), flags.destination);
+  write_drawing(dump_dot(optimized ? *optimized : session->model().graph, options),
+                flags.destination);
 
   if (!failure) return kExitSuccess;
   if (wants_imported && failure->kind() == Error::Kind::undecided) {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/builder/builder.h"
+#include "core/input_binding.h"
 #include "core/ir/traits.h"
 #include "core/lowering/lowering.h"
 #include "driver/commands/commands.h"
@@ -66,7 +67,7 @@ class Census {
   std::set<const Value*> counted_;
 };
 
-void describe_ports(const Setup& setup, const Trace& trace, ModelReport& report) {
+void describe_ports(const Session& session, const Trace& trace, ModelReport& report) {
   const auto with_inferred_type = [&](Declaration port, const Value* value) {
     if (trace.types.contains(value) && port.structure == Structure::tensor) {
       port.dtype = trace.types.at(value).dtype;
@@ -74,11 +75,11 @@ void describe_ports(const Setup& setup, const Trace& trace, ModelReport& report)
     }
     return port;
   };
-  const Model& model = *setup.model;
+  const Model& model = session.model();
   for (std::size_t i = 0; i < model.inputs.size(); ++i) {
     if (model.inputs[i].default_value) continue;
     report.inputs.push_back(
-        with_inferred_type(setup.as_fed(model.inputs[i]), model.graph.inputs[i]));
+        with_inferred_type(as_fed(model.inputs[i], session.options()), model.graph.inputs[i]));
   }
   for (std::size_t i = 0; i < model.outputs.size(); ++i) {
     report.outputs.push_back(with_inferred_type(model.outputs[i], model.graph.outputs[i]));
@@ -102,20 +103,19 @@ std::string advice_on_unbounded_symbols(const Graph& graph) {
   return fmt::format("for the arena size, add {} (or a range, such as 1..N)", join(flags, " "));
 }
 
-void compile_as_far_as_possible(const Setup& setup, const Flags& flags, Trace& trace,
+void compile_as_far_as_possible(const Session& session, const Flags& flags, Trace& trace,
                                 ModelReport& report) {
-  const std::shared_ptr<const Backend> backend = make_backend(flags);
-  const std::optional<Feeds> feeds = gather_feeds_if_given(setup, flags);
+  const std::optional<Feeds> feeds = gather_feeds_if_given(session, flags);
   try {
-    Graph graph =
-        specialize(*setup.model, setup.bindings, setup.options, feeds ? &*feeds : nullptr, &trace);
+    Graph graph = specialize(session.model(), session.options(), feeds ? &*feeds : nullptr, &trace);
     report.inferred = true;
     report.streaming = graph.signature.streaming;
-    graph = optimize(std::move(graph), setup.options);
+    graph = optimize(std::move(graph), session.options());
     report.multiply_adds = count_multiply_adds(graph);
     report.advice = advice_on_unbounded_symbols(graph);
     if (report.advice.empty()) {
-      report.arena_bytes = lower(graph, Target{backend->kernels(), setup.options}).arena_size;
+      report.arena_bytes =
+          lower(graph, Target{session.backend().kernels(), session.options()}).arena_size;
     }
   } catch (const Error& error) {
     // The model may still run, since a run knows its inputs.
@@ -123,16 +123,16 @@ void compile_as_far_as_possible(const Setup& setup, const Flags& flags, Trace& t
   }
 }
 
-ModelReport examine(const Setup& setup, const Flags& flags) {
-  const Model& model = *setup.model;
+ModelReport examine(const Session& session, const Flags& flags) {
+  const Model& model = session.model();
   ModelReport report;
   report.producer = model.producer;
   report.version = model.version;
   report.unsupported = model.unsupported;
 
   Trace trace;
-  compile_as_far_as_possible(setup, flags, trace, report);
-  describe_ports(setup, trace, report);
+  compile_as_far_as_possible(session, flags, trace, report);
+  describe_ports(session, trace, report);
   Census census(trace, report);
   census.add_graph(model.graph);
   for (const Declaration& input : model.inputs) {
@@ -202,7 +202,7 @@ void print_report(const ModelReport& report, const Flags& flags) {
 }  // namespace
 
 int info_command(const Flags& flags) {
-  const ModelReport report = examine(load_setup(flags.model, flags), flags);
+  const ModelReport report = examine(*load_session(flags.model, flags), flags);
   if (flags.json) {
     fmt::print("{}", to_json(report, flags.nodes));
   } else {

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <limits>
 #include <map>
-#include <set>
 
+#include "core/output_binding.h"
 #include "driver/commands/commands.h"
 #include "driver/feeds.h"
 #include "driver/system/console.h"
@@ -16,45 +16,17 @@
 namespace nnc {
 namespace {
 
-// ---- Choosing tensors ----
-
-// What the main graph computes, in its order, and then any output that no node computes.
-std::vector<std::string> all_tensors(const Model& model) {
-  std::vector<std::string> names;
-  std::set<std::string> seen = {""};
-  for (const auto& node : model.graph.nodes()) {
-    for (const Value* value : node->outputs) {
-      if (value != nullptr && seen.insert(value->name).second) names.push_back(value->name);
-    }
-  }
-  for (const Declaration& output : model.outputs) {
-    if (seen.insert(output.name).second) names.push_back(output.name);
-  }
-  return names;
-}
-
-std::vector<std::string> requested_tensors(const Model& model, const Flags& flags) {
-  std::vector<std::string> names;
-  std::set<std::string> seen;
-  for (const std::string& request : flags.outputs) {
-    for (const std::string& name : request == "all" ? all_tensors(model) : std::vector{request}) {
-      if (seen.insert(name).second) names.push_back(name);
-    }
-  }
-  return names;
-}
-
-std::vector<NamedResult> run_model(const Setup& setup, const Flags& flags) {
-  const std::shared_ptr<const Backend> backend = make_backend(flags);
-  const Feeds feeds = gather_feeds(setup, flags);
-  Runner runner(make_session(setup, backend));
+std::vector<NamedResult> run_model(const std::shared_ptr<const Session>& session,
+                                   const Flags& flags) {
+  const Model& model = session->model();
+  const Feeds feeds = gather_feeds(*session, flags);
+  Runner runner(session);
   const std::vector<Data> data = about(printable(flags.model), [&] { return runner.run(feeds); });
 
-  // Ports past these are state that the flags added.
-  const std::size_t count =
-      setup.bindings.outputs.empty() ? setup.model->outputs.size() : setup.bindings.outputs.size();
+  // Ports past these are state that the options added.
+  const std::size_t count = output_names(model, session->options()).size();
   std::map<std::string_view, const Declaration*> declared;
-  for (const Declaration& output : setup.model->outputs) declared.emplace(output.name, &output);
+  for (const Declaration& output : model.outputs) declared.emplace(output.name, &output);
   std::vector<NamedResult> results;
   for (std::size_t i = 0; i < count; ++i) {
     NamedResult result{{runner.program().signature.outputs.at(i).name, data[i].structure}, data[i]};
@@ -119,8 +91,10 @@ void print_summary(const NamedResult& result) {
 // The tensors of a model that a folder holds.
 class Reference {
  public:
-  Reference(const Model& model, const Flags& flags)
-      : flags_(flags), folder_(flags.expect, all_tensors(model)) {
+  Reference(const Model& model, const Limits& limits, const Flags& flags)
+      : settings_{limits, flags.channel},
+        tolerance_(flags.tolerance),
+        folder_(flags.expect, all_tensors(model)) {
     const bool is_numbered = folder_.find_numbered("output", 0).has_value();
     for (std::size_t i = 0; is_numbered && i < model.outputs.size(); ++i) {
       const auto entry = folder_.find_numbered("output", i);
@@ -146,12 +120,12 @@ class Reference {
       declaration.shape = to_shape(result.data.tensor().extents());
     }
     const IndexEntry& entry = entries_.at(declaration.name);
-    Data expected = folder_.read(entry, declaration, {flags_.options.limits, flags_.channel});
+    Data expected = folder_.read(entry, declaration, settings_);
     for (std::size_t i = 0; i < std::min(expected.tensors.size(), result.data.tensors.size());
          ++i) {
       expected.tensors[i] = in_type_of(result.data.tensors[i], expected.tensors[i], entry);
     }
-    return compare(result.data, expected, flags_.tolerance);
+    return compare(result.data, expected, tolerance_);
   }
 
  private:
@@ -163,7 +137,8 @@ class Reference {
     return about(quote(entry.files[0]), [&] { return convert(expected, actual.dtype()); });
   }
 
-  const Flags& flags_;
+  ReadSettings settings_;
+  Tolerance tolerance_;
   TensorFolder folder_;
   std::map<std::string, IndexEntry> entries_;
   std::vector<std::string> names_;
@@ -206,20 +181,21 @@ int report_first_difference(const Model& model, const Reference& reference,
 }  // namespace
 
 int run_command(const Flags& flags) {
-  Setup setup = load_setup(flags.model, flags);
-  setup.bindings.outputs = requested_tensors(*setup.model, flags);
+  auto session = load_session(flags.model, flags);
+  const Model& model = session->model();
+  Options options = session->options();
   std::optional<Reference> reference;
   if (!flags.expect.empty()) {
-    reference.emplace(*setup.model, flags);
-    if (flags.outputs.empty()) setup.bindings.outputs = reference->names();
+    reference.emplace(model, options.limits, flags);
+    if (options.outputs.empty()) options.outputs = reference->names();
+    session = session->with_options(options);
   }
 
-  const std::vector<NamedResult> results = run_model(setup, flags);
+  const std::vector<NamedResult> results = run_model(session, flags);
   // The comparison comes first, since the results may replace the reference.
-  const int status =
-      reference ? report_first_difference(*setup.model, *reference, results) : kExitSuccess;
+  const int status = reference ? report_first_difference(model, *reference, results) : kExitSuccess;
   if (!flags.destination.empty()) {
-    save_tensors(flags.destination, results, flags.format, !setup.bindings.outputs.empty());
+    save_tensors(flags.destination, results, flags.format, !options.outputs.empty());
   } else if (!reference) {
     for (const NamedResult& result : results) print_summary(result);
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/input_binding.h"
 #include "driver/commands/commands.h"
 #include "driver/feeds.h"
 #include "driver/system/console.h"
@@ -18,12 +19,15 @@ namespace {
 // The inputs of each step: a frame of those that are long, and the whole of the others.
 class FrameFeeds {
  public:
-  FrameFeeds(const Setup& setup, const Flags& flags) : setup_(setup), random_(flags.random) {
-    const ReadSettings settings{flags.options.limits, flags.channel};
-    for (const auto& [input, file_or_literal] : given_inputs(setup, flags)) {
+  FrameFeeds(const Session& session, const Flags& flags)
+      : session_(session), random_(flags.random) {
+    const Options& options = session.options();
+    const ReadSettings settings{options.limits, flags.channel};
+    for (const auto& [input, file_or_literal] : given_inputs(session, flags)) {
       std::optional<FrameReader> reader;
-      const std::optional<std::size_t> axis = setup.streamed_axis(input.name);
-      if (setup.bindings.stream ? axis.has_value() : !setup.is_state(input.name)) {
+      const std::optional<std::size_t> axis =
+          streamed_axis(find_input(session.model(), input.name), options);
+      if (options.stream ? axis.has_value() : !is_state(input, options)) {
         reader = FrameReader::open(file_or_literal, input, axis, flags.hop, settings);
       }
       if (!reader) {
@@ -42,10 +46,10 @@ class FrameFeeds {
   bool advance() {
     if (!read_frames()) return false;
     if (frames_++ == 0) {
-      complete_feeds(setup_, random_, feeds_);
+      complete_feeds(session_, random_, feeds_);
     } else {
       // State that was given is only where it starts.
-      for (const auto& [input, output] : setup_.bindings.states) feeds_.erase(input);
+      for (const auto& [input, output] : session_.options().states) feeds_.erase(input);
     }
     return true;
   }
@@ -54,7 +58,7 @@ class FrameFeeds {
 
   // How many steps of the frame are not padding, under --stream.
   std::int64_t steps() const {
-    const std::int64_t hop = setup_.bindings.stream->steps;
+    const std::int64_t hop = session_.options().stream->steps;
     if (readers_.empty()) return hop;
     if (has_single_chunk_) {
       invalid("input {} is not as long as the others, which have {} steps",
@@ -102,7 +106,7 @@ class FrameFeeds {
     return readers_.empty() ? frames_ == 0 : ended == nullptr;
   }
 
-  const Setup& setup_;
+  const Session& session_;
   bool random_;
   bool has_single_chunk_ = false;
   std::vector<FrameReader> readers_;
@@ -201,13 +205,14 @@ class SequenceResults {
     if (calls_ == 0) note(to_string(plan));
     std::vector<std::string> values;
     for (std::size_t port = 0; port < pieces.size(); ++port) {
-      if (!pieces[port]) continue;
+      if (pieces[port].structure == Structure::none) continue;
+      const Tensor& piece = pieces[port].tensor();
       if (!folder_) {
-        std::ranges::move(element_texts(*pieces[port]), std::back_inserter(values));
+        std::ranges::move(element_texts(piece), std::back_inserter(values));
       } else if (plan.outputs[port]) {
-        files_.try_emplace(port, plan.outputs[port]->axis).first->second.append(*pieces[port]);
+        files_.try_emplace(port, plan.outputs[port]->axis).first->second.append(piece);
       } else {
-        folder_->write(file_name(port), to_npy(*pieces[port]));
+        folder_->write(file_name(port), to_npy(piece));
       }
     }
     const std::int64_t step = std::max<std::int64_t>(calls_++ * plan.steps - plan.delay, 0);
@@ -250,15 +255,14 @@ void stream_sequence(Streamer streamer, FrameFeeds& inputs, const Flags& flags) 
 }  // namespace
 
 int stream_command(const Flags& flags) {
-  const std::shared_ptr<const Backend> backend = make_backend(flags);
-  const Setup setup = load_setup(flags.model, flags);
-  FrameFeeds inputs(setup, flags);
-  if (setup.bindings.stream) {
-    stream_sequence(Streamer(make_session(setup, backend)), inputs, flags);
+  const auto session = load_session(flags.model, flags);
+  FrameFeeds inputs(*session, flags);
+  if (session->options().stream) {
+    stream_sequence(Streamer(session), inputs, flags);
     return kExitSuccess;
   }
   FrameResults outputs(flags.destination);
-  Runner runner(make_session(setup, backend));
+  Runner runner(session);
   const std::string model = printable(flags.model);
 
   ProgressBar bar;

@@ -12,7 +12,7 @@ namespace {
 
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
-const Bindings kBoundedLength{.dims = {{"T", {1, 300}}}};
+const Options kBoundedLength{.dims = {{"T", {1, 300}}}};
 
 std::vector<double> values_of(const Data& data) { return data.tensor().to_doubles(); }
 
@@ -45,8 +45,7 @@ TEST(Fourier, MatchesTheDefinitionAtEveryKindOfLength) {
     for (const std::int64_t parts : {1, 2}) {
       const Tensor x = random_floats({1, length, parts});
       EXPECT_TRUE(matches(run(model, {{"x", x}})[0], plain_transform(x))) << length;
-      EXPECT_TRUE(matches(run(model, {{"x", x}}, {}, kBoundedLength)[0], plain_transform(x)))
-          << length;
+      EXPECT_TRUE(matches(run(model, {{"x", x}}, kBoundedLength)[0], plain_transform(x))) << length;
     }
   }
 }
@@ -73,7 +72,7 @@ TEST(Fourier, OneSideIsEnoughToGetARealSignalBack) {
 TEST(Fourier, ShortTimeTransformFramesASignalOfAnyLength) {
   const char* text = R"(g (float[1, T] x) => (float y)
     <int64 step = {2}, float[2] window = {1, 10}> { y = STFT(x, step, window) })";
-  EXPECT_TRUE(matches(run(text, {{"x", floats({1, 5}, {1, 2, 3, 4, 5})}}, {}, kBoundedLength)[0],
+  EXPECT_TRUE(matches(run(text, {{"x", floats({1, 5}, {1, 2, 3, 4, 5})}}, kBoundedLength)[0],
                       floats({1, 2, 2, 2}, {21, 0, -19, 0, 43, 0, -37, 0})));
   EXPECT_TRUE(mentions(error_of([&] { run(text, {{"x", floats({1, 1}, {1})}}); }), "length"));
 }
@@ -92,8 +91,7 @@ TEST(Det, PivotsAndFindsSingularMatrices) {
   const auto model = parse_model("g (float[N, M, M] x) => (float y) { y = Det(x) }");
   const Tensor x = floats({2, 3, 3}, {0, 2, 0, 0, 0, 3, -1, 0, 0, 0, 1, 2, 0, 3, 4, 0, 5, 7});
   EXPECT_TRUE(matches(run(model, {{"x", x}})[0], floats({2}, {-6, 0})));
-  EXPECT_TRUE(
-      matches(run(model, {{"x", x}}, {}, {.dims = {{"M", {1, 5}}}})[0], floats({2}, {-6, 0})));
+  EXPECT_TRUE(matches(run(model, {{"x", x}}, {.dims = {{"M", {1, 5}}}})[0], floats({2}, {-6, 0})));
   EXPECT_TRUE(matches(run(model, {{"x", floats({1, 0, 0}, {})}})[0], floats({1}, {1})));
 }
 
@@ -116,9 +114,7 @@ TEST(Einsum, BroadcastsSumsOverNothingAndNamesABadEquation) {
 
 TEST(NonZero, FindsNothingAndCountsNanButNotNegativeZero) {
   const auto model = parse_model("g (float[2, T] x) => (int64 y) { y = NonZero(x) }");
-  const auto positions = [&](const Tensor& x) {
-    return run(model, {{"x", x}}, {}, kBoundedLength);
-  };
+  const auto positions = [&](const Tensor& x) { return run(model, {{"x", x}}, kBoundedLength); };
   EXPECT_TRUE(matches(positions(floats({2, 1}, {0, 0}))[0], int64s({2, 0}, {})));
   EXPECT_TRUE(
       matches(positions(floats({2, 2}, {-0.0, kNan, 3, 0}))[0], int64s({2, 2}, {0, 1, 1, 0})));
@@ -127,20 +123,16 @@ TEST(NonZero, FindsNothingAndCountsNanButNotNegativeZero) {
 
 TEST(NonZero, StopsAtTheUsersBound) {
   const char* text = "g (float[3] x) => (int64 y) { y = NonZero(x) }";
-  const Bindings two{.dims = {{"NonZero", {0, 2}}}};
-  EXPECT_TRUE(
-      matches(run(text, {{"x", floats({3}, {1, 0, 1})}}, {}, two)[0], int64s({1, 2}, {0, 2})));
-  EXPECT_TRUE(mentions(error_of([&] {
-                         run(text, {{"x", floats({3}, {1, 1, 1})}}, {}, two);
-                       }),
-                       "0..2"));
+  const Options two{.dims = {{"NonZero", {0, 2}}}};
+  EXPECT_TRUE(matches(run(text, {{"x", floats({3}, {1, 0, 1})}}, two)[0], int64s({1, 2}, {0, 2})));
+  EXPECT_TRUE(mentions(error_of([&] { run(text, {{"x", floats({3}, {1, 1, 1})}}, two); }), "0..2"));
 }
 
 TEST(Unique, PutsAllNansInOneGroup) {
   const char* text = R"(g (float[T] x) => (int64 first, int64 inverse, int64 counts) {
     y, first, inverse, counts = Unique(x)
   })";
-  const auto out = run(text, {{"x", floats({5}, {kNan, 2, kNan, -1, 2})}}, {}, kBoundedLength);
+  const auto out = run(text, {{"x", floats({5}, {kNan, 2, kNan, -1, 2})}}, kBoundedLength);
   EXPECT_TRUE(matches(out[0], int64s({3}, {3, 1, 0})));
   EXPECT_TRUE(matches(out[1], int64s({5}, {2, 1, 2, 0, 1})));
   EXPECT_TRUE(matches(out[2], int64s({3}, {1, 2, 2})));

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 #include <fstream>
+#include <vector>
 
 #include "nnc/nnc_c.h"
 #include "tests/api/fixtures.h"
@@ -13,8 +14,8 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 
-nnc_model* load(const nnc_options* options = nullptr) {
-  const std::string bytes = bytes_of(kRunningSum);
+nnc_model* load(const nnc_options* options = nullptr, const char* text = kRunningSum) {
+  const std::string bytes = bytes_of(text);
   nnc_model* model = nullptr;
   EXPECT_EQ(nnc_model_from_bytes(bytes.data(), bytes.size(), options, &model), NNC_OK);
   return model;
@@ -73,6 +74,43 @@ TEST(CApi, StreamsAndGeneratesUnderOptions) {
   EXPECT_EQ(next.shape[0], 2);
   EXPECT_EQ(static_cast<const float*>(next.data)[1], 2);
   nnc_runner_free(runner);
+}
+
+TEST(CApi, StreamsAWholeSequenceModel) {
+  nnc_options* options = nullptr;
+  ASSERT_EQ(nnc_options_create(&options), NNC_OK);
+  EXPECT_EQ(nnc_options_set(options, "stream", "T=2"), NNC_OK);
+  nnc_model* model = load(options, kPairSums);
+  nnc_runner* runner = nullptr;
+  ASSERT_EQ(nnc_runner_create(model, &runner), NNC_OK);
+  nnc_model_free(model);
+  int64_t delay = 0;
+  EXPECT_EQ(nnc_runner_delay(runner, &delay), NNC_OK);
+  EXPECT_EQ(delay, 1);
+
+  std::vector<float> y;
+  const auto collect = [&] {
+    nnc_tensor piece;
+    ASSERT_EQ(nnc_runner_output(runner, "y", &piece), NNC_OK);
+    const auto* steps = static_cast<const float*>(piece.data);
+    y.insert(y.end(), steps, steps + piece.shape[2]);
+  };
+  const float x[] = {1, 2, 3, 4};
+  const int64_t shape[] = {1, 1, 2};
+  for (const float* steps : {x, x + 2}) {
+    const nnc_tensor chunk = {NNC_FLOAT32, 3, shape, steps};
+    EXPECT_EQ(nnc_runner_set_input(runner, "x", &chunk), NNC_OK);
+    EXPECT_EQ(nnc_runner_run(runner), NNC_OK);
+    collect();
+  }
+  for (bool more; nnc_runner_flush(runner, &more) == NNC_OK && more;) collect();
+  EXPECT_THAT(y, ElementsAre(3, 5, 7, 4));
+  nnc_runner_free(runner);
+
+  EXPECT_EQ(nnc_options_set(options, "recurrent", "folded"), NNC_OK);
+  EXPECT_EQ(nnc_model_load("absent.onnx", options, &model), NNC_INVALID);
+  EXPECT_THAT(nnc_last_error(), HasSubstr("--recurrent: expected fused|loop"));
+  nnc_options_free(options);
 }
 
 TEST(CApi, TurnsEveryFailureIntoAStatus) {

@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <fstream>
 #include <functional>
 #include <numeric>
@@ -23,9 +24,10 @@ constexpr char kReverse[] = R"(
     y = Slice(x, a, b, axis, a)
   })";
 
-nnc::Model load(const std::string& text, const nnc::Options& options = {}) {
+nnc::Model load(const std::string& text, const nnc::Options& options = {},
+                const nnc::Flags& flags = {}) {
   const std::string bytes = bytes_of(text);
-  return nnc::Model::from_bytes(bytes.data(), bytes.size(), options);
+  return nnc::Model::from_bytes(bytes.data(), bytes.size(), options, flags);
 }
 
 nnc::TensorView view(const Floats& values) {
@@ -204,6 +206,55 @@ TEST(CppApi, TakesLimits) {
               }),
               HasSubstr("max-memory"));
   EXPECT_THAT(error_of([&] { load(text, {.limits = {{"memory", 1}}}); }), HasSubstr("no limit"));
+}
+
+TEST(CppApi, StreamsAWholeSequenceModel) {
+  nnc::Runner runner(load(kPairSums, {}, {{"stream", "T=2"}, {"weights", "f16"}, {"seed", 0}}));
+  EXPECT_EQ(runner.delay(), 1);
+  const auto run = [&](const Floats& x) {
+    runner.set_input("x", {nnc::DType::float32, {1, 1, std::ssize(x)}, x.data()});
+    runner.run();
+    return values(runner.output("y"));
+  };
+  EXPECT_THAT(run({1, 2}), ElementsAre(3));
+  EXPECT_THAT(error_of([&] { run({1, 2, 3}); }), HasSubstr("has 3 steps"));
+  EXPECT_THAT(run({3, 4}), ElementsAre(5, 7));
+  Floats rest;
+  while (runner.flush()) std::ranges::copy(values(runner.output("y")), std::back_inserter(rest));
+  EXPECT_THAT(rest, ElementsAre(4));
+
+  runner.reset();
+  EXPECT_THAT(run({1, 2}), ElementsAre(3));
+  EXPECT_THAT(run({3}), ElementsAre(5, 3));
+  EXPECT_THAT(error_of([&] { run({4}); }), HasSubstr("has ended"));
+}
+
+TEST(CppApi, GivesAnyTensor) {
+  const char* text = "g (float[2] x) => (y) { h = Neg(x) y = Abs(h) }";
+  const nnc::Model model = load(text, {}, {{"output", "h"}, {"no-optimize"}});
+  EXPECT_THAT(model.output_names(), ElementsAre("h"));
+  EXPECT_EQ(model.outputs().at(0).shape->at(0).size, 2);
+  nnc::Runner runner(model);
+  const Floats x = {1, 2};
+  runner.set_input("x", view(x));
+  runner.run();
+  EXPECT_THAT(values(runner.output("h")), ElementsAre(-1, -2));
+}
+
+TEST(CppApi, ChecksFlagsAsTheCommandDoes) {
+  const auto error = [](const nnc::Flag& flag) {
+    return error_of([&] { load(kReverse, {}, {flag}); });
+  };
+  EXPECT_EQ(error({"gemm", "fast"}), "--gemm: expected auto|openblas|packed, found 'fast'");
+  EXPECT_EQ(error({"threads", 0}), "--threads: expected a number from 1 to 1024, found '0'");
+  EXPECT_THAT(error({"wieghts", "f16"}), AllOf(HasSubstr("no option"), HasSubstr(" weights ")));
+  EXPECT_THAT(error({"no-optimize", "false"}), HasSubstr("expected no value"));
+  for (const char* size : {"4096", "4k", "4 KiB", "1GB"}) {
+    EXPECT_EQ(error({"max-memory", size}), "no error");
+  }
+  for (const char* size : {"", "-1", "4x", "1.5G", "8E"}) {
+    EXPECT_THAT(error({"max-memory", size}), HasSubstr("expected a size")) << size;
+  }
 }
 
 TEST(CppApi, DrawsAndGenerates) {

@@ -14,6 +14,10 @@ inline constexpr char kRunningSum[] = R"(
     next = Identity(y)
   })";
 
+// y[t] is x[t] + x[t + 1], with a zero past the end.
+inline constexpr char kPairSums[] = R"(
+  g (float[1, 1, T] x) => (y) <float[1, 1, 2] w = {1, 1}> { y = Conv<pads = [0, 1]>(x, w) })";
+
 // A model in ONNX's text syntax, serialized.
 std::string bytes_of(const std::string& text);
 

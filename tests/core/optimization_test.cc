@@ -12,7 +12,7 @@ using ::testing::ElementsAre;
 // Gives the classes of the optimized graph's nodes.
 std::vector<std::string> optimized(const std::string& text) {
   const auto model = parse_model(text);
-  Bindings bindings;
+  Options options;
   Feeds feeds;
   unsigned seed = 0;
   for (const Declaration& input : model->inputs) {
@@ -22,16 +22,17 @@ std::vector<std::string> optimized(const std::string& text) {
       for (float& value : values.as<float>()) value += 2;
     }
     if (input.name[0] == 'w' || input.name[0] == 'p') {
-      bindings.frozen[input.name] = values;
+      options.frozen[input.name] = values;
     } else {
       feeds[input.name] = values;
     }
   }
-  const std::vector<Data> expected = run(model, feeds, {.optimize = false}, bindings);
-  const std::vector<Data> actual = run(model, feeds, {}, bindings);
+  const std::vector<Data> expected =
+      run(model, feeds, {.optimize = false, .frozen = options.frozen});
+  const std::vector<Data> actual = run(model, feeds, options);
   for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(matches(actual[i], expected[i]));
 
-  const Graph graph = optimize(specialize(*model, bindings, {}, &feeds), {});
+  const Graph graph = optimize(specialize(*model, options, &feeds), {});
   std::vector<std::string> classes;
   for (const auto& node : graph.nodes()) classes.emplace_back(node->op.class_name());
   return classes;

@@ -14,9 +14,8 @@ namespace {
 
 using ::testing::HasSubstr;
 
-std::shared_ptr<const Session> open(const std::string& text, const Bindings& bindings = {},
-                                    const Options& options = {}) {
-  return std::make_shared<const Session>(parse_model(text), bindings, options);
+std::shared_ptr<const Session> open(const std::string& text, const Options& options = {}) {
+  return std::make_shared<const Session>(parse_model(text), options);
 }
 
 // Adds one entry of a table to a running total.
@@ -25,7 +24,7 @@ constexpr const char* kAccumulator = R"(
     entry = Gather(table, index)
     next = Add(total, entry)
   })";
-const Bindings kCarriesTotal{.states = {{"total", "next"}}};
+const Options kCarriesTotal{.states = {{"total", "next"}}};
 
 Feeds index(std::int64_t value) { return {{"index", int64s({1}, {value})}}; }
 
@@ -91,8 +90,9 @@ constexpr const char* kLayers = R"(
     y = Softmax(scores)
   })";
 
-Bindings layer_weights() {
-  return {.frozen = {{"W", random_floats({1, 256, 64}, 1)},
+Options layer_weights(int threads = 1) {
+  return {.threads = threads,
+          .frozen = {{"W", random_floats({1, 256, 64}, 1)},
                      {"R", random_floats({1, 256, 64}, 2)},
                      {"V", random_floats({64, 300}, 3)}},
           .states = {{"h", "next"}}};
@@ -131,7 +131,7 @@ TEST(Session, EightThreadsGiveTheAnswersOfOne) {
     }
     return last;
   };
-  const auto shared = open(kLayers, layer_weights(), {.threads = 2});
+  const auto shared = open(kLayers, layer_weights(2));
   std::vector<Tensor> results(8);
   {
     std::vector<std::jthread> threads;

@@ -12,13 +12,12 @@ using ::testing::HasSubstr;
 
 Tensor truth(bool value) { return Tensor::scalar(DType::boolean, value); }
 
-std::string output_type(const std::string& text, const Bindings& bindings = {}) {
-  return to_string(specialize(*parse_model(text), bindings, {}).outputs.at(0)->type);
+std::string output_type(const std::string& text, const Options& options = {}) {
+  return to_string(specialize(*parse_model(text), options).outputs.at(0)->type);
 }
 
-Program compiled(const std::string& text, const Bindings& bindings = {}) {
-  const Options options;
-  return compile(*parse_model(text), bindings, {KernelSet::portable(), options});
+Program compiled(const std::string& text, const Options& options = {}) {
+  return compile(*parse_model(text), {KernelSet::portable(), options});
 }
 
 TEST(Specialization, InfersSymbolicShapesAndIgnoresDeclaredOnes) {
@@ -35,7 +34,7 @@ TEST(Specialization, ShapeArithmeticDissolves) {
       target = Concat<axis = 0>(batch, rest)
       y = Reshape(x, target)
     })");
-  const Graph graph = specialize(*model, {}, {});
+  const Graph graph = specialize(*model, {});
   EXPECT_EQ(graph.nodes().size(), 1);
   EXPECT_EQ(to_string(graph.outputs[0]->type), "float32[batch, 6 * T]");
 }
@@ -109,7 +108,7 @@ TEST(Specialization, ASymbolsNameIsNotTakenForAnExpression) {
         c = Concat<axis = 0>(length, length, length, other)
         d = Concat<axis = 0>(length, length, other, unit)
       })",
-                       {{"x", random_floats({2})}, {"z", random_floats({5})}}, {},
+                       {{"x", random_floats({2})}, {"z", random_floats({5})}},
                        {.shapes = {{"z", {Dim(Symbol{name})}}},
                         .dims = {{"N", {1, 9}}, {name, {1, 9}}},
                         .outputs = {"a", "b", "c", "d"}});

@@ -8,7 +8,7 @@ namespace {
 
 // The count, which optimization must not change for these models.
 std::string multiply_adds(const std::string& text) {
-  Graph graph = specialize(*parse_model(text), {}, {});
+  Graph graph = specialize(*parse_model(text), {});
   const Dim count = count_multiply_adds(graph);
   EXPECT_EQ(count_multiply_adds(optimize(std::move(graph), {})), count) << text;
   return to_string(count);

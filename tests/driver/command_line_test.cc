@@ -5,10 +5,10 @@
 #include <filesystem>
 #include <nlohmann/json.hpp>
 
-#include "driver/system/process.h"
 #include "driver/tensors/npy.h"
 #include "importers/onnx/data_proto.h"
 #include "io/files.h"
+#include "io/process.h"
 #include "tests/driver/samples.h"
 #include "tests/support/models.h"
 #include "tests/support/paths.h"

@@ -74,7 +74,7 @@ Feeds feeds_for(const Model& model) {
 }
 
 // Makes every dimension of one size the symbol T, bounded or streamed.
-Bindings choose_bindings(const Feeds& feeds, Choices& choices) {
+void choose_symbol(const Feeds& feeds, Choices& choices, Options& options) {
   enum { kConcrete, kBounded, kStreamed };
   const std::size_t mode = choices.below(3);
   Extents sizes;
@@ -82,18 +82,16 @@ Bindings choose_bindings(const Feeds& feeds, Choices& choices) {
     const Extents& extents = data.tensors[0].extents();
     sizes.insert(sizes.end(), extents.begin(), extents.end());
   }
-  if (mode == kConcrete || sizes.empty()) return {};
+  if (mode == kConcrete || sizes.empty()) return;
 
   const std::int64_t size = choices.among(sizes);
-  Bindings bindings;
   for (const auto& [name, data] : feeds) {
     Shape shape = to_shape(data.tensors[0].extents());
     std::ranges::replace(shape, Dim(size), Dim(Symbol{"T"}));
-    bindings.shapes[name] = shape;
+    options.shapes[name] = shape;
   }
-  if (mode == kBounded) bindings.dims["T"] = {choices.among<std::int64_t>({0, 1, size}), size + 3};
-  if (mode == kStreamed) bindings.stream = {"T", std::max<std::int64_t>(size, 1)};
-  return bindings;
+  if (mode == kBounded) options.dims["T"] = {choices.among<std::int64_t>({0, 1, size}), size + 3};
+  if (mode == kStreamed) options.stream = {"T", std::max<std::int64_t>(size, 1)};
 }
 
 }  // namespace
@@ -110,11 +108,11 @@ bool exercise_model(std::string_view bytes) {
   Choices choices(proto.model_version());
   Options options = choose_options(choices);
   const Feeds feeds = feeds_for(*model);
-  const Bindings bindings = choose_bindings(feeds, choices);
+  choose_symbol(feeds, choices, options);
 
   const bool ran = is_accepted([&] {
     const auto backend = interpreter_backend(choices.among(available_isas()));
-    Runner runner(std::make_shared<const Session>(model, bindings, options, backend));
+    Runner runner(std::make_shared<const Session>(model, options, backend));
     runner.run(feeds);
     runner.run(feeds);
   });
@@ -124,9 +122,9 @@ bool exercise_model(std::string_view bytes) {
   is_accepted([&] { dump_dot(model->graph); });
   is_accepted([&] {
     const Feeds* known = choices.below(2) == 0 ? &feeds : nullptr;
-    const Graph graph = optimize(specialize(*model, bindings, options, known), options);
+    const Graph graph = optimize(specialize(*model, options, known), options);
     dump_dot(graph);
-    const Program program = compile(*model, bindings, {KernelSet::portable(), options}, known);
+    const Program program = compile(*model, {KernelSet::portable(), options}, known);
     generate_code(program, {.with_main = true, .with_c = true});
   });
   return ran;

@@ -26,8 +26,7 @@ class PortableKernels final : public Backend {
 };
 
 std::shared_ptr<const Session> load_session(const std::string& path) {
-  return std::make_shared<const Session>(std::make_shared<const Model>(load_model(path)),
-                                         Bindings{}, Options{},
+  return std::make_shared<const Session>(std::make_shared<const Model>(load_model(path)), Options{},
                                          std::make_shared<const PortableKernels>());
 }
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "driver/system/process.h"
+#include "io/process.h"
 #include "tests/support/paths.h"
 
 namespace nnc::test {

@@ -22,7 +22,7 @@ TEST_P(SymbolicLength, OneProgramAgreesWithOnePerLength) {
       float[3] twice = {1, 1, 2}, float[3] odd = {1, 1, 1.5}, float[3] half = {1, 1, 0.5},
       float[2, 2, 2] w = {1, 2, 3, 4, 5, 6, 7, 8}> {)") +
                                  GetParam() + "}");
-  const Bindings bounded{.dims = {{"T", {kShortest, kLongest}}}};
+  const Options bounded{.dims = {{"T", {kShortest, kLongest}}}};
   const auto session = std::make_shared<const Session>(model, bounded);
   Runner runner(session);
   for (std::int64_t length = kShortest; length <= kLongest; ++length) {

@@ -10,7 +10,7 @@ cc_suite(
     data = ["//driver:nnc"],
     deps = [
         "//core",
-        "//driver:cpp_backend",
+        "//cpp_backend",
         "//driver:system",
         "//driver:tensors",
         "//importers",

@@ -112,7 +112,7 @@ TEST(Forms, RefuseALengthPastTheEnd) {
 
 TEST(Forms, TakeABoundedLength) {
   const Feeds feeds{{"x", random_floats({5, 2, 2})}};
-  EXPECT_TRUE(all_match(run(gru_over("T"), feeds, {.recurrent = loop}, {.dims = {{"T", {1, 9}}}}),
+  EXPECT_TRUE(all_match(run(gru_over("T"), feeds, {.recurrent = loop, .dims = {{"T", {1, 9}}}}),
                         run(gru_over("T"), feeds)));
 }
 
@@ -255,9 +255,9 @@ TEST(Recognition, FindsTheCellsOfExportedModels) {
   if (!shared_dir()) GTEST_SKIP() << "no sample models";
   for (const char* name : {"dtln_2", "silero_vad_op18"}) {
     const Model model = load_model(*shared_dir() + "/models/" + name + "/model.onnx");
-    Bindings bindings;
-    if (model.inputs.size() == 3) bindings.shapes = {{"input", {1, 576}}, {"state", {2, 1, 128}}};
-    EXPECT_EQ(count_nodes(optimize(specialize(model, bindings, {}), {}), OpKind::Cell), 2) << name;
+    Options options;
+    if (model.inputs.size() == 3) options.shapes = {{"input", {1, 576}}, {"state", {2, 1, 128}}};
+    EXPECT_EQ(count_nodes(optimize(specialize(model, options), {}), OpKind::Cell), 2) << name;
   }
 }
 
@@ -270,7 +270,7 @@ TEST(Forms, AConstantBiasMayMeetWeightsOfASymbolicSize) {
   const Data expected = run(text, feeds)[0];
   for (const RecurrentForm form : {fused, loop}) {
     EXPECT_TRUE(
-        matches(run(text, feeds, {.recurrent = form}, {.dims = {{"H", {1, 5}}}})[0], expected));
+        matches(run(text, feeds, {.recurrent = form, .dims = {{"H", {1, 5}}}})[0], expected));
   }
 }
 

@@ -23,9 +23,9 @@ Feeds doubling(std::int64_t most, bool go) {
 }
 
 TEST(Loop, EndsByCountOrCondition) {
-  for (const Bindings& bindings : {Bindings{}, Bindings{.dims = {{"trips", {0, 8}}}}}) {
+  for (const Options& options : {Options{}, Options{.dims = {{"trips", {0, 8}}}}}) {
     const auto results = [&](std::int64_t most, bool go) {
-      return run(kDoubling, doubling(most, go), {}, bindings);
+      return run(kDoubling, doubling(most, go), options);
     };
     EXPECT_TRUE(all_match(results(2, true), {floats({1}, {4}), floats({2, 1}, {2, 4})}));
     EXPECT_TRUE(
@@ -45,9 +45,9 @@ TEST(Loop, WithoutTripsScansNothingOfASizeThatDataWouldDecide) {
 
 TEST(Loop, NeedsABoundToScanWithoutSamples) {
   EXPECT_MENTIONS(error_of([] { optimized(kDoubling); }), "--dim trips=0..N");
-  EXPECT_EQ(count_nodes(optimized(kDoubling, {}, {.dims = {{"trips", {0, 8}}}}), OpKind::Loop), 1);
+  EXPECT_EQ(count_nodes(optimized(kDoubling, {.dims = {{"trips", {0, 8}}}}), OpKind::Loop), 1);
   EXPECT_MENTIONS(error_of([] {
-                    run(kDoubling, doubling(9, true), {}, {.dims = {{"trips", {0, 3}}}});
+                    run(kDoubling, doubling(9, true), {.dims = {{"trips", {0, 3}}}});
                   }),
                   "more than 3 iterations");
 }
@@ -147,7 +147,7 @@ TEST(Scan, FollowsAxesAndDirections) {
   Feeds feeds{{"start", floats({2}, {0, 100})}, {"x", floats({2, 3}, {1, 2, 3, 4, 5, 6})}};
   const std::vector<Data> expected{floats({2}, {6, 115}), floats({2, 3}, {6, 5, 3, 115, 111, 106})};
   EXPECT_TRUE(all_match(run(text, feeds), expected));
-  EXPECT_TRUE(all_match(run(text, feeds, {}, {.dims = {{"T", {1, 8}}}}), expected));
+  EXPECT_TRUE(all_match(run(text, feeds, {.dims = {{"T", {1, 8}}}}), expected));
   EXPECT_EQ(count_nodes(optimized(text), OpKind::Loop), 1);
   feeds["x"] = floats({2, 0}, {});
   EXPECT_TRUE(all_match(run(text, feeds), {feeds["start"], feeds["x"]}));

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "driver/system/process.h"
 #include "driver/tensors/npy.h"
 #include "driver/tensors/wav.h"
+#include "io/process.h"
 #include "tests/recurrent/support.h"
 #include "tests/support/paths.h"
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <array>
 
-#include "driver/cpp_backend/cpp_backend.h"
+#include "cpp_backend/cpp_backend.h"
 #include "interpreter/streamer.h"
 #include "tests/recurrent/support.h"
 
@@ -148,17 +148,16 @@ Tensor joined(const std::vector<Tensor>& pieces, int axis) {
 std::shared_ptr<const Session> streaming(
     const std::string& text, std::int64_t steps,
     const std::shared_ptr<const Backend>& backend = interpreter_backend()) {
-  return std::make_shared<Session>(parse_model(text), Bindings{.stream = {{"T", steps}}}, Options{},
-                                   backend);
+  return std::make_shared<Session>(parse_model(text), Options{.stream = {{"T", steps}}}, backend);
 }
 
 std::vector<Data> streamed(const std::shared_ptr<const Session>& session, const Tensor& x) {
-  const std::int64_t steps = session->bindings().stream->steps, length = x.extents().back();
+  const std::int64_t steps = session->options().stream->steps, length = x.extents().back();
   Streamer streamer(session);
   std::vector<std::vector<Tensor>> outputs(session->model().outputs.size());
   const auto collect = [&](const Streamer::Pieces& pieces) {
     for (std::size_t i = 0; i < pieces.size(); ++i) {
-      if (pieces[i]) outputs[i].push_back(*pieces[i]);
+      for (const Tensor& piece : pieces[i].tensors) outputs[i].push_back(piece);
     }
   };
   for (std::int64_t first = 0; first < length; first += steps) {
@@ -181,7 +180,7 @@ void expect_whole_results(const std::shared_ptr<const Session>& session, const s
     extents.back() = length;
     const Tensor x = random_floats(extents, length);
     EXPECT_TRUE(all_match(streamed(session, x), run(model, {{"x", x}})))
-        << length << " steps by " << session->bindings().stream->steps << " of " << text;
+        << length << " steps by " << session->options().stream->steps << " of " << text;
   }
 }
 
@@ -278,7 +277,7 @@ TEST(Streaming, TakesSequencesShorterThanItsDelay) {
 }
 
 Streaming plan_of(const std::string& nodes, std::int64_t steps = 4) {
-  return *optimized(model_of(nodes), {}, {.stream = {{"T", steps}}}).signature.streaming;
+  return *optimized(model_of(nodes), {.stream = {{"T", steps}}}).signature.streaming;
 }
 
 TEST(Streaming, DelaysOnlyForWhatLiesAhead) {

@@ -52,9 +52,8 @@ inline int count_nodes(const Graph& graph, OpKind kind) {
   return count;
 }
 
-inline Graph optimized(const std::string& text, const Options& options = {},
-                       const Bindings& bindings = {}) {
-  return optimize(specialize(*parse_model(text), bindings, options), options);
+inline Graph optimized(const std::string& text, const Options& options = {}) {
+  return optimize(specialize(*parse_model(text), options), options);
 }
 
 inline ::testing::AssertionResult all_match(const std::vector<Data>& actual,

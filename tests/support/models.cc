@@ -37,8 +37,8 @@ std::shared_ptr<const Model> parse_model(const std::string& text, const Limits& 
 }
 
 std::vector<Data> run(const std::shared_ptr<const Model>& model, const Feeds& feeds,
-                      const Options& options, const Bindings& bindings) {
-  Runner runner(std::make_shared<const Session>(model, bindings, options));
+                      const Options& options) {
+  Runner runner(std::make_shared<const Session>(model, options));
   std::vector<Data> outputs = runner.run(feeds);
   for (Data& output : outputs) {
     for (Tensor& tensor : output.tensors) tensor = tensor.clone();
@@ -46,9 +46,8 @@ std::vector<Data> run(const std::shared_ptr<const Model>& model, const Feeds& fe
   return outputs;
 }
 
-std::vector<Data> run(const std::string& text, const Feeds& feeds, const Options& options,
-                      const Bindings& bindings) {
-  return run(parse_model(text, options.limits), feeds, options, bindings);
+std::vector<Data> run(const std::string& text, const Feeds& feeds, const Options& options) {
+  return run(parse_model(text, options.limits), feeds, options);
 }
 
 Tensor floats(Extents extents, const std::vector<double>& values) {

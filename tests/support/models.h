@@ -28,9 +28,9 @@ std::shared_ptr<const Model> parse_model(const std::string& text, const Limits& 
 
 // The outputs of one run in the interpreter.
 std::vector<Data> run(const std::shared_ptr<const Model>& model, const Feeds& feeds = {},
-                      const Options& options = {}, const Bindings& bindings = {});
-std::vector<Data> run(const std::string& text, const Feeds& feeds = {}, const Options& options = {},
-                      const Bindings& bindings = {});
+                      const Options& options = {});
+std::vector<Data> run(const std::string& text, const Feeds& feeds = {},
+                      const Options& options = {});
 
 Tensor floats(Extents extents, const std::vector<double>& values);
 Tensor int64s(Extents extents, const Extents& values);

@@ -12,6 +12,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "nnc/version.h"
@@ -92,7 +93,7 @@ struct Port {
   bool has_default = false;  // an initializer that the caller may override
 };
 
-// Each is the command line's flag of the same name.
+// Each is the command line's flag of the same name. The layout is fixed, so the rest are Flags.
 struct Options {
   struct Range {
     std::int64_t min = 0;
@@ -109,6 +110,19 @@ struct Options {
   std::map<std::string, std::int64_t> limits{};  // such as {"max-memory", bytes}
 };
 
+// Any option of the command, as it is spelled there but without the dashes: {"stream", "T=4"},
+// {"seed", 7}, {"no-optimize"}. Flags come after the Options that they go with, and so win.
+struct Flag {
+  Flag(std::string option, std::string text = {})
+      : name(std::move(option)), value(std::move(text)) {}
+  Flag(std::string option, std::int64_t number) : Flag(std::move(option), std::to_string(number)) {}
+
+  std::string name;
+  std::string value;
+};
+using Flags = std::vector<Flag>;
+std::vector<std::string> flag_names();
+
 struct CodeOptions {
   std::string name = "model";  // of the namespace and the files
   bool embed_params = false;
@@ -123,12 +137,16 @@ class Model {
  public:
   // A model with an unsupported operator is refused here, with all of them named.
   static Model load(const std::string& path, const Options& options = {});
+  static Model load(const std::string& path, const Options& options, const Flags& flags);
   // The bytes are not kept. Such a model cannot have external data.
   static Model from_bytes(const void* bytes, std::size_t size, const Options& options = {});
+  static Model from_bytes(const void* bytes, std::size_t size, const Options& options,
+                          const Flags& flags);
   // The same file under other options, without reading it again.
   Model with_options(const Options& options) const;
+  Model with_options(const Options& options, const Flags& flags) const;
 
-  // As the file has them, whatever the options. Inference fills in what it omits about outputs.
+  // As the file has them, unless "output" names others. Inference fills in what it omits.
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
   std::vector<std::string> output_names() const;  // which takes no inference
@@ -177,7 +195,14 @@ class Runner {
   const TensorView& output(std::string_view name) const;
   const Result& result(std::string_view name) const;
 
-  // Returns the state and the contexts to zero.
+  // Under "stream", a run takes the next chunk of a sequence, and gives the outputs' next steps,
+  // which may be none. The last chunk may be short. After it, each flush that returns true gives
+  // more steps, and the last of those also gives the outputs that have no time axis.
+  bool flush();
+  // How many steps of the inputs the outputs lag by. It is 0 without "stream".
+  std::int64_t delay() const;
+
+  // Returns the state and the contexts to zero, and starts a new sequence.
   void reset();
 
  private:

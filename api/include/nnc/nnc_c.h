@@ -79,6 +79,9 @@ nnc_status nnc_options_threads(nnc_options* options, int threads);
 nnc_status nnc_options_optimize(nnc_options* options, bool optimize);
 // `name` is such as "max-memory".
 nnc_status nnc_options_limit(nnc_options* options, const char* name, int64_t value);
+// Any option, as the command spells it but without the dashes: "stream", "T=4". A switch such as
+// "no-optimize" has the value "". Loading checks it.
+nnc_status nnc_options_set(nnc_options* options, const char* name, const char* value);
 void nnc_options_free(nnc_options* options);
 
 // `options` may be null, and may be freed afterwards.
@@ -108,7 +111,11 @@ nnc_status nnc_runner_set_output(nnc_runner* runner, const char* name, void* dat
 nnc_status nnc_runner_run(nnc_runner* runner);
 // Of the last run, and valid until the next one ends.
 nnc_status nnc_runner_output(const nnc_runner* runner, const char* name, nnc_tensor* tensor);
-// Returns the state and the contexts to zero.
+// Ends a sequence under "stream". While `more` becomes true, the outputs hold further steps.
+nnc_status nnc_runner_flush(nnc_runner* runner, bool* more);
+// How many steps of the inputs the outputs lag by.
+nnc_status nnc_runner_delay(const nnc_runner* runner, int64_t* steps);
+// Returns the state and the contexts to zero, and starts a new sequence.
 nnc_status nnc_runner_reset(nnc_runner* runner);
 void nnc_runner_free(nnc_runner* runner);
 

@@ -1,11 +1,8 @@
-"""What a caller can say about a model: ONNX Runtime's session options, and nnc's bindings."""
+"""What a caller can say about a model in ONNX Runtime's terms."""
 
 import enum
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypedDict
-
-from . import _native
+from typing import Any
 
 PROVIDER = "CPUExecutionProvider"
 
@@ -44,7 +41,7 @@ class ExecutionMode(enum.IntEnum):
 
 @dataclass
 class SessionOptions:
-    """Threads, level and limits matter to nnc. The rest is for ONNX Runtime's scripts."""
+    """Threads, level, limits and options matter to nnc. The rest is for ONNX Runtime's scripts."""
 
     intra_op_num_threads: int = 0  # 0 means 1
     graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
@@ -53,6 +50,10 @@ class SessionOptions:
     log_severity_level: int = -1
     enable_cpu_mem_arena: bool = True
     limits: dict[str, int] = field(default_factory=dict)  # such as {"max-memory": 2**30}
+    options: dict[str, Any] = field(default_factory=dict)  # such as {"weights": "f16"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(vars(SessionOptions()) | state)  # An older pickle has fewer fields.
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         """Does nothing, since the entries tune ONNX Runtime's own workings."""
@@ -63,34 +64,3 @@ class RunOptions:
     """Accepted for ONNX Runtime's scripts."""
 
     log_severity_level: int = -1
-
-
-class Bindings(TypedDict, total=False):
-    """Each is the command line's flag of the same name."""
-
-    shapes: Mapping[str, Sequence[int]]
-    dims: Mapping[str, int | tuple[int, int]]
-    freeze: Mapping[str, Any]
-    states: Mapping[str, str]
-    contexts: Mapping[str, int]
-
-
-def configure(model: _native.Model, options: SessionOptions, bindings: Bindings) -> _native.Model:
-    for key in bindings:
-        if key not in Bindings.__optional_keys__:
-            known = ", ".join(sorted(Bindings.__optional_keys__))
-            raise TypeError(f"unexpected keyword argument {key!r}; the bindings are {known}")
-    return model.configure(
-        {name: list(shape) for name, shape in bindings.get("shapes", {}).items()},
-        {name: _as_range(size) for name, size in bindings.get("dims", {}).items()},
-        dict(bindings.get("freeze", {})),
-        dict(bindings.get("states", {})),
-        dict(bindings.get("contexts", {})),
-        max(options.intra_op_num_threads, 1),
-        options.graph_optimization_level != GraphOptimizationLevel.ORT_DISABLE_ALL,
-        options.limits,
-    )
-
-
-def _as_range(size: int | tuple[int, int]) -> tuple[int, int]:
-    return size if isinstance(size, Sequence) else (size, size)

@@ -5,11 +5,12 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, Unpack
+from typing import Any, Literal, TypeAlias
 
 from . import _native
+from ._flags import Flags
 from ._graph import Graph
-from ._options import PROVIDER, Bindings, SessionOptions, configure
+from ._options import PROVIDER, SessionOptions
 from ._source import PathOrBytes, Source
 
 Providers: TypeAlias = Sequence[str | tuple[str, Mapping[str, Any]]] | None
@@ -59,8 +60,17 @@ class _Runnable:
 class Stream(_Runnable):
     """Runs frame by frame, with the state kept inside. One thread uses it at a time."""
 
+    def flush(self, output_names: Sequence[str] | None = None) -> list[list[Any]]:
+        """Ends a sequence under `stream`. Gives what further runs would, until all is out."""
+        return self._caller.flush(list(output_names or self._outputs))
+
+    @property
+    def delay(self) -> int:
+        """How many steps of the inputs the outputs lag by."""
+        return self._caller.delay()
+
     def reset(self) -> None:
-        """Returns the state and the contexts to zero."""
+        """Returns the state and the contexts to zero, and starts a new sequence."""
         self._caller.reset()
 
 
@@ -75,11 +85,16 @@ class InferenceSession(_Runnable):
         provider_options: Sequence[Mapping[str, Any]] | None = None,
         *,
         disabled_optimizers: object = None,
+        **options: object,
     ) -> None:
         _warn_of_others(providers)
         self._options = copy.deepcopy(sess_options or SessionOptions())
-        self._source = Source(path_or_bytes, self._options.limits)
-        self._model = self._configure({})
+        self._options.options.update(copy.deepcopy(options))
+        flags = Flags(self._options, {})
+        if any(flags.values(name) for name in ("state", "context", "stream")):
+            raise TypeError("a session carries no state: give that option to its stream()")
+        self._source = Source(path_or_bytes, flags)
+        self._model = self._source.configure(flags)
         super().__init__(_native.Caller(self._model, False), self._model.output_names())
 
     def __getstate__(self) -> _Pickled:
@@ -116,22 +131,26 @@ class InferenceSession(_Runnable):
     def get_modelmeta(self) -> ModelMetadata:
         return ModelMetadata(self._model.metadata())
 
-    def stream(self, **bindings: Unpack[Bindings]) -> Stream:
+    def stream(self, **options: object) -> Stream:
         """A new stream. Unless it is asked for them, it leaves out the outputs that are state."""
-        states = bindings.get("states", {}).values()
-        outputs = [name for name in self._outputs if name not in states]
-        return Stream(_native.Caller(self._configure(bindings), True), outputs)
+        flags = Flags(self._options, options)
+        model = self._source.configure(flags)
+        outputs = [
+            name
+            for name in model.output_names()
+            if not any(pair.endswith(f"={name}") for pair in flags.values("state"))
+        ]
+        return Stream(_native.Caller(model, True), outputs)
 
     def graph(
-        self, stage: Literal["imported", "optimized"] = "optimized", **bindings: Unpack[Bindings]
+        self, stage: Literal["imported", "optimized"] = "optimized", **options: object
     ) -> Graph:
         """Where inference stops short, this is the imported graph, which says why."""
         if stage not in ("imported", "optimized"):
             raise ValueError(f"stage is 'imported' or 'optimized', not {stage!r}")
-        return Graph(self._configure(bindings).dot(stage == "optimized"))
-
-    def _configure(self, bindings: Bindings) -> _native.Model:
-        return configure(self._source.model, self._options, bindings)
+        return Graph(
+            self._source.configure(Flags(self._options, options)).dot(stage == "optimized")
+        )
 
 
 def compile(
@@ -143,9 +162,9 @@ def compile(
     with_main: bool = False,
     with_c: bool = False,
     limits: Mapping[str, int] | None = None,
-    **bindings: Unpack[Bindings],
+    **options: object,
 ) -> None:
     """Writes the model as standalone C++, as `nnc compile` does."""
-    options = SessionOptions(limits=dict(limits or {}))
-    configured = configure(Source(model, options.limits).model, options, bindings)
+    flags = Flags(SessionOptions(limits=dict(limits or {})), options)
+    configured = Source(model, flags).configure(flags)
     configured.generate(os.fsencode(directory), name, embed_params, with_main, with_c)

@@ -7,7 +7,7 @@
 namespace nnc {
 namespace {
 
-Symbol find_time(const Graph& graph, const Bindings::Stream& stream) {
+Symbol find_time(const Graph& graph, const Options::Stream& stream) {
   if (stream.steps < 1) invalid("a stream needs at least 1 step a call, but has {}", stream.steps);
   std::optional<Symbol> time;
   std::string others;
@@ -48,7 +48,7 @@ std::optional<Stream> output_stream(const Follower& follower, const Graph& graph
 
 }  // namespace
 
-Graph make_streaming(const Graph& graph, const Bindings::Stream& stream, const Options& options) {
+Graph make_streaming(const Graph& graph, const Options::Stream& stream, const Options& options) {
   const Symbol symbol = find_time(graph, stream);
   if (!graph.signature.states.empty()) {
     unsupported("--stream adds all the state that it needs, so it takes no --state or --context");

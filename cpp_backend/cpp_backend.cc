@@ -1,8 +1,8 @@
-#include "driver/cpp_backend/cpp_backend.h"
+#include "cpp_backend/cpp_backend.h"
 
 #include <cstring>
 
-#include "driver/cpp_backend/plugin_cache.h"
+#include "cpp_backend/plugin_cache.h"
 #include "soft_backend/soft_backend.h"
 
 namespace nnc {

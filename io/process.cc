@@ -1,4 +1,4 @@
-#include "driver/system/process.h"
+#include "io/process.h"
 
 #include <spawn.h>
 #include <sys/resource.h>

@@ -1,4 +1,4 @@
-#include "driver/cpp_backend/plugin_cache.h"
+#include "cpp_backend/plugin_cache.h"
 
 #include <dlfcn.h>
 #include <sys/stat.h>

@@ -11,7 +11,7 @@
 #include <string>
 #include <vector>
 
-#include "driver/cpp_backend/compiler.h"
+#include "cpp_backend/compiler.h"
 #include "soft_backend/soft_backend.h"
 #include "soft_backend/support/plugin.h"
 

@@ -1,0 +1,73 @@
+#include "settings/settings.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/input_binding.h"
+#include "core/lowering/emitter.h"
+#include "cpp_backend/cpp_backend.h"
+#include "io/files.h"
+#include "settings/option_table.h"
+
+namespace nnc {
+namespace {
+
+void refuse_openblas(const Options& options) {
+  if (options.gemm != GemmProvider::openblas) return;
+  throw UsageError("--gemm openblas: generated code uses no library");
+}
+
+}  // namespace
+
+Limits limits_of(const Settings& settings) { return parse_options(settings).limits; }
+
+std::shared_ptr<const Session> open_session(std::shared_ptr<const Model> model,
+                                            const Settings& settings, const ReadTensor& read,
+                                            std::shared_ptr<const Backend> backend) {
+  Options options = parse_options(settings, model.get(), read);
+  return std::make_shared<const Session>(std::move(model), std::move(options),
+                                         backend ? std::move(backend) : choose_backend(settings));
+}
+
+std::shared_ptr<const Backend> choose_backend(const Settings& settings) {
+  const Options options = parse_options(settings);
+  const std::vector<std::string> isas = available_isas();
+  if (!options.isa.empty() && std::ranges::find(isas, options.isa) == isas.end()) {
+    throw UsageError(fmt::format("--isa: expected one that this machine has ({}), found {}",
+                                 fmt::join(isas, ", "), quote(options.isa)));
+  }
+  if (options.backend == BackendKind::interpreter) return interpreter_backend(options.isa);
+  refuse_openblas(options);
+  return std::make_shared<const CppBackend>(options.isa);
+}
+
+Program compile_for_generation(const Session& session) {
+  Options options = session.options();
+  refuse_openblas(options);
+  options.threads = 1;
+  return compile(session.model(), {KernelSet::portable(), options});
+}
+
+Assignment split_assignment(const Model& model, std::string_view flag, const std::string& text) {
+  const Declaration* named = nullptr;
+  for (const Declaration& input : model.inputs) {
+    const bool is_longer = named == nullptr || input.name.size() > named->name.size();
+    if (is_longer && text.starts_with(input.name + "=")) named = &input;
+  }
+  if (named != nullptr) return {*named, text.substr(named->name.size() + 1)};
+
+  const std::size_t equals = text.find('=');
+  if (equals != std::string::npos && !exists(text)) {
+    invalid("{}: there is no input {}; {}", flag, quote(text.substr(0, equals)),
+            list_inputs(model));
+  }
+  // Inputs with a default come last.
+  if (model.inputs.empty() || (model.inputs.size() > 1 && !model.inputs[1].default_value)) {
+    invalid("{}: say which input {} is for, as NAME=VALUE; {}", flag, quote(text),
+            list_inputs(model));
+  }
+  return {model.inputs[0], text};
+}
+
+}  // namespace nnc

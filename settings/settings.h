@@ -1,0 +1,52 @@
+// From a user's words to a session. The command and the libraries all come through here, so they
+// have the same options, checks and messages. To add an option, give it a field in core/options.h
+// and a row in option_table.cc.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "interpreter/session.h"
+
+namespace nnc {
+
+// A call that is wrong whatever its files hold.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// An option as the command spells it, without the dashes: {"dim", "T=1..4000"}.
+struct Setting {
+  std::string name;
+  std::string value{};
+};
+using Settings = std::vector<Setting>;
+
+// Gives the tensor that a file's name or a literal stands for.
+using ReadTensor = std::function<Tensor(const std::string& text, const Declaration& input)>;
+
+// Checks the settings, but for those that name tensors, and gives the limits to load a model under.
+Limits limits_of(const Settings& settings);
+
+// The backend is the one that the settings ask for, unless there is one to share.
+std::shared_ptr<const Session> open_session(std::shared_ptr<const Model> model,
+                                            const Settings& settings, const ReadTensor& read,
+                                            std::shared_ptr<const Backend> backend = nullptr);
+std::shared_ptr<const Backend> choose_backend(const Settings& settings);
+
+// The program to print as C++, which has one thread and no library.
+Program compile_for_generation(const Session& session);
+
+// Splits NAME=VALUE, where either side may hold `=` too. An unknown name is an error.
+struct Assignment {
+  const Declaration& input;
+  std::string value;
+};
+Assignment split_assignment(const Model& model, std::string_view flag, const std::string& text);
+
+}  // namespace nnc
