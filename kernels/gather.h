@@ -104,32 +104,6 @@ bool scatter(const ScatterArgs& args) {
   return true;
 }
 
-struct ReverseSequenceArgs {
-  const void* x;  // [steps, batch, row_bytes]
-  const std::int64_t* lengths;
-  void* out;
-  Index steps;
-  Index batch;
-  Index row_bytes;
-  NNC_FIELDS(x, lengths, out, steps, batch, row_bytes)
-};
-
-inline bool reverse_sequence(const ReverseSequenceArgs& args) {
-  const auto offset = [&](Index step, Index row) {
-    return (step * args.batch + row) * args.row_bytes;
-  };
-  for (Index row = 0; row < args.batch; ++row) {
-    if (args.lengths[row] < 0 || args.lengths[row] > args.steps) return false;
-    const auto length = static_cast<Index>(args.lengths[row]);
-    for (Index step = 0; step < args.steps; ++step) {
-      const Index source = step < length ? length - 1 - step : step;
-      copy_row(static_cast<const char*>(args.x) + offset(source, row),
-               static_cast<char*>(args.out) + offset(step, row), args.row_bytes);
-    }
-  }
-  return true;
-}
-
 }  // namespace
 }  // namespace nnc::kernels
 

@@ -41,7 +41,6 @@ class Appearance {
   void refine(const Conv&) { input_names = {"x", "weights", "bias", "residual"}; }
   void refine(const BiasScale&) { input_names = {"x", "scale", "bias"}; }
   void refine(const Normalize&) { input_names = {"x", "scale", "bias"}; }
-  void refine(const BatchNorm&) { input_names = {"x", "scale", "bias", "mean", "variance"}; }
   void refine(const Cell&) { name_recurrent_inputs(); }
   void refine(const Recurrent&) { name_recurrent_inputs(); }
   void refine(const If&) { first_capture = 1; }

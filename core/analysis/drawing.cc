@@ -51,21 +51,17 @@ std::string label_lines(std::string_view raw, std::string_view line_end = "\\n")
 
 int Drawing::add_box(Box box) {
   const int number = static_cast<int>(boxes_.size());
-  contents_[box.cluster].boxes.push_back(number);
+  clusters_[box.cluster].boxes.push_back(number);
   boxes_.push_back(std::move(box));
-  visibility_.push_back(Visibility::shown);
   return number;
 }
 
 int Drawing::add_cluster(Cluster cluster) {
   const int number = static_cast<int>(clusters_.size());
-  contents_[cluster.parent].clusters.push_back(number);
+  clusters_[cluster.parent].clusters.push_back(number);
   clusters_.push_back(std::move(cluster));
-  contents_.emplace_back();
   return number;
 }
-
-void Drawing::add_edge(Edge edge) { edges_.push_back(std::move(edge)); }
 
 std::vector<std::vector<int>> Drawing::neighbours() const {
   std::vector<std::vector<int>> result(boxes_.size());
@@ -75,7 +71,7 @@ std::vector<std::vector<int>> Drawing::neighbours() const {
   };
   for (const Edge& edge : edges_) connect(edge.from, edge.to);
   for (std::size_t i = 1; i < clusters_.size(); ++i) {
-    if (!contents_[i].boxes.empty()) connect(clusters_[i].owner, contents_[i].boxes[0]);
+    if (!clusters_[i].boxes.empty()) connect(clusters_[i].owner, clusters_[i].boxes[0]);
   }
   return result;
 }
@@ -84,7 +80,7 @@ void Drawing::keep_around(const std::string& name, int depth) {
   std::vector<int> frontier;
   for (int box = 0; box < std::ssize(boxes_); ++box) {
     const bool is_named = std::ranges::count(boxes_[box].names, name) > 0;
-    visibility_[box] = is_named ? Visibility::focus : Visibility::hidden;
+    boxes_[box].visibility = is_named ? Visibility::focus : Visibility::hidden;
     if (is_named) frontier.push_back(box);
   }
   if (frontier.empty()) invalid("the graph has no node or tensor {} to draw around", quote(name));
@@ -94,8 +90,8 @@ void Drawing::keep_around(const std::string& name, int depth) {
     std::vector<int> next;
     for (const int box : frontier) {
       for (const int neighbour : adjacent[box]) {
-        if (visibility_[neighbour] != Visibility::hidden) continue;
-        visibility_[neighbour] = distance < depth ? Visibility::shown : Visibility::stub;
+        if (boxes_[neighbour].visibility != Visibility::hidden) continue;
+        boxes_[neighbour].visibility = distance < depth ? Visibility::shown : Visibility::stub;
         next.push_back(neighbour);
       }
     }
@@ -104,8 +100,8 @@ void Drawing::keep_around(const std::string& name, int depth) {
 }
 
 std::string Drawing::box_text(int box) const {
-  if (visibility_[box] == Visibility::hidden) return {};
-  if (visibility_[box] == Visibility::stub) {
+  if (boxes_[box].visibility == Visibility::hidden) return {};
+  if (boxes_[box].visibility == Visibility::stub) {
     return fmt::format("n{} [label=\"...\", shape=plain, style=\"\"];\n", box);
   }
   std::string label;
@@ -113,13 +109,13 @@ std::string Drawing::box_text(int box) const {
   for (const std::string& line : boxes_[box].details) label += label_lines(line, "\\l");
   const std::string& style = boxes_[box].style;
   return fmt::format("n{} [label=\"{}\"{}{}{}];\n", box, label, style.empty() ? "" : ", ", style,
-                     visibility_[box] == Visibility::focus ? ", penwidth=3" : "");
+                     boxes_[box].visibility == Visibility::focus ? ", penwidth=3" : "");
 }
 
 std::string Drawing::contents_text(int cluster) const {
   std::string text;
-  for (const int box : contents_[cluster].boxes) text += box_text(box);
-  for (const int inner : contents_[cluster].clusters) {
+  for (const int box : clusters_[cluster].boxes) text += box_text(box);
+  for (const int inner : clusters_[cluster].clusters) {
     const std::string contents = contents_text(inner);
     if (contents.empty()) continue;
     text += fmt::format("subgraph cluster_{} {{\nlabel=\"{}\"; labeljust=l; style=rounded;\n{}}}\n",
@@ -129,7 +125,7 @@ std::string Drawing::contents_text(int cluster) const {
 }
 
 bool Drawing::is_drawn(int from, int to) const {
-  const auto [clearer, fainter] = std::minmax(visibility_[from], visibility_[to]);
+  const auto [clearer, fainter] = std::minmax(boxes_[from].visibility, boxes_[to].visibility);
   return clearer < Visibility::stub && fainter < Visibility::hidden;
 }
 
@@ -140,7 +136,7 @@ std::string Drawing::edges_text() const {
     text += fmt::format("n{} -> n{} [label=\" {}\"];\n", from, to, label_lines(label, "\\l"));
   }
   for (std::size_t i = 1; i < clusters_.size(); ++i) {
-    const std::vector<int>& boxes = contents_[i].boxes;
+    const std::vector<int>& boxes = clusters_[i].boxes;
     if (boxes.empty() || !is_drawn(clusters_[i].owner, boxes[0])) continue;
     text += fmt::format("n{} -> n{} [lhead=cluster_{}, style=dashed, minlen=2];\n",
                         clusters_[i].owner, boxes[0], i);
@@ -150,7 +146,7 @@ std::string Drawing::edges_text() const {
 
 std::string Drawing::to_dot(const std::string& caption) const {
   std::string text = kPreamble;
-  const auto hidden = std::ranges::count(visibility_, Visibility::hidden);
+  const auto hidden = std::ranges::count(boxes_, Visibility::hidden, &Box::visibility);
   if (std::ssize(boxes_) - hidden > kBoxesOfLargeDrawing) text += kQuickLayout;
   if (!caption.empty()) text += fmt::format("labelloc=t; label=\"{}\";\n", label_lines(caption));
   return text + contents_text(kTop) + edges_text() + "}\n";

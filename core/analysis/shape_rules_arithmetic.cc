@@ -82,24 +82,11 @@ void ShapeInference::visit(const Normalize& op) {
   result(type(0).dtype, shape(0));
 }
 
-void ShapeInference::visit(const BatchNorm&) {
-  expect_float(0);
-  expect_axis(1, 0);
-  std::size_t input = 1;
-  for (const char* what : {"the scale", "the bias", "the mean", "the variance"}) {
-    expect_rank(input, 1, what);
-    expect_type(input++, type(0).dtype, {shape(0)[1]}, what);
-  }
-  result(type(0).dtype, shape(0));
-}
-
 void ShapeInference::visit(const BiasScale& op) {
   expect_axis(op.axis, 0);
   expect_type(1, type(0).dtype, {shape(0)[op.axis]}, "the scale");
   expect_type(2, type(0).dtype, {shape(0)[op.axis]}, "the bias");
   result(type(0).dtype, shape(0));
 }
-
-void ShapeInference::visit(const Dropout&) { result(type(0).dtype, shape(0)); }
 
 }  // namespace nnc

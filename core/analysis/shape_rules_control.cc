@@ -13,10 +13,8 @@ void ShapeInference::visit(const DimValues& op) { result(op.dtype, to_shape(op.e
 void ShapeInference::visit(const Measure&) { expect_single(0, DType::int64, "a size"); }
 
 void ShapeInference::visit(const Assert&) {
-  if (has(0)) expect_single(0, DType::boolean, "the condition");
+  if (has(0)) expect_type(0, type(1).dtype, shape(1), "the value");
 }
-
-void ShapeInference::visit(const Guard&) { expect_type(0, type(1).dtype, shape(1), "the value"); }
 
 void ShapeInference::visit(const If& op) {
   expect_single(0, DType::boolean, "the condition");

@@ -135,11 +135,4 @@ void ShapeInference::visit(const Scatter& op) {
   result(type(0).dtype, shape(0));
 }
 
-void ShapeInference::visit(const ReverseSequence&) {
-  expect_axis(1, 0);
-  expect_rank(1, 1, "sequence_lens");
-  expect_type(1, DType::int64, {shape(0)[1]}, "sequence_lens");
-  result(type(0).dtype, shape(0));
-}
-
 }  // namespace nnc

@@ -193,7 +193,7 @@ void Builder::require(const Expr& all_true, Fault fault, std::string problem) {
   if (const Tensor* known = holds.constant()) {
     if (known->to_integers()[0] == 0) invalid("{}", problem);
   } else {
-    append(Assert{0, fault, std::move(problem)}, {holds});
+    append(Assert{0, fault, std::move(problem)}, {holds, full(DType::boolean, {1}, 1)});
   }
 }
 

@@ -78,7 +78,9 @@ Tensor Builder::decide(const Expr& x) {
               quote(x.value()->name), advice(graph_, x.value()));
   }
   const Tensor value = sampled_value(graph_, x.value(), context_);
-  append(Guard{}, {x, constant(value)});
+  append(Assert{0, Fault::value_changed,
+                "a value that decides a shape is not the one that the program was made for"},
+         {x, constant(value)});
   return decided_[x.value()] = value;
 }
 

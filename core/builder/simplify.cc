@@ -17,7 +17,6 @@ bool changes_nothing(const Candidate& candidate) {
     case OpKind::Pad:
     case OpKind::Reduce:
     case OpKind::Concat: return true;
-    case OpKind::Dropout: return builder.options().optimize;
     case OpKind::Unary: return op.as<Unary>()->function.fn == Fn::Identity;
     case OpKind::Elementwise: return inputs.size() == 1;
     case OpKind::Slice: return op.as<Slice>()->step == 1;

@@ -75,21 +75,10 @@ struct Normalize {
   NNC_OP(Normalize, axis, epsilon, center)
 };
 
-// x [N, C, ...], scale [C], bias [C], mean [C], variance [C]
-struct BatchNorm {
-  float epsilon = 0;
-  NNC_OP(BatchNorm, epsilon)
-};
-
-// x, scale? [C], bias? [C]. x * scale + bias, where C is the extent of `axis`.
+// x, scale [C], bias [C]. x * scale + bias, where C is the extent of `axis`.
 struct BiasScale {
   int axis = 1;
   NNC_OP(BiasScale, axis)
-};
-
-// x. At inference it passes its input on.
-struct Dropout {
-  NNC_OP(Dropout)
 };
 
 // ---- Products and windows ----
@@ -200,11 +189,6 @@ struct Recurrent {
   std::vector<CellSpec> cells{};  // one for each direction; only their activations differ
   Direction direction = Direction::forward;
   NNC_OP(Recurrent, cells, direction)
-};
-
-// x [T, B, ...], lengths [B] (int64). Reverses the first lengths[b] steps of row b.
-struct ReverseSequence {
-  NNC_OP(ReverseSequence)
 };
 
 // ---- Movement ----
@@ -361,17 +345,12 @@ struct Measure {
   NNC_OP(Measure, symbol)
 };
 
-// Stops the run if `margin` is negative or, with an input (one boolean), if that is false.
+// Stops the run if `margin` is negative or, with inputs x and expected, if they differ.
 struct Assert {
   Dim margin{};
   Fault fault = Fault::bad_dimension;
   std::string message{};
   NNC_OP(Assert, margin, message)
-};
-
-// x, expected. Stops the run if they differ, since what follows was specialized for `expected`.
-struct Guard {
-  NNC_OP(Guard)
 };
 
 // ---- Control flow ----

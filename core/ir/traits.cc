@@ -91,9 +91,7 @@ Traits row(const Reduce& op)         { return {arithmetic, kPure, light, all_but
 Traits row(const ArgReduce& op)      { return {arithmetic, kPure, light, all_but(op.axis)}; }
 Traits row(const Softmax& op)        { return {arithmetic, kPure, light, all_but(op.axis)}; }
 Traits row(const Normalize& op)      { return {arithmetic, kPure, light, before(op.axis)}; }
-Traits row(const BatchNorm&)         { return {arithmetic, kPure, light, axes_of_x}; }
 Traits row(const BiasScale&)         { return {arithmetic, kPure, light, axes_of_x}; }
-Traits row(const Dropout&)           { return {movement, kPure, light, every_axis}; }
 
 Traits row(const MatMul&)            { return {arithmetic, kPure, dot_products, every_axis}; }
 Traits row(const FullyConnected& op) { return {arithmetic, {op.activation.fn}, dot_products,
@@ -111,7 +109,6 @@ Traits row(const Cell&)              { return {arithmetic, {.recurs = true}, gat
                                                no_axis}; }
 Traits row(const Recurrent&)         { return {arithmetic, {.can_fail = true, .recurs = true},
                                                gate_products, batch_of_steps}; }
-Traits row(const ReverseSequence&)   { return {movement, kFallible, light, no_axis}; }
 
 Traits row(const Reshape&)           { return {movement, kPure, light, no_axis}; }
 Traits row(const Transpose&)         { return {movement, kPure, light, every_axis}; }
@@ -135,7 +132,6 @@ Traits row(const Iota&)              { return {plain, kPure, light, no_axis}; }
 Traits row(const DimValues&)         { return {plain, kPure, light, no_axis}; }
 Traits row(const Measure&)           { return {plain, kEffect, light, no_axis}; }
 Traits row(const Assert&)            { return {plain, kEffect, light, no_axis}; }
-Traits row(const Guard&)             { return {plain, kEffect, light, no_axis}; }
 
 Traits row(const If&)                { return {plain, kFallible, dearer_branch, no_axis}; }
 Traits row(const Loop&)              { return {plain, {.can_fail = true, .recurs = true},

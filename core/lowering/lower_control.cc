@@ -3,18 +3,6 @@
 #include "core/lowering/lowering.h"
 
 namespace nnc {
-namespace {
-
-void require_same(Emitter& emit, const View& found, const View& expected, std::string_view problem,
-                  Fault fault) {
-  emit.call("same_bytes",
-            {{"found", emit.dense(found)},
-             {"expected", emit.dense(expected)},
-             {"size", found.size() * element_size(found.dtype)}},
-            problem, fault);
-}
-
-}  // namespace
 
 void Lowering::visit(const Iota& op) {
   const View out = allocate_result();
@@ -38,15 +26,12 @@ void Lowering::visit(const Measure& op) { emit_.assign(op.symbol, input(0)); }
 
 void Lowering::visit(const Assert& op) {
   emit_.check(op.margin, op.message, op.fault);
-  if (const std::optional<View> condition = optional_input(0)) {
-    require_same(emit_, *condition, emit_.scalar(DType::boolean, 1), op.message, op.fault);
-  }
-}
-
-void Lowering::visit(const Guard&) {
-  require_same(emit_, input(0), input(1),
-               "a value that decides a shape is not the one that the program was made for",
-               Fault::value_changed);
+  if (!optional_input(0)) return;
+  emit_.call("same_bytes",
+             {{"found", emit_.dense(input(0))},
+              {"expected", emit_.dense(input(1))},
+              {"size", input(0).size() * element_size(input(0).dtype)}},
+             op.message, op.fault);
 }
 
 void Lowering::visit(const If& op) {

@@ -27,12 +27,6 @@ std::optional<View> simple_power(Emitter& emit, const View& x, const View& expon
   return std::nullopt;
 }
 
-// A vector that broadcasts along `axis` of x.
-std::optional<View> along_axis(std::optional<View> vector, int axis, const View& x) {
-  while (vector && vector->rank() < x.rank() - axis) vector = vector->with_axis(1);
-  return vector;
-}
-
 }  // namespace
 
 void Lowering::visit(const Unary& op) { result(unary_of(emit_, op.function, input(0))); }
@@ -76,28 +70,11 @@ void Lowering::visit(const Cast& op) {
 }
 
 void Lowering::visit(const BiasScale& op) {
-  const View& x = input(0);
-  result(scaled(emit_, x, along_axis(optional_input(1), op.axis, x),
-                along_axis(optional_input(2), op.axis, x)));
-}
-
-void Lowering::visit(const BatchNorm& op) {
-  enum { kScale, kShift, kMean, kVariance };
-  // Row 0 scales, and row 1 is added.
-  const auto derive = [&](Emitter& emit, const std::vector<View>& statistics) {
-    const View& variance = statistics[kVariance];
-    const Shape& channels = variance.shape;
-    View rows = emit.allocate(variance.dtype, {2, channels[0]});
-    const View deviation =
-        unary_of(emit, {Fn::Sqrt}, unary_of(emit, {Fn::Affine, 1, op.epsilon}, variance));
-    emit_binary(emit, Fn::Div, statistics[kScale], deviation, rows.at(0, 0));
-    const View offset = binary_of(emit, Fn::Prod, statistics[kMean], rows.at(0, 0), channels);
-    emit_binary(emit, Fn::Sub, statistics[kShift], offset, rows.at(0, 1));
-    return rows;
+  const auto along_axis = [&](View vector) {
+    while (vector.rank() < input(0).rank() - op.axis) vector = vector.with_axis(1);
+    return vector;
   };
-  const View& x = input(0);
-  const View rows = emit_.prepare(fmt::format("batch norm {}", op.epsilon), inputs_from(1), derive);
-  result(scaled(emit_, x, along_axis(rows.at(0, 0), 1, x), along_axis(rows.at(0, 1), 1, x)));
+  result(scaled(emit_, input(0), along_axis(input(1)), along_axis(input(2))));
 }
 
 }  // namespace nnc

@@ -124,19 +124,4 @@ void Lowering::visit(const Scatter& op) {
   result(out);
 }
 
-void Lowering::visit(const ReverseSequence&) {
-  const View x = emit_.dense(input(0));
-  const View out = allocate_result();
-  const Dim row_size = product(std::span(x.shape).subspan(2));
-  emit_.call("reverse_sequence",
-             {{"x", x},
-              {"lengths", emit_.dense(input(1))},
-              {"out", out},
-              {"steps", x.shape[0]},
-              {"batch", x.shape[1]},
-              {"row_bytes", row_size * element_size(x.dtype)}},
-             fmt::format("a sequence length is outside 0..{}", x.shape[0]));
-  result(out);
-}
-
 }  // namespace nnc

@@ -15,8 +15,6 @@ bool repeats_elements(const View& view) {
 
 }  // namespace
 
-void Lowering::visit(const Dropout&) { result(input(0)); }
-
 void Lowering::visit(const Reshape& op) {
   const View& x = input(0);
   const auto changed = std::ranges::mismatch(x.shape, op.shape).in1 - x.shape.begin();

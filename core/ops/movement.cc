@@ -173,7 +173,14 @@ Expr reverse_sequences(const Expr& x, const Expr& lengths, std::int64_t time_axi
   const Extents front = normalize_axes({time_axis, batch_axis}, x.rank());
   const std::int64_t second = front[1] < front[0] ? front[1] + 1 : front[1];  // once time is first
   const Expr steps = move_axis(move_axis(x, time_axis, 0), second, 1);
-  const Expr y = x.builder().emit(ReverseSequence{}, {steps, lengths});
+  Builder& builder = x.builder();
+  expect_shape(lengths, {steps.dim(1)}, "sequence_lens");
+  builder.require(both(0 <= lengths, lengths <= builder.dim_scalar(steps.dim(0))), Fault::bad_index,
+                  fmt::format("a sequence length is outside 0..{}", steps.dim(0)));
+  const Expr time = iota_along(builder, steps.dim(0), 0, 2);
+  const Expr source = select(time < lengths, lengths - 1 - time, time);
+  const Expr row = expand(builder.iota(steps.dim(1)), source.shape());
+  const Expr y = builder.emit(Gather{.axis = 0, .depth = 2}, {steps, stack({source, row}, 2)});
   return move_axis(move_axis(y, 1, second), 0, time_axis);
 }
 

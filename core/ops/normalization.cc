@@ -8,12 +8,17 @@ Expr mean_square(const Expr& x, const Extents& axes) { return reduce(Fn::Mean, x
 }  // namespace
 
 Expr batch_norm(const Exprs& in, float epsilon) {
-  Exprs operands = {widened(in[0])};
-  for (std::size_t i = 1; i < in.size(); ++i) {
-    expect_float(in[i], "each parameter");
-    operands.push_back(cast(in[i], operands[0].dtype()));
-  }
-  return cast(in[0].builder().emit(BatchNorm{epsilon}, operands), in[0].dtype());
+  const Expr x = widened(in[0]);
+  expect_float(x, "the input");
+  const auto parameter = [&](std::size_t input, std::string_view what) {
+    expect_float(in[input], "each parameter");
+    expect_shape(in[input], {x.dim(1)}, what);
+    return cast(in[input], x.dtype());
+  };
+  const Expr deviation = unary(Fn::Sqrt, parameter(4, "the variance") + epsilon);
+  const Expr scale = parameter(1, "the scale") / deviation;
+  const Expr bias = parameter(2, "the bias") - parameter(3, "the mean") * scale;
+  return cast(x.builder().emit(BiasScale{1}, {x, scale, bias}), in[0].dtype());
 }
 
 Exprs train_batch_norm(const Exprs& in, float epsilon, double momentum) {

@@ -1,5 +1,6 @@
 #include "core/builder/loop.h"
 #include "core/builder/match.h"
+#include "core/ops/movement.h"
 #include "core/ops/quantized.h"
 #include "core/ops/recurrent.h"
 
@@ -56,7 +57,7 @@ Exprs run_direction(Builder& builder, const Recurrent& op, Exprs in, int directi
   const Expr lengths = in[kLengths];
   const auto oriented = [&](const Expr& sequence) {
     if (op.direction != Direction::reverse && direction == 0) return sequence;
-    return lengths ? builder.emit(ReverseSequence{}, {sequence, lengths}) : reverse(sequence, 0);
+    return lengths ? reverse_sequences(sequence, lengths, 0, 1) : reverse(sequence, 0);
   };
   const Dim gates = in[kR].dim(1);
   const Expr bias =

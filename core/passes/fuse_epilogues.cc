@@ -125,11 +125,8 @@ class EpilogueFusion {
     const Op& op = site.node.op;
     const Exprs& in = site.inputs;
     if (const auto* unary = op.as<Unary>()) return add_activation(in[0], unary->function);
-    if (const auto* norm = op.as<BatchNorm>()) return fold_batch_norm(*norm, in);
-    if (const auto* affine = op.as<BiasScale>()) {
-      return add_affine(
-          in[0], {affine->axis, in.size() > 1 ? in[1] : Expr(), in.size() > 2 ? in[2] : Expr()});
-    }
+    if (const auto* affine = op.as<BiasScale>())
+      return add_affine(in[0], {affine->axis, in[1], in[2]});
     const auto* elementwise = op.as<Elementwise>();
     if (!elementwise || in.size() != 2) return {};
     const Fn function = elementwise->function;
@@ -147,14 +144,6 @@ class EpilogueFusion {
       if (fused) return fused;
     }
     return {};
-  }
-
-  Expr fold_batch_norm(const BatchNorm& op, const Exprs& in) {
-    if (!std::all_of(in.begin() + 1, in.end(), std::mem_fn(&Expr::constant))) return {};
-    const Expr scale = in[1] / unary(Fn::Sqrt, in[4] + op.epsilon);
-    const Expr bias = in[2] - in[3] * scale;
-    const Expr fused = add_affine(in[0], {1, scale, bias});
-    return fused ? fused : in[0].builder().emit(BiasScale{1}, {in[0], scale, bias});
   }
 
   Expr add_activation(const Expr& x, const Activation& function) {

@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "core/builder/loop.h"
+#include "core/ops/movement.h"
 #include "core/transforms/transforms.h"
 
 namespace nnc {
@@ -88,7 +89,7 @@ Exprs run_direction(const Recurrent& op, const Exprs& inputs, std::size_t direct
   const auto oriented = [&](const Expr& sequence) {
     if (op.direction != Direction::reverse && direction == 0) return sequence;
     if (sequence.dim(0) == 1) return sequence;
-    return lengths ? builder.emit(ReverseSequence{}, {sequence, lengths}) : reverse(sequence, 0);
+    return lengths ? ops::reverse_sequences(sequence, lengths, 0, 1) : reverse(sequence, 0);
   };
 
   Exprs in(kInputCount);

@@ -21,7 +21,6 @@ constexpr KernelEntry kEntries[] = {
     NNC_KERNEL("kernels/gather.h", scatter<std::int16_t>),
     NNC_KERNEL("kernels/gather.h", scatter<std::int32_t>),
     NNC_KERNEL("kernels/gather.h", scatter<std::int64_t>),
-    NNC_KERNEL("kernels/gather.h", reverse_sequence),
     NNC_KERNEL("kernels/integers.h", iota),
     NNC_KERNEL("kernels/integers.h", same_bytes),
 };

@@ -1,12 +1,14 @@
-// How the ops that work along the time axis compute one chunk of their result.
-//
-// Each takes the stream of the op's first input, and the length of the result where it changes.
+// How a graph, and the ops in it that work along the time axis, compute one chunk of their result.
 #pragma once
 
 #include "core/transforms/streaming/timeline.h"
 
 namespace nnc {
 
+// Copies the graph's nodes, with `chunks` for its inputs, and notes its outputs in the plan.
+Exprs follow_time(Timeline& time, const Graph& graph, const Exprs& chunks);
+
+// These take the stream of the op's first input, and the length of the result where it changes.
 Stream stream_conv(Timeline& time, const Conv& op, const Stream& x, Exprs inputs,
                    const Dim& length);
 Stream stream_pool(Timeline& time, const Pool& op, const Stream& x, const Dim& length);

@@ -1,7 +1,7 @@
 // The ports of a streaming graph: chunks in, chunks out, and the state between calls.
 #include <algorithm>
 
-#include "core/transforms/streaming/follower.h"
+#include "core/transforms/streaming/along_time.h"
 #include "core/transforms/transforms.h"
 
 namespace nnc {
@@ -35,17 +35,6 @@ Expr add_chunk(Builder& builder, const Value& input, const Symbol& time, std::in
   return builder.input(input.name, type);
 }
 
-// Nothing for an output without a time axis.
-std::optional<Stream> output_stream(const Follower& follower, const Graph& graph,
-                                    const Port& port) {
-  try {
-    if (port.structure != Structure::tensor) cannot_stream("it is not a tensor");
-    return follower.output(graph.outputs[port.first]);
-  } catch (const Error& error) {
-    throw error.within("output " + quote(port.name));
-  }
-}
-
 }  // namespace
 
 Graph make_streaming(const Graph& graph, const Options::Stream& stream, const Options& options) {
@@ -62,20 +51,7 @@ Graph make_streaming(const Graph& graph, const Options::Stream& stream, const Op
   }
 
   Timeline time(builder, symbol, stream.steps);
-  Follower follower(time);
-  for (std::size_t i = 0; i < chunks.size(); ++i) follower.start(graph.inputs[i], chunks[i]);
-  context.rule = [&](const Site& site) { return follower.convert(site); };
-  Exprs outputs = builder.inline_graph(graph, chunks);
-
-  for (const Port& port : graph.signature.outputs) {
-    std::optional<Streaming::Track>& track = time.plan().outputs.emplace_back();
-    if (const std::optional<Stream> y = output_stream(follower, graph, port)) {
-      outputs[port.first] = y->chunk;
-      track = {y->axis, y->steps, y->delay, y->length};
-      time.await(*y);
-    }
-  }
-
+  Exprs outputs = follow_time(time, graph, chunks);
   Signature signature = graph.signature;
   signature.streaming = time.plan();
   for (const Timeline::State& state : time.states()) {

@@ -103,8 +103,7 @@ Translation import_dropout(NodeReader& node) {
     const Expr& x = in[0];
     const Expr training = in[2] ? as_scalar(in[2], "training_mode") : Expr();
     if (!training || (training.constant() && training.constant()->to_integers()[0] == 0)) {
-      return {builder.emit(Dropout{}, {x}),
-              builder.full(has_boolean_mask ? DType::boolean : x.dtype(), x.shape(), 1)};
+      return {x, builder.full(has_boolean_mask ? DType::boolean : x.dtype(), x.shape(), 1)};
     }
     const Expr given = in[1] ? as_scalar(in[1], "ratio") : builder.scalar(DType::float64, 0.5);
     const Expr ratio =
