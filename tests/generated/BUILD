@@ -3,10 +3,17 @@ load("//tools:defs.bzl", "cc_component", "cc_suite")
 cc_component(
     name = "workshop",
     testonly = True,
-    srcs = ["workshop.cc"],
-    hdrs = ["workshop.h"],
+    srcs = [
+        "build.cc",
+        "workshop.cc",
+    ],
+    hdrs = [
+        "build.h",
+        "workshop.h",
+    ],
     data = ["//driver:nnc"],
     deps = [
+        "//cpp_backend",
         "//driver:checking",
         "//driver:system",
         "//soft_backend",
@@ -30,6 +37,13 @@ cc_suite(
     name = "cases_test",
     size = "large",
     srcs = ["cases_test.cc"],
+    deps = [":workshop"],
+)
+
+cc_suite(
+    name = "optimized_test",
+    size = "large",
+    srcs = ["optimized_test.cc"],
     deps = [":workshop"],
 )
 
