@@ -28,6 +28,10 @@ struct Model::Impl {
 DType to_public(nnc::DType dtype);
 nnc::DType to_internal(DType dtype);
 
+std::vector<Port> describe_inputs(const nnc::Model& model);
+// What the file declares, with inference filling in the dimensions that it leaves open.
+std::vector<Port> describe_outputs(const nnc::Model& model, const nnc::Options& options);
+
 // Checks the view, and uses its memory in place.
 Tensor borrow(const TensorView& view);
 

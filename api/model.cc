@@ -5,12 +5,11 @@
 #include <algorithm>
 
 #include "api/boundary.h"
-#include "api/ports.h"
 #include "core/analysis/dot_dump.h"
 #include "core/builder/builder.h"
 #include "core/output_binding.h"
 #include "importers/load.h"
-#include "settings/option_table.h"
+#include "settings/settings.h"
 #include "soft_backend/soft_backend.h"
 
 namespace nnc::v1 {
@@ -60,25 +59,24 @@ std::vector<std::string> flag_names() {
 
 Model::Impl::Impl(std::string about, std::shared_ptr<const nnc::Model> model,
                   const Options& options, const Flags& flags)
-    : place(std::move(about)), inputs(describe_inputs(*model)) {
+    : place(std::move(about)), source(std::move(model)), inputs(describe_inputs(*source)) {
   guarded(place, [&] {
-    if (!model->unsupported.empty()) {
-      unsupported("{}", fmt::to_string(fmt::join(model->unsupported, "; ")));
+    if (!source->unsupported.empty()) {
+      unsupported("{}", fmt::to_string(fmt::join(source->unsupported, "; ")));
     }
     const auto read = [&](const std::string& text, const Declaration& input) {
       return frozen_tensor(options, text, input.name);
     };
-    session = open_session(model, to_settings(options, flags), read);
-    output_names = nnc::output_names(*model, session->options());
+    session = open_session(source, to_settings(options, flags), read);
+    output_names = nnc::output_names(*source, session->options());
   });
-  source = std::move(model);
 }
 
 Model::Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
 
 Model Model::load(const std::string& path, const Options& options, const Flags& flags) {
   auto model = guarded({}, [&] {
-    const Limits limits = limits_of(to_settings(options, flags));
+    const Limits limits = parse_options(to_settings(options, flags)).limits;
     return std::make_shared<const nnc::Model>(load_model(path, limits));
   });
   return Model(std::make_shared<const Impl>(printable(path), std::move(model), options, flags));
@@ -88,7 +86,7 @@ Model Model::from_bytes(const void* bytes, std::size_t size, const Options& opti
                         const Flags& flags) {
   auto model = guarded({}, [&] {
     if (bytes == nullptr && size > 0) invalid("the model's bytes are a null pointer");
-    const Limits limits = limits_of(to_settings(options, flags));
+    const Limits limits = parse_options(to_settings(options, flags)).limits;
     return std::make_shared<const nnc::Model>(
         load_model_bytes({static_cast<const char*>(bytes), size}, limits));
   });

@@ -1,4 +1,4 @@
-#include "api/ports.h"
+// Describes a model's inputs and outputs as ONNX Runtime does.
 
 #include <algorithm>
 #include <set>

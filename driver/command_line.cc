@@ -8,7 +8,6 @@
 #include "driver/commands/commands.h"
 #include "driver/system/console.h"
 #include "nnc/version.h"
-#include "settings/option_table.h"
 
 namespace nnc {
 namespace {
@@ -88,11 +87,12 @@ void add_options(CLI::App& app, Settings& settings) {
     const std::string flag = "--" + option.name;
     if (app.get_option_no_throw(flag) != nullptr) continue;  // the classic form has its own meaning
     const auto add = [&](const std::string& value) { settings.push_back({option.name, value}); };
-    CLI::Option* added =
-        option.form.empty()
-            ? app.add_flag_callback(
-                  flag, [add] { add(""); }, option.help)
-            : app.add_option(flag, option.help)->each(add)->option_text(option.form);
+    CLI::Option* added = option.form.empty() ? app.add_flag_callback(
+                                                   flag, [add] { add(""); }, option.help)
+                                             : app.add_option(flag, option.help)
+                                                   ->each(add)
+                                                   ->type_name("TEXT")
+                                                   ->option_text(option.form);
     added->group(kHeadings.at(static_cast<std::size_t>(option.topic)));
     if (option.topic == Option::Topic::tensors) added->take_all();
   }
@@ -190,10 +190,19 @@ const std::array kCommands = {
             }},
 };
 
+const Command& find_command(const std::string& name) {
+  std::vector<std::string> names;
+  for (const Command& command : kCommands) {
+    if (command.name == name) return command;
+    names.emplace_back(command.name);
+  }
+  if (name.empty()) throw UsageError(fmt::format("expected a command: {}", join(names)));
+  throw UsageError(fmt::format("{} is not a command; they are {}", quote(name), join(names)));
+}
+
 // Scripts give every command the same flags, so one that a command has no use for is no error.
-void choose_command(const Command& command, Invocation& invocation) {
-  invocation.command = command.run;
-  Settings& settings = invocation.flags.settings;
+int carry_out(const Command& command, Flags& flags) {
+  Settings& settings = flags.settings;
   const Options options = parse_options(settings);
   for (const Option& option : option_table()) {
     const auto is_ignored = [&](const Setting& setting) {
@@ -205,18 +214,17 @@ void choose_command(const Command& command, Invocation& invocation) {
   if (options.backend == BackendKind::cpp && options.threads > 1) {
     note("--threads: generated code runs on its caller's thread alone");
   }
+  return command.run(flags);
 }
 
-void add_commands(CLI::App& app, Invocation& invocation) {
+void add_commands(CLI::App& app, Flags& flags) {
   for (const Command& command : kCommands) {
     CLI::App& parser = *app.add_subcommand(command.name, command.summary);
     parser.group("Commands")->footer(fmt::format("Examples:\n{}", command.examples));
-    parser.callback([&] { choose_command(command, invocation); });
     FlagGroup own(parser, "Options");
-    command.add_flags(own, invocation.flags);
-    if (command.use != kCheck && command.use != kGenerate)
-      add_input_flags(parser, invocation.flags);
-    add_options(parser, invocation.flags.settings);
+    command.add_flags(own, flags);
+    if (command.use != kCheck && command.use != kGenerate) add_input_flags(parser, flags);
+    add_options(parser, flags.settings);
   }
 }
 
@@ -242,13 +250,12 @@ void add_classic_flags(CLI::App& app, Flags& flags, ClassicFlags& classic) {
   add.toggle("-D,--dump", classic.dump, "Writes a dot file after each pass");
 }
 
-void choose_classic_command(const ClassicFlags& classic, Invocation& invocation) {
-  Flags& flags = invocation.flags;
+int carry_out_classic(const ClassicFlags& classic, Flags& flags) {
   const std::string folder = flags.destination.empty() ? "." : flags.destination;
   if (classic.dump) flags.settings.push_back({"dump-passes", folder});
   // The two C++ targets are one: the compiler's flags choose the processor.
-  const std::string_view name = classic.target == "interpreter" ? "run" : "compile";
-  choose_command(*std::ranges::find(kCommands, name, &Command::name), invocation);
+  const char* name = classic.target == "interpreter" ? "run" : "compile";
+  return carry_out(find_command(name), flags);
 }
 
 // ---- Parsing ----
@@ -257,21 +264,10 @@ bool asks_about_nnc(const std::string& argument) {
   return argument == "-h" || argument == "--help" || argument == "--version";
 }
 
-void require_command(const std::vector<std::string>& arguments) {
-  std::vector<std::string> names;
-  names.reserve(kCommands.size());
-  for (const Command& command : kCommands) names.emplace_back(command.name);
-  if (arguments.empty()) throw UsageError(fmt::format("expected a command: {}", join(names)));
-  if (std::find(names.begin(), names.end(), arguments[0]) == names.end()) {
-    throw UsageError(
-        fmt::format("{} is not a command; they are {}", quote(arguments[0]), join(names)));
-  }
-}
-
 }  // namespace
 
-std::optional<Invocation> parse_command_line(std::vector<std::string> arguments) {
-  Invocation invocation;
+int run_command_line(std::vector<std::string> arguments) {
+  Flags flags;
   ClassicFlags classic;
   CLI::App app("Runs ONNX models on the CPU, and compiles them to standalone C++.", "nnc");
   app.set_version_flag("--version", kVersion);
@@ -281,14 +277,14 @@ std::optional<Invocation> parse_command_line(std::vector<std::string> arguments)
 
   const bool starts_with_flag = !arguments.empty() && arguments[0].starts_with('-');
   const bool is_classic = starts_with_flag && !asks_about_nnc(arguments[0]);
-  if (!starts_with_flag) require_command(arguments);
-  if (starts_with_flag) add_classic_flags(app, invocation.flags, classic);
+  if (!starts_with_flag) find_command(arguments.empty() ? "" : arguments[0]);
+  if (starts_with_flag) add_classic_flags(app, flags, classic);
   if (is_classic) {
-    add_input_flags(app, invocation.flags);
-    add_options(app, invocation.flags.settings);
+    add_input_flags(app, flags);
+    add_options(app, flags.settings);
   } else {
     app.footer(kOverview);
-    add_commands(app, invocation);
+    add_commands(app, flags);
   }
 
   // CLI11 has no long flags with one dash, and takes its arguments last first.
@@ -298,13 +294,12 @@ std::optional<Invocation> parse_command_line(std::vector<std::string> arguments)
   try {
     app.parse(arguments);
   } catch (const CLI::Success& request) {
-    app.exit(request);
-    return std::nullopt;
+    return app.exit(request);
   } catch (const CLI::ParseError& error) {
     throw UsageError(printable(error.what()));
   }
-  if (is_classic) choose_classic_command(classic, invocation);
-  return invocation;
+  if (is_classic) return carry_out_classic(classic, flags);
+  return carry_out(find_command(app.get_subcommands().at(0)->get_name()), flags);
 }
 
 }  // namespace nnc

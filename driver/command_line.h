@@ -1,20 +1,12 @@
 // The grammar of the command line, and its help.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
-#include "driver/flags.h"
-
 namespace nnc {
 
-struct Invocation {
-  int (*command)(const Flags&) = nullptr;
-  Flags flags;
-};
-
-// Empty if the call asked only for help or the version, which it prints. Throws UsageError.
-std::optional<Invocation> parse_command_line(std::vector<std::string> arguments);
+// Runs the command, or prints the help, and gives the exit status. A wrong call throws UsageError.
+int run_command_line(std::vector<std::string> arguments);
 
 }  // namespace nnc

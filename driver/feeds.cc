@@ -86,7 +86,7 @@ class RandomInputs {
 
 std::shared_ptr<const Session> load_session(const std::string& model_path, const Flags& flags,
                                             std::shared_ptr<const Backend> backend) {
-  const Limits limits = limits_of(flags.settings);
+  const Limits limits = parse_options(flags.settings).limits;
   const auto read = [&](const std::string& file_or_literal, const Declaration& input) {
     return read_input(file_or_literal, input, {limits, flags.channel}).tensor();
   };

@@ -1,4 +1,4 @@
-#include "settings/option_table.h"
+// The one list of nnc's options.
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,6 @@
 #include <cerrno>
 #include <charconv>
 #include <cstdlib>
-#include <limits>
 #include <set>
 #include <sstream>
 
@@ -15,6 +14,7 @@
 #include "core/input_binding.h"
 #include "core/output_binding.h"
 #include "io/files.h"
+#include "settings/settings.h"
 
 namespace nnc {
 
@@ -35,22 +35,11 @@ namespace {
 
 // ---- Kinds of value ----
 
-constexpr std::uint64_t kLargestLimit = std::numeric_limits<std::int64_t>::max();
-
 std::vector<std::string> split_at(char separator, const std::string& text) {
   std::vector<std::string> parts;
   std::istringstream stream(text);
   for (std::string part; std::getline(stream, part, separator);) parts.push_back(part);
   return parts;
-}
-
-// The meanings are those of the words in the option's form, in order.
-template <class T>
-T parse_choice(const Given& given, std::initializer_list<T> meanings) {
-  const std::vector<std::string> words = split_at('|', given.option.form);
-  const auto word = std::ranges::find(words, given.text);
-  if (word == words.end()) given.refuse(given.option.form);
-  return meanings.begin()[word - words.begin()];
 }
 
 // Of a unit such as "G", "gb" or "GiB", or 0 if it is none.
@@ -68,14 +57,14 @@ std::uint64_t parse_number(const Given& given, std::uint64_t least, std::uint64_
   const bool is_bytes = given.option.form == "BYTES";
   char* rest = nullptr;
   errno = 0;
-  const std::uint64_t number = std::strtoull(given.text.c_str(), &rest, 0);
+  const std::uint64_t count = std::strtoull(given.text.c_str(), &rest, 0);
   const bool is_number =
       errno == 0 && rest != given.text.c_str() && given.text.find('-') == std::string::npos;
   const std::uint64_t unit = is_bytes ? bytes_in(rest) : static_cast<std::uint64_t>(*rest == '\0');
-  if (is_number && unit > 0 && number >= least && number <= most / unit) return number * unit;
+  if (is_number && unit > 0 && count >= least && count <= most / unit) return count * unit;
   if (is_bytes) given.refuse("a size such as 4096 or 32G");
   given.refuse(fmt::format("a number from {} {}", least,
-                           most < kLargestLimit ? fmt::format("to {}", most) : "up"));
+                           most < INT64_MAX ? fmt::format("to {}", most) : "up"));
 }
 
 std::optional<std::int64_t> parse_size(std::string_view text) {
@@ -175,16 +164,33 @@ void set_dump(const Given& given, Options& options) {
 
 using enum Option::Topic;
 
+// The meanings are those of the words in the option's form, in order.
+template <class T>
+Option::Parser one_of(T Options::*field, const std::vector<T>& meanings) {
+  return [=](const Given& given, Options& options) {
+    const std::vector<std::string> words = split_at('|', given.option.form);
+    const auto word = std::ranges::find(words, given.text);
+    if (word == words.end()) given.refuse(given.option.form);
+    options.*field = meanings.at(word - words.begin());
+  };
+}
+
+template <class T>
+Option::Parser number(T Options::*field, std::uint64_t least, std::uint64_t most) {
+  return [=](const Given& given, Options& options) {
+    options.*field = static_cast<T>(parse_number(given, least, most));
+  };
+}
+
 Option limit(const char* name, const std::string& form, const char* meaning,
-             std::int64_t Limits::*member) {
-  const std::int64_t usual = Limits{}.*member;
-  return {limits, name, form,
-          form == "BYTES" ? fmt::format("{} (default {}G)", meaning, usual >> 30)
-                          : fmt::format("{} (default {})", meaning, usual),
-          [member](const Given& given, Options& options) {
-            options.limits.*member =
-                static_cast<std::int64_t>(parse_number(given, 0, kLargestLimit));
-          }};
+             std::int64_t Limits::*field) {
+  const std::int64_t usual = Limits{}.*field;
+  const std::string shown =
+      form == "BYTES" ? fmt::format("{}G", usual >> 30) : std::to_string(usual);
+  const auto parse = [field](const Given& given, Options& options) {
+    options.limits.*field = static_cast<std::int64_t>(parse_number(given, 0, INT64_MAX));
+  };
+  return {limits, name, form, fmt::format("{} (default {})", meaning, shown), parse};
 }
 
 }  // namespace
@@ -192,6 +198,8 @@ Option limit(const char* name, const std::string& form, const char* meaning,
 // Options are parsed in this order, so --freeze reads its tensor in the shape that those above
 // give.
 std::span<const Option> option_table() {
+  using enum RecurrentForm;
+  using enum GemmProvider;
   static const Option kTable[] = {
       {tensors, "shape", "NAME=Bx576", "Pins an input's shape, or names its dimensions", set_shape},
       {tensors, "dim", "T=4|T=1..4000", "Pins a symbol, or bounds it", set_dim},
@@ -203,37 +211,21 @@ std::span<const Option> option_table() {
        kDraw | kGenerate | kRun},
 
       {execution, "backend", "interpreter|cpp", "cpp builds generated code with $CXX",
-       [](const Given& given, Options& options) {
-         options.backend = parse_choice(given, {BackendKind::interpreter, BackendKind::cpp});
-       },
+       one_of(&Options::backend, {BackendKind::interpreter, BackendKind::cpp}),
        kMeasure | kCheck | kRun},
       {execution, "recurrent", "fused|loop|unrolled|primitive",
        "The form that recurrent operators take",
-       [](const Given& given, Options& options) {
-         using enum RecurrentForm;
-         options.recurrent = parse_choice(given, {fused, loop, unrolled, primitive});
-       }},
+       one_of(&Options::recurrent, {fused, loop, unrolled, primitive})},
       {execution, "weights", "f32|f16|bf16", "How weights are stored; sums stay float32",
-       [](const Given& given, Options& options) {
-         options.weights = parse_choice(given, {DType::float32, DType::float16, DType::bfloat16});
-       }},
+       one_of(&Options::weights, {DType::float32, DType::float16, DType::bfloat16})},
       {execution, "gemm", "auto|openblas|packed", "What multiplies matrices",
-       [](const Given& given, Options& options) {
-         using enum GemmProvider;
-         options.gemm = parse_choice(given, {automatic, openblas, packed});
-       },
-       kAnyUse & ~kDraw},
+       one_of(&Options::gemm, {automatic, openblas, packed}), kAnyUse & ~kDraw},
       {execution, "isa", "NAME", "A lower instruction set: baseline, avx2, avx512 or neon",
        [](const Given& given, Options& options) { options.isa = given.text; }, kCheck | kRun},
       {execution, "threads", "N", "Threads for one run (default 1)",
-       [](const Given& given, Options& options) {
-         options.threads = static_cast<int>(parse_number(given, 1, Options::kMostThreads));
-       },
-       kMeasure | kCheck | kRun},
+       number(&Options::threads, 1, Options::kMostThreads), kMeasure | kCheck | kRun},
       {execution, "seed", "N", "For random inputs and operators (default 0)",
-       [](const Given& given, Options& options) {
-         options.seed = parse_number(given, 0, UINT64_MAX);
-       }},
+       number(&Options::seed, 0, UINT64_MAX)},
       {execution, "no-optimize", "", "Or -O0: runs no optimization passes",
        [](const Given&, Options& options) { options.optimize = false; }},
       {execution, "dump-passes", "DIR", "Writes a dot file after each pass", set_dump},

@@ -8,7 +8,6 @@
 #include "core/lowering/emitter.h"
 #include "cpp_backend/cpp_backend.h"
 #include "io/files.h"
-#include "settings/option_table.h"
 
 namespace nnc {
 namespace {
@@ -19,8 +18,6 @@ void refuse_openblas(const Options& options) {
 }
 
 }  // namespace
-
-Limits limits_of(const Settings& settings) { return parse_options(settings).limits; }
 
 std::shared_ptr<const Session> open_session(std::shared_ptr<const Model> model,
                                             const Settings& settings, const ReadTensor& read,

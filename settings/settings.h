@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <memory>
+#include <span>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -30,8 +31,31 @@ using Settings = std::vector<Setting>;
 // Gives the tensor that a file's name or a literal stands for.
 using ReadTensor = std::function<Tensor(const std::string& text, const Declaration& input)>;
 
-// Checks the settings, but for those that name tensors, and gives the limits to load a model under.
-Limits limits_of(const Settings& settings);
+// What can be done with a model.
+enum Use : unsigned { kDraw = 1, kMeasure = 2, kGenerate = 4, kCheck = 8, kRun = 16, kAnyUse = 31 };
+
+// The text that was given for an option.
+struct Given;
+
+struct Option {
+  // One about tensors repeats, and is parsed once there is a model.
+  enum class Topic { tensors, execution, limits };
+  using Parser = std::function<void(const Given&, Options&)>;
+
+  Topic topic;
+  std::string name;
+  std::string form;  // of its value, which a switch lacks
+  std::string help;
+  Parser parse;
+  unsigned uses = kAnyUse;  // that it makes a difference to
+};
+
+std::span<const Option> option_table();
+const Option* find_option(std::string_view name);  // null if there is none
+
+// Without a model it leaves out the options about tensors. Throws UsageError.
+Options parse_options(const Settings& settings, const Model* model = nullptr,
+                      const ReadTensor& read = {});
 
 // The backend is the one that the settings ask for, unless there is one to share.
 std::shared_ptr<const Session> open_session(std::shared_ptr<const Model> model,

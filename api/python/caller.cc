@@ -34,14 +34,13 @@ nb::object to_python(const Result& result) {
   return elements;
 }
 
-// An unknown name passes as a plain tensor, and the runner refuses it in the command line's words.
+}  // namespace
+
 const Port& find_port(const std::vector<Port>& ports, std::string_view name) {
   static const Port unknown;
   const auto port = std::ranges::find(ports, name, &Port::name);
   return port == ports.end() ? unknown : *port;
 }
-
-}  // namespace
 
 WithoutGil::WithoutGil() {
   ++threads_inside;

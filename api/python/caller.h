@@ -4,7 +4,7 @@
 #include <nanobind/nanobind.h>
 
 #include <memory>
-#include <string>
+#include <string_view>
 #include <vector>
 
 #include "nnc/nnc.h"
@@ -38,6 +38,9 @@ class Caller {
   bool carries_state_;
   std::vector<std::unique_ptr<Worker>> idle_;
 };
+
+// An unknown name passes as a plain tensor, and the library refuses it in the command line's words.
+const Port& find_port(const std::vector<Port>& ports, std::string_view name);
 
 // Makes fork() wait until no thread is inside nnc, where it might hold a lock that the child would
 // need. Python forks with the GIL held, so none can enter meanwhile.

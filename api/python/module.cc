@@ -56,10 +56,7 @@ Model configure(const Model& model, const Pairs& flags, const nb::dict& freeze) 
   std::vector<nb::object> arrays;
   for (const auto& [key, value] : freeze) {
     const auto name = nb::cast<std::string>(key);
-    DType dtype = DType::undefined;
-    for (const Port& port : model.inputs()) {
-      if (port.name == name) dtype = port.dtype;
-    }
+    const DType dtype = find_port(model.inputs(), name).dtype;
     arrays.push_back(view_array(value, name, dtype, options.freeze[name]));
   }
   return model.with_options(options, to_flags(flags));

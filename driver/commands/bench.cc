@@ -48,15 +48,6 @@ std::vector<double> time_runs(Runner& runner, const Feeds& feeds, double seconds
   return times;
 }
 
-void summarize(std::vector<double> times, BenchReport& report) {
-  std::ranges::sort(times);
-  report.runs = std::ssize(times);
-  report.min_us = times.front();
-  report.median_us = times[times.size() / 2];
-  report.p99_us = times[times.size() * 99 / 100];
-  report.mean_us = std::reduce(times.begin(), times.end()) / static_cast<double>(times.size());
-}
-
 std::string gemm_provider(std::string_view kernel) {
   for (const char* provider : {"openblas", "packed"}) {
     if (kernel.find(provider) != std::string_view::npos) return provider;
@@ -64,41 +55,51 @@ std::string gemm_provider(std::string_view kernel) {
   return {};
 }
 
-std::vector<BenchReport::Call> profile_calls(Runner& runner, const Feeds& feeds, double seconds) {
+// Each kernel call's share of one run, slowest first.
+Report profile_calls(Runner& runner, const Feeds& feeds, double seconds) {
   auto& executor = dynamic_cast<Executor&>(runner.executable());
   executor.start_profiling();
   const auto runs = static_cast<double>(time_runs(runner, feeds, seconds).size());
-  std::vector<BenchReport::Call> calls;
-  for (const auto& [step, count, total] : executor.profile()) {
+  std::vector<CallProfile> steps = executor.profile();
+  std::ranges::stable_sort(steps, std::greater(), &CallProfile::seconds);
+  Report calls = Report::array();
+  for (const auto& [step, count, total] : steps) {
     const auto* call = std::get_if<Call>(&step->action);
     if (call == nullptr || count == 0) continue;
-    calls.push_back({call->kernel->name, gemm_provider(call->kernel->name), step->origin,
-                     step->shapes, static_cast<double>(count) / runs, total * 1e6 / runs});
+    calls.push_back({{"kernel", call->kernel->name},
+                     {"gemm", text_or_null(gemm_provider(call->kernel->name))},
+                     {"origin", step->origin},
+                     {"shapes", step->shapes},
+                     {"calls", static_cast<double>(count) / runs},
+                     {"us", total * 1e6 / runs}});
   }
-  std::ranges::stable_sort(calls, std::greater(), &BenchReport::Call::us);
   return calls;
 }
 
-void print_profile(const std::vector<BenchReport::Call>& calls) {
+void print_profile(const Report& calls) {
   double total = 0;
-  for (const BenchReport::Call& call : calls) total += call.us;
+  for (const Report& call : calls) total += call["us"].get<double>();
   Table rows = {{"       us", " share", "calls", "kernel", "GEMM", "shapes", "origin"}};
-  for (const BenchReport::Call& call : calls) {
-    rows.push_back({fmt::format("{:9.2f}", call.us), fmt::format("{:5.1f}%", 100 * call.us / total),
-                    fmt::format("{:5g}", call.calls), call.kernel,
-                    call.gemm.empty() ? "-" : call.gemm, printable(call.shapes), call.origin});
+  for (const Report& call : calls) {
+    const double us = call["us"];
+    rows.push_back({fmt::format("{:9.2f}", us), fmt::format("{:5.1f}%", 100 * us / total),
+                    fmt::format("{:5g}", call["calls"].get<double>()), text_of(call["kernel"]),
+                    call["gemm"].is_null() ? "-" : text_of(call["gemm"]), text_of(call["shapes"]),
+                    call["origin"].get<std::string>()});
   }
   fmt::print("\n");
   print_table(rows);
 }
 
-void print_report(const BenchReport& report) {
-  fmt::print("median {:.2f} us, p99 {:.2f} us, min {:.2f} us, mean {:.2f} us\n", report.median_us,
-             report.p99_us, report.min_us, report.mean_us);
-  fmt::print("{} runs on {} thread{} with {}; loading took {:.1f} ms\n", report.runs,
-             report.threads, report.threads == 1 ? "" : "s", report.isa, report.load_ms);
-  if (report.streaming) fmt::print("{}\n", to_string(*report.streaming));
-  if (report.profile) print_profile(*report.profile);
+void print_timings(const Report& report, const std::optional<Streaming>& streaming) {
+  const auto number = [&](const char* key) { return report[key].get<double>(); };
+  fmt::print("median {:.2f} us, p99 {:.2f} us, min {:.2f} us, mean {:.2f} us\n",
+             number("median_us"), number("p99_us"), number("min_us"), number("mean_us"));
+  fmt::print("{:.0f} runs on {:.0f} thread{} with {}; loading took {:.1f} ms\n", number("runs"),
+             number("threads"), report["threads"] == 1 ? "" : "s", text_of(report["isa"]),
+             number("load_ms"));
+  if (streaming) fmt::print("{}\n", to_string(*streaming));
+  if (report.contains("profile")) print_profile(report["profile"]);
 }
 
 }  // namespace
@@ -116,29 +117,32 @@ int bench_command(const Flags& flags) {
   }
   const Feeds feeds = gather_feeds(*session, with_random);
 
-  BenchReport report;
-  report.isa = session->backend().kernels().isa();
-  report.threads = session->options().threads;
   about(printable(flags.model), [&] {
     const Stopwatch compiling;
-    session->specialize_for(feeds);
-    report.load_ms = (import_seconds + compiling.seconds()) * 1e3;
+    const auto streaming = session->specialize_for(feeds)->signature.streaming;
+    const double load_ms = (import_seconds + compiling.seconds()) * 1e3;
     Runner runner(session);
     runner.run(feeds);
-    report.memory_mib = peak_resident_mib() - mib_at_start;
+    const double memory_mib = peak_resident_mib() - mib_at_start;
 
     time_runs(runner, feeds, flags.seconds * kWarmUpShare);
-    report.streaming = runner.program().signature.streaming;
-    summarize(time_runs(runner, feeds, flags.seconds), report);
+    std::vector<double> times = time_runs(runner, feeds, flags.seconds);
+    std::ranges::sort(times);
+    Report report = {
+        {"median_us", times[times.size() / 2]},
+        {"p99_us", times[times.size() * 99 / 100]},
+        {"min_us", times.front()},
+        {"mean_us", std::reduce(times.begin(), times.end()) / static_cast<double>(times.size())},
+        {"load_ms", load_ms},
+        {"memory_mib", memory_mib},
+        {"runs", times.size()},
+        {"isa", session->backend().kernels().isa()},
+        {"threads", session->options().threads}};
+    if (streaming) report["streaming"] = streaming_report(*streaming);
     // Timing each call slows a run, so the profile has runs of its own.
-    if (flags.profile) report.profile = profile_calls(runner, feeds, flags.seconds / 2);
+    if (flags.profile) report["profile"] = profile_calls(runner, feeds, flags.seconds / 2);
+    flags.json ? print_json(report) : print_timings(report, streaming);
   });
-
-  if (flags.json) {
-    fmt::print("{}", to_json(report));
-  } else {
-    print_report(report);
-  }
   return kExitSuccess;
 }
 

@@ -1,5 +1,6 @@
 // nnc info: describes a model without running it, as far as inference gets.
 
+#include <map>
 #include <set>
 
 #include "core/builder/builder.h"
@@ -16,27 +17,39 @@ namespace {
 
 // ---- The imported graph ----
 
-// Counts operators and weights, and lists the nodes with the types that inference gave them.
+// Counts operators and weights, and may list the nodes with the types that inference gave them.
 class Census {
  public:
-  Census(const Trace& trace, ModelReport& report) : trace_(trace), report_(report) {}
+  Census(const Model& model, const Trace& trace, bool lists_nodes)
+      : trace_(trace), lists_nodes_(lists_nodes) {
+    add_graph(model.graph, 0);
+    for (const Declaration& input : model.inputs) {
+      if (input.default_value) count_weights(*input.default_value);
+    }
+  }
 
-  void add_graph(const Graph& graph, int depth = 0) {
+  std::map<std::string, std::int64_t> operators;
+  Report nodes = Report::array();
+  std::int64_t parameters = 0;
+  std::int64_t parameter_bytes = 0;
+
+ private:
+  void add_graph(const Graph& graph, int depth) {
     for (const auto& node : graph.nodes()) add_node(*node, depth);
     for (const Value* output : graph.outputs) count_weights(output);
   }
 
-  void count_weights(const Tensor& tensor) {
-    report_.parameters += tensor.size();
-    report_.parameter_bytes += tensor.byte_size();
-  }
-
- private:
   void add_node(const Node& node, int depth) {
     const Origin origin =
         node.origins.empty() ? Origin{std::string(node.op.class_name()), ""} : node.origins[0];
-    ++report_.operators[origin.op_type];
-    report_.nodes.push_back({origin, depth, operands(node.inputs), operands(node.outputs)});
+    ++operators[origin.op_type];
+    if (lists_nodes_) {
+      nodes.push_back({{"name", origin.name},
+                       {"op", origin.op_type},
+                       {"depth", depth},
+                       {"inputs", operands(node.inputs)},
+                       {"outputs", operands(node.outputs)}});
+    }
     for (const Value* input : node.inputs) count_weights(input);
 
     const auto* composite = node.op.as<Composite>();
@@ -45,45 +58,48 @@ class Census {
     }
   }
 
+  void count_weights(const Tensor& tensor) {
+    parameters += tensor.size();
+    parameter_bytes += tensor.byte_size();
+  }
+
   void count_weights(const Value* value) {
     if (value != nullptr && value->constant && counted_.insert(value).second) {
       count_weights(*value->constant);
     }
   }
 
-  std::vector<ModelReport::Operand> operands(const std::vector<Value*>& values) const {
-    std::vector<ModelReport::Operand> result;
+  Report operands(const std::vector<Value*>& values) const {
+    Report result = Report::array();
     for (const Value* value : values) {
       if (value == nullptr) continue;
       std::string type = value->constant ? to_string(*value->constant) : "";
       if (trace_.types.contains(value)) type = to_string(trace_.types.at(value));
-      result.push_back({value->name, type});
+      result.push_back({{"name", value->name}, {"type", text_or_null(type)}});
     }
     return result;
   }
 
   const Trace& trace_;
-  ModelReport& report_;
+  bool lists_nodes_;
   std::set<const Value*> counted_;
 };
 
-void describe_ports(const Session& session, const Trace& trace, ModelReport& report) {
-  const auto with_inferred_type = [&](Declaration port, const Value* value) {
-    if (trace.types.contains(value) && port.structure == Structure::tensor) {
-      port.dtype = trace.types.at(value).dtype;
-      port.shape = trace.types.at(value).shape;
-    }
-    return port;
-  };
-  const Model& model = session.model();
-  for (std::size_t i = 0; i < model.inputs.size(); ++i) {
-    if (model.inputs[i].default_value) continue;
-    report.inputs.push_back(
-        with_inferred_type(as_fed(model.inputs[i], session.options()), model.graph.inputs[i]));
+Report dim_report(const Dim& dim) {
+  return dim.is_constant() ? Report(dim.value()) : Report(to_string(dim));
+}
+
+Report port_report(Declaration port, const Value* value, const Trace& trace) {
+  if (trace.types.contains(value) && port.structure == Structure::tensor) {
+    port.dtype = trace.types.at(value).dtype;
+    port.shape = trace.types.at(value).shape;
   }
-  for (std::size_t i = 0; i < model.outputs.size(); ++i) {
-    report.outputs.push_back(with_inferred_type(model.outputs[i], model.graph.outputs[i]));
-  }
+  Report shape = port.shape ? Report::array() : Report();
+  for (const Dim& dim : port.shape.value_or(Shape{})) shape.push_back(dim_report(dim));
+  return {{"name", port.name},
+          {"type", to_string(port)},
+          {"dtype", text_or_null(port.dtype ? std::string(to_string(*port.dtype)) : "")},
+          {"shape", shape}};
 }
 
 // ---- The specialized graph ----
@@ -103,112 +119,137 @@ std::string advice_on_unbounded_symbols(const Graph& graph) {
   return fmt::format("for the arena size, add {} (or a range, such as 1..N)", join(flags, " "));
 }
 
-void compile_as_far_as_possible(const Session& session, const Flags& flags, Trace& trace,
-                                ModelReport& report) {
-  const std::optional<Feeds> feeds = gather_feeds_if_given(session, flags);
+// What compiling finds out, as far as it gets.
+struct Findings {
+  Trace trace;
+  bool inferred = false;  // else outputs that inference did not reach are as the file declares them
+  std::optional<Streaming> streaming;
+  Report multiply_adds;
+  Report arena_bytes;
+  std::string advice;  // how to learn what is still unknown
+  std::string error;   // why the model cannot run
+};
+
+Findings try_to_compile(const Session& session, const std::optional<Feeds>& feeds) {
+  const Options& options = session.options();
+  Findings found;
   try {
-    Graph graph = specialize(session.model(), session.options(), feeds ? &*feeds : nullptr, &trace);
-    report.inferred = true;
-    report.streaming = graph.signature.streaming;
-    graph = optimize(std::move(graph), session.options());
-    report.multiply_adds = count_multiply_adds(graph);
-    report.advice = advice_on_unbounded_symbols(graph);
-    if (report.advice.empty()) {
-      report.arena_bytes =
-          lower(graph, Target{session.backend().kernels(), session.options()}).arena_size;
+    Graph graph = specialize(session.model(), options, feeds ? &*feeds : nullptr, &found.trace);
+    found.inferred = true;
+    found.streaming = graph.signature.streaming;
+    graph = optimize(std::move(graph), options);
+    found.multiply_adds = dim_report(count_multiply_adds(graph));
+    found.advice = advice_on_unbounded_symbols(graph);
+    if (found.advice.empty()) {
+      found.arena_bytes = lower(graph, Target{session.backend().kernels(), options}).arena_size;
     }
   } catch (const Error& error) {
     // The model may still run, since a run knows its inputs.
-    (error.kind() == Error::Kind::undecided ? report.advice : report.error) = error.what();
+    (error.kind() == Error::Kind::undecided ? found.advice : found.error) = error.what();
   }
+  return found;
 }
 
-ModelReport examine(const Session& session, const Flags& flags) {
+Report model_report(const Session& session, const Findings& found, bool lists_nodes) {
   const Model& model = session.model();
-  ModelReport report;
-  report.producer = model.producer;
-  report.version = model.version;
-  report.unsupported = model.unsupported;
-
-  Trace trace;
-  compile_as_far_as_possible(session, flags, trace, report);
-  describe_ports(session, trace, report);
-  Census census(trace, report);
-  census.add_graph(model.graph);
-  for (const Declaration& input : model.inputs) {
-    if (input.default_value) census.count_weights(*input.default_value);
+  Report inputs = Report::array(), outputs = Report::array();
+  for (std::size_t i = 0; i < model.inputs.size(); ++i) {
+    if (model.inputs[i].default_value) continue;
+    inputs.push_back(port_report(as_fed(model.inputs[i], session.options()), model.graph.inputs[i],
+                                 found.trace));
   }
+  for (std::size_t i = 0; i < model.outputs.size(); ++i) {
+    outputs.push_back(port_report(model.outputs[i], model.graph.outputs[i], found.trace));
+  }
+  Census census(model, found.trace, lists_nodes);
+  Report report = {{"producer", model.producer},
+                   {model.version.name, model.version.number},
+                   {"inputs", inputs},
+                   {"outputs", outputs},
+                   {"inferred", found.inferred},
+                   {"operators", census.operators},
+                   {"parameters", census.parameters},
+                   {"parameter_bytes", census.parameter_bytes},
+                   {"multiply_adds", found.multiply_adds},
+                   {"arena_bytes", found.arena_bytes},
+                   {"unsupported", model.unsupported},
+                   {"advice", text_or_null(found.advice)},
+                   {"error", text_or_null(found.error)}};
+  if (found.streaming) report["streaming"] = streaming_report(*found.streaming);
+  if (lists_nodes) report["nodes"] = std::move(census.nodes);
   return report;
 }
 
 // ---- Printing ----
 
-void print_ports(std::string_view heading, const std::vector<Declaration>& ports) {
-  Table rows;
-  for (const Declaration& port : ports) {
-    rows.push_back({printable(port.name), printable(to_string(port))});
-  }
+void print_section(std::string_view heading, const Table& rows) {
   fmt::print("\n{}\n", heading);
   print_table(rows, "  ");
 }
 
-std::string types_of(const std::vector<ModelReport::Operand>& operands) {
-  std::vector<std::string> types;
-  types.reserve(operands.size());
-  for (const auto& operand : operands) types.push_back(operand.type.empty() ? "?" : operand.type);
-  return printable(join(types));
-}
-
-void print_nodes(const std::vector<ModelReport::Node>& nodes) {
+Table port_rows(const Report& ports) {
   Table rows;
-  for (const auto& [origin, depth, inputs, outputs] : nodes) {
-    const std::string& name =
-        origin.name.empty() && !outputs.empty() ? outputs[0].name : origin.name;
-    rows.push_back({fmt::format("{:{}}{}", "", 2 * depth, printable(origin.op_type)),
-                    printable(name), fmt::format("{} -> {}", types_of(inputs), types_of(outputs))});
-  }
-  fmt::print("\nNodes\n");
-  print_table(rows, "  ");
+  for (const Report& port : ports) rows.push_back({text_of(port["name"]), text_of(port["type"])});
+  return rows;
 }
 
-void print_report(const ModelReport& report, const Flags& flags) {
-  fmt::print("{}: {} {}{}\n", printable(flags.model), report.version.name, report.version.number,
-             report.producer.empty() ? "" : ", made by " + printable(report.producer));
-  print_ports("Inputs", report.inputs);
-  print_ports(report.inferred ? "Outputs" : "Outputs (as declared, where inference stopped short)",
-              report.outputs);
+std::string types_of(const Report& operands) {
+  std::vector<std::string> types;
+  for (const Report& x : operands) types.push_back(x["type"].is_null() ? "?" : text_of(x["type"]));
+  return join(types);
+}
+
+Table node_rows(const Report& nodes) {
+  Table rows;
+  for (const Report& node : nodes) {
+    const bool is_nameless = node["name"] == "" && !node["outputs"].empty();
+    rows.push_back({fmt::format("{:{}}{}", "", 2 * node["depth"].get<int>(), text_of(node["op"])),
+                    text_of(is_nameless ? node["outputs"][0]["name"] : node["name"]),
+                    fmt::format("{} -> {}", types_of(node["inputs"]), types_of(node["outputs"]))});
+  }
+  return rows;
+}
+
+void print_model(const Model& model, const Findings& found, const Report& report,
+                 const Flags& flags) {
+  fmt::print("{}: {} {}{}\n", printable(flags.model), model.version.name, model.version.number,
+             model.producer.empty() ? "" : ", made by " + printable(model.producer));
+  print_section("Inputs", port_rows(report["inputs"]));
+  print_section(found.inferred ? "Outputs" : "Outputs (as declared, where inference stopped short)",
+                port_rows(report["outputs"]));
 
   Table operators;
-  for (const auto& [name, count] : report.operators) {
-    operators.push_back({printable(name), std::to_string(count)});
+  std::int64_t nodes = 0;
+  for (const auto& [name, count] : report["operators"].items()) {
+    operators.push_back({printable(name), count.dump()});
+    nodes += count.get<std::int64_t>();
   }
-  fmt::print("\nOperators ({} nodes)\n", report.nodes.size());
-  print_table(operators, "  ");
-  if (flags.nodes) print_nodes(report.nodes);
+  print_section(fmt::format("Operators ({} nodes)", nodes), operators);
+  if (flags.nodes) print_section("Nodes", node_rows(report["nodes"]));
 
+  const Report& cost = found.multiply_adds;
   fmt::print("\n");
-  print_table({{"Parameters",
-                fmt::format("{} ({})", report.parameters, format_bytes(report.parameter_bytes))},
-               {"Multiply-adds",
-                report.multiply_adds ? printable(to_string(*report.multiply_adds)) : "unknown"},
-               {"Arena", report.arena_bytes ? format_bytes(*report.arena_bytes) : "unknown"}});
-  if (report.streaming) fmt::print("Streams {}\n", to_string(*report.streaming));
-  if (!report.advice.empty()) fmt::print("  {}\n", report.advice);
-
-  if (!report.unsupported.empty())
-    fmt::print("\nUnsupported\n  {}\n", join(report.unsupported, "\n  "));
+  print_table(
+      {{"Parameters", fmt::format("{} ({})", report["parameters"].dump(),
+                                  format_bytes(report["parameter_bytes"]))},
+       {"Multiply-adds", cost.is_null()     ? "unknown"
+                         : cost.is_string() ? text_of(cost)
+                                            : cost.dump()},
+       {"Arena", found.arena_bytes.is_null() ? "unknown" : format_bytes(found.arena_bytes)}});
+  if (found.streaming) fmt::print("Streams {}\n", to_string(*found.streaming));
+  if (!found.advice.empty()) fmt::print("  {}\n", found.advice);
+  if (!model.unsupported.empty())
+    fmt::print("\nUnsupported\n  {}\n", join(model.unsupported, "\n  "));
 }
 
 }  // namespace
 
 int info_command(const Flags& flags) {
-  const ModelReport report = examine(*load_session(flags.model, flags), flags);
-  if (flags.json) {
-    fmt::print("{}", to_json(report, flags.nodes));
-  } else {
-    print_report(report, flags);
-  }
-  if (!report.error.empty()) invalid("{}: {}", printable(flags.model), report.error);
+  const auto session = load_session(flags.model, flags);
+  const Findings found = try_to_compile(*session, gather_feeds_if_given(*session, flags));
+  const Report report = model_report(*session, found, flags.nodes);
+  flags.json ? print_json(report) : print_model(session->model(), found, report, flags);
+  if (!found.error.empty()) invalid("{}: {}", printable(flags.model), found.error);
   return kExitSuccess;
 }
 

@@ -145,12 +145,8 @@ class Reference {
 };
 
 std::string producer_of(const Model& model, const std::string& tensor) {
-  for (const auto& node : model.graph.nodes()) {
-    for (const Value* value : node->outputs) {
-      if (value != nullptr && value->name == tensor) return to_string(node->origins);
-    }
-  }
-  return "the model";
+  const Node* producer = find_tensors(model, {tensor})[0]->producer;
+  return producer ? to_string(producer->origins) : "the model";
 }
 
 int report_first_difference(const Model& model, const Reference& reference,
