@@ -9,16 +9,11 @@
 namespace nnc::kernels {
 namespace {
 
-template <class T>
-NNC_INLINE const T* operand_as(const void* operand) {
-  return static_cast<const T*>(operand);
-}
-
 template <Fn kFn, class T>
 void unary_scalars(const MapArgs& args) {
   map_flat(args, {{sizeof(T), sizeof(T)}},
            [](const MapArgs& args, void* out, const void* const* in, Index n) {
-             const T* x = operand_as<T>(in[0]);
+             const auto* x = static_cast<const T*>(in[0]);
              const T alpha = convert<T>(args.alpha);
              const T beta = convert<T>(args.beta);
              for (Index i = 0; i < n; ++i)
@@ -36,8 +31,8 @@ auto binary_scalars(const MapArgs& args) {
   [[maybe_unused]] const bool done =
       map_flat(args, {{sizeof(Result), sizeof(T), sizeof(T)}},
                [](const MapArgs&, void* out, const void* const* in, Index n) {
-                 const T* a = operand_as<T>(in[0]);
-                 const T* b = operand_as<T>(in[1]);
+                 const auto* a = static_cast<const T*>(in[0]);
+                 const auto* b = static_cast<const T*>(in[1]);
                  for (Index i = 0; i < n; ++i) {
                    if (kDivides && b[i] == 0) return false;
                    static_cast<Result*>(out)[i] = Functor<kFn>::apply(a[i], b[i]);
@@ -52,9 +47,9 @@ template <class T>
 void select_scalars(const MapArgs& args) {
   map_flat(args, {{sizeof(T), 1, sizeof(T), sizeof(T)}},
            [](const MapArgs&, void* out, const void* const* in, Index n) {
-             const std::uint8_t* condition = operand_as<std::uint8_t>(in[0]);
-             const char* if_true = operand_as<char>(in[1]);
-             const char* if_false = operand_as<char>(in[2]);
+             const auto* condition = static_cast<const std::uint8_t*>(in[0]);
+             const auto* if_true = static_cast<const char*>(in[1]);
+             const auto* if_false = static_cast<const char*>(in[2]);
              for (Index i = 0; i < n; ++i) {
                T chosen;
                __builtin_memcpy(&chosen, (condition[i] ? if_true : if_false) + i * sizeof(T),
@@ -69,7 +64,7 @@ template <class To, class From>
 void cast_scalars(const MapArgs& args) {
   map_flat(args, {{sizeof(To), sizeof(From)}},
            [](const MapArgs&, void* out, const void* const* in, Index n) {
-             const From* x = operand_as<From>(in[0]);
+             const auto* x = static_cast<const From*>(in[0]);
              for (Index i = 0; i < n; ++i) static_cast<To*>(out)[i] = convert<To>(x[i]);
              return true;
            });
@@ -80,7 +75,7 @@ template <class Code>
 void cast_from_narrow(const MapArgs& args) {
   map_flat(args, {{sizeof(float), sizeof(Code)}},
            [](const MapArgs& args, void* out, const void* const* in, Index n) {
-             const Code* x = operand_as<Code>(in[0]);
+             const auto* x = static_cast<const Code*>(in[0]);
              const auto type = static_cast<Narrow>(args.options[0]);
              for (Index i = 0; i < n; ++i)
                static_cast<float*>(out)[i] = static_cast<float>(from_narrow(type, x[i]));
@@ -93,7 +88,7 @@ template <class Code, class From>
 void cast_to_narrow(const MapArgs& args) {
   map_flat(args, {{sizeof(Code), sizeof(From)}},
            [](const MapArgs& args, void* out, const void* const* in, Index n) {
-             const From* x = operand_as<From>(in[0]);
+             const auto* x = static_cast<const From*>(in[0]);
              const auto type = static_cast<Narrow>(args.options[0]);
              const auto rounding = static_cast<NarrowRounding>(args.options[2]);
              for (Index i = 0; i < n; ++i)

@@ -47,6 +47,7 @@ enum class Category { real, signed_integer, unsigned_integer, boolean };
 Category category(DType dtype);
 int bit_width(DType dtype);
 std::int64_t element_size(DType dtype);
+double lowest_value(DType dtype);  // -infinity for the floats
 // The C++ type that stores an element, as kernel names and generated code spell it.
 std::string_view storage_type(DType dtype);
 std::string to_string(DType dtype);  // "float32", "bool"

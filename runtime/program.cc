@@ -21,7 +21,7 @@ std::int64_t max_byte_size(const Type& type) {
   return bytes.value();
 }
 
-void for_each_step(const Block& block, const std::function<void(const Step&)>& visit) {
+void for_each_step(std::span<const Step> block, const std::function<void(const Step&)>& visit) {
   for (const Step& step : block) {
     visit(step);
     if (const auto* branch = std::get_if<Branch>(&step.action)) {

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <variant>
 #include <vector>
@@ -111,6 +112,6 @@ struct Program {
 std::int64_t max_byte_size(const Type& type);
 
 // Visits every step, a branch or loop before what it holds.
-void for_each_step(const Block& block, const std::function<void(const Step&)>& visit);
+void for_each_step(std::span<const Step> block, const std::function<void(const Step&)>& visit);
 
 }  // namespace nnc

@@ -18,14 +18,7 @@ using Steps = std::span<const Step>;
 
 int count_steps(Steps steps) {
   int count = 0;
-  for (const Step& step : steps) {
-    ++count;
-    if (const auto* branch = std::get_if<Branch>(&step.action)) {
-      count += count_steps(branch->then_block) + count_steps(branch->else_block);
-    } else if (const auto* repeat = std::get_if<Repeat>(&step.action)) {
-      count += count_steps(repeat->body);
-    }
-  }
+  for_each_step(steps, [&](const Step&) { ++count; });
   return count;
 }
 

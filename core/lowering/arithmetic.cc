@@ -9,19 +9,12 @@ namespace {
 // Shorter contiguous runs are reduced side by side instead.
 constexpr std::int64_t kShortestVectorRun = 8;
 
-// Empty if `view` is not float32, or the family has no vector kernel for this function.
-std::string vector_kernel(Emitter& emit, std::string_view family, Fn function, const View& view) {
-  std::string name = fmt::format("{}_vectors<Fn::{}>", family, function);
-  return view.dtype == DType::float32 && emit.target().kernels.find(name) ? name : "";
-}
-
-std::string scalar_kernel(std::string_view family, Fn function, const View& view) {
+// The family's vector kernel for this function, if `view` is float32 and there is one.
+std::string best_kernel(Emitter& emit, std::string_view family, Fn function, const View& view,
+                        std::string_view variant = "") {
+  std::string name = fmt::format("{}{}_vectors<Fn::{}>", family, variant, function);
+  if (view.dtype == DType::float32 && emit.target().kernels.find(name)) return name;
   return fmt::format("{}_scalars<Fn::{}, {}>", family, function, kernel_type(view.dtype));
-}
-
-std::string best_kernel(Emitter& emit, std::string_view family, Fn function, const View& view) {
-  std::string name = vector_kernel(emit, family, function, view);
-  return name.empty() ? scalar_kernel(family, function, view) : name;
 }
 
 int narrow_index(DType dtype) { return static_cast<int>(dtype) - static_cast<int>(DType::float16); }
@@ -81,9 +74,8 @@ void emit_reduce(Emitter& emit, Fn function, const View& x, const View& out) {
                           {"reduced", sweep_over({reduced})}};
 
   if (function == Fn::Mean) function = Fn::Sum;
-  const std::string kernel = vector_kernel(
-      emit, is_reduced_along_runs(kept, reduced) ? "reduce_along" : "reduce_across", function, x);
-  emit.call(kernel.empty() ? scalar_kernel("reduce", function, x) : kernel, operands);
+  const char* variant = is_reduced_along_runs(kept, reduced) ? "_along" : "_across";
+  emit.call(best_kernel(emit, "reduce", function, x, variant), operands);
   // The least of no bytes is 255, which is not a boolean.
   if (x.dtype == DType::boolean && function == Fn::Min && !provably_lt(0, reduced.size())) {
     emit_binary(emit, Fn::Min, out, emit.scalar(DType::boolean, 1), out);

@@ -15,11 +15,7 @@ void Lowering::visit(const DimValues& op) {
   for (int i = 0; i < std::ssize(op.values); ++i) {
     emit_.call("iota", {{"out", values.at(0, i)}, {"first", op.values[i]}, {"count", 1}});
   }
-  const View shaped = emit_.reshape(values, result_type().shape);
-  if (op.dtype == DType::int64) return result(shaped);
-  const View out = allocate_result();
-  emit_cast(emit_, shaped, out);
-  result(out);
+  result(emit_.reshape(cast_of(emit_, values, op.dtype), result_type().shape));
 }
 
 void Lowering::visit(const Measure& op) { emit_.assign(op.symbol, input(0)); }

@@ -1,6 +1,4 @@
 // Lowers pooling: a reduction over a view of the padded input's windows.
-#include <cmath>
-
 #include "core/lowering/arithmetic.h"
 #include "core/lowering/lowering.h"
 #include "core/lowering/padding.h"
@@ -10,11 +8,6 @@ namespace {
 
 // Loading stays quick, whatever a run would cost.
 constexpr std::int64_t kMostTapsCountedAhead = 1 << 26;
-
-double lowest_value(DType dtype) {
-  if (is_float(dtype)) return -HUGE_VAL;
-  return category(dtype) == Category::signed_integer ? -std::ldexp(1, bit_width(dtype) - 1) : 0;
-}
 
 // x with `padding` wherever the windows for a result of this shape reach outside it.
 View padded_for(Emitter& emit, const View& x, const Window& window, const Shape& shape,

@@ -179,11 +179,8 @@ void emit_layer(Emitter& emit, const Layer& layer) {
 }
 
 View as_int64(Emitter& emit, const View& lengths) {
-  if (lengths.dtype == DType::int64) return emit.dense(lengths);
   return emit.prepare("int64", {lengths}, [](Emitter& e, const std::vector<View>& from) {
-    View wide = e.allocate(DType::int64, from[0].shape);
-    emit_cast(e, from[0], wide);
-    return wide;
+    return e.dense(cast_of(e, from[0], DType::int64));
   });
 }
 

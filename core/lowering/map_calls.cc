@@ -27,10 +27,8 @@ bool overlaps_differently(const View& source, const View& other) {
 
 }  // namespace
 
-Operands sweep_over(std::vector<View> views, std::size_t leader) {
-  const Extents order = views[leader].axis_order();
-  for (View& view : views) view = view.transposed(order);
-  const LoopNest nest = merge_loops(views);
+Operands sweep_over(const std::vector<View>& views, std::size_t leader) {
+  const LoopNest nest = merge_loops_in_memory_order(views, leader);
   Shape extents(nest.extents.rbegin(), nest.extents.rend());
   Shape strides;
   for (std::size_t loop = extents.size(); loop-- > 0;) {

@@ -7,7 +7,7 @@
 namespace nnc {
 
 // The kernels::Sweep over views of one shape, in the memory order of view `leader`.
-Operands sweep_over(std::vector<View> views, std::size_t leader = 0);
+Operands sweep_over(const std::vector<View>& views, std::size_t leader = 0);
 
 // The fields of kernels::MapArgs that each kernel gives a meaning to, or none.
 struct MapParameters {

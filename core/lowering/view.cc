@@ -175,8 +175,8 @@ LoopNest merge_loops(std::span<const View> views) {
   return nest;
 }
 
-LoopNest merge_loops_in_memory_order(std::span<const View> views) {
-  const Extents order = views.front().axis_order();
+LoopNest merge_loops_in_memory_order(std::span<const View> views, std::size_t leader) {
+  const Extents order = views[leader].axis_order();
   std::vector<View> ordered;
   for (const View& view : views) ordered.push_back(view.transposed(order));
   return merge_loops(ordered);

@@ -50,7 +50,7 @@ struct LoopNest {
 };
 
 LoopNest merge_loops(std::span<const View> views);
-// The same, in the memory order of the first view.
-LoopNest merge_loops_in_memory_order(std::span<const View> views);
+// The same, in the memory order of one of them.
+LoopNest merge_loops_in_memory_order(std::span<const View> views, std::size_t leader = 0);
 
 }  // namespace nnc

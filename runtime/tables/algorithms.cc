@@ -7,7 +7,6 @@
 #include "runtime/tables/table.h"
 
 namespace nnc::tables {
-namespace {
 
 constexpr KernelEntry kEntries[] = {
     NNC_KERNEL("kernels/cumulative.h", cumulative<float>),
@@ -33,8 +32,6 @@ constexpr KernelEntry kEntries[] = {
     NNC_KERNEL("kernels/regions.h", region_pool<float>),
     NNC_KERNEL("kernels/regions.h", region_pool<double>),
 };
-
-}  // namespace
 
 KernelTable algorithms() { return table_of(kEntries); }
 

@@ -5,7 +5,6 @@
 #include "runtime/tables/table.h"
 
 namespace nnc::tables {
-namespace {
 
 using kernels::Fn;
 
@@ -49,8 +48,6 @@ constexpr KernelEntry kEntries[] = {
     NNC_ALL(NNC_RANK, arg_reduce) NNC_ALL(NNC_RANK, top_k)
 };
 // clang-format on
-
-}  // namespace
 
 KernelTable arithmetic() { return table_of(kEntries); }
 

@@ -5,7 +5,6 @@
 #include "runtime/tables/table.h"
 
 namespace nnc::tables::NNC_ISA {
-namespace {
 
 using kernels::Fn;
 
@@ -27,8 +26,6 @@ constexpr KernelEntry kEntries[] = {
     NNC_KERNEL("kernels/normalize.h", normalize_rows),
 };
 // clang-format on
-
-}  // namespace
 
 KernelTable elementwise() { return table_of(kEntries); }
 

@@ -5,7 +5,6 @@
 #include "runtime/tables/table.h"
 
 namespace nnc::tables::NNC_ISA {
-namespace {
 
 #define NNC_PACKED_KERNELS(Weight)                                                \
   NNC_KERNEL("kernels/gemm.h", packed_gemm<Weight>),                              \
@@ -21,8 +20,6 @@ constexpr KernelEntry kEntries[] = {
     NNC_KERNEL("kernels/gemm.h", packed_depthwise<float>),
     NNC_KERNEL("kernels/dot.h", packed_dot<float>),
 };
-
-}  // namespace
 
 KernelTable products() { return table_of(kEntries); }
 

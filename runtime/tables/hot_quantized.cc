@@ -4,7 +4,6 @@
 #include "runtime/tables/table.h"
 
 namespace nnc::tables::NNC_ISA {
-namespace {
 
 constexpr KernelEntry kEntries[] = {
     NNC_KERNEL("kernels/integer_gemm.h", pack_bytes),
@@ -14,8 +13,6 @@ constexpr KernelEntry kEntries[] = {
     NNC_KERNEL("kernels/quantize.h", dequantize<std::int8_t>),
     NNC_KERNEL("kernels/quantize.h", dequantize<std::uint8_t>),
 };
-
-}  // namespace
 
 KernelTable quantized() { return table_of(kEntries); }
 

@@ -4,7 +4,6 @@
 #include "runtime/tables/table.h"
 
 namespace nnc::tables {
-namespace {
 
 #define NNC_BY_SIZE(T)                                                              \
   NNC_KERNEL("kernels/copy.h", copy<T>), NNC_KERNEL("kernels/gather.h", gather<T>), \
@@ -24,8 +23,6 @@ constexpr KernelEntry kEntries[] = {
     NNC_KERNEL("kernels/integers.h", iota),
     NNC_KERNEL("kernels/integers.h", same_bytes),
 };
-
-}  // namespace
 
 KernelTable movement() { return table_of(kEntries); }
 

@@ -23,34 +23,20 @@ namespace {
 [[maybe_unused]] constexpr float kInfinity = std::numeric_limits<float>::infinity();
 [[maybe_unused]] constexpr float kNaN = std::numeric_limits<float>::quiet_NaN();
 
-// The same scratch bytes hold floats for one step and integers for the next. Type-based alias
-// analysis would call those accesses independent, so none may move across this.
-inline void fence() { __asm__ __volatile__("" ::: "memory"); }
+// An address, which becomes whichever pointer a kernel's field is.
+template <class Void, class Byte>
+struct Address {
+  Void* start;
 
-// Addresses, which become whichever pointer a kernel's field is.
-struct ConstBytes {
-  const void* start;
-
-  ConstBytes operator+(std::int64_t offset) const {
-    return {static_cast<const unsigned char*>(start) + offset};
-  }
-  template <class T>
-  operator const T*() const {
-    return static_cast<const T*>(start);
-  }
-};
-
-struct Bytes {
-  void* start;
-
-  Bytes operator+(std::int64_t offset) const {
-    return {static_cast<unsigned char*>(start) + offset};
-  }
+  Address operator+(std::int64_t offset) const { return {static_cast<Byte*>(start) + offset}; }
   template <class T>
   operator T*() const {
     return static_cast<T*>(start);
   }
 };
+
+using Bytes = Address<void, unsigned char>;
+using ConstBytes = Address<const void, const unsigned char>;
 
 inline Bytes align_up(unsigned char* bytes, std::size_t alignment) {
   return {bytes + (0 - reinterpret_cast<std::uintptr_t>(bytes)) % alignment};
@@ -79,9 +65,11 @@ Struct args_of(Result (*kernel)(const Struct&));
 template <auto kKernel>
 using Args = decltype(args_of(kKernel));
 
+// The same scratch bytes hold floats for one step and integers for the next. Type-based alias
+// analysis would call those accesses independent, so none may move into or out of this.
 struct FencedScope {
-  FencedScope() { fence(); }
-  ~FencedScope() { fence(); }
+  FencedScope() { __asm__ __volatile__("" ::: "memory"); }
+  ~FencedScope() { __asm__ __volatile__("" ::: "memory"); }
 };
 
 template <auto kKernel>

@@ -1,6 +1,4 @@
 // Ops whose window slides along time. Each call runs the op, unpadded, on the frames that it reads.
-#include <cmath>
-#include <limits>
 
 #include "core/transforms/streaming/along_time.h"
 
@@ -73,11 +71,6 @@ Stream stream_transposed_conv(Timeline& time, Conv op, const Stream& input, Expr
           delay * window.stride + window.pad_begin, length};
 }
 
-double lowest(DType dtype) {
-  if (is_float(dtype)) return -std::numeric_limits<double>::infinity();
-  return category(dtype) == Category::signed_integer ? -std::ldexp(1, bit_width(dtype) - 1) : 0;
-}
-
 // The share of each window's taps that a Mean divides by, shaped to broadcast along time.
 Expr counted_share(Timeline& time, const Pool& op, const Stream& x, const Slide& slide) {
   const TimeWindow window(op.window, x);
@@ -115,7 +108,7 @@ Stream stream_pool(Timeline& time, const Pool& op, const Stream& x, const Dim& l
   const TimeWindow window(op.window, x);
   const Slide slide(time, x, length, window.span, window.stride, window.pad_begin);
   const Padding padding =
-      window.padding(x, op.function == Fn::Max ? lowest(x.chunk.dtype()) : 0, op.ceil);
+      window.padding(x, op.function == Fn::Max ? lowest_value(x.chunk.dtype()) : 0, op.ceil);
   Pool unpadded = op;
   unpadded.window = window.with_pads(op.window, 0, 0);
   Expr y = time.builder().emit(unpadded, {time.frames(x, slide.first, slide.count, padding)});
