@@ -10,6 +10,8 @@
 #include <filesystem>
 #include <system_error>
 
+#include "runtime/error.h"
+
 namespace nnc::importer {
 namespace {
 

@@ -10,8 +10,6 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/error.h"
-
 namespace nnc::importer {
 
 // Protobuf reads and writes less than this many bytes.
@@ -48,15 +46,5 @@ class ExternalFiles {
   std::string model_path_;
   std::map<std::string, FileContents> files_;
 };
-
-// Gives `action()`, and puts `place()` in front of its errors.
-template <class Place, class Action>
-decltype(auto) within(const Place& place, const Action& action) {
-  try {
-    return action();
-  } catch (const Error& error) {
-    throw error.within(place());
-  }
-}
 
 }  // namespace nnc::importer

@@ -83,6 +83,7 @@ std::int64_t positive(std::int64_t value, std::string_view what) {
 }
 
 Expr as_scalar(const Expr& x, std::string_view what) {
+  if (!x) return x;
   x.builder().require_equal(x.size(), 1, fmt::format("the size of {}", what));
   return reshape(x, {});
 }

@@ -27,7 +27,7 @@ void expect_count(std::size_t found, std::size_t expected, std::string_view what
 Expr expect_broadcast_to(const Expr& x, const Shape& shape, std::string_view what);
 std::int64_t positive(std::int64_t value, std::string_view what);  // gives `value`
 
-// The one element of x, with rank 0.
+// The one element of x, with rank 0. An omitted x stays so.
 Expr as_scalar(const Expr& x, std::string_view what);
 // The one element of an integer tensor: as a dimension, which may be symbolic, or decided.
 Dim single_dim(const Expr& x, std::string_view what);

@@ -43,8 +43,8 @@ Expr prelu(const Expr& x, const Expr& slope) {
 }
 
 Expr clip(Expr x, Expr low, Expr high) {
-  if (low) low = as_scalar(low, "min");
-  if (high) high = as_scalar(high, "max");
+  low = as_scalar(low, "min");
+  high = as_scalar(high, "max");
   const std::optional<float> from = constant_bound(low, -kInfinity);
   const std::optional<float> to = constant_bound(high, kInfinity);
   if (is_float(x.dtype()) && from && to && *from <= *to) return unary(Fn::Clip, x, *from, *to);

@@ -110,8 +110,7 @@ Expr by_granularity(const Quantized& x, const Granularity& granularity,
   const std::int64_t block_size = granularity.block_size;
   expect_float(x.scale, "the scale");
   if (x.scale.size() == 1) {
-    const Expr zero = x.zero ? as_scalar(x.zero, "the zero point") : Expr();
-    return convert({x.values, reshape(x.scale, {}), zero});
+    return convert({x.values, reshape(x.scale, {}), as_scalar(x.zero, "the zero point")});
   }
   const int axis = x.values.axis(granularity.axis);
   const Dim& length = x.values.dim(axis);

@@ -20,6 +20,17 @@ struct RecurrentLayer {
 // The operands and results are Recurrent's.
 Exprs recurrent(Exprs in, const RecurrentLayer& layer);
 
+// Runs one direction forward, and gives its last states and then y [T, B, H]. In `in`, the lengths
+// are a column.
+using Stepper = Exprs (*)(const CellSpec& spec, const Exprs& in, const Exprs& states);
+// What `op` gives for all of its inputs, step by step.
+Exprs run_directions(const Recurrent& op, Exprs inputs, Stepper stepper);
+
+Expr activate_gate(const CellSpec& spec, std::size_t function, Expr sum);
+// The next h and c, from the sums of the gates [B, 4 * H] and the c before.
+Exprs lstm_equations(const CellSpec& spec, const Expr& sums, const Expr& before,
+                     const Expr& peepholes);
+
 // After an LSTM's own operands. W is [D, I, 4 * H] and R is [D, H, 4 * H].
 enum QuantizedInput { kWScale = kPeepholes + 1, kWZero, kRScale, kRZero };
 // An LSTM of 8-bit weights. Its state is quantized anew at every step, so it is a loop.

@@ -2,16 +2,16 @@
 #include <utility>
 
 #include "core/builder/loop.h"
-#include "core/ops/movement.h"
+#include "core/ops/recurrent.h"
 #include "core/transforms/transforms.h"
 
 namespace nnc {
 namespace {
 
-constexpr std::size_t kInputCount = kPeepholes + 1;
+using ops::activate_gate;
 
 Exprs with_omitted(Exprs inputs) {
-  inputs.resize(kInputCount);
+  inputs.resize(kPeepholes + 1);
   return inputs;
 }
 
@@ -36,9 +36,6 @@ Exprs step(const CellSpec& spec, Exprs in, const Expr& x, const Dim& time, const
   after.push_back(y);
   return after;
 }
-
-// These run one direction forward, and give its last states and then y [T, B, H].
-using Stepper = Exprs (*)(const CellSpec& spec, const Exprs& in, const Exprs& states);
 
 Exprs step_in_loop(const CellSpec& spec, const Exprs& in, const Exprs& states) {
   const auto body = [&](const Dim& time, const Exprs& carried, const Exprs& captures) {
@@ -65,73 +62,6 @@ Exprs step_unrolled(const CellSpec& spec, const Exprs& in, const Exprs& initial)
   return states;
 }
 
-// As int64, or omitted if every row is known to be full.
-Expr partial_lengths(const Expr& lengths, const Dim& steps) {
-  if (!lengths) return {};
-  Builder& builder = lengths.builder();
-  const auto is_full = [&](const Dim& length) { return length == steps; };
-  const std::optional<Shape> known = builder.known_dims(lengths);
-  if (known && std::ranges::all_of(*known, is_full)) return {};
-
-  const Expr wide = cast(lengths, DType::int64);
-  builder.require(binary(Fn::Min, 0 <= wide, wide <= builder.dim_scalar(steps)), Fault::bad_index,
-                  "a sequence length is negative or more than the number of steps");
-  return wide;
-}
-
-// Gives y [T, B, H] and then the last states [B, H].
-Exprs run_direction(const Recurrent& op, const Exprs& inputs, std::size_t direction,
-                    Stepper stepper) {
-  const CellSpec& spec = op.cells[direction];
-  const Expr& x = inputs[kX];
-  const Expr& lengths = inputs[kLengths];
-  Builder& builder = x.builder();
-  const auto oriented = [&](const Expr& sequence) {
-    if (op.direction != Direction::reverse && direction == 0) return sequence;
-    if (sequence.dim(0) == 1) return sequence;
-    return lengths ? ops::reverse_sequences(sequence, lengths, 0, 1) : reverse(sequence, 0);
-  };
-
-  Exprs in(kInputCount);
-  for (const int input : {kW, kR, kBias, kInitialH, kInitialC, kPeepholes}) {
-    if (inputs[input]) in[input] = element(inputs[input], 0, direction);
-  }
-  in[kX] = oriented(x);
-  if (lengths) in[kLengths] = unsqueeze(lengths, {1});
-
-  Exprs states{std::exchange(in[kInitialH], {})};
-  if (spec.kind == CellKind::lstm) states.push_back(std::exchange(in[kInitialC], {}));
-  for (Expr& state : states) {
-    if (!state) state = builder.full(x.dtype(), {x.dim(1), in[kR].dim(1)}, 0);
-  }
-
-  states = stepper(spec, in, states);
-  Exprs results{oriented(states.back())};
-  states.pop_back();
-  // A row without steps ends in zeros, whatever it started from.
-  const Expr taken = lengths ? in[kLengths] : builder.dim_scalar(x.dim(0));
-  const bool has_steps = !lengths && provably_lt(0, x.dim(0));
-  for (const Expr& state : states) {
-    results.push_back(has_steps ? state : select(0 < taken, state, scalar_like(state, 0)));
-  }
-  return results;
-}
-
-Exprs run_directions(const Recurrent& op, Exprs inputs, Stepper stepper) {
-  inputs[kLengths] = partial_lengths(inputs[kLengths], inputs[kX].dim(0));
-  std::vector<Exprs> directions;
-  for (std::size_t direction = 0; direction < op.cells.size(); ++direction) {
-    directions.push_back(run_direction(op, inputs, direction, stepper));
-  }
-  Exprs results;
-  for (std::size_t result = 0; result < directions[0].size(); ++result) {
-    Exprs parts;
-    for (const Exprs& direction : directions) parts.push_back(direction[result]);
-    results.push_back(stack(parts, result == 0 ? 1 : 0));
-  }
-  return results;
-}
-
 // ---- A cell as arithmetic
 
 class CellEquations {
@@ -148,9 +78,10 @@ class CellEquations {
   }
 
   Exprs results() const {
-    if (spec_.kind == CellKind::lstm) return lstm();
     if (spec_.kind == CellKind::gru) return {gru()};
-    return {activate(0, from_input_ + project(h_, in_[kR], state_bias_))};
+    const Expr sums = from_input_ + project(h_, in_[kR], state_bias_);
+    if (spec_.kind == CellKind::rnn) return {activate_gate(spec_, 0, sums)};
+    return ops::lstm_equations(spec_, sums, state(kInitialC), in_[kPeepholes]);
   }
 
  private:
@@ -158,26 +89,11 @@ class CellEquations {
     const auto from_state = [&](char name, const Expr& h) {
       return project(h, gate(in_[kR], 0, name), gate(state_bias_, 0, name));
     };
-    const Expr update = activate(0, gate(from_input_, 1, 'z') + from_state('z', h_));
-    const Expr reset = activate(0, gate(from_input_, 1, 'r') + from_state('r', h_));
+    const Expr update = activate_gate(spec_, 0, gate(from_input_, 1, 'z') + from_state('z', h_));
+    const Expr reset = activate_gate(spec_, 0, gate(from_input_, 1, 'r') + from_state('r', h_));
     const Expr memory =
         spec_.linear_before_reset ? reset * from_state('h', h_) : from_state('h', reset * h_);
-    return (1 - update) * activate(1, gate(from_input_, 1, 'h') + memory) + update * h_;
-  }
-
-  Exprs lstm() const {
-    const Expr sums = from_input_ + project(h_, in_[kR], state_bias_);
-    const auto peeping = [&](char name, const Expr& c) {
-      const Expr sum = gate(sums, 1, name);
-      if (!in_[kPeepholes]) return activate(0, sum);
-      const auto position = static_cast<std::int64_t>(std::string_view("iof").find(name));
-      return activate(0, sum + c * slice(in_[kPeepholes], 0, hidden_ * position, hidden_));
-    };
-    const Expr before = state(kInitialC);
-    const Expr input = peeping('i', before);
-    const Expr forget = spec_.input_forget ? 1 - input : peeping('f', before);
-    const Expr c = forget * before + input * activate(1, gate(sums, 1, 'c'));
-    return {peeping('o', c) * unary(spec_.activations[2], c), c};
+    return (1 - update) * activate_gate(spec_, 1, gate(from_input_, 1, 'h') + memory) + update * h_;
   }
 
   Expr state(RecurrentInput input) const {
@@ -192,11 +108,6 @@ class CellEquations {
   Expr gate(const Expr& gates, int axis, char name) const {
     const auto position = static_cast<std::int64_t>(spec_.gate_order.find(name));
     return gates ? slice(gates, axis, hidden_ * position, hidden_) : Expr();
-  }
-
-  Expr activate(std::size_t function, Expr sum) const {
-    if (spec_.clip) sum = unary(Fn::Clip, sum, -*spec_.clip, *spec_.clip);
-    return unary(spec_.activations[function], sum);
   }
 
   const CellSpec& spec_;
@@ -216,7 +127,7 @@ Graph single_steps_to_cells(const Graph& graph, const Options& options) {
   return rewrite(graph, options, [](const Site& site) -> std::optional<Exprs> {
     const auto* op = site.node.op.as<Recurrent>();
     if (!op || site.inputs[kX].dim(0) != 1) return std::nullopt;
-    return run_directions(*op, with_omitted(site.inputs), step_unrolled);
+    return ops::run_directions(*op, with_omitted(site.inputs), step_unrolled);
   });
 }
 
@@ -228,7 +139,8 @@ Graph expand_sequences(const Graph& graph, const Options& options) {
     const Dim& steps = site.inputs[kX].dim(0);
     const bool unrolls =
         steps == 0 || (options.recurrent == RecurrentForm::unrolled && steps.is_constant());
-    return run_directions(*op, with_omitted(site.inputs), unrolls ? step_unrolled : step_in_loop);
+    return ops::run_directions(*op, with_omitted(site.inputs),
+                               unrolls ? step_unrolled : step_in_loop);
   });
 }
 

@@ -190,18 +190,6 @@ onnx::FunctionProto standard_function(const onnx::NodeProto& node, std::int64_t 
   return function;
 }
 
-std::map<std::string, StandardOperator> standard_operators() {
-  std::map<std::string, StandardOperator> by_name;
-  for (const onnx::OpSchema& schema : onnx::OpSchemaRegistry::get_all_schemas_with_history()) {
-    const std::string name = qualified_name(schema.domain(), schema.Name());
-    StandardOperator& entry =
-        by_name.emplace(name, StandardOperator{schema.SinceVersion()}).first->second;
-    entry.since = std::min(entry.since, schema.SinceVersion());
-    entry.has_function = entry.has_function || has_body(schema);
-  }
-  return by_name;
-}
-
 std::string_view refusal_reason(std::string_view name) {
   if (name.starts_with("String") || name == "RegexFullMatch") {
     return "string operators are not supported";

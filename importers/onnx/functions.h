@@ -1,6 +1,6 @@
 // Functions, both a model's own and those that ONNX's standard gives as the meaning of an operator.
-// A call of either becomes a plain GraphProto. Only this file uses ONNX's schemas, which take long
-// to register, so a model that needs none does not wait for them.
+// A call of either becomes a plain GraphProto. ONNX's schemas take long to register, so a model
+// that needs none does not wait for them.
 #pragma once
 
 #include <onnx/onnx_pb.h>
@@ -33,14 +33,6 @@ bool has_standard_function(const onnx::NodeProto& node, std::int64_t opset);
 // That function, which may depend on the types of the inputs.
 onnx::FunctionProto standard_function(const onnx::NodeProto& node, std::int64_t opset,
                                       const Exprs& inputs);
-
-struct StandardOperator {
-  int since = 0;
-  bool has_function = false;
-};
-
-// Every operator of the standard, by its qualified name.
-std::map<std::string, StandardOperator> standard_operators();
 
 // Why nnc does not run this operator, which has neither a row nor a function.
 std::string_view refusal_reason(std::string_view qualified_name);

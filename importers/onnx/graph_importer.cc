@@ -108,13 +108,6 @@ Translation call_standard_function(const NodeProto& node, std::int64_t opset,
 
 }  // namespace
 
-std::set<std::string> initializer_names(const onnx::GraphProto& graph) {
-  std::set<std::string> names;
-  for (const auto& tensor : graph.initializer()) names.insert(tensor.name());
-  for (const auto& sparse : graph.sparse_initializer()) names.insert(sparse.values().name());
-  return names;
-}
-
 void GraphImporter::Scope::define(const std::string& name, Value* value) {
   if (name.empty()) invalid("a value has no name");
   if (!values.emplace(name, value).second) invalid("value {} is defined twice", quote(name));
@@ -146,16 +139,13 @@ Graph GraphImporter::import_graph(const onnx::GraphProto& proto, const Names& in
     scope.define(name, scope.graph.inputs.back());
   }
   const std::set<std::string_view> is_input(inputs.begin(), inputs.end());
-  for (const auto& tensor : proto.initializer()) {
-    if (!is_input.contains(tensor.name())) import_initializer(tensor.name(), tensor, scope);
-  }
-  for (const auto& sparse : proto.sparse_initializer()) {
-    const std::string& name = sparse.values().name();
-    if (!is_input.contains(name)) import_initializer(name, sparse, scope);
-  }
+  for_each_initializer(proto, [&](const std::string& name, const auto& tensor) {
+    if (is_input.contains(name)) return;
+    about("initializer " + quote(name),
+          [&] { scope.define(name, scope.graph.add_constant(tensors_.read(tensor), name)); });
+  });
   for (const NodeProto* node : execution_order(proto)) {
-    within([&] { return to_string(std::vector{origin_of(*node)}); },
-           [&] { import_node(*node, scope); });
+    about(to_string(std::vector{origin_of(*node)}), [&] { import_node(*node, scope); });
   }
   for (const auto& output : proto.output()) {
     if (output.name().empty()) invalid("an output of the graph has no name");
@@ -163,12 +153,6 @@ Graph GraphImporter::import_graph(const onnx::GraphProto& proto, const Names& in
   }
   scope.graph.count_uses();
   return std::move(scope.graph);
-}
-
-template <class Proto>
-void GraphImporter::import_initializer(const std::string& name, const Proto& proto, Scope& scope) {
-  within([&] { return "initializer " + quote(name); },
-         [&] { scope.define(name, scope.graph.add_constant(tensors_.read(proto), name)); });
 }
 
 void GraphImporter::import_node(const NodeProto& node, Scope& scope) {
@@ -220,11 +204,10 @@ NodeReader GraphImporter::read_node(const NodeProto& node, const Names& captures
 
   std::set<std::string_view> seen;
   for (const AttributeProto& attribute : node.attribute()) {
-    const auto place = [&] { return "attribute " + quote(attribute.name()); };
-    if (!seen.insert(attribute.name()).second) invalid("{} is given twice", place());
-    source.attributes.push_back({attribute.name(), within(place, [&] {
-                                   return read_attribute(attribute, captures, opsets);
-                                 })});
+    const std::string place = "attribute " + quote(attribute.name());
+    if (!seen.insert(attribute.name()).second) invalid("{} is given twice", place);
+    const auto read = [&] { return read_attribute(attribute, captures, opsets); };
+    source.attributes.push_back({attribute.name(), about(place, read)});
   }
   return NodeReader(std::move(source));
 }
@@ -257,7 +240,7 @@ Subgraph GraphImporter::import_nested(const onnx::GraphProto& proto, const Names
     over_limit("graphs and functions nest more than {} deep; raise the limit with --max-nesting",
                limits_.max_nesting);
   }
-  const std::set<std::string> constants = initializer_names(proto);
+  const NameSet constants = initializer_names(proto);
   Names inputs;
   for (const auto& input : proto.input()) {
     if (!constants.contains(input.name())) inputs.push_back(input.name());
@@ -276,7 +259,7 @@ Translation GraphImporter::translate(const NodeProto& node, NodeReader& reader,
       functions_.find(function_key(node.domain(), node.op_type(), node.overload()));
   if (function != functions_.end()) return call_function(*function->second, node, opsets);
   const std::string name = qualified_name(node.domain(), node.op_type());
-  if (const Operator* row = find_operator(name)) return import_row(*row, reader);
+  if (operators().contains(name)) return import_row(*operators().at(name), reader);
   if (has_standard_function(node, reader.opset())) {
     return call_standard_function(node, reader.opset(), opsets);
   }

@@ -48,8 +48,6 @@ class GraphImporter {
     int count = 0;
   };
 
-  template <class Proto>
-  void import_initializer(const std::string& name, const Proto& proto, Scope& scope);
   void import_node(const onnx::NodeProto& node, Scope& scope);
   NodeReader read_node(const onnx::NodeProto& node, const Names& captures, const Opsets& opsets);
   SourceAttribute::Value read_attribute(const onnx::AttributeProto& attribute,
@@ -74,8 +72,5 @@ class GraphImporter {
   std::int64_t nesting_ = 0;
   std::int64_t node_count_ = 0;
 };
-
-// The names of a graph's initializers, dense and sparse.
-std::set<std::string> initializer_names(const onnx::GraphProto& graph);
 
 }  // namespace nnc::importer

@@ -12,7 +12,7 @@ constexpr std::int64_t kFirstIrVersionWithOpsets = 3;
 
 // The inputs that a caller gives. Those that have a default come last.
 std::vector<const onnx::ValueInfoProto*> model_inputs(const onnx::ModelProto& proto) {
-  const std::set<std::string> initializers = initializer_names(proto.graph());
+  const NameSet initializers = initializer_names(proto.graph());
   std::vector<const onnx::ValueInfoProto*> inputs;
   for (const auto& input : proto.graph().input()) {
     if (!initializers.contains(input.name())) inputs.push_back(&input);
@@ -46,14 +46,11 @@ Declaration declare_output(const onnx::ValueInfoProto& output) {
 void read_defaults(const onnx::GraphProto& graph, TensorReader& tensors, Model& model) {
   std::map<std::string_view, Declaration*> inputs;
   for (Declaration& input : model.inputs) inputs[input.name] = &input;
-  const auto read = [&](const std::string& name, const auto& proto) {
-    const auto input = inputs.find(name);
-    if (input == inputs.end()) return;
-    input->second->default_value =
-        within([&] { return "initializer " + quote(name); }, [&] { return tensors.read(proto); });
-  };
-  for (const auto& tensor : graph.initializer()) read(tensor.name(), tensor);
-  for (const auto& sparse : graph.sparse_initializer()) read(sparse.values().name(), sparse);
+  for_each_initializer(graph, [&](const std::string& name, const auto& proto) {
+    if (!inputs.contains(name)) return;
+    inputs[name]->default_value =
+        about("initializer " + quote(name), [&] { return tensors.read(proto); });
+  });
 }
 
 Opsets model_opsets(const onnx::ModelProto& proto) {

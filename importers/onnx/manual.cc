@@ -1,4 +1,7 @@
 // Writes ONNX's part of docs/operators.md from the operator tables and ONNX's schemas.
+#include <onnx/defs/schema.h>
+
+#include <algorithm>
 #include <map>
 
 #include "importers/onnx/functions.h"
@@ -18,30 +21,36 @@ defines for it.
 |---|---|---|
 )";
 
-std::string table_row(std::string_view name, int since, std::string_view notes) {
-  return fmt::format("| {} | {} | {} |\n", name, since, notes);
-}
+struct ManualRow {
+  int since = 0;
+  bool is_supported = false;
+  std::string_view notes{};
+};
 
 }  // namespace
 
 std::string onnx_manual() {
-  std::map<std::string, std::string> supported;
-  for (const Operator* row : all_operators()) {
-    supported[std::string(row->name)] = table_row(row->name, row->since, row->limits);
+  std::map<std::string, ManualRow> rows;
+  for (const onnx::OpSchema& schema : onnx::OpSchemaRegistry::get_all_schemas_with_history()) {
+    const std::string name = qualified_name(schema.domain(), schema.Name());
+    ManualRow& row = rows.try_emplace(name, ManualRow{schema.SinceVersion()}).first->second;
+    row.since = std::min(row.since, schema.SinceVersion());
+    if (schema.HasFunction() || schema.HasContextDependentFunction())
+      row = {row.since, true, "function"};
   }
+  for (const auto& [name, row] : operators())
+    rows[std::string(name)] = {row->since, true, row->limits};
+
+  std::string text = fmt::format(kIntroduction, kNewestOpset);
   std::map<std::string_view, std::string> refused;
-  for (const auto& [name, entry] : standard_operators()) {
-    if (supported.contains(name)) continue;
-    if (entry.has_function) {
-      supported[name] = table_row(name, entry.since, "function");
+  for (const auto& [name, row] : rows) {
+    if (row.is_supported) {
+      text += fmt::format("| {} | {} | {} |\n", name, row.since, row.notes);
     } else {
       std::string& names = refused[refusal_reason(name)];
       names += (names.empty() ? "" : ", ") + name;
     }
   }
-
-  std::string text = fmt::format(kIntroduction, kNewestOpset);
-  for (const auto& [name, row] : supported) text += row;
   text += "\n### Refused\n\n| Message | Operators |\n|---|---|\n";
   for (const auto& [reason, names] : refused) text += fmt::format("| {} | {} |\n", reason, names);
   return text;

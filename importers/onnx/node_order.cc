@@ -15,11 +15,16 @@ Names dependencies_of(const onnx::NodeProto& node) {
 
 }  // namespace
 
+NameSet initializer_names(const onnx::GraphProto& graph) {
+  NameSet names;
+  for_each_initializer(graph, [&](const std::string& name, const auto&) { names.insert(name); });
+  return names;
+}
+
 NameSet defined_names(const onnx::GraphProto& graph) {
-  NameSet names = {""};
+  NameSet names = initializer_names(graph);
+  names.insert("");
   for (const auto& input : graph.input()) names.insert(input.name());
-  for (const auto& tensor : graph.initializer()) names.insert(tensor.name());
-  for (const auto& sparse : graph.sparse_initializer()) names.insert(sparse.values().name());
   for (const auto& node : graph.node()) names.insert(node.output().begin(), node.output().end());
   return names;
 }

@@ -15,6 +15,14 @@ namespace nnc::importer {
 using Names = std::vector<std::string>;
 using NameSet = std::unordered_set<std::string_view>;
 
+// Calls `visit` with the name and the message of each, dense or sparse.
+template <class Visit>
+void for_each_initializer(const onnx::GraphProto& graph, const Visit& visit) {
+  for (const auto& tensor : graph.initializer()) visit(tensor.name(), tensor);
+  for (const auto& sparse : graph.sparse_initializer()) visit(sparse.values().name(), sparse);
+}
+
+NameSet initializer_names(const onnx::GraphProto& graph);
 // The names that a graph gives a value itself, and the empty one.
 NameSet defined_names(const onnx::GraphProto& graph);
 

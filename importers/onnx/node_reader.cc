@@ -30,54 +30,28 @@ std::string draw(const std::vector<T>& values) {
 
 }  // namespace
 
-NodeReader::NodeReader(SourceNode node) : node_(std::move(node)), read_(node_.attributes.size()) {}
-
 bool NodeReader::has(std::string_view name) const {
   return std::ranges::count(node_.attributes, name, &SourceAttribute::name) > 0;
 }
 
-const SourceAttribute* NodeReader::take(std::string_view name) {
-  for (std::size_t i = 0; i < node_.attributes.size(); ++i) {
-    if (node_.attributes[i].name != name) continue;
-    read_[i] = true;
-    return &node_.attributes[i];
-  }
-  return nullptr;
+void NodeReader::ignore(std::string_view name) {
+  for (SourceAttribute& attribute : node_.attributes) attribute.is_read |= attribute.name == name;
 }
 
 const SourceAttribute::Value* NodeReader::take(std::string_view name,
                                                const SourceAttribute::Value& like) {
-  const SourceAttribute* attribute = take(name);
-  if (attribute == nullptr) return nullptr;
-  if (attribute->value.index() == like.index()) return &attribute->value;
+  const auto found = std::ranges::find(node_.attributes, name, &SourceAttribute::name);
+  if (found == node_.attributes.end()) return nullptr;
+  found->is_read = true;
+  if (found->value.index() == like.index()) return &found->value;
   invalid("attribute {} must be {}, but is {}", quote(name), kKindNames[like.index()],
-          kKindNames[attribute->value.index()]);
-}
-
-std::int64_t NodeReader::integer(std::string_view name, std::int64_t fallback) {
-  return find<std::int64_t>(name).value_or(fallback);
-}
-
-float NodeReader::real(std::string_view name, float fallback) {
-  return find<float>(name).value_or(fallback);
+          kKindNames[found->value.index()]);
 }
 
 bool NodeReader::flag(std::string_view name, bool fallback) {
   const std::int64_t value = integer(name, fallback ? 1 : 0);
   if (value != 0 && value != 1) invalid("attribute {} must be 0 or 1, not {}", quote(name), value);
   return value == 1;
-}
-
-std::string NodeReader::text(std::string_view name, std::string_view fallback) {
-  return find<std::string>(name).value_or(std::string(fallback));
-}
-
-Extents NodeReader::integers(std::string_view name, Extents fallback) {
-  return find<Extents>(name).value_or(std::move(fallback));
-}
-
-Floats NodeReader::reals(std::string_view name, Floats fallback) {
-  return find<Floats>(name).value_or(std::move(fallback));
 }
 
 std::optional<DType> NodeReader::dtype(std::string_view name) {
@@ -88,7 +62,7 @@ std::optional<DType> NodeReader::dtype(std::string_view name) {
 
 std::size_t NodeReader::choose(std::string_view name,
                                const std::vector<std::string_view>& spellings) {
-  const std::string value = text(name, spellings.front());
+  const std::string value = find<std::string>(name).value_or(std::string(spellings.front()));
   std::string known;
   for (std::size_t i = 0; i < spellings.size(); ++i) {
     if (spellings[i] == value) return i;
@@ -98,15 +72,15 @@ std::size_t NodeReader::choose(std::string_view name,
 }
 
 void NodeReader::expect_all_read() const {
-  for (std::size_t i = 0; i < read_.size(); ++i) {
-    if (read_[i]) continue;
-    unsupported("attribute {} is unknown at opset {}", quote(node_.attributes[i].name), opset());
+  for (const SourceAttribute& attribute : node_.attributes) {
+    if (attribute.is_read) continue;
+    unsupported("attribute {} is unknown at opset {}", quote(attribute.name), opset());
   }
 }
 
 std::vector<Attribute> NodeReader::drawn_attributes() const {
   std::vector<Attribute> drawn;
-  for (const auto& [name, value] : node_.attributes) {
+  for (const auto& [name, value, is_read] : node_.attributes) {
     const Subgraph* subgraph = std::get_if<Subgraph>(&value);
     drawn.push_back({name, std::visit([](const auto& held) { return draw(held); }, value),
                      subgraph != nullptr ? *subgraph : nullptr});

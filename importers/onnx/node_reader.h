@@ -27,6 +27,7 @@ struct SourceAttribute {
 
   std::string name;
   Value value;
+  bool is_read = false;
 };
 
 struct SourceNode {
@@ -40,7 +41,7 @@ struct SourceNode {
 
 class NodeReader {
  public:
-  explicit NodeReader(SourceNode node);
+  explicit NodeReader(SourceNode node) : node_(std::move(node)) {}
 
   const std::string& op_type() const { return node_.op_type; }
   std::int64_t opset() const { return node_.opset; }
@@ -68,12 +69,17 @@ class NodeReader {
   }
 
   std::int64_t integer(std::string_view name) { return get<std::int64_t>(name); }
-  std::int64_t integer(std::string_view name, std::int64_t fallback);
-  float real(std::string_view name, float fallback);
+  std::int64_t integer(std::string_view name, std::int64_t fallback) {
+    return find<std::int64_t>(name).value_or(fallback);
+  }
+  float real(std::string_view name, float fallback) { return find<float>(name).value_or(fallback); }
   bool flag(std::string_view name, bool fallback = false);  // 0 or 1
-  std::string text(std::string_view name, std::string_view fallback);
-  Extents integers(std::string_view name, Extents fallback = {});
-  Floats reals(std::string_view name, Floats fallback = {});
+  Extents integers(std::string_view name, const Extents& fallback = {}) {
+    return find<Extents>(name).value_or(fallback);
+  }
+  Floats reals(std::string_view name, const Floats& fallback = {}) {
+    return find<Floats>(name).value_or(fallback);
+  }
   std::optional<DType> dtype(std::string_view name);  // 0, ONNX's UNDEFINED, counts as absent
 
   // The meaning of a string attribute. The first choice is the default.
@@ -85,20 +91,17 @@ class NodeReader {
   }
 
   // For an attribute that cannot change the result.
-  void ignore(std::string_view name) { take(name); }
+  void ignore(std::string_view name);
 
   // ---- For the graph importer
-  std::int64_t exchange_opset(std::int64_t opset) { return std::exchange(node_.opset, opset); }
   void expect_all_read() const;
   std::vector<Attribute> drawn_attributes() const;
 
  private:
-  const SourceAttribute* take(std::string_view name);
   const SourceAttribute::Value* take(std::string_view name, const SourceAttribute::Value& like);
   std::size_t choose(std::string_view name, const std::vector<std::string_view>& spellings);
 
   SourceNode node_;
-  std::vector<bool> read_;
 };
 
 }  // namespace nnc::importer

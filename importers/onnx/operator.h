@@ -6,6 +6,7 @@
 //   constexpr Operator kOperators[] = {{"Celu", 12, {1, 1}, 1, import_celu}};
 #pragma once
 
+#include <map>
 #include <span>
 #include <string_view>
 #include <type_traits>
@@ -73,12 +74,7 @@ struct Operator {
 
 using OperatorTable = std::span<const Operator>;
 
-std::vector<const Operator*> all_operators();
-// Null if no family has a row for it.
-const Operator* find_operator(std::string_view name);
-
-// Reads the node as the operator `name` would, for one that wraps it: QLinearConv wraps Conv. The
-// result takes the inputs of `name`, in its newest form.
-Expansion import_as(std::string_view name, NodeReader& node);
+// The rows of all families, by name.
+const std::map<std::string_view, const Operator*>& operators();
 
 }  // namespace nnc::importer

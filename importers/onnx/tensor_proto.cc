@@ -247,8 +247,7 @@ Tensor TensorReader::read_external(const TensorProto& proto, DType dtype, const 
     if (entry.key() == "length") expect_stored_size(parse_size(entry), dtype, extents);
   }
 
-  const auto place = [&] { return "external data " + quote(location); };
-  return within(place, [&] {
+  return about("external data " + quote(location), [&] {
     const FileContents& file = files_.open(location);
     if (file.bytes.starts_with("version https://git-lfs")) {
       invalid("it is {}", foreign_format(file.bytes).value_or(""));

@@ -86,7 +86,7 @@ struct Scan {
 
 Extents list_of(NodeReader& node, std::string_view name, std::size_t count) {
   Extents list = node.integers(name, Extents(count, 0));
-  if (list.size() != count) invalid("{} has {} entries, but needs {}", name, list.size(), count);
+  expect_count(list.size(), count, name);
   return list;
 }
 
@@ -121,8 +121,7 @@ Exprs scan_row(const Scan& scan, const Extents& reversed, const Exprs& row) {
   };
   Builder& builder = row[0].builder();
   if (const Expr& length = row.back()) {
-    builder.require(binary(Fn::Min, 0 <= length, length <= builder.dim_scalar(steps)),
-                    Fault::bad_index,
+    builder.require(both(0 <= length, length <= builder.dim_scalar(steps)), Fault::bad_index,
                     "a sequence length is negative or more than the number of steps");
   }
   return repeat(builder, steps, row, scan.states, scan.results(), step);

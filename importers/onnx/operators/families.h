@@ -2,18 +2,16 @@
 // gives, in x.cc.
 #pragma once
 
-#include "core/ops/convolution.h"
+#include "core/ops/pooling.h"
 #include "importers/onnx/operator.h"
 
 // clang-format off
 #define NNC_OPERATOR_FAMILIES(X) \
-  X(activation)                  \
   X(constant)                    \
   X(control)                     \
   X(conversion)                  \
   X(indexing)                    \
   X(math)                        \
-  X(matrix)                      \
   X(ml_features)                 \
   X(ml_trees)                    \
   X(movement)                    \
@@ -37,16 +35,11 @@ using namespace ops;
 NNC_OPERATOR_FAMILIES(NNC_DECLARE_FAMILY)
 #undef NNC_DECLARE_FAMILY
 
-Translation translate_unary(const Activation& function);
-template <Fn kFunction>
-Translation import_unary(NodeReader&) {
-  return translate_unary({kFunction});
-}
-
 // A list that older opsets give as an attribute and newer ones as an input.
 std::optional<Extents> attribute_or_input(const std::optional<Extents>& attribute,
                                           const Expr& input);
 
 Convolution read_convolution(NodeReader& node);
+Pooling read_pooling(NodeReader& node, bool count_pads = false);
 
 }  // namespace nnc::importer

@@ -81,8 +81,8 @@ Quantized left_operand(Quantized a) {
 }
 
 Quantized per_tensor(Quantized x) {
-  if (x.scale) x.scale = as_scalar(x.scale, "the input's scale");
-  if (x.zero) x.zero = as_scalar(x.zero, "the input's zero point");
+  x.scale = as_scalar(x.scale, "the input's scale");
+  x.zero = as_scalar(x.zero, "the input's zero point");
   return checked(x);
 }
 
@@ -164,42 +164,42 @@ Translation import_qlinear_conv(NodeReader& node) {
 
 // ---- ONNX Runtime's operators. A quantized input is three: values, a scale and a zero point.
 
-Expr optional_scalar(const Expr& zero) { return zero ? as_scalar(zero, "the zero point") : Expr(); }
-
 Expr dequantized_input(const Exprs& in, std::size_t first) {
-  return dequantize(
-      {in[first], as_scalar(in[first + 1], "the scale"), optional_scalar(in[first + 2])});
+  return dequantize({in[first], as_scalar(in[first + 1], "the scale"),
+                     as_scalar(in[first + 2], "the zero point")});
 }
 
 // With the scale at input `first`, and the zero point after it.
 Expr quantized_output(const Expr& y, DType to, const Exprs& in, std::size_t first) {
-  return quantize(y, as_scalar(in[first], "the scale"), optional_scalar(in[first + 1]), to);
+  return quantize(y, as_scalar(in[first], "the scale"), as_scalar(in[first + 1], "the zero point"),
+                  to);
 }
 
-// The operator that a QLinear one is named after.
-Expansion import_wrapped(NodeReader& node) {
-  return import_as(std::string_view(node.op_type()).substr(std::string_view("QLinear").size()),
-                   node);
-}
-
+template <Fn kFunction>
 Translation import_qlinear_unary(NodeReader& node) {
-  return [inner = import_wrapped(node)](Builder& builder, const Exprs& in) {
-    return quantized_output(inner(builder, {dequantized_input(in, 0)})[0], in[0].dtype(), in, 3);
+  const float alpha = kFunction == Fn::LeakyRelu ? node.real("alpha", 0.01F) : 0;
+  return [=](const Exprs& in) {
+    return quantized_output(unary(kFunction, dequantized_input(in, 0), alpha), in[0].dtype(), in,
+                            3);
   };
 }
 
-Translation import_qlinear_binary(NodeReader& node) {
-  return [inner = import_wrapped(node)](Builder& builder, const Exprs& in) {
-    const Expr y = inner(builder, {dequantized_input(in, 0), dequantized_input(in, 3)})[0];
+template <Fn kFunction>
+Translation import_qlinear_binary(NodeReader&) {
+  return [](const Exprs& in) {
+    const Expr y = binary(kFunction, dequantized_input(in, 0), dequantized_input(in, 3));
     return quantized_output(y, in[0].dtype(), in, 6);
   };
 }
 
 Translation import_qlinear_pool(NodeReader& node) {
   const bool channels_last = node.flag("channels_last");
-  return [=, inner = import_wrapped(node)](Builder& builder, const Exprs& in) {
-    const Expr x = dequantized_input(in, 0);
-    const Expr y = inner(builder, {channels_last ? move_axis(x, -1, 1) : x})[0];
+  std::optional<Pooling> how;
+  if (node.op_type() == "QLinearAveragePool")
+    how = read_pooling(node, node.flag("count_include_pad"));
+  return [=](const Exprs& in) {
+    const Expr x = move_axis(dequantized_input(in, 0), channels_last ? -1 : 1, 1);
+    const Expr y = how ? pool(x, Fn::Mean, *how) : global_pool(x, Fn::Mean);
     return quantized_output(channels_last ? move_axis(y, 1, -1) : y, in[0].dtype(), in, 3);
   };
 }
@@ -246,13 +246,13 @@ constexpr Operator kQuantizationOperators[] = {
     {"com.microsoft.DynamicQuantizeMatMul", 1, {3, 5}, 1, import_dynamic_quantize_matmul},
     {"com.microsoft.MatMulIntegerToFloat", 1, {4, 7}, 1, import_matmul_integer_to_float},
     {"com.microsoft.QGemm", 1, {6, 9}, 1, import_qgemm},
-    {"com.microsoft.QLinearAdd", 1, {2, 8}, 1, import_qlinear_binary},
+    {"com.microsoft.QLinearAdd", 1, {2, 8}, 1, import_qlinear_binary<Fn::Sum>},
     {"com.microsoft.QLinearAveragePool", 1, {2, 5}, 1, import_qlinear_pool},
     {"com.microsoft.QLinearConcat", 1, {5, kVariadic}, 1, import_qlinear_concat},
     {"com.microsoft.QLinearGlobalAveragePool", 1, {5, 5}, 1, import_qlinear_pool},
-    {"com.microsoft.QLinearLeakyRelu", 1, {2, 5}, 1, import_qlinear_unary},
-    {"com.microsoft.QLinearMul", 1, {2, 8}, 1, import_qlinear_binary},
-    {"com.microsoft.QLinearSigmoid", 1, {2, 5}, 1, import_qlinear_unary},
+    {"com.microsoft.QLinearLeakyRelu", 1, {2, 5}, 1, import_qlinear_unary<Fn::LeakyRelu>},
+    {"com.microsoft.QLinearMul", 1, {2, 8}, 1, import_qlinear_binary<Fn::Prod>},
+    {"com.microsoft.QLinearSigmoid", 1, {2, 5}, 1, import_qlinear_unary<Fn::Sigmoid>},
     {"com.microsoft.QLinearSoftmax", 1, {2, 5}, 1, import_qlinear_softmax},
     {"com.microsoft.QLinearWhere", 1, {9, 9}, 1, import_qlinear_where},
     {"com.microsoft.QuantizeLinear", 1, {2, 3}, 1, import_quantize},

@@ -1,6 +1,7 @@
-// Reductions over axes, running sums, and the operators that find the largest elements.
+// Operators that combine the elements along axes: reductions, running sums and matrix products.
 #include "core/ops/reduction.h"
 
+#include "core/ops/matrix.h"
 #include "importers/onnx/operators/families.h"
 
 namespace nnc::importer {
@@ -45,6 +46,20 @@ Translation import_top_k(NodeReader& node) {
   };
 }
 
+Translation import_gemm(NodeReader& node) {
+  if (node.opset() < 7) node.ignore("broadcast");
+  return call(gemm, Gemm{node.real("alpha", 1), node.real("beta", 1),
+                         node.integer("transA", 0) != 0, node.integer("transB", 0) != 0});
+}
+
+Translation import_einsum(NodeReader& node) {
+  const auto equation = node.get<std::string>("equation");
+  if (const std::size_t count = einsum_operand_count(equation); count != node.input_count()) {
+    invalid("the equation has {} operands, but the node has {} inputs", count, node.input_count());
+  }
+  return [=](const Exprs& in) { return einsum(in, equation); };
+}
+
 constexpr Operator kReductionOperators[] = {
     {"ArgMax", 1, {1, 1}, 1, import_arg_reduce<Fn::Max>},
     {"ArgMin", 1, {1, 1}, 1, import_arg_reduce<Fn::Min>},
@@ -61,6 +76,11 @@ constexpr Operator kReductionOperators[] = {
     {"ReduceSum", 1, {1, 2}, 1, import_reduce<reduce_by<Fn::Sum>>},
     {"ReduceSumSquare", 1, {1, 2}, 1, import_reduce<sum_square>},
     {"TopK", 1, {1, 2}, 2, import_top_k},
+
+    {"Det", 11, {1, 1}, 1, import_call<determinant>, "a symbolic order costs as much as its bound"},
+    {"Einsum", 12, {1, kVariadic}, 1, import_einsum},
+    {"Gemm", 1, {2, 3}, 1, import_gemm},
+    {"MatMul", 1, {2, 2}, 1, import_call<matmul>},
 };
 
 }  // namespace

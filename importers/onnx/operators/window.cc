@@ -1,5 +1,4 @@
 // Convolutions, pools and their relatives.
-#include "core/ops/pooling.h"
 #include "core/ops/sampling.h"
 #include "importers/onnx/operators/families.h"
 
@@ -29,12 +28,6 @@ Translation import_conv_transpose(NodeReader& node) {
 Translation import_deform_conv(NodeReader& node) {
   return call(deformable_convolution, read_convolution(node),
               positive(node.integer("offset_group", 1), "offset_group"));
-}
-
-Pooling read_pooling(NodeReader& node, bool count_pads = false) {
-  Pooling pooling{read_window(node), node.flag("ceil_mode"), count_pads};
-  if (pooling.window.kernel.empty()) invalid("attribute 'kernel_shape' is missing");
-  return pooling;
 }
 
 Translation import_max_pool(NodeReader& node) {
@@ -84,6 +77,12 @@ constexpr Operator kWindowOperators[] = {
 
 Convolution read_convolution(NodeReader& node) {
   return {read_window(node), positive(node.integer("group", 1), "group")};
+}
+
+Pooling read_pooling(NodeReader& node, bool count_pads) {
+  Pooling pooling{read_window(node), node.flag("ceil_mode"), count_pads};
+  if (pooling.window.kernel.empty()) invalid("attribute 'kernel_shape' is missing");
+  return pooling;
 }
 
 OperatorTable window_operators() { return kWindowOperators; }
