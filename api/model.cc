@@ -62,7 +62,7 @@ Model::Impl::Impl(std::string about, std::shared_ptr<const nnc::Model> model,
     : place(std::move(about)), source(std::move(model)), inputs(describe_inputs(*source)) {
   guarded(place, [&] {
     if (!source->unsupported.empty()) {
-      unsupported("{}", fmt::to_string(fmt::join(source->unsupported, "; ")));
+      unsupported("{}", join(source->unsupported, "; "));
     }
     const auto read = [&](const std::string& text, const Declaration& input) {
       return frozen_tensor(options, text, input.name);
@@ -141,9 +141,6 @@ std::string Model::dot(Stage stage) const {
 
 void Model::generate(const std::string& directory, const CodeOptions& options) const {
   guarded(impl_->place, [&] {
-    if (const std::string usable = model_name_from(options.name); usable != options.name) {
-      invalid("{} cannot name a C++ namespace, but {} can", quote(options.name), quote(usable));
-    }
     const GeneratedCode code = generate_code(compile_for_generation(*impl_->session),
                                              {.name = options.name,
                                               .embed_params = options.embed_params,

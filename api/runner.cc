@@ -46,9 +46,8 @@ class Runner::Impl {
     const std::vector<std::string>& names = model->output_names;
     const auto found = std::ranges::find(names, name);
     if (found != names.end()) return found - names.begin();
-    std::string list;
-    for (const std::string& output : names) list += (list.empty() ? "" : ", ") + quote(output);
-    invalid("there is no output {}; the model's outputs are {}", quote(name), list);
+    invalid("there is no output {}; the model's outputs are {}", quote(name),
+            join(names, ", ", quote));
   }
 
   // The outputs come first, and then any state that the options add.

@@ -44,11 +44,7 @@ class Binder {
       for (std::size_t i = 0; i < model_.inputs.size(); ++i) {
         const Declaration& input = model_.inputs[i];
         if (is_given(input.name) != given) continue;
-        try {
-          bound_.inputs[i] = bind(input);
-        } catch (const Error& error) {
-          throw error.within("input " + quote(input.name));
-        }
+        bound_.inputs[i] = about("input " + quote(input.name), [&] { return bind(input); });
       }
     }
     return std::move(bound_);

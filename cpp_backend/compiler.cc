@@ -1,7 +1,5 @@
 #include "cpp_backend/compiler.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cstdlib>
 #include <iomanip>
@@ -62,7 +60,7 @@ Compiler::Compiler(std::string_view isa) : command_(words_in_variable("CXX")) {
   for (const std::string& flag : words_in_variable("CXXFLAGS")) command_.push_back(flag);
 
   // The predefined macros hold the compiler's version, and what -march=native stands for here.
-  identity_ = fmt::to_string(fmt::join(command_, "\n")) + run({"-dM", "-E", "-x", "c++", "-"});
+  identity_ = join(command_, "\n") + run({"-dM", "-E", "-x", "c++", "-"});
 }
 
 void Compiler::build_shared_object(const std::string& source, const std::string& result) const {
@@ -75,9 +73,8 @@ std::string Compiler::run(const std::vector<std::string>& arguments) const {
   const ProcessResult result =
       about("--backend cpp needs a C++ compiler; set $CXX", [&] { return run_process(command); });
   if (result.status != 0) {
-    invalid("the C++ compiler {} failed with status {}:{}",
-            quote(fmt::to_string(fmt::join(command_, " "))), result.status,
-            first_lines(result.errors));
+    invalid("the C++ compiler {} failed with status {}:{}", quote(join(command_, " ")),
+            result.status, first_lines(result.errors));
   }
   return result.output;
 }

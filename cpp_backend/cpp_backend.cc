@@ -1,18 +1,10 @@
 #include "cpp_backend/cpp_backend.h"
 
-#include <cstring>
-
 #include "cpp_backend/plugin_cache.h"
 #include "soft_backend/soft_backend.h"
 
 namespace nnc {
 namespace {
-
-Tensor aligned_copy(const std::string& bytes) {
-  Tensor copy(DType::uint8, {static_cast<std::int64_t>(bytes.size())});
-  std::memcpy(copy.data(), bytes.data(), bytes.size());
-  return copy;
-}
 
 // Returns the name of the program's plug-in, and its parameters.
 std::pair<std::string, std::string> enqueue(const Program& program, PluginCache& cache) {
@@ -30,7 +22,7 @@ class GeneratedExecutable final : public Executable {
   GeneratedExecutable(const Program& program, std::shared_ptr<const Plugin> plugin,
                       const std::string& params)
       : plugin_(std::move(plugin)),
-        params_(aligned_copy(params)),
+        params_(Tensor::borrow(DType::uint8, {std::ssize(params)}, params.data()).clone()),
         instance_(plugin_->create(params_.data(), params.size()), plugin_->destroy) {
     if (!instance_) over_limit("there is no memory for the generated model");
     for_each_step(program.steps, [&](const Step& step) { failures_.push_back(&step.failure); });
@@ -51,7 +43,7 @@ class GeneratedExecutable final : public Executable {
 
  private:
   std::shared_ptr<const Plugin> plugin_;
-  Tensor params_;
+  Tensor params_;  // a copy, which is aligned
   std::unique_ptr<void, void (*)(void*)> instance_;
   std::vector<const Failure*> failures_;  // by step
   std::vector<Extents> extents_;

@@ -5,7 +5,7 @@ cc_component(
     srcs = ["files.cc"],
     hdrs = ["files.h"],
     visibility = [":__subpackages__"],
-    deps = ["//runtime"],
+    deps = ["//io"],
 )
 
 cc_component(

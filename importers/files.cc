@@ -4,12 +4,11 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
-#include <cstdio>
+#include <cstring>
 #include <filesystem>
-#include <system_error>
 
+#include "io/files.h"
 #include "runtime/error.h"
 
 namespace nnc::importer {
@@ -42,29 +41,6 @@ constexpr Magic kMagics[] = {
     {4, "\0\0\0\0{\""sv, "a safetensors file"},
 };
 
-[[noreturn]] void system_failure(std::string_view action) {
-  invalid("cannot {} it: {}", action, std::generic_category().message(errno));
-}
-
-FileContents map_whole(std::FILE* file, std::size_t size) {
-  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file), 0);
-  if (start == MAP_FAILED) system_failure("map");
-  return {{static_cast<const char*>(start), size},
-          std::shared_ptr<void>(start, [size](void* mapped) { munmap(mapped, size); }),
-          true};
-}
-
-FileContents read_stream(std::FILE* file) {
-  const auto text = std::make_shared<std::string>();
-  std::array<char, BUFSIZ> block{};
-  while (const std::size_t count = std::fread(block.data(), 1, block.size(), file)) {
-    if (text->size() + count > kLongestMessage) invalid("it is longer than Protobuf's 2 GiB");
-    text->append(block.data(), count);
-  }
-  if (std::ferror(file) != 0) system_failure("read");
-  return {*text, text};
-}
-
 bool is_inside(const fs::path& file, const fs::path& folder) {
   return !folder.empty() &&
          std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first ==
@@ -78,14 +54,20 @@ void FileContents::release(std::size_t offset, std::size_t size) const {
 }
 
 FileContents map_file(const std::string& path) {
-  const auto close = [](std::FILE* file) { std::fclose(file); };
-  const std::unique_ptr<std::FILE, decltype(close)> file(std::fopen(path.c_str(), "rbe"));
+  const File file = open_file(path);
   struct stat status {};
-  if (!file || fstat(fileno(file.get()), &status) != 0) system_failure("open");
-  if (S_ISDIR(status.st_mode)) invalid("it is a folder, not a file");
-  if (S_ISFIFO(status.st_mode)) return read_stream(file.get());
+  fstat(fileno(file.get()), &status);
+  if (S_ISFIFO(status.st_mode)) {
+    const auto text = std::make_shared<const std::string>(read_rest(file.get(), kLongestMessage));
+    return {*text, text};
+  }
   if (!S_ISREG(status.st_mode)) invalid("it is a device, not a file");
-  return status.st_size == 0 ? FileContents{} : map_whole(file.get(), status.st_size);
+  const std::size_t size = status.st_size;
+  if (size == 0) return {};
+  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file.get()), 0);
+  if (start == MAP_FAILED) invalid("cannot map it: {}", std::strerror(errno));
+  const std::shared_ptr<void> mapping(start, [size](void* mapped) { munmap(mapped, size); });
+  return {{static_cast<const char*>(start), size}, mapping, true};
 }
 
 std::optional<std::string_view> foreign_format(std::string_view bytes) {

@@ -24,9 +24,8 @@ class Runner {
   // An output with a destination is found there, and its result gives only its type.
   const std::vector<Data>& run(const Feeds& feeds, const Destinations& destinations = {});
 
-  // The program of the last run.
+  // Those of the last run.
   const Program& program() const;
-  // Its executable, which is an Executor in the interpreter.
   Executable& executable();
 
   // Returns the state to zero.

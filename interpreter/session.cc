@@ -15,7 +15,7 @@ class Interpreter final : public Backend {
 
   const KernelSet& kernels() const override { return kernels_; }
   std::unique_ptr<Executable> load(const Program& program) const override {
-    return std::make_unique<Executor>(program);
+    return make_executor(program);
   }
 
  private:

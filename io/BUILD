@@ -7,6 +7,7 @@ cc_component(
     visibility = [
         "//cpp_backend:__pkg__",
         "//driver:__pkg__",
+        "//importers:__pkg__",
         "//settings:__pkg__",
         "//soft_backend:__pkg__",
         "//tests:__subpackages__",

@@ -97,12 +97,13 @@ File open_file(const std::string& path) {
   return file;
 }
 
-std::string read_rest(std::FILE* file) {
+std::string read_rest(std::FILE* file, std::size_t most_bytes) {
   std::string bytes;
   std::array<char, 1 << 16> piece{};
   while (std::feof(file) == 0) {
     bytes.append(piece.data(), std::fread(piece.data(), 1, piece.size(), file));
     if (std::ferror(file) != 0) invalid("cannot read it: {}", std::strerror(errno));
+    if (bytes.size() > most_bytes) invalid("it is longer than {} bytes", most_bytes);
   }
   return bytes;
 }

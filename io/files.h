@@ -28,7 +28,7 @@ using File = std::unique_ptr<std::FILE, FileCloser>;
 
 // The errors of these three leave it to the caller to name the file.
 File open_file(const std::string& path);
-std::string read_rest(std::FILE* file);
+std::string read_rest(std::FILE* file, std::size_t most_bytes = std::string::npos);
 std::string read_file(const std::string& path);
 
 // Written under a temporary name, and renamed by `commit`. Without that, it leaves nothing behind.

@@ -112,9 +112,7 @@ std::string to_string(const Dim& dim) {
 }
 
 std::string to_string(const Shape& shape) {
-  std::string text;
-  for (const Dim& dim : shape) text += (text.empty() ? "" : ", ") + to_string(dim);
-  return "[" + text + "]";
+  return "[" + join(shape, ", ", [](const Dim& dim) { return to_string(dim); }) + "]";
 }
 
 std::string to_string(const Extents& extents) { return to_string(to_shape(extents)); }

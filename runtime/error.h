@@ -3,10 +3,12 @@
 
 #include <fmt/core.h>
 
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 
 namespace nnc {
 
@@ -71,6 +73,17 @@ auto about(std::string_view place, const Action& action) {
 std::string printable(std::string_view text);
 // The same, in single quotes.
 std::string quote(std::string_view text);
+
+// The elements, each as `spell` gives it, with a separator between them.
+template <class Elements, class Spell = std::identity>
+std::string join(const Elements& elements, std::string_view separator = ", ", Spell spell = {}) {
+  std::string text;
+  for (bool is_first = true; const auto& element : elements) {
+    if (!std::exchange(is_first, false)) text += separator;
+    text += std::invoke(spell, element);
+  }
+  return text;
+}
 
 // The base of a fmt::formatter for a type that has a `to_string`.
 struct ToStringFormatter {

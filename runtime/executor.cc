@@ -10,6 +10,7 @@
 #include "runtime/thread_pool.h"
 
 namespace nnc {
+namespace {
 
 // A field whose value depends on the run: on the caller's memory, or on a symbol.
 struct Patch {
@@ -29,8 +30,6 @@ struct BoundStep {
 };
 
 using BoundBlock = std::vector<BoundStep>;
-
-namespace {
 
 template <class T>
 void store(std::byte* field, T value) {
@@ -67,15 +66,13 @@ class ArenaAccess {
   const Step& step_;
 };
 
-}  // namespace
-
-class Executor::Machine {
+class Executor final : public Executable {
  public:
-  explicit Machine(const Program& program) : program_(program), steps_(bind(program.steps)) {
+  explicit Executor(const Program& program) : program_(program), steps_(bind(program.steps)) {
     for (const Symbol& symbol : program.symbols) declare(symbol);
   }
 
-  const Failure* run(const Frame& frame) {
+  const Failure* run(const Frame& frame) override {
     const bool arena_moved = frame.arena != frame_.arena;
     frame_ = frame;
     if (arena_moved) {
@@ -88,19 +85,19 @@ class Executor::Machine {
     return failure;
   }
 
-  std::int64_t output_extent(int output, int axis) {
+  std::int64_t output_extent(int output, int axis) const override {
     return evaluate(program_.outputs[output].shape[axis]);
   }
 
-  void start_profiling() { profiling_ = true; }
-
-  std::vector<CallProfile> profile() const {
+  std::vector<CallProfile> take_profile() override {
+    profiling_ = true;
     std::vector<CallProfile> calls;
     for_each_step(program_.steps, [&](const Step& step) {
       if (const auto found = profile_.find(&step); found != profile_.end()) {
         calls.push_back(found->second);
       }
     });
+    profile_.clear();
     return calls;
   }
 
@@ -177,13 +174,13 @@ class Executor::Machine {
 
   void declare(const Symbol& symbol) { symbols_[symbol.name] = 0; }
 
-  std::int64_t& slot(const Symbol& symbol) {
+  std::int64_t& slot(const Symbol& symbol) const {
     const auto found = symbols_.find(symbol.name);
     if (found == symbols_.end()) internal_error("the symbol {} has no value", quote(symbol.name));
     return found->second;
   }
 
-  std::int64_t evaluate(const Dim& dim) {
+  std::int64_t evaluate(const Dim& dim) const {
     if (dim.is_constant()) return dim.value();
     return dim.evaluate([this](const Symbol& symbol) { return slot(symbol); });
   }
@@ -259,24 +256,18 @@ class Executor::Machine {
 
   const Program& program_;
   Frame frame_;
-  std::unordered_map<std::string, std::int64_t> symbols_;
+  mutable std::unordered_map<std::string, std::int64_t> symbols_;
   std::vector<Patch> arena_patches_;
   BoundBlock steps_;
   bool profiling_ = false;
   std::unordered_map<const Step*, CallProfile> profile_;
 };
 
-Executor::Executor(const Program& program) : machine_(std::make_unique<Machine>(program)) {}
-Executor::~Executor() = default;
+}  // namespace
 
-const Failure* Executor::run(const Frame& frame) { return machine_->run(frame); }
-
-std::int64_t Executor::output_extent(int output, int axis) const {
-  return machine_->output_extent(output, axis);
+std::unique_ptr<Executable> make_executor(const Program& program) {
+  return std::make_unique<Executor>(program);
 }
-
-void Executor::start_profiling() { machine_->start_profiling(); }
-std::vector<CallProfile> Executor::profile() const { return machine_->profile(); }
 
 std::vector<Tensor> execute(const Program& program, std::span<const Tensor> inputs,
                             std::span<const std::int64_t> dims) {

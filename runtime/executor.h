@@ -17,6 +17,12 @@ struct Frame {
   std::byte* arena = nullptr;            // Program::arena_size bytes, aligned to kAlignment
 };
 
+struct CallProfile {
+  const Step* step = nullptr;
+  std::int64_t count = 0;
+  double seconds = 0;
+};
+
 // A program made ready to run, by either backend. One thread uses it at a time.
 class Executable {
  public:
@@ -26,31 +32,12 @@ class Executable {
   virtual const Failure* run(const Frame& frame) = 0;
   // One dimension of one output of the last run.
   virtual std::int64_t output_extent(int output, int axis) const = 0;
+  // The time of each call since this was last asked. Only the interpreter keeps any.
+  virtual std::vector<CallProfile> take_profile() { return {}; }
 };
 
-struct CallProfile {
-  const Step* step = nullptr;
-  std::int64_t count = 0;
-  double seconds = 0;
-};
-
-class Executor final : public Executable {
- public:
-  // `program` must outlive it.
-  explicit Executor(const Program& program);
-  ~Executor() override;
-
-  const Failure* run(const Frame& frame) override;
-  std::int64_t output_extent(int output, int axis) const override;
-
-  // Times every call of later runs.
-  void start_profiling();
-  std::vector<CallProfile> profile() const;
-
- private:
-  class Machine;
-  std::unique_ptr<Machine> machine_;
-};
+// The interpreter's. `program` must outlive it.
+std::unique_ptr<Executable> make_executor(const Program& program);
 
 // Runs a program once, in memory of its own. A failure is an error.
 std::vector<Tensor> execute(const Program& program, std::span<const Tensor> inputs,

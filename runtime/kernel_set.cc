@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
-#include <unordered_map>
 
 #include "runtime/error.h"
 #include "runtime/tables/tables.h"
@@ -95,29 +94,25 @@ const Kernel* described(const KernelEntry* entry) {
 
 }  // namespace
 
-struct KernelSet::Index : std::unordered_map<std::string, const KernelEntry*> {};
-
 std::vector<std::string> available_isas() {
   std::vector<std::string> names;
   for (const Isa& isa : supported_isas()) names.push_back(isa.name);
   return names;
 }
 
-KernelSet::KernelSet(std::string_view isa, std::span<const KernelTable> extra)
-    : index_(std::make_unique<Index>()) {
+KernelSet::KernelSet(std::string_view isa, std::span<const KernelTable> extra) {
   const std::vector<Isa> isas = supported_isas();
   const auto chosen = isa.empty() ? isas.end() - 1 : std::ranges::find(isas, isa, &Isa::name);
   if (chosen == isas.end()) {
-    std::string names;
-    for (const Isa& known : isas) names += (names.empty() ? "" : ", ") + known.name;
-    unsupported("this machine has no instruction set {}; it has {}", quote(isa), names);
+    unsupported("this machine has no instruction set {}; it has {}", quote(isa),
+                join(available_isas()));
   }
   isa_ = chosen->name;
 
   const auto add = [this](std::span<const KernelTable> tables) {
     for (const KernelTable& table : tables) {
       for (const KernelEntry& entry : std::span(table.entries, table.size)) {
-        (*index_)[without_spaces(entry.name)] = &entry;
+        index_[without_spaces(entry.name)] = &entry;
       }
     }
   };
@@ -126,16 +121,14 @@ KernelSet::KernelSet(std::string_view isa, std::span<const KernelTable> extra)
   add(extra);
 }
 
-KernelSet::~KernelSet() = default;
-
 const KernelSet& KernelSet::portable() {
   static const KernelSet kernels;
   return kernels;
 }
 
 const Kernel* KernelSet::find(std::string_view name) const {
-  const auto found = index_->find(without_spaces(name));
-  return found == index_->end() ? nullptr : described(found->second);
+  const auto found = index_.find(without_spaces(name));
+  return found == index_.end() ? nullptr : described(found->second);
 }
 
 }  // namespace nnc

@@ -1,10 +1,10 @@
 // The kernels that a program may call, by name, for one instruction set.
 #pragma once
 
-#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "runtime/kernel.h"
@@ -29,7 +29,6 @@ class KernelSet {
  public:
   // An empty `isa` is the best one. `extra` holds kernels that only the host has, such as BLAS.
   explicit KernelSet(std::string_view isa = {}, std::span<const KernelTable> extra = {});
-  ~KernelSet();
 
   // nnc's own kernels, which generated code has too.
   static const KernelSet& portable();
@@ -39,9 +38,8 @@ class KernelSet {
   const Kernel* find(std::string_view name) const;
 
  private:
-  struct Index;
   std::string isa_;
-  std::unique_ptr<Index> index_;
+  std::unordered_map<std::string, const KernelEntry*> index_;
 };
 
 }  // namespace nnc

@@ -248,9 +248,8 @@ const Option* find_option(std::string_view name) {
 Options parse_options(const Settings& settings, const Model* model, const ReadTensor& read) {
   for (const auto& [name, value] : settings) {
     if (find_option(name)) continue;
-    std::string names;
-    for (const Option& option : option_table()) names += " " + option.name;
-    throw UsageError(fmt::format("there is no option {}; they are{}", quote(name), names));
+    const std::string names = join(option_table(), " ", &Option::name);
+    throw UsageError(fmt::format("there is no option {}; they are {}", quote(name), names));
   }
   Options options;
   for (const Option& option : option_table()) {

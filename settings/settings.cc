@@ -1,7 +1,5 @@
 #include "settings/settings.h"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "core/input_binding.h"
@@ -32,7 +30,7 @@ std::shared_ptr<const Backend> choose_backend(const Settings& settings) {
   const std::vector<std::string> isas = available_isas();
   if (!options.isa.empty() && std::ranges::find(isas, options.isa) == isas.end()) {
     throw UsageError(fmt::format("--isa: expected one that this machine has ({}), found {}",
-                                 fmt::join(isas, ", "), quote(options.isa)));
+                                 join(isas), quote(options.isa)));
   }
   if (options.backend == BackendKind::interpreter) return interpreter_backend(options.isa);
   refuse_openblas(options);

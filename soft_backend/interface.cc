@@ -13,17 +13,10 @@ std::int64_t round_up(std::int64_t bytes, std::int64_t unit) {
   return (bytes + unit - 1) / unit * unit;
 }
 
-template <class T, class Spell>
-std::string join(const std::vector<T>& elements, Spell spell) {
-  std::string text;
-  for (const T& element : elements) text += (text.empty() ? "" : ", ") + spell(element);
-  return text;
-}
-
 // As an initializer of the generated `Shape`.
 template <class Spell>
 std::string shape_source(const Shape& shape, Spell spell) {
-  return fmt::format("{{{}, {{{}}}}}", shape.size(), join(shape, spell));
+  return fmt::format("{{{}, {{{}}}}}", shape.size(), join(shape, ", ", spell));
 }
 
 std::string bound_of(const Dim& dim) {
@@ -211,8 +204,8 @@ void Interface::add_symbols(Scope& scope) const {
     }});
   }
   scope.lists["dims"].assign(symbols.begin(), symbols.begin() + program_.symbols.size());
-  scope.texts["min_dims"] = join(program_.symbols, min_of);
-  scope.texts["max_dims"] = join(program_.symbols, max_of);
+  scope.texts["min_dims"] = join(program_.symbols, ", ", min_of);
+  scope.texts["max_dims"] = join(program_.symbols, ", ", max_of);
 }
 
 void Interface::add_streaming(Scope& scope) const {

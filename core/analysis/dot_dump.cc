@@ -17,10 +17,20 @@ constexpr std::size_t kMostWeights = 8;    // lines in one label
 constexpr std::int64_t kMostElements = 6;  // of a constant whose values are shown
 
 // How an op is drawn. Most are their class's name and attributes.
-class Appearance {
- public:
+struct Appearance {
   explicit Appearance(const Op& op) : title(op.class_name()), attributes(op.attributes()) {
-    op.dispatch([this](const auto& of_its_class) { refine(of_its_class); });
+    if (const auto* source = op.as<Composite>()) {
+      title = source->name;
+      attributes = source->source_attributes;
+    }
+    if (op.as<FullyConnected>() || op.as<Conv>())
+      input_names = {"x", "weights", "bias", "residual"};
+    if (op.as<BiasScale>() || op.as<Normalize>()) input_names = {"x", "scale", "bias"};
+    if (op.as<Cell>() || op.as<Recurrent>()) {
+      input_names = {"x", "W", "R", "bias", "lengths", "h", "c", "peepholes"};
+    }
+    if (op.as<If>()) first_capture = 1;
+    if (const auto* loop = op.as<Loop>()) first_capture = 2 + loop->carried;
   }
 
   std::string title;
@@ -28,27 +38,6 @@ class Appearance {
   std::vector<const char*> input_names;
   // The node's inputs from this one on are the last inputs of its subgraphs.
   std::optional<std::size_t> first_capture;
-
- private:
-  template <class T>
-  void refine(const T&) {}
-
-  void refine(const Composite& op) {
-    title = op.name;
-    attributes = op.source_attributes;
-  }
-  void refine(const FullyConnected&) { input_names = {"x", "weights", "bias", "residual"}; }
-  void refine(const Conv&) { input_names = {"x", "weights", "bias", "residual"}; }
-  void refine(const BiasScale&) { input_names = {"x", "scale", "bias"}; }
-  void refine(const Normalize&) { input_names = {"x", "scale", "bias"}; }
-  void refine(const Cell&) { name_recurrent_inputs(); }
-  void refine(const Recurrent&) { name_recurrent_inputs(); }
-  void refine(const If&) { first_capture = 1; }
-  void refine(const Loop& op) { first_capture = 2 + op.carried; }
-
-  void name_recurrent_inputs() {
-    input_names = {"x", "W", "R", "bias", "lengths", "h", "c", "peepholes"};
-  }
 };
 
 std::string constant_text(const Tensor& tensor) {

@@ -53,9 +53,7 @@ std::string text_of(Pad::Mode value) {
 
 template <class T>
 std::string text_of(const std::vector<T>& values) {
-  std::string text;
-  for (const T& value : values) text += (text.empty() ? "" : ", ") + text_of(value);
-  return "[" + text + "]";
+  return "[" + join(values, ", ", [](const T& value) { return text_of(value); }) + "]";
 }
 
 // Flattens an op's attributes into a list.

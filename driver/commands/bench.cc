@@ -57,17 +57,15 @@ std::string gemm_provider(std::string_view kernel) {
 
 // Each kernel call's share of one run, slowest first.
 Report profile_calls(Runner& runner, const Feeds& feeds, double seconds) {
-  auto& executor = dynamic_cast<Executor&>(runner.executable());
-  executor.start_profiling();
+  runner.executable().take_profile();
   const auto runs = static_cast<double>(time_runs(runner, feeds, seconds).size());
-  std::vector<CallProfile> steps = executor.profile();
+  std::vector<CallProfile> steps = runner.executable().take_profile();
   std::ranges::stable_sort(steps, std::greater(), &CallProfile::seconds);
   Report calls = Report::array();
   for (const auto& [step, count, total] : steps) {
-    const auto* call = std::get_if<Call>(&step->action);
-    if (call == nullptr || count == 0) continue;
-    calls.push_back({{"kernel", call->kernel->name},
-                     {"gemm", text_or_null(gemm_provider(call->kernel->name))},
+    const char* kernel = std::get<Call>(step->action).kernel->name;
+    calls.push_back({{"kernel", kernel},
+                     {"gemm", text_or_null(gemm_provider(kernel))},
                      {"origin", step->origin},
                      {"shapes", step->shapes},
                      {"calls", static_cast<double>(count) / runs},

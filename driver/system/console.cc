@@ -1,6 +1,5 @@
 #include "driver/system/console.h"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,10 +15,6 @@ std::string describe(const std::exception& exception) {
   const bool wants_memory = dynamic_cast<const std::bad_alloc*>(&exception) != nullptr ||
                             dynamic_cast<const std::length_error*>(&exception) != nullptr;
   return wants_memory ? "out of memory" : exception.what();
-}
-
-std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  return fmt::to_string(fmt::join(parts, separator));
 }
 
 std::string format_bytes(std::int64_t bytes) {

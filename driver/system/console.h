@@ -16,7 +16,6 @@ void note(std::string_view message);
 // What to tell the user about an exception of any kind.
 std::string describe(const std::exception& exception);
 
-std::string join(const std::vector<std::string>& parts, std::string_view separator = ", ");
 std::string format_bytes(std::int64_t bytes);  // "1.2 MiB"
 
 // Prints rows on standard output, with their columns lined up.

@@ -23,9 +23,7 @@ std::string draw(const Subgraph&) { return {}; }
 template <class T>
 std::string draw(const std::vector<T>& values) {
   if (values.size() > kLongestDrawnList) return fmt::format("[{} values]", values.size());
-  std::string text;
-  for (const T& value : values) text += (text.empty() ? "" : ", ") + draw(value);
-  return "[" + text + "]";
+  return "[" + join(values, ", ", [](const T& value) { return draw(value); }) + "]";
 }
 
 }  // namespace
@@ -63,12 +61,10 @@ std::optional<DType> NodeReader::dtype(std::string_view name) {
 std::size_t NodeReader::choose(std::string_view name,
                                const std::vector<std::string_view>& spellings) {
   const std::string value = find<std::string>(name).value_or(std::string(spellings.front()));
-  std::string known;
-  for (std::size_t i = 0; i < spellings.size(); ++i) {
-    if (spellings[i] == value) return i;
-    known += (i == 0 ? "" : ", ") + std::string(spellings[i]);
-  }
-  unsupported("attribute {} is {}, but must be one of {}", quote(name), quote(value), known);
+  const auto found = std::ranges::find(spellings, value);
+  if (found != spellings.end()) return found - spellings.begin();
+  unsupported("attribute {} is {}, but must be one of {}", quote(name), quote(value),
+              join(spellings));
 }
 
 void NodeReader::expect_all_read() const {

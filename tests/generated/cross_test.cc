@@ -21,7 +21,7 @@ class PortableKernels final : public Backend {
  public:
   const KernelSet& kernels() const override { return KernelSet::portable(); }
   std::unique_ptr<Executable> load(const Program& program) const override {
-    return std::make_unique<Executor>(program);
+    return make_executor(program);
   }
 };
 
