@@ -124,5 +124,7 @@ test-models: nnc wheel
 	@tools/install_packages.sh $(MODEL_TEST_PACKAGES)
 	@VENV_FLAGS=--system-site-packages tools/with_venv.sh tests/models/requirements.txt \
 	  tools/with_wheel.sh python -m pytest tests/models/test_clients.py $(ARGS)
+	@tools/with_venv.sh tests/models/client_requirements.txt \
+	  tools/with_wheel.sh python -m pytest tests/models/test_hub_clients.py $(ARGS)
 	@tools/with_venv.sh tests/models/hub_requirements.txt \
 	  python -m pytest tests/models/test_hub_models.py $(ARGS)

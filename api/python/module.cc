@@ -81,12 +81,34 @@ void generate(const Model& model, const nb::bytes& directory, const std::string&
   model.generate(path, {name, embed_params, with_main, with_c});
 }
 
+// The package's subclasses of Error. They live as long as the process.
+struct ErrorTypes {
+  nb::handle invalid, unsupported, other;
+} error_types;
+
+void set_error_types(nb::handle invalid, nb::handle unsupported, nb::handle other) {
+  error_types = {invalid.inc_ref(), unsupported.inc_ref(), other.inc_ref()};
+}
+
+void raise_by_kind(const std::exception_ptr& exception, void*) {
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Error& error) {
+    const nb::handle type = error.kind() == Error::Kind::invalid       ? error_types.invalid
+                            : error.kind() == Error::Kind::unsupported ? error_types.unsupported
+                                                                       : error_types.other;
+    PyErr_SetString(type.ptr(), error.what());
+  }
+}
+
 void define(nb::module_& module) {
   import_numpy();
   // A daemon thread may well hold a session when Python exits.
   nb::set_leak_warnings(false);
   module.attr("version") = version();
-  const nb::exception<Error> error(module, "Error", PyExc_RuntimeError);
+  module.attr("Error") = nb::steal(PyErr_NewException("nnc.Error", PyExc_RuntimeError, nullptr));
+  module.def("set_error_types", set_error_types);
+  nb::register_exception_translator(raise_by_kind);
   guard_forks();
   module.def("flag_names", flag_names);
 

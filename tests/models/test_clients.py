@@ -37,18 +37,20 @@ def answers(runtime: str, client: str, files: list[Path]) -> tuple[Any, list[flo
     script = f"""import json, sys, {runtime}
 sys.modules["onnxruntime"] = {runtime}
 {client}
-assert type(session) is {runtime}.InferenceSession
+assert isinstance(session, {runtime}.InferenceSession)
+print()
 json.dump([exact, scores], sys.stdout)
 """
-    exact, scores = json.loads(subprocess.check_output([sys.executable, "-c", script, *files]))
+    printed = subprocess.check_output([sys.executable, "-c", script, *files])
+    exact, scores = json.loads(printed.splitlines()[-1])  # A client may print too.
     return exact, scores
 
 
-def expect_the_same_answers(client: str, files: list[Path]) -> None:
+def expect_the_same_answers(client: str, files: list[Path], tolerance: float = 1e-4) -> None:
     expected, expected_scores = answers("onnxruntime", client, files)
     found, scores = answers("nnc", client, files)
     assert expected and found == expected
-    assert scores == pytest.approx(expected_scores, abs=1e-4)
+    assert scores == pytest.approx(expected_scores, abs=tolerance)
 
 
 def test_silero_vad(recording: Path) -> None:

@@ -3,40 +3,61 @@
 `import nnc as onnxruntime` is the only change that an ordinary ONNX Runtime script needs.
 """
 
-from . import _native
+import sys
+
+from . import _native, capi
 from ._graph import Graph
 from ._native import Error
 from ._options import (
     ExecutionMode,
+    ExecutionOrder,
     GraphOptimizationLevel,
     RunOptions,
     SessionOptions,
     disable_telemetry_events,
     get_all_providers,
     get_available_providers,
+    get_build_info,
     get_device,
+    preload_dlls,
     set_default_logger_severity,
+    set_default_logger_verbosity,
 )
 from ._session import InferenceSession, ModelMetadata, NodeArg, Stream, compile
+from ._values import IOBinding, OrtValue
 
 __all__ = [
     "Error",
     "ExecutionMode",
+    "ExecutionOrder",
     "Graph",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "ModelMetadata",
     "NodeArg",
+    "OrtValue",
     "RunOptions",
     "SessionOptions",
     "Stream",
+    "capi",
     "compile",
     "disable_telemetry_events",
     "get_all_providers",
     "get_available_providers",
+    "get_build_info",
     "get_device",
+    "preload_dlls",
     "set_default_logger_severity",
+    "set_default_logger_verbosity",
 ]
-__version__ = _native.version
 
-Error.__module__ = __name__
+_ONNX_RUNTIME_VERSION = "1.26.0"  # whose interface nnc is tested against
+
+
+def __getattr__(name: str) -> str:
+    if name != "__version__":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    # A client that takes this module for ONNX Runtime compares the version with ONNX Runtime's.
+    stands_in = sys.modules.get("onnxruntime") is sys.modules[__name__]
+    return _ONNX_RUNTIME_VERSION if stands_in else _native.version

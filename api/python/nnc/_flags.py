@@ -10,11 +10,17 @@ from ._options import GraphOptimizationLevel, SessionOptions
 PLURALS = {name + "s": name for name in ("shape", "dim", "state", "context", "output")}
 
 
+def flag_for(keyword: str) -> str | None:
+    name = PLURALS.get(keyword, keyword.replace("_", "-"))
+    return name if name in _native.flag_names() else None
+
+
 class Flags:
     """A session's options, and then those of one call."""
 
     def __init__(self, session: SessionOptions, keywords: Mapping[str, object]) -> None:
         self.pairs = [("threads", str(min(max(session.intra_op_num_threads, 1), 1024)))]
+        self.free_dimensions = session.free_dimensions
         self.frozen: dict[str, object] = {}
         if session.graph_optimization_level == GraphOptimizationLevel.ORT_DISABLE_ALL:
             self.pairs.append(("no-optimize", ""))
@@ -26,8 +32,7 @@ class Flags:
         return [value for flag, value in self.pairs if flag == name]
 
     def _add(self, keyword: str, value: object) -> None:
-        name = PLURALS.get(keyword, keyword.replace("_", "-"))
-        if name not in _native.flag_names():
+        if (name := flag_for(keyword)) is None:
             raise TypeError(f"unexpected keyword argument {keyword!r}")
         if isinstance(value, Mapping) and keyword + "s" in PLURALS:
             raise TypeError(f"{keyword!r} takes the command's text, and '{keyword}s' a dictionary")

@@ -2,16 +2,19 @@
 
 import copy
 import os
+import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from . import _native
-from ._flags import Flags
+from ._errors import Fail
+from ._flags import Flags, flag_for
 from ._graph import Graph
 from ._options import PROVIDER, SessionOptions
 from ._source import PathOrBytes, Source
+from ._values import IOBinding, OrtValue
 
 Providers: TypeAlias = Sequence[str | tuple[str, Mapping[str, Any]]] | None
 _Pickled: TypeAlias = tuple[PathOrBytes, SessionOptions, dict[str, Any]]
@@ -51,6 +54,8 @@ class _Runnable:
         """Returns new arrays for the named outputs, or for all if none is named."""
         if isinstance(output_names, str):
             raise TypeError(f"output_names is a list of names, such as [{output_names!r}]")
+        if run_options is not None and getattr(run_options, "terminate", False):
+            raise Fail("the run options say to terminate")
         return self._run(
             list(output_names) if output_names else self._outputs,
             input_feed if type(input_feed) is dict else dict(input_feed),
@@ -85,17 +90,30 @@ class InferenceSession(_Runnable):
         provider_options: Sequence[Mapping[str, Any]] | None = None,
         *,
         disabled_optimizers: object = None,
+        enable_fallback: object = None,
+        read_config_from_model: object = None,
         **options: object,
     ) -> None:
         _warn_of_others(providers)
         self._options = copy.deepcopy(sess_options or SessionOptions())
-        self._options.options.update(copy.deepcopy(options))
+        for keyword, value in options.items():
+            if flag_for(keyword):
+                self._options.options[keyword] = copy.deepcopy(value)
+            else:  # ONNX Runtime takes any, and so clients pass their own along.
+                warnings.warn(f"nnc has no option {keyword!r}, and ignores it", stacklevel=2)
+        if self._options.optimized_model_filepath:
+            warnings.warn("nnc writes no optimized model", stacklevel=2)
         flags = Flags(self._options, {})
         if any(flags.values(name) for name in ("state", "context", "stream")):
             raise TypeError("a session carries no state: give that option to its stream()")
         self._source = Source(path_or_bytes, flags)
         self._model = self._source.configure(flags)
         super().__init__(_native.Caller(self._model, False), self._model.output_names())
+
+        # Private in ONNX Runtime, but its clients read them.
+        self._providers = [PROVIDER]
+        self._provider_options: dict[str, dict[str, str]] = {PROVIDER: {}}
+        self._model_path = None if isinstance(path_or_bytes, bytes) else os.fspath(path_or_bytes)
 
     def __getstate__(self) -> _Pickled:
         rebuilt = {"_options", "_source", "_model", "_caller", "_run", "_outputs"}
@@ -108,13 +126,48 @@ class InferenceSession(_Runnable):
         vars(self).update(added)
 
     def get_inputs(self) -> list[NodeArg]:
-        return [NodeArg(*port[:3]) for port in self._model.inputs() if not port[3]]
+        return [self._describe(*port[:3]) for port in self._model.inputs() if not port[3]]
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        return [NodeArg(*port[:3]) for port in self._model.inputs() if port[3]]
+        return [self._describe(*port[:3]) for port in self._model.inputs() if port[3]]
 
     def get_outputs(self) -> list[NodeArg]:
-        return [NodeArg(*port[:3]) for port in self._model.outputs()]
+        return [self._describe(*port[:3]) for port in self._model.outputs()]
+
+    def _describe(self, name: str, type_name: str, shape: list[int | str | None]) -> NodeArg:
+        pins = self._options.free_dimensions
+        sizes = [pins.get(size, size) if isinstance(size, str) else size for size in shape]
+        return NodeArg(name, type_name, sizes)
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: object = None) -> None:
+        iobinding._run(self, run_options)
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: object = None,
+    ) -> list[OrtValue]:
+        return list(map(OrtValue, self.run(output_names, input_dict_ort_values, run_options)))
+
+    def disable_fallback(self) -> None:
+        """Does nothing, since there is one provider."""
+
+    enable_fallback = disable_fallback
+
+    def end_profiling(self) -> str:
+        """The name of a new trace with no events, if profiling is on."""
+        if not self._options.enable_profiling:
+            return ""
+        folder, prefix = os.path.split(self._options.profile_file_prefix)
+        with tempfile.NamedTemporaryFile(
+            "w", prefix=prefix, suffix=".json", dir=folder or ".", delete=False
+        ) as trace:
+            trace.write("[]\n")
+        return trace.name
 
     def get_providers(self) -> list[str]:
         return [PROVIDER]

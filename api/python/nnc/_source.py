@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from . import _native
+from ._errors import InvalidArgument, InvalidGraph, NoSuchFile
 from ._flags import Flags
 
 PathOrBytes: TypeAlias = str | os.PathLike[str] | bytes
@@ -15,17 +16,24 @@ class Source:
         self._limits = [pair for pair in flags.pairs if pair[0].startswith("max-")]
         self._origin: bytes | Path
         if isinstance(model, bytes):
-            self.model = _native.Model.load(model, False, self._limits)
             self._origin = model
         elif isinstance(model, str | os.PathLike):
-            self.model = _native.Model.load(os.fsencode(model), True, self._limits)
             self._origin = Path(model).absolute()
             self._stamp = _stamp(self._origin)
         else:
             raise TypeError(f"a model is a path or bytes, not {type(model).__name__}")
+        is_path = not isinstance(model, bytes)
+        try:
+            self.model = _native.Model.load(os.fsencode(model), is_path, self._limits)
+        except InvalidArgument as error:
+            kind = NoSuchFile if is_path and self._stamp is None else InvalidGraph
+            raise kind(*error.args) from None
 
     def configure(self, flags: Flags) -> _native.Model:
-        return self.model.configure(flags.pairs, flags.frozen)
+        # One SessionOptions serves several models, so it may pin dimensions that this one lacks.
+        names = {size for _, _, shape, _ in self.model.inputs() for size in shape}
+        pins = [("dim", f"{n}={size}") for n, size in flags.free_dimensions.items() if n in names]
+        return self.model.configure(pins + flags.pairs, flags.frozen)
 
     def portable(self) -> PathOrBytes:
         """The model's bytes, or its path if it has external data, which bytes cannot reach."""
@@ -44,6 +52,6 @@ class Source:
 def _stamp(path: Path) -> tuple[int, int] | None:
     try:
         status = path.stat()
-    except OSError:
+    except (OSError, ValueError):
         return None
     return status.st_size, status.st_mtime_ns

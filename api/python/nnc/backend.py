@@ -7,8 +7,8 @@ import numpy as np
 import onnx
 from onnx.backend.base import Backend, BackendRep, namedtupledict
 
-from ._native import Error
-from ._session import InferenceSession
+from nnc._native import Error
+from nnc._session import InferenceSession
 
 Inputs: TypeAlias = Mapping[str, Any] | Sequence[Any] | np.ndarray
 
