@@ -200,20 +200,55 @@ const Command& find_command(const std::string& name) {
   throw UsageError(fmt::format("{} is not a command; they are {}", quote(name), join(names)));
 }
 
-// Scripts give every command the same flags, so one that a command has no use for is no error.
-int carry_out(const Command& command, Flags& flags) {
-  Settings& settings = flags.settings;
-  const Options options = parse_options(settings);
-  for (const Option& option : option_table()) {
-    const auto is_ignored = [&](const Setting& setting) {
-      return setting.name == option.name && (option.uses & command.use) == 0;
-    };
-    if (std::erase_if(settings, is_ignored) == 0) continue;
-    note(fmt::format("--{} has no effect on {}", option.name, command.name));
+// ---- Flags that make no difference ----
+// Scripts give every command the same flags, so these get a note and are no error.
+
+bool was_given(const CLI::App& parser, const std::string& flag) {
+  const CLI::Option* option = parser.get_option_no_throw(flag);
+  return option != nullptr && option->count() > 0;
+}
+
+void note_lone_flags(const CLI::App& parser) {
+  // Each flag matters only beside one of the others, where the command has those.
+  static const std::vector<std::pair<std::string, std::vector<std::string>>> kCompanions = {
+      {"--format", {"-o"}},
+      {"--rtol", {"--expect"}},
+      {"--atol", {"--expect"}},
+      {"--depth", {"--around"}},
+      {"--channel", {"--input", "--input-dir", "--input-data-dir", "--freeze", "--expect"}}};
+  for (auto [flag, companions] : kCompanions) {
+    std::erase_if(companions,
+                  [&](const auto& other) { return !parser.get_option_no_throw(other); });
+    const auto is_there = [&](const std::string& other) { return was_given(parser, other); };
+    if (!is_there(flag) || companions.empty() || std::ranges::any_of(companions, is_there))
+      continue;
+    note(fmt::format("{} has no effect without {}", flag, join(companions, " or ")));
   }
+}
+
+void drop_idle_options(Settings& settings, Use use, std::string_view command) {
+  for (const Option& option : option_table()) {
+    const auto is_it = [&](const Setting& setting) { return setting.name == option.name; };
+    if ((option.uses & use) != 0 || std::erase_if(settings, is_it) == 0) continue;
+    note(fmt::format("--{} has no effect on {}", option.name, command));
+  }
+  const Options options = parse_options(settings);
   if (options.backend == BackendKind::cpp && options.threads > 1) {
     note("--threads: generated code runs on its caller's thread alone");
   }
+}
+
+// ---- Running a command ----
+
+int carry_out(const Command& command, const CLI::App& parser, Flags& flags) {
+  parse_options(flags.settings);  // A malformed value is an error, even where it would be idle.
+  if (flags.stage.empty()) flags.stage = was_given(parser, "--stream") ? "optimized" : "imported";
+  if (command.use == kDraw && flags.stage == "imported") {
+    drop_idle_options(flags.settings, kDrawImported, "dot --stage imported");
+  } else {
+    drop_idle_options(flags.settings, command.use, command.name);
+  }
+  note_lone_flags(parser);
   return command.run(flags);
 }
 
@@ -250,12 +285,18 @@ void add_classic_flags(CLI::App& app, Flags& flags, ClassicFlags& classic) {
   add.toggle("-D,--dump", classic.dump, "Writes a dot file after each pass");
 }
 
-int carry_out_classic(const ClassicFlags& classic, Flags& flags) {
+int carry_out_classic(const ClassicFlags& classic, const CLI::App& parser, Flags& flags) {
   const std::string folder = flags.destination.empty() ? "." : flags.destination;
   if (classic.dump) flags.settings.push_back({"dump-passes", folder});
   // The two C++ targets are one: the compiler's flags choose the processor.
-  const char* name = classic.target == "interpreter" ? "run" : "compile";
-  return carry_out(find_command(name), flags);
+  const bool runs = classic.target == "interpreter";
+  const auto idle = runs ? std::vector{"--output"}
+                         : std::vector{"--input", "--input-dir", "--input-data-dir", "--random"};
+  for (const char* flag : idle) {
+    if (was_given(parser, flag))
+      note(fmt::format("{} has no effect on --target={}", flag, classic.target));
+  }
+  return carry_out(find_command(runs ? "run" : "compile"), parser, flags);
 }
 
 // ---- Parsing ----
@@ -298,8 +339,9 @@ int run_command_line(std::vector<std::string> arguments) {
   } catch (const CLI::ParseError& error) {
     throw UsageError(printable(error.what()));
   }
-  if (is_classic) return carry_out_classic(classic, flags);
-  return carry_out(find_command(app.get_subcommands().at(0)->get_name()), flags);
+  if (is_classic) return carry_out_classic(classic, app, flags);
+  const CLI::App& parser = *app.get_subcommands().at(0);
+  return carry_out(find_command(parser.get_name()), parser, flags);
 }
 
 }  // namespace nnc

@@ -32,7 +32,17 @@ using Settings = std::vector<Setting>;
 using ReadTensor = std::function<Tensor(const std::string& text, const Declaration& input)>;
 
 // What can be done with a model.
-enum Use : unsigned { kDraw = 1, kMeasure = 2, kGenerate = 4, kCheck = 8, kRun = 16, kAnyUse = 31 };
+enum Use : unsigned {
+  kDrawImported = 1,  // which runs no pass
+  kDraw = 2,
+  kMeasure = 4,
+  kGenerate = 8,
+  kCheck = 16,
+  kRun = 32,
+  kLowers = kMeasure | kGenerate | kCheck | kRun,
+  kOptimizes = kLowers | kDraw,
+  kAnyUse = kOptimizes | kDrawImported,
+};
 
 // The text that was given for an option.
 struct Given;

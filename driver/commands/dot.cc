@@ -43,8 +43,7 @@ void write_drawing(const std::string& dot, const std::string& path) {
 int dot_command(const Flags& flags) {
   const auto session = load_session(flags.model, flags);
   const std::optional<Feeds> feeds = gather_feeds_if_given(*session, flags);
-  const bool wants_imported =
-      flags.stage.empty() ? !session->options().stream : flags.stage == "imported";
+  const bool wants_imported = flags.stage == "imported";
 
   Trace trace;
   std::optional<Graph> optimized;

@@ -3,7 +3,9 @@
 #include <gmock/gmock.h>
 
 #include <filesystem>
+#include <iterator>
 #include <nlohmann/json.hpp>
+#include <sstream>
 
 #include "driver/tensors/npy.h"
 #include "importers/onnx/data_proto.h"
@@ -112,6 +114,29 @@ TEST_F(CommandLine, AWrongCallHasStatusTwo) {
                                                         {"--nonsense", "1"}}) {
     EXPECT_THAT(error_of({"run", "m.onnx", "--random", flag, value}, 2), HasSubstr(flag));
   }
+}
+
+TEST_F(CommandLine, AFlagThatMakesNoDifferenceGetsANote) {
+  write_model(kSum);
+  const auto notes = [&](const std::string& call) {
+    std::istringstream words(call);
+    return error_of({std::istream_iterator<std::string>(words), {}}, 0);
+  };
+  EXPECT_EQ(notes("compile m.onnx -o out --isa neon --weights f16"),
+            "nnc: note: --isa has no effect on compile\n");
+  EXPECT_THAT(notes("compile m.onnx -o out --backend cpp --threads 2"),
+              AllOf(HasSubstr("--backend has no"), HasSubstr("--threads has no")));
+  EXPECT_THAT(notes("info m.onnx --output y"), HasSubstr("--output has no effect on info"));
+  EXPECT_THAT(notes("dot m.onnx --recurrent loop"), HasSubstr("on dot --stage imported"));
+  EXPECT_EQ(notes("dot m.onnx --recurrent loop --stage optimized --around y --depth 1"), "");
+  EXPECT_THAT(notes("dot m.onnx --depth 1"), HasSubstr("--depth has no effect without --around"));
+  EXPECT_THAT(
+      notes("run m.onnx --random --format pb --atol 1 --channel 0"),
+      AllOf(HasSubstr("without -o"), HasSubstr("without --expect"), HasSubstr("--channel has")));
+  EXPECT_THAT(notes("-m m.onnx --target=x86-c++ -d old --input-data-dir ."),
+              HasSubstr("--input-data-dir has no effect on --target=x86-c++"));
+  EXPECT_THAT(notes("-m m.onnx --target=interpreter --random -o name"),
+              HasSubstr("--output has no"));
 }
 
 // ---- run ----
