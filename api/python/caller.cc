@@ -26,6 +26,12 @@ std::string_view text_of(nb::handle name) {
   return {text, static_cast<std::size_t>(size)};
 }
 
+// ONNX Runtime lets [16000] pass for a scalar, and its clients count on that.
+void fit_scalar(const Port& port, TensorView& view) {
+  const bool is_single = std::ranges::count(view.shape, 1) == std::ssize(view.shape);
+  if (port.shape && port.shape->empty() && is_single) view.shape.clear();
+}
+
 nb::object to_python(const Result& result) {
   if (result.kind == Result::Kind::tensor) return to_array(result.tensors.front());
   if (result.kind == Result::Kind::none) return nb::none();
@@ -138,6 +144,7 @@ void Caller::bind(Worker& worker, const nb::dict& feed) const {
       worker.runner.set_sequence(name, views);
     } else {
       worker.arrays.push_back(view_array(value, name, port.dtype, worker.view));
+      fit_scalar(port, worker.view);
       worker.runner.set_input(name, worker.view);
     }
   }

@@ -46,11 +46,11 @@ json.dump([exact, scores], sys.stdout)
     return exact, scores
 
 
-def expect_the_same_answers(client: str, files: list[Path], tolerance: float = 1e-4) -> None:
+def expect_the_same_answers(client: str, files: list[Path]) -> None:
     expected, expected_scores = answers("onnxruntime", client, files)
     found, scores = answers("nnc", client, files)
     assert expected and found == expected
-    assert scores == pytest.approx(expected_scores, abs=tolerance)
+    assert scores == pytest.approx(expected_scores, abs=1e-4)
 
 
 def test_silero_vad(recording: Path) -> None:

@@ -31,10 +31,10 @@ import kokoro_onnx, numpy, onnxruntime
 session = onnxruntime.InferenceSession(sys.argv[1])
 client = kokoro_onnx.Kokoro.from_session(session, sys.argv[2])
 audio, rate = client.create("The ferry leaves at noon.", "plain", trim=False)
-# The vocoder magnifies rounding errors in its phase, so this compares the loudness.
-exact = [len(audio), rate]
-scores = numpy.sqrt((audio.reshape(-1, 600) ** 2).mean(axis=1)).tolist()
-assert max(scores) > 0.05
+# ONNX Runtime's own samples change with its optimization level, so this compares the length that
+# the model chooses. test_hub_models.py checks the samples, in pieces.
+exact, scores = [len(audio), rate], []
+assert numpy.isfinite(audio).all() and audio.std() > 0.05
 """
 
 ONNX_ASR = """
@@ -81,7 +81,7 @@ def test_fastembed() -> None:
 def test_kokoro_onnx(tmp_path: Path) -> None:
     model = hf_hub_download("onnx-community/Kokoro-82M-v1.0-ONNX", "onnx/model.onnx")
     np.savez(tmp_path / "voices.npz", plain=np.zeros((510, 1, 256), np.float32))
-    expect_the_same_answers(KOKORO, [Path(model), tmp_path / "voices.npz"], tolerance=1e-2)
+    expect_the_same_answers(KOKORO, [Path(model), tmp_path / "voices.npz"])
 
 
 def test_onnx_asr(tmp_path: Path, vad_model: Path, recording: Path) -> None:
@@ -139,4 +139,4 @@ def test_insightface(tmp_path: Path) -> None:
     )
     arcface = "g (float[B, 3, 112, 112] x) => (float[B, 16] y) { c = Conv(x, K) y = Flatten(c) }"
     write_model(tmp_path / "recognizer.onnx", arcface, {"K": (16, 3, 112, 112)})
-    expect_the_same_answers(INSIGHTFACE, [tmp_path], tolerance=1e-3)
+    expect_the_same_answers(INSIGHTFACE, [tmp_path])

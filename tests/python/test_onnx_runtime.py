@@ -56,6 +56,14 @@ def test_bindings_give_outputs_in_their_own_order(runtime: ModuleType) -> None:
 
 
 @on_both
+def test_a_list_of_one_passes_for_a_scalar(runtime: ModuleType) -> None:
+    scaled = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["" : 21]>
+        g (float[3, 4] x, float gain) => (float[3, 4] y) { y = Mul(x, gain) }""")
+    session = runtime.InferenceSession(scaled.SerializeToString())
+    assert_array_equal(session.run(None, {"x": X, "gain": [2]}), [2 * X])
+
+
+@on_both
 def test_an_override_pins_its_dimension(runtime: ModuleType) -> None:
     options = runtime.SessionOptions()
     options.add_free_dimension_override_by_name("N", 3)

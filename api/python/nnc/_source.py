@@ -26,6 +26,8 @@ class Source:
         try:
             self.model = _native.Model.load(os.fsencode(model), is_path, self._limits)
         except InvalidArgument as error:
+            if any(str(error).startswith(f"--{name}:") for name, _ in self._limits):
+                raise
             kind = NoSuchFile if is_path and self._stamp is None else InvalidGraph
             raise kind(*error.args) from None
 
