@@ -163,4 +163,8 @@ void Runner::reset() {
   impl_->forget_given_state();
 }
 
+void Runner::seek_random(std::int64_t runs) {
+  guarded(impl_->model->place, [&] { impl_->runner.seek_random(runs); });
+}
+
 }  // namespace nnc::v1

@@ -64,6 +64,7 @@ class Binder {
     check_keys(options_.frozen);
     check_keys(options_.states);
     check_keys(options_.contexts);
+    names.insert(Signature::kGeneratorState);  // which a runner hands on
     if (feeds_) check_keys(*feeds_);
   }
 

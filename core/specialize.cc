@@ -1,7 +1,7 @@
 // Copies an imported graph through a Builder, between ports that the options describe.
 #include <algorithm>
 
-#include "core/builder/builder.h"
+#include "core/builder/random.h"
 #include "core/input_binding.h"
 #include "core/output_binding.h"
 #include "core/pipeline.h"
@@ -32,12 +32,14 @@ class Specializer {
       if (bound.inputs[i].context > 0) inputs[i] = prepend_context(bound.inputs[i], inputs[i]);
     }
     if (feeds) context_.samples = {samples_, bound.symbols};
+    // A stream counts its own calls.
+    if (!options_.stream) context_.run = [&] { return run_ ? *run_ : add_generator(feeds); };
 
     const std::vector<std::string> names = port_names();
     const Exprs results = builder_.inline_graph(model_.graph, inputs, find_tensors(model_, names));
     for (std::size_t i = 0; i < names.size(); ++i) add_output(names[i], results[i]);
     for (const auto& [input, output] : options_.states) pair_state(input, output);
-    for (const auto& [name, next] : contexts_) {
+    for (const auto& [name, next] : carried_) {
       add_output(name, next);
       pair_state(name, name);
     }
@@ -77,8 +79,24 @@ class Specializer {
     const Expr history = add_port(name, Structure::tensor, {type})[0];
     if (!input.samples.empty()) samples_.emplace_back(type.dtype, to_extents(type.shape));
     const Expr whole = concat({history, frame}, -1);
-    contexts_.emplace_back(name, slice(whole, -1, frame.dim(-1), input.context));
+    carried_.emplace_back(name, slice(whole, -1, frame.dim(-1), input.context));
     return whole;
+  }
+
+  // Only a model that draws gets this state, after all others, so that theirs keep their places.
+  Dim add_generator(const Feeds* feeds) {
+    const std::string name = Signature::kGeneratorState;
+    if (port_number(signature_.inputs, name) < std::ssize(signature_.inputs)) {
+      unsupported("an input is named {}, as the state of the random operators is", quote(name));
+    }
+    const Expr runs = add_port(name, Structure::tensor, {{DType::int64, {}}})[0];
+    if (feeds) {
+      context_.samples->inputs.push_back(feeds->contains(name) ? feeds->at(name).tensor()
+                                                               : Tensor(DType::int64, {}));
+    }
+    run_ = measure_run(runs);
+    carried_.emplace_back(name, builder_.dim_scalar(*run_ + 1));
+    return *run_;
   }
 
   std::vector<std::string> port_names() const {
@@ -153,7 +171,8 @@ class Specializer {
   Exprs inputs_;
   Exprs outputs_;
   std::vector<Tensor> samples_;
-  std::vector<std::pair<std::string, Expr>> contexts_;  // each one's name and next value
+  std::vector<std::pair<std::string, Expr>> carried_;  // added state's names and next values
+  std::optional<Dim> run_;
 };
 
 }  // namespace

@@ -258,6 +258,8 @@ Feeds Runner::with_state(Feeds feeds) const {
   for (const auto& [input, output] : session_->options().states) {
     if (state_.contains(input)) feeds.emplace(input, state_.at(input));
   }
+  const auto generator = state_.find(Signature::kGeneratorState);
+  if (generator != state_.end()) feeds.insert(*generator);
   return feeds;
 }
 
@@ -292,5 +294,9 @@ bool Runner::try_run(Plan& plan, const Feeds& feeds, const Destinations& destina
 const Program& Runner::program() const { return *plans_.at(0)->program; }
 Executable& Runner::executable() { return *plans_.at(0)->executable; }
 void Runner::reset() { state_.clear(); }
+
+void Runner::seek_random(std::int64_t runs) {
+  state_[Signature::kGeneratorState] = Tensor::from_integers(DType::int64, {}, {&runs, 1});
+}
 
 }  // namespace nnc

@@ -30,6 +30,8 @@ class Runner {
 
   // Returns the state to zero.
   void reset();
+  // Makes random operators go on as they would after that many runs.
+  void seek_random(std::int64_t runs);
 
  private:
   class Plan;

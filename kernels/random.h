@@ -1,5 +1,5 @@
 // Uniform random numbers. The standard fixes the sequence of std::mt19937, so every compiler gives
-// the same ones, and for one seed they are those of ONNX's reference implementation.
+// the same ones, and for one seed the first run's are those of ONNX's reference implementation.
 #ifndef NNC_KERNELS_RANDOM_H_
 #define NNC_KERNELS_RANDOM_H_
 
@@ -14,8 +14,9 @@ struct RandomArgs {
   double* out;
   Index count;
   Index seed;
+  Index run;
   Index path[kMaxRank];  // tells apart the calls that share a seed; zeros leave it as it is
-  NNC_FIELDS(out, count, seed, path)
+  NNC_FIELDS(out, count, seed, run, path)
 };
 
 // The finalizer of SplitMix64, which maps zero to zero.
@@ -30,6 +31,7 @@ inline void random_uniform(const RandomArgs& args) {
   const auto seed = static_cast<std::uint64_t>(args.seed);
   std::uint64_t offset = scramble(seed >> 32);
   for (const Index step : args.path) offset = scramble(offset + static_cast<std::uint64_t>(step));
+  offset += static_cast<std::uint64_t>(args.run) * 0x9e3779b9U;  // odd, so no two runs are alike
   std::mt19937 engine(static_cast<std::uint32_t>(seed + offset));
   for (Index i = 0; i < args.count; ++i) {
     const std::uint64_t high = engine() >> 5;

@@ -68,6 +68,9 @@ struct Streaming {
 std::string to_string(const Streaming& streaming);  // "4 steps of T a call, a delay of ..."
 
 struct Signature {
+  // The last state of a model that draws random numbers: an int64 count of its runs.
+  static constexpr char kGeneratorState[] = "random.runs";
+
   std::vector<Port> inputs{};
   std::vector<Port> outputs{};
   std::vector<StatePair> states{};

@@ -93,6 +93,7 @@ struct Caller::Worker {
   }
 
   Runner runner;
+  std::int64_t runs = 0;  // where its random operators are
   std::vector<nb::object> keys{};
   TensorView view{};
   std::vector<nb::object> arrays{};  // what the runner reads, for the length of a call
@@ -157,6 +158,9 @@ nb::list Caller::run(const nb::list& names, const nb::dict& feed) {
   Worker& worker = loan.worker();
   if (carries_state_) worker.check_names(names);
   bind(worker, feed);
+  // Workers share one sequence of random numbers, or two threads would draw the same.
+  if (!carries_state_ && worker.runs != runs_) worker.runner.seek_random(runs_);
+  worker.runs = ++runs_;
   {
     const WithoutGil released;
     worker.runner.run();

@@ -36,6 +36,7 @@ class Caller {
 
   Model model_;
   bool carries_state_;
+  std::int64_t runs_ = 0;  // begun, by all workers
   std::vector<std::unique_ptr<Worker>> idle_;
 };
 

@@ -1,5 +1,7 @@
 #include "core/analysis/subnormals.h"
 
+#include <algorithm>
+
 #include "core/ir/traits.h"
 
 namespace nnc {
@@ -16,7 +18,10 @@ bool magnifies_subnormals(const Node& node) {
 }  // namespace
 
 bool should_flush_subnormals(const Graph& graph) {
-  return !graph.signature.states.empty() || graph.any_node(carries_state) ||
+  const auto can_decay = [&](const StatePair& state) {
+    return graph.signature.inputs[state.input].name != Signature::kGeneratorState;
+  };
+  return std::ranges::any_of(graph.signature.states, can_decay) || graph.any_node(carries_state) ||
          !graph.any_node(magnifies_subnormals);
 }
 

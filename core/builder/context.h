@@ -36,6 +36,7 @@ struct BuildContext {
   Trace* trace = nullptr;
   bool keeps_quantized_weights = false;  // unfolded, for a later pass to take
   std::optional<Samples> samples{};
+  std::function<Dim()> run{};  // gives Random::run, and makes the graph carry it
 
   std::map<std::string, int> symbol_names{};
   std::int64_t nesting = 0;

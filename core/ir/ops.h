@@ -314,13 +314,14 @@ struct Pick {
   NNC_OP(Pick, rule)
 };
 
-// Uniform float64 numbers in [0, 1). They differ with the seed, the stream, and the iteration of
-// each loop around the node, so it must stay in its loop.
+// Uniform float64 numbers in [0, 1). They differ with the seed, the stream, the run, and the
+// iteration of each loop around the node, so it must stay in its loop.
 struct Random {
   Shape shape{};
   std::int64_t seed = 0;
   std::int64_t stream = 0;  // no two nodes have the same
-  NNC_OP(Random, shape, seed, stream)
+  Dim run{};                // how many came before this one
+  NNC_OP(Random, shape, seed, stream, run)
 };
 
 // ---- Dimensions as data ----

@@ -113,8 +113,9 @@ void Lowering::visit(const Random& op) {
   Shape path = emit_.iterations();
   path.insert(path.begin(), op.stream);
   const View out = allocate_result();
-  emit_.call("random_uniform",
-             {{"out", out}, {"count", out.size()}, {"seed", op.seed}, {"path", path}});
+  emit_.call(
+      "random_uniform",
+      {{"out", out}, {"count", out.size()}, {"seed", op.seed}, {"run", op.run}, {"path", path}});
   result(out);
 }
 

@@ -204,6 +204,9 @@ class Runner {
 
   // Returns the state and the contexts to zero, and starts a new sequence.
   void reset();
+  // Makes random operators go on as they would after that many runs. A new or reset runner is at 0.
+  // Under "stream" they follow the chunks instead.
+  void seek_random(std::int64_t runs);
 
  private:
   class Impl;

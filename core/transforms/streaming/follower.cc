@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "core/builder/match.h"
+#include "core/builder/random.h"
 #include "core/builder/rewrite.h"
 #include "core/ir/traits.h"
 #include "core/transforms/streaming/along_time.h"
@@ -152,16 +153,23 @@ class Follower {
       lengths_.insert(result);  // an error only if it is used
       return {site.builder.full(result->type.dtype, result->type.shape, 0)};
     }
-    if (!op.as<Iota>() && !op.as<Expand>()) cannot_stream(kNeedsLength);
+    if (!op.as<Iota>() && !op.as<Random>() && !op.as<Expand>()) cannot_stream(kNeedsLength);
 
     const int axis = result_axis(result);
     Shape shape = result->type.shape;
     const Dim length = shape[axis];
     const std::int64_t steps = time_.steps_per_call(length);
     shape[axis] = steps;
-    const Expr chunk = op.as<Iota>() ? time_.position(steps, 0) + site.builder.iota(steps)
-                                     : expand(site.inputs[0], shape);
-    if (op.as<Expand>()) steady_.insert(result);
+    Expr chunk;
+    if (op.as<Iota>()) {
+      chunk = time_.position(steps, 0) + site.builder.iota(steps);
+    } else if (const auto* noise = op.as<Random>()) {
+      const Dim call = measure_run(time_.position(1, 0));
+      chunk = site.builder.emit(Random{shape, noise->seed, noise->stream, call}, {});
+    } else {
+      chunk = expand(site.inputs[0], shape);
+      steady_.insert(result);
+    }
     return {define(result, {chunk, axis, steps, 0, length})};
   }
 

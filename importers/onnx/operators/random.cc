@@ -1,4 +1,6 @@
-// Operators that draw random numbers. A program has no state, so each of its runs draws the same.
+// Operators that draw random numbers.
+#include "core/builder/random.h"
+
 #include <bit>
 #include <cmath>
 #include <numbers>
@@ -18,14 +20,8 @@ Seed real_seed(NodeReader& node) {
   return is_whole ? static_cast<std::int64_t>(*seed) : std::bit_cast<std::int32_t>(*seed);
 }
 
-// float64, in [0, 1).
-Expr draw(Builder& builder, const Shape& shape, Seed seed) {
-  const auto fallback = static_cast<std::int64_t>(builder.options().seed);
-  return builder.emit(Random{shape, seed.value_or(fallback), builder.context().random_streams++},
-                      {});
-}
-
-// The same, cut to the digits of a float type so that none rounds up to 1. Narrow ones are float32.
+// Draws, and cuts to the digits of a float type so that none rounds up to 1. Narrow ones are
+// float32.
 Expr draw_for(DType dtype, Builder& builder, const Shape& shape, Seed seed) {
   const Expr unit = draw(builder, shape, seed);
   if (dtype == DType::float64) return unit;
@@ -115,22 +111,23 @@ Translation import_dropout(NodeReader& node) {
   };
 }
 
-constexpr std::string_view kRepeats =
-    "every run draws the same numbers, from `seed` or else `--seed`";
+constexpr std::string_view kSeeded =
+    "each run draws new numbers, in a sequence that `seed` or else `--seed` fixes";
 
 constexpr Operator kRandomOperators[] = {
-    {"Bernoulli", 15, {1, 1}, 1, import_bernoulli, kRepeats},
+    {"Bernoulli", 15, {1, 1}, 1, import_bernoulli, kSeeded},
     {"Dropout",
      1,
      {1, 3},
      2,
      import_dropout,
-     "in training mode, every run draws the same mask, from `seed` or else `--seed`"},
-    {"Multinomial", 7, {1, 1}, 1, import_multinomial, kRepeats},
-    {"RandomNormal", 1, {0, 0}, 1, import_normal, kRepeats},
-    {"RandomNormalLike", 1, {1, 1}, 1, import_normal, kRepeats},
-    {"RandomUniform", 1, {0, 0}, 1, import_uniform, kRepeats},
-    {"RandomUniformLike", 1, {1, 1}, 1, import_uniform, kRepeats},
+     "in training mode, each run draws a new mask, in a sequence that `seed` or else `--seed` "
+     "fixes"},
+    {"Multinomial", 7, {1, 1}, 1, import_multinomial, kSeeded},
+    {"RandomNormal", 1, {0, 0}, 1, import_normal, kSeeded},
+    {"RandomNormalLike", 1, {1, 1}, 1, import_normal, kSeeded},
+    {"RandomUniform", 1, {0, 0}, 1, import_uniform, kSeeded},
+    {"RandomUniformLike", 1, {1, 1}, 1, import_uniform, kSeeded},
 };
 
 }  // namespace
