@@ -1,6 +1,8 @@
 #include "core/analysis/subnormals.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "core/ir/traits.h"
 
@@ -9,10 +11,27 @@ namespace {
 
 bool carries_state(const Node& node) { return traits_of(node.op).conduct.recurs; }
 
+// Whether it is a constant that, as a factor or a divisor, brings subnormal numbers back into view.
+// The lowest float does not count, since attention masks multiply ones and zeros by it.
+bool is_huge_factor(const Value* value, bool divides) {
+  if (!value->constant || !is_float(value->type.dtype)) return false;
+  return std::ranges::any_of(value->constant->to_doubles(), [&](double element) {
+    const double factor = divides ? 1 / element : element;
+    return std::abs(factor) > 0x1p40 && factor != std::numeric_limits<float>::lowest();
+  });
+}
+
 bool magnifies_subnormals(const Node& node) {
-  const Fn function = traits_of(node.op).conduct.applies;
-  if (function == Fn::Div) return !node.inputs[1]->constant;
-  return function == Fn::Log || function == Fn::Reciprocal || function == Fn::Pow;
+  switch (traits_of(node.op).conduct.applies) {
+    case Fn::Prod:
+      return std::ranges::any_of(node.inputs, [](const Value* x) { return is_huge_factor(x, false); });
+    case Fn::Div: return !node.inputs[1]->constant || is_huge_factor(node.inputs[1], true);
+    case Fn::Log:
+    case Fn::Reciprocal:
+    case Fn::Pow:
+    case Fn::Sign: return true;
+    default: return false;
+  }
 }
 
 }  // namespace

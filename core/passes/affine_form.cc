@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/passes/rounding.h"
+
 namespace nnc {
 namespace {
 
@@ -10,9 +12,11 @@ constexpr int kBudget = 64;
 
 int last_axis(const Value* value) { return static_cast<int>(value->type.shape.size()) - 1; }
 
+// A gate's sum matters while it is near 1.
 bool is_bias(const Value* value) {
-  return value->constant &&
-         (value->constant->size() == 1 || value->constant->size() == column_count(value));
+  return value->constant && 
+         (value->constant->size() == 1 || value->constant->size() == column_count(value)) &&
+ largest_magnitude(*value->constant) <= kLargestMovedAddend;
 }
 
 // Whether its operands from `first` on broadcast nothing but biases.

@@ -4,6 +4,7 @@
 
 #include "core/builder/match.h"
 #include "core/passes/passes.h"
+#include "core/passes/rounding.h"
 
 namespace nnc {
 namespace {
@@ -35,6 +36,36 @@ struct Layer {
                        : Op(FullyConnected{dense->transposed_weights, activation});
     return x.builder().emit(op, {x, weights, bias, residual});
   }
+
+  // These three refuse a change that would do more than round differently. The layer is then spoilt.
+  bool scale_by(const Expr& factors) {
+    // Float16 weights have no range to spare.
+    if (x.builder().options().weights == DType::float16) return false;
+    if (residual || !weights.constant() || weights.size() == 0 || dwarfs(bias)) return false;
+    if (!factors.constant() || largest_magnitude(*factors.constant()) > kLargestMovedFactor) return false;
+    const Expr scale = expand(factors, {channels});
+    const Expr scaled = scaled_weights(scale);
+    // A factor of zero is meant to wipe its weights out.
+    const auto without_zeros = [&] { return select(0 < unary(Fn::Abs, scale), scale, scalar_like(scale, 1)); };
+    if (!keeps_range(weights, scaled) && !keeps_range(weights, scaled_weights(without_zeros()))) return false;
+    weights = scaled;
+    if (bias) bias = bias * scale;
+    return true;
+  }
+
+  bool add_bias(const Expr& addend) {
+    if (dwarfs(addend) || dwarfs(bias)) return false;
+    // Such as an epsilon, which counts where the other terms cancel.
+    if ((bias || residual) && is_lost_in_products(addend, weights, depth())) return false;
+    const Expr before = std::exchange(bias, expand(addend, {channels}));
+    if (before) bias = before + bias;
+    return !cancels(before, bias);
+  }
+
+  bool add_residual(const Expr& addend) { return !dwarfs(addend) && !std::exchange(residual, addend); }
+
+  Dim depth() const { return weights.size() / max(channels, 1); }
+  bool dwarfs(const Expr& addend) const { return dwarfs_products(addend, weights, depth()); }
 
   Expr scaled_weights(const Expr& scale) const {
     const Shape& shape = weights.shape();
@@ -74,12 +105,6 @@ bool all_elements(const Expr& x, bool (*holds)(double)) {
 bool is_power_of_two(double value) {
   int exponent = 0;
   return std::abs(std::frexp(value, &exponent)) == 0.5;
-}
-
-// Scaled weights must stay within the range of their type, and float16 has none to spare.
-bool can_fold_into_weights(const Expr& scale) {
-  return scale.builder().options().weights != DType::float16 &&
-         all_elements(scale, [](double value) { return std::abs(value) <= 0x1p40; });
 }
 
 // `function`(x, constant), if that is a scale or a bias along one axis.
@@ -156,27 +181,15 @@ class EpilogueFusion {
   Expr add_residual(const Expr& x, const Expr& residual) {
     if (!made_by<Conv>(x) && !made_by<FullyConnected>(x)) return {};
     return change_layer(x, std::nullopt, [&](Layer& layer, std::optional<int>) {
-      return !std::exchange(layer.residual, residual);
+      return layer.add_residual(residual);
     });
   }
 
   Expr add_affine(const Expr& x, const ChannelAffine& affine) {
     return change_layer(x, affine.axis, [&](Layer& layer, std::optional<int> axis) {
       if (axis && *axis != layer.channel_axis) return false;
-      if (affine.scale) {
-        if (layer.residual || !layer.weights.constant() || layer.weights.size() == 0 ||
-            !can_fold_into_weights(affine.scale)) {
-          return false;
-        }
-        const Expr scale = expand(affine.scale, {layer.channels});
-        layer.weights = layer.scaled_weights(scale);
-        if (layer.bias) layer.bias = layer.bias * scale;
-      }
-      if (affine.bias) {
-        const Expr bias = expand(affine.bias, {layer.channels});
-        layer.bias = layer.bias ? layer.bias + bias : bias;
-      }
-      return true;
+      return (!affine.scale || layer.scale_by(affine.scale)) &&
+             (!affine.bias || layer.add_bias(affine.bias));
     });
   }
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "core/builder/match.h"
@@ -46,6 +48,11 @@ Expr integer_product(const Site& site) {
   const Dim depth =
       conv ? product(std::span(weights->values.shape()).subspan(1)) : x->values.dim(-1);
   if (!provably_le(depth, kLongestIntegerSum)) return {};
+
+  // The kernel takes the product of the two scales, which must not have left float32's range.
+  const Tensor* scale = x->scale.constant() ? (x->scale * weights->scale).constant() : nullptr;
+  const auto is_normal = [](float value) { return std::isnormal(value); };
+  if (scale && !std::ranges::all_of(scale->as<float>(), is_normal)) return {};
 
   const Expr bias = site.node.input(2) ? site.inputs[2] : Expr();
   if (conv) return unary(conv->activation, quantized_conv({conv->window}, *x, *weights, bias));
