@@ -99,6 +99,30 @@ TEST_F(Generated, CarriesStateThatOnlyASuccessfulRunChanges) {
     CHECK(model.run({&i}, {&twice}) == Status::ok && twice == 200);)");
 }
 
+TEST_F(Generated, CarriesItsRandomGeneratorAtTheEndOfItsState) {
+  generate_from_text("noise", R"(noise (float[1] sum) => (float[1] y, float[1] next) {
+    y = RandomUniform<shape = [1], seed = 5.0>()
+    next = Add(sum, y)
+  })",
+                     {"--state", "sum=next", "--embed-params"});
+  run_main({"noise"}, R"(
+    const noise::Params params;
+    noise::Model model(params);
+    float first = 0, second = 0, y = 0;
+    CHECK(model.run({}, {&first}) == noise::Status::ok);
+    CHECK(std::abs(first - 0.22199317) < 1e-6);  // as NumPy draws for this seed
+    noise::State saved = model.state();
+    CHECK(model.run({}, {&second}) == noise::Status::ok && second != first);
+    CHECK(model.run(saved, {}, {&y}) == noise::Status::ok && y == second);
+    model.reset();
+    CHECK(model.run({}, {&y}) == noise::Status::ok && y == first);
+
+    const struct { float sum[1]; } version_1{{10}};
+    noise::State migrated{};
+    std::memcpy(&migrated, &version_1, sizeof version_1);
+    CHECK(model.run(migrated, {}, {&y}) == noise::Status::ok && migrated.sum[0] == 10 + first);)");
+}
+
 TEST_F(Generated, OneBuildOfAnLstmIsRightAtEveryLength) {
   generate_from_text("lstm", R"(
     lstm (float[T, 1, 1] x) => (float[] y, float[] h)

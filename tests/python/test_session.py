@@ -335,3 +335,15 @@ def test_the_dask_example(
     # The example also scores the last, partial frame.
     expected = pytest.approx(np.mean(speech > 0.5), abs=1 / len(speech))
     assert shares == {"silence.wav": 0, "talk.wav": expected}
+
+
+def test_random_operators_draw_anew_in_each_run_of_any_thread():
+    text = "g () => (float[50000] y) { y = RandomUniform<shape = [50000]>() }"
+
+    def draws(threads):
+        session = load(text)
+        with ThreadPoolExecutor(threads) as pool:
+            return {y[:4].tobytes() for [y] in pool.map(lambda _: session.run(None, {}), range(16))}
+
+    assert len(draws(1)) == 16
+    assert draws(4) == draws(1)
