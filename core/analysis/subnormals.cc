@@ -24,7 +24,8 @@ bool is_huge_factor(const Value* value, bool divides) {
 bool magnifies_subnormals(const Node& node) {
   switch (traits_of(node.op).conduct.applies) {
     case Fn::Prod:
-      return std::ranges::any_of(node.inputs, [](const Value* x) { return is_huge_factor(x, false); });
+      return std::ranges::any_of(node.inputs,
+                                 [](const Value* x) { return is_huge_factor(x, false); });
     case Fn::Div: return !node.inputs[1]->constant || is_huge_factor(node.inputs[1], true);
     case Fn::Log:
     case Fn::Reciprocal:

@@ -6,7 +6,8 @@
 namespace nnc {
 
 // Flushing keeps a frame's time flat as its state decays. So a graph does without it only if it has
-// no state, and a logarithm, quotient, power, sign or huge factor in it could tell a subnormal number from zero.
+// no state, and a logarithm, quotient, power, sign or huge factor in it could tell a subnormal
+// number from zero.
 bool should_flush_subnormals(const Graph& graph);
 
 }  // namespace nnc

@@ -1,5 +1,7 @@
 #include "core/ops/elementwise.h"
 
+#include <algorithm>
+#include <cmath>
 #include <limits>
 
 namespace nnc::ops {
@@ -19,6 +21,15 @@ std::optional<float> constant_bound(const Expr& bound, float absent) {
 const Expr& boolean(const Expr& x) {
   if (x.dtype() != DType::boolean) invalid("its inputs must be boolean, but one is {}", x.type());
   return x;
+}
+
+// Whether float32 is known to hold each element exactly.
+bool fits_float32(const Expr& x) {
+  if (x.dtype() == DType::float32 || bit_width(x.dtype()) <= 16) return true;
+  const auto fits = [](double value) {
+    return std::abs(value) <= 0x1p24 && static_cast<float>(value) == value;
+  };
+  return x.constant() && std::ranges::all_of(x.constant()->to_doubles(), fits);
 }
 
 }  // namespace
@@ -70,9 +81,22 @@ Expr logical_xor(const Expr& a, const Expr& b) { return differ(boolean(a), b); }
 
 Expr power(const Expr& base, const Expr& exponent) {
   if (base.dtype() == exponent.dtype()) return binary(Fn::Pow, base, exponent);
-  DType common = widened(base).dtype();
-  if (is_integer(common)) common = is_float(exponent.dtype()) ? DType::float64 : DType::int64;
-  return cast(binary(Fn::Pow, cast(base, common), cast(exponent, common)), base.dtype());
+  if (!is_float(base.dtype())) {
+    const DType common = is_float(exponent.dtype()) ? DType::float64 : DType::int64;
+    return cast(binary(Fn::Pow, cast(base, common), cast(exponent, common)), base.dtype());
+  }
+  const bool is_exact = fits_float32(exponent);
+  const Expr x =
+      !is_exact && is_float(exponent.dtype()) ? cast(base, DType::float64) : widened(base);
+  Expr y = binary(Fn::Pow, x, cast(exponent, x.dtype()));
+  if (!is_exact && is_integer(exponent.dtype())) {
+    // Every large float is even, so the sign comes from the integer itself. 1 / x tells -0 from 0.
+    const Expr is_odd =
+        cast(binary(Fn::BitwiseAnd, exponent, scalar_like(exponent, 1)), DType::boolean);
+    const Expr is_negative = binary(Fn::Min, x, 1 / x) < 0;
+    y = select(both(is_odd, is_negative), -unary(Fn::Abs, y), y);
+  }
+  return cast(y, base.dtype());
 }
 
 }  // namespace nnc::ops

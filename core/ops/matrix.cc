@@ -1,15 +1,16 @@
 #include "core/ops/matrix.h"
 
+#include <utility>
+
 #include "core/ops/indexing.h"
 #include "core/ops/reduction.h"
 
 namespace nnc::ops {
 namespace {
 
+// In a type that leaves the rounding to the end.
 Expr scaled(const Expr& x, float factor) {
-  if (factor == 1) return x;
-  if (is_float(x.dtype())) return x * factor;
-  return cast(cast(x, DType::float64) * factor, x.dtype());
+  return factor == 1 ? as_float(x) : as_float(x) * factor;
 }
 
 // One step of Gaussian elimination on a [batch, n, n], with the first column's largest element as
@@ -48,17 +49,25 @@ Expr gemm(Expr a, const Expr& b, Expr c, const Gemm& how) {
   if (how.transpose_a) a = transpose(a, {1, 0});
   const Dim& columns = b.dim(how.transpose_b ? 0 : 1);
   if (how.beta == 0) c = {};
-  if (c) c = scaled(expect_broadcast_to(c, {a.dim(0), columns}, "C"), how.beta);
-
-  const FullyConnected layer{.transposed_weights = how.transpose_b};
-  const bool floats = is_float(a.dtype());
-  const bool c_is_bias = c && (c.rank() < 2 || c.dim(0) == 1);
-  if (floats && c_is_bias && how.alpha == 1) {
-    return a.builder().emit(layer, {a, b, expand(flattened(c), {columns})});
+  if (c) c = expect_broadcast_to(c, {a.dim(0), columns}, "C");
+  for (const Expr& other : {b, c}) {
+    if (!other || other.dtype() == a.dtype()) continue;
+    invalid("the inputs are {} and {}, but must have one type", a.dtype(), other.dtype());
   }
-  const Expr products = floats ? a.builder().emit(layer, {a, b})
-                               : matmul(a, how.transpose_b ? transpose(b, {1, 0}) : b);
-  return c ? scaled(products, how.alpha) + c : scaled(products, how.alpha);
+
+  Expr products;
+  if (is_float(a.dtype())) {
+    const bool c_is_bias = c && (c.rank() < 2 || c.dim(0) == 1) && how.alpha == 1;
+    const Expr bias =
+        c_is_bias ? expand(flattened(scaled(std::exchange(c, {}), how.beta)), {columns}) : Expr();
+    products = a.builder().emit(FullyConnected{how.transpose_b}, {widened(a), widened(b), bias});
+  } else {
+    products = matmul(a, how.transpose_b ? transpose(b, {1, 0}) : b);
+    // Float64 would not hold every int64.
+    if (how.alpha == 1 && (!c || how.beta == 1)) return c ? products + c : products;
+  }
+  const Expr y = scaled(products, how.alpha);
+  return cast(c ? y + scaled(c, how.beta) : y, a.dtype());
 }
 
 Expr determinant(const Expr& x) {

@@ -14,9 +14,9 @@ int last_axis(const Value* value) { return static_cast<int>(value->type.shape.si
 
 // A gate's sum matters while it is near 1.
 bool is_bias(const Value* value) {
-  return value->constant && 
+  return value->constant &&
          (value->constant->size() == 1 || value->constant->size() == column_count(value)) &&
- largest_magnitude(*value->constant) <= kLargestMovedAddend;
+         largest_magnitude(*value->constant) <= kLargestMovedAddend;
 }
 
 // Whether its operands from `first` on broadcast nothing but biases.

@@ -37,17 +37,21 @@ struct Layer {
     return x.builder().emit(op, {x, weights, bias, residual});
   }
 
-  // These three refuse a change that would do more than round differently. The layer is then spoilt.
+  // These three refuse a change that would do more than round differently. Drop the layer then.
   bool scale_by(const Expr& factors) {
     // Float16 weights have no range to spare.
     if (x.builder().options().weights == DType::float16) return false;
     if (residual || !weights.constant() || weights.size() == 0 || dwarfs(bias)) return false;
-    if (!factors.constant() || largest_magnitude(*factors.constant()) > kLargestMovedFactor) return false;
+    if (!factors.constant() || largest_magnitude(*factors.constant()) > kLargestMovedFactor)
+      return false;
     const Expr scale = expand(factors, {channels});
     const Expr scaled = scaled_weights(scale);
     // A factor of zero is meant to wipe its weights out.
-    const auto without_zeros = [&] { return select(0 < unary(Fn::Abs, scale), scale, scalar_like(scale, 1)); };
-    if (!keeps_range(weights, scaled) && !keeps_range(weights, scaled_weights(without_zeros()))) return false;
+    const auto without_zeros = [&] {
+      return select(0 < unary(Fn::Abs, scale), scale, scalar_like(scale, 1));
+    };
+    if (!keeps_range(weights, scaled) && !keeps_range(weights, scaled_weights(without_zeros())))
+      return false;
     weights = scaled;
     if (bias) bias = bias * scale;
     return true;
@@ -62,7 +66,9 @@ struct Layer {
     return !cancels(before, bias);
   }
 
-  bool add_residual(const Expr& addend) { return !dwarfs(addend) && !std::exchange(residual, addend); }
+  bool add_residual(const Expr& addend) {
+    return !dwarfs(addend) && !std::exchange(residual, addend);
+  }
 
   Dim depth() const { return weights.size() / max(channels, 1); }
   bool dwarfs(const Expr& addend) const { return dwarfs_products(addend, weights, depth()); }

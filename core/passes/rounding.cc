@@ -33,13 +33,14 @@ bool keeps_range(const Expr& weights, const Expr& scaled) {
   const auto is_kept = [](float before, float after) {
     return std::isnormal(after) || (std::isfinite(after) && std::abs(after) >= std::abs(before));
   };
-  return scaled.constant() &&
-         std::ranges::equal(weights.constant()->as<float>(), scaled.constant()->as<float>(), is_kept);
+  return scaled.constant() && std::ranges::equal(weights.constant()->as<float>(),
+                                                 scaled.constant()->as<float>(), is_kept);
 }
 
 bool dwarfs_products(const Expr& addend, const Expr& weights, const Dim& depth) {
   if (!addend.constant()) return false;
-  return !products_reach(largest_magnitude(*addend.constant()) / kLargestMovedAddend, weights, depth);
+  return !products_reach(largest_magnitude(*addend.constant()) / kLargestMovedAddend, weights,
+                         depth);
 }
 
 bool is_lost_in_products(const Expr& addend, const Expr& weights, const Dim& depth) {

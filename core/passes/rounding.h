@@ -18,8 +18,8 @@ double largest_magnitude(const Tensor& values);
 // Whether no element of the constant `weights` has underflowed or overflowed in `scaled`.
 bool keeps_range(const Expr& weights, const Expr& scaled);
 
-// Whether an addend is a constant so much larger, or smaller, than the sums of `depth` products with
-// these weights that its place in the sum matters. Inputs are taken to be about 1.
+// Whether an addend is a constant so much larger, or smaller, than the sums of `depth` products
+// with these weights that its place in the sum matters. Inputs are taken to be about 1.
 bool dwarfs_products(const Expr& addend, const Expr& weights, const Dim& depth);
 bool is_lost_in_products(const Expr& addend, const Expr& weights, const Dim& depth);
 

@@ -190,6 +190,25 @@ onnx::FunctionProto standard_function(const onnx::NodeProto& node, std::int64_t 
   return function;
 }
 
+std::optional<std::vector<DType>> result_dtypes(const onnx::NodeProto& node, std::int64_t opset,
+                                                const Exprs& inputs) {
+  if (std::ranges::any_of(node.attribute(), &onnx::AttributeProto::has_g)) return std::nullopt;
+  const onnx::OpSchema& schema = *schema_of(node, opset);
+  std::map<std::string, DType> parameters;
+  for (std::size_t i = 0; i < std::min(inputs.size(), schema.inputs().size()); ++i) {
+    if (inputs[i]) parameters.emplace(schema.inputs()[i].GetTypeStr(), inputs[i].dtype());
+  }
+  std::vector<DType> dtypes;
+  for (int i = 0; i < node.output_size(); ++i) {
+    if (node.output(i).empty()) continue;
+    if (i >= std::ssize(schema.outputs())) return std::nullopt;
+    const auto parameter = parameters.find(schema.outputs()[i].GetTypeStr());
+    if (parameter == parameters.end()) return std::nullopt;
+    dtypes.push_back(parameter->second);
+  }
+  return dtypes;
+}
+
 std::string_view refusal_reason(std::string_view name) {
   if (name.starts_with("String") || name == "RegexFullMatch") {
     return "string operators are not supported";

@@ -6,6 +6,7 @@
 #include <onnx/onnx_pb.h>
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -33,6 +34,11 @@ bool has_standard_function(const onnx::NodeProto& node, std::int64_t opset);
 // That function, which may depend on the types of the inputs.
 onnx::FunctionProto standard_function(const onnx::NodeProto& node, std::int64_t opset,
                                       const Exprs& inputs);
+
+// The element type of each output that the node names, if each is that of one of the inputs and the
+// node passes no graph, whose types would be fixed. The body can then run in wider types.
+std::optional<std::vector<DType>> result_dtypes(const onnx::NodeProto& node, std::int64_t opset,
+                                                const Exprs& inputs);
 
 // Why nnc does not run this operator, which has neither a row nor a function.
 std::string_view refusal_reason(std::string_view qualified_name);

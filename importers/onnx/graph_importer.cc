@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/ops/basics.h"
+
 namespace nnc::importer {
 namespace {
 
@@ -90,20 +92,29 @@ Translation import_row(const Operator& row, NodeReader& node) {
 // The body may depend on the types of the inputs, so it is imported only when they are known.
 Translation call_standard_function(const NodeProto& node, std::int64_t opset,
                                    const Opsets& opsets) {
-  return [call = std::make_shared<const NodeProto>(node), opset, opsets](Builder& builder,
-                                                                         const Exprs& in) {
-    const onnx::FunctionProto function = standard_function(*call, opset, in);
-    const onnx::GraphProto proto = instantiate(function, *call);
-    Names inputs;
-    for (const auto& input : proto.input()) inputs.push_back(input.name());
-    ExternalFiles none;
-    const Graph body =
-        GraphImporter(builder.options().limits, none)
-            .import_graph(proto, inputs, with_imports(opsets, function.opset_import()));
-    // The user wrote the call, and knows nothing of the nodes in its body.
-    for (const auto& inner : body.nodes()) inner->origins.clear();
-    return inline_body(builder, body, in);
-  };
+  return
+      [call = std::make_shared<const NodeProto>(node), opset, opsets](Builder& builder, Exprs in) {
+        // It is one operator, so on narrow floats it rounds once.
+        const auto dtypes = result_dtypes(*call, opset, in);
+        for (Expr& x : in) {
+          if (dtypes && x && x.structure() == Structure::tensor) x = ops::widened(x);
+        }
+        const onnx::FunctionProto function = standard_function(*call, opset, in);
+        const onnx::GraphProto proto = instantiate(function, *call);
+        Names inputs;
+        for (const auto& input : proto.input()) inputs.push_back(input.name());
+        ExternalFiles none;
+        const Graph body =
+            GraphImporter(builder.options().limits, none)
+                .import_graph(proto, inputs, with_imports(opsets, function.opset_import()));
+        // The user wrote the call, and knows nothing of the nodes in its body.
+        for (const auto& inner : body.nodes()) inner->origins.clear();
+        Exprs results = inline_body(builder, body, in);
+        for (std::size_t i = 0; dtypes && i < results.size(); ++i) {
+          if (is_narrow_float(dtypes->at(i))) results[i] = cast(results[i], dtypes->at(i));
+        }
+        return results;
+      };
 }
 
 }  // namespace

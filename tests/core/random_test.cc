@@ -25,9 +25,12 @@ std::size_t distinct(const std::vector<Doubles>& runs) {
 }
 
 TEST(Generator, EachRunDrawsAnewInASequenceThatRepeats) {
-  for (const std::string node : {"RandomUniform<shape = [64]>()", "RandomNormal<shape = [64], seed = 3.0>()",
-                                 "RandomNormalLike(p)", "Bernoulli(p)", "Multinomial<sample_size = 9>(p)", "Dropout(p, half, yes)"}) {
-    const auto session = session_of("g (float[8,8] p) => (y) <float half = {0.5}, bool yes = {1}> { y = " + node + " }");
+  for (const std::string node :
+       {"RandomUniform<shape = [64]>()", "RandomNormal<shape = [64], seed = 3.0>()",
+        "RandomNormalLike(p)", "Bernoulli(p)", "Multinomial<sample_size = 9>(p)",
+        "Dropout(p, half, yes)"}) {
+    const auto session = session_of(
+        "g (float[8,8] p) => (y) <float half = {0.5}, bool yes = {1}> { y = " + node + " }");
     const Feeds feeds{{"p", floats({8, 8}, Doubles(64, 0.5))}};
     Runner runner(session), other(session);
     const std::vector<Doubles> runs = runs_of(runner, 5, feeds);

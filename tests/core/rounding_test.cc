@@ -27,8 +27,9 @@ void expect_close(const Doubles& actual, const Doubles& expected) {
 }
 
 TEST(Rounding, AFactorDoesNotUnderflowWeights) {
-  expect_close(after_product("1e-25, 0, 0, 1e-25", "float c = {1e-25}", "y = Mul(m, c)", {3e30, -1e30}),
-               {3e-20, -1e-20});
+  expect_close(
+      after_product("1e-25, 0, 0, 1e-25", "float c = {1e-25}", "y = Mul(m, c)", {3e30, -1e30}),
+      {3e-20, -1e-20});
   // Nor one weight beside larger ones.
   expect_close(after_product("1, 1, 1e-36, 1", "float c = {1e-10}", "y = Mul(m, c)", {0, 1e30}),
                {1e-16, 1e20});
@@ -62,13 +63,15 @@ TEST(Rounding, ACastDownAndUpRounds) {
 }
 
 TEST(Rounding, AnEpsilonCountsWhereTheOtherTermsCancel) {
-  expect_close(after_product("-1, 0, 0, -1", "float e = {1e-12}", "d = Add(m, x) y = Add(d, e)", {3, 4}),
-               {1e-12, 1e-12});
+  expect_close(
+      after_product("-1, 0, 0, -1", "float e = {1e-12}", "d = Add(m, x) y = Add(d, e)", {3, 4}),
+      {1e-12, 1e-12});
 }
 
 TEST(Rounding, AHugeFactorSeesSubnormalNumbers) {
-  expect_close(after_product("1e-20, 0, 0, 1e-20", "float c = {1e38}", "y = Mul(m, c)", {1e-19, 1e-18}),
-               {0.1, 1});
+  expect_close(
+      after_product("1e-20, 0, 0, 1e-20", "float c = {1e38}", "y = Mul(m, c)", {1e-19, 1e-18}),
+      {0.1, 1});
 }
 
 TEST(Rounding, ChainsOfConstantsOfAnySizeAgreeWithTheUnoptimizedModel) {
@@ -79,7 +82,8 @@ TEST(Rounding, ChainsOfConstantsOfAnySizeAgreeWithTheUnoptimizedModel) {
   for (int trial = 0; trial < 100; ++trial) {
     const double w = any_size(25), x = any_size(8) / w;
     const std::string weights = fmt::format("{0:e}, 0, 0, {0:e}", w);
-    const std::string constants = fmt::format("float a = {{{:e}}}, float b = {{{:e}}}", any_size(25), any_size(25));
+    const std::string constants =
+        fmt::format("float a = {{{:e}}}, float b = {{{:e}}}", any_size(25), any_size(25));
     const std::string nodes = "p = Mul(m, a) y = Add(p, b)";
     SCOPED_TRACE(weights + " " + constants);
     expect_close(after_product(weights, constants, nodes, {x, 3 * x}),
@@ -101,10 +105,11 @@ Tensor halves(Extents extents, const Doubles& values) {
 
 TEST(Rounding, HalfPrecisionGemmRoundsOnce) {
   // The product, and beta times C, are both past the largest float16.
-  const auto y = run(R"(g (float16[1,1] a, float16[1,1] b, float16[1] c) => (y) {
+  const auto y = run(
+      R"(g (float16[1,1] a, float16[1,1] b, float16[1] c) => (y) {
     y = Gemm<alpha = 0.5, beta = -4.0>(a, b, c)
   })",
-                     {{"a", halves({1, 1}, {512})}, {"b", halves({1, 1}, {512})}, {"c", halves({1}, {32752})}});
+      {{"a", halves({1, 1}, {512})}, {"b", halves({1, 1}, {512})}, {"c", halves({1}, {32752})}});
   EXPECT_TRUE(matches(y[0], halves({1, 1}, {64}), 0));
 }
 
@@ -125,7 +130,9 @@ TEST(Rounding, AnExponentKeepsItsParity) {
   const std::int64_t odd = (std::int64_t{1} << 60) + 1;
   const Tensor exponents = int64s({4}, {16777217, odd, -odd, odd + 1});
   for (const DType dtype : {DType::float16, DType::float32, DType::float64}) {
-    const char* name = dtype == DType::float16 ? "float16" : dtype == DType::float32 ? "float" : "double";
+    const char* name = dtype == DType::float16   ? "float16"
+                       : dtype == DType::float32 ? "float"
+                                                 : "double";
     const auto y = run(fmt::format("g ({}[] x, int64[4] e) => (y) {{ y = Pow(x, e) }}", name),
                        {{"x", Tensor::scalar(dtype, -1)}, {"e", exponents}});
     EXPECT_EQ(y[0].tensor().to_doubles(), (Doubles{-1, -1, -1, 1})) << name;
