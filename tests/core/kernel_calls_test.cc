@@ -137,7 +137,7 @@ class KernelCoverage : public testing::Test {
   }
 
   void reach(const std::string& text, const Options& options = {}) {
-    reach(text, [&] { return compile(*parse_model("g " + text), {}, {kernels_, options}); });
+    reach(text, [&] { return compile(*parse_model("g " + text), {kernels_, options}); });
   }
 
   const KernelSet& kernels_ = interpreter_backend()->kernels();
