@@ -15,6 +15,7 @@
 #include <thread>
 
 #include "io/files.h"
+#include "kernels/float_mode.h"
 
 namespace nnc {
 namespace {
@@ -132,6 +133,7 @@ std::shared_ptr<const Plugin> PluginCache::load(const std::string& name) {
 
   std::error_code ignored;
   fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
+  const kernels::FlushToZero mode(false);  // loading what -ffast-math linked changes the mode
   void* const library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   const void* const plugin = library ? ::dlsym(library, (name + "_plugin").c_str()) : nullptr;
   if (plugin == nullptr) {

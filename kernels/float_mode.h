@@ -8,12 +8,12 @@
 namespace nnc::kernels {
 namespace {
 
-// While it lives, says whether a result below the smallest normal number is zero. The caller's mode
-// then returns.
+// While it lives, says whether a result below the smallest normal number is zero, whatever mode a
+// program linked with -ffast-math has set. The caller's mode then returns.
 class FlushToZero {
  public:
   explicit FlushToZero(bool on) : saved_(read()) {
-    write(on ? saved_ | kFlushBit : saved_ & ~kFlushBit);
+    write((saved_ & ~kSubnormalBits) | (on ? kFlushBit : 0));
   }
   FlushToZero(const FlushToZero&) = delete;
   FlushToZero& operator=(const FlushToZero&) = delete;
@@ -25,11 +25,12 @@ class FlushToZero {
 #if defined(__SSE__)
   using Mode = std::uint32_t;
   static constexpr Mode kFlushBit = 1U << 15;
+  static constexpr Mode kSubnormalBits = kFlushBit | 1U << 6;  // which reads operands as zero
   static Mode read() { return __builtin_ia32_stmxcsr(); }
   static void write(Mode mode) { __asm__ volatile("ldmxcsr %0" : : "m"(mode) : "memory"); }
 #elif defined(__aarch64__)
   using Mode = std::uint64_t;
-  static constexpr Mode kFlushBit = 1U << 24;
+  static constexpr Mode kFlushBit = 1U << 24, kSubnormalBits = kFlushBit;
   static Mode read() {
     Mode mode = 0;
     __asm__ volatile("mrs %0, fpcr" : "=r"(mode));
@@ -38,7 +39,7 @@ class FlushToZero {
   static void write(Mode mode) { __asm__ volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
 #else
   using Mode = int;
-  static constexpr Mode kFlushBit = 0;
+  static constexpr Mode kFlushBit = 0, kSubnormalBits = 0;
   static Mode read() { return 0; }
   static void write(Mode) {}
 #endif

@@ -3,7 +3,6 @@
 #define NNC_KERNELS_PICK_H_
 
 #include <algorithm>
-#include <cmath>
 
 #include "kernels/base.h"
 
@@ -51,7 +50,7 @@ int compare_rows(const T* a, const T* b, Index width) {
   for (Index i = 0; i < width; ++i) {
     if (a[i] < b[i]) return -1;
     if (b[i] < a[i]) return 1;
-    if (std::isnan(a[i]) != std::isnan(b[i])) return std::isnan(a[i]) ? 1 : -1;
+    if (is_nan(a[i]) != is_nan(b[i])) return is_nan(a[i]) ? 1 : -1;
   }
   return 0;
 }
@@ -106,7 +105,7 @@ inline Index suppress_overlaps(const PickBoxesArgs& args, const float* scores, c
                                std::int64_t* order) {
   Index candidates = 0;
   for (Index i = 0; i < args.box_count; ++i) {
-    if (args.score_to_beat ? scores[i] > *args.score_to_beat : !std::isnan(scores[i])) {
+    if (args.score_to_beat ? scores[i] > *args.score_to_beat : !is_nan(scores[i])) {
       order[candidates++] = i;
     }
   }

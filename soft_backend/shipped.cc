@@ -9,6 +9,7 @@ namespace nnc::soft_backend {
 namespace {
 
 constexpr std::string_view kInclude = "#include \"";
+constexpr std::string_view kStandardInclude = "#include <";
 
 void add_header(std::string_view path, std::map<std::string, std::string>& headers) {
   const auto [header, is_new] = headers.try_emplace(flat_name(path));
@@ -45,6 +46,18 @@ std::map<std::string, std::string> flatten_headers(const std::set<std::string>& 
   std::map<std::string, std::string> headers;
   for (const std::string& path : paths) add_header(path, headers);
   return headers;
+}
+
+std::set<std::string> standard_headers(const std::set<std::string>& paths) {
+  std::set<std::string> names;
+  for (const auto& [path, text] : flatten_headers(paths)) {
+    for (std::string_view line : lines_of(text)) {
+      if (!line.starts_with(kStandardInclude)) continue;
+      line.remove_prefix(kStandardInclude.size());
+      names.emplace(line.substr(0, line.find('>')));
+    }
+  }
+  return names;
 }
 
 }  // namespace nnc::soft_backend

@@ -25,4 +25,7 @@ std::string flat_name(std::string_view path);
 // These headers and all that they include, by flat name, with their includes changed to match.
 std::map<std::string, std::string> flatten_headers(const std::set<std::string>& paths);
 
+// The standard headers that they include, such as "cmath".
+std::set<std::string> standard_headers(const std::set<std::string>& paths);
+
 }  // namespace nnc::soft_backend

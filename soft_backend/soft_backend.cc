@@ -75,6 +75,11 @@ std::vector<GeneratedFile> write_sources(const CodeOptions& options, Scope scope
   for (const std::string& header : headers) {
     scope.lists["headers"].push_back({{{"header", flat_name(header)}}});
   }
+  for (const std::string& header : standard_headers(headers)) {
+    scope.lists["standard_headers"].push_back({{{"header", header}}});
+  }
+  headers.insert(
+      {"soft_backend/support/exact_math_begin.h", "soft_backend/support/exact_math_end.h"});
   std::vector<std::string> suffixes = {".h", ".cc", ".cmake"};
   if (options.with_c) suffixes.push_back("_c.h");
   if (options.with_main) {

@@ -9,6 +9,7 @@ cc_component(
     ],
     hdrs = [
         "build.h",
+        "delicate_model.h",
         "workshop.h",
     ],
     data = ["//driver:nnc"],
@@ -43,7 +44,10 @@ cc_suite(
 cc_suite(
     name = "optimized_test",
     size = "large",
-    srcs = ["optimized_test.cc"],
+    srcs = [
+        "fast_math_test.cc",
+        "optimized_test.cc",
+    ],
     deps = [":workshop"],
 )
 

@@ -48,7 +48,7 @@ TEST(Optimized, TheDeepestKernelsKeepWithinTheStatedStack) {
   const Feeds feeds{{"x", random_floats({7, 70})},
                     {"w", random_floats({1, 280, 70}, 1)},
                     {"rows", random_floats({4, 64}, 2)}};
-  for (const char* compiler : {"g++ -O3", "g++ -Os", "clang++ -O2"}) {
+  for (const char* compiler : {"g++ -Ofast", "g++ -Os", "clang++ -O2"}) {
     expect_the_interpreters_results({compiler}, model, feeds);
   }
 }
