@@ -28,13 +28,11 @@ std::vector<std::string> words_in_variable(const char* name) {
 
 std::vector<std::string> default_flags(std::string_view isa) {
   std::vector<std::string> flags = {"-std=c++17", "-O2", "-fPIC", "-fvisibility=hidden"};
-  const std::string known = KernelSet(isa).isa();  // refuses what this machine cannot run
   if (isa.empty()) {
     flags.emplace_back("-march=native");
-  } else if (known == "avx2") {
-    flags.emplace_back("-march=haswell");
-  } else if (known == "avx512") {
-    flags.emplace_back("-march=skylake-avx512");
+  } else {
+    const KernelSet kernels(isa);  // refuses what this machine cannot run
+    for (const std::string& feature : kernels.features()) flags.push_back("-m" + feature);
   }
   return flags;
 }

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <sstream>
 
 #include "runtime/error.h"
+#include "runtime/processor.h"
 #include "runtime/tables/tables.h"
 
 namespace nnc {
@@ -12,28 +14,35 @@ namespace {
 
 struct Isa {
   std::string name;
-  std::vector<KernelTable> tables;
+  std::vector<std::string> features;
+  std::vector<KernelTable> (*tables)();  // runs code that is built with those features
 };
 
-#define NNC_TABLE(name) name(),
-#define NNC_ISA_ROW(name)                           \
-  [] {                                              \
-    using namespace tables::name;                   \
-    return Isa{#name, {NNC_HOT_TABLES(NNC_TABLE)}}; \
-  }()
+std::vector<std::string> split_at_commas(const char* text) {
+  std::vector<std::string> parts;
+  std::istringstream stream(text);
+  for (std::string part; std::getline(stream, part, ',');) parts.push_back(part);
+  return parts;
+}
 
-// runtime/tables/BUILD has the compiler flags that go with each.
+#define NNC_TABLE(name) name(),
+#define NNC_ISA_ROW(name)                               \
+  Isa {                                                 \
+#name, split_at_commas(tables::name::kFeatures), [] { \
+    using namespace tables::name; \
+    return std::vector{NNC_HOT_TABLES(NNC_TABLE)}; \
+  } \
+  }
+
 std::vector<Isa> supported_isas() {
   std::vector<Isa> isas = {NNC_ISA_ROW(baseline)};
 #if defined(__x86_64__)
-  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-  const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl");
-  if (avx2) isas.push_back(NNC_ISA_ROW(avx2));
-  if (avx512) isas.push_back(NNC_ISA_ROW(avx512));
+  isas.insert(isas.end(), {NNC_ISA_ROW(avx2), NNC_ISA_ROW(avx512)});
 #elif defined(__aarch64__)
   isas.push_back(NNC_ISA_ROW(neon));
 #endif
+  std::erase_if(isas,
+                [](const Isa& isa) { return !std::ranges::all_of(isa.features, processor_has); });
   return isas;
 }
 
@@ -108,6 +117,7 @@ KernelSet::KernelSet(std::string_view isa, std::span<const KernelTable> extra) {
                 join(available_isas()));
   }
   isa_ = chosen->name;
+  features_ = chosen->features;
 
   const auto add = [this](std::span<const KernelTable> tables) {
     for (const KernelTable& table : tables) {
@@ -117,7 +127,7 @@ KernelSet::KernelSet(std::string_view isa, std::span<const KernelTable> extra) {
     }
   };
   add(plain_tables());
-  add(chosen->tables);
+  add(chosen->tables());
   add(extra);
 }
 

@@ -34,12 +34,15 @@ class KernelSet {
   static const KernelSet& portable();
 
   const std::string& isa() const { return isa_; }
+  // What its kernels need of the processor, as -m names it: "avx2", "fma".
+  const std::vector<std::string>& features() const { return features_; }
   // Null if there is none. Spaces in names do not count. The result lives as long as the process.
   const Kernel* find(std::string_view name) const;
 
  private:
   std::string isa_;
   std::unordered_map<std::string, const KernelEntry*> index_;
+  std::vector<std::string> features_;
 };
 
 }  // namespace nnc

@@ -2,23 +2,15 @@ load("//tools:defs.bzl", "cc_component")
 
 package(default_visibility = ["//tests:__subpackages__"])
 
-# runtime/kernel_set.cc checks for the same features before it picks one.
-ISA_FLAGS = {
-    "baseline": [],
-    "avx2": [
-        "-mavx2",
-        "-mfma",
-        "-mf16c",
-    ],
-    "avx512": [
-        "-mavx512f",
-        "-mavx512bw",
-        "-mavx512dq",
-        "-mavx512vl",
-        "-mfma",
-        "-mf16c",
-    ],
-    "neon": [],
+# The processor's features that each set is built with, as -m names them. The same list decides at
+# start-up whether the set may run, and gives `--backend cpp` its flags.
+AVX2 = "sse3 ssse3 sse4.1 sse4.2 popcnt avx avx2 fma f16c"
+
+ISA_FEATURES = {
+    "baseline": "",
+    "avx2": AVX2,
+    "avx512": AVX2 + " avx512f avx512bw avx512dq avx512vl",
+    "neon": "",
 }
 
 # A fuzzer learns little from a kernel's inner loops, and tracing them slows every test.
@@ -53,12 +45,15 @@ cc_component(
 [cc_component(
     name = isa,
     srcs = glob(["hot_*.cc"]),
-    copts = KERNEL_COPTS + flags,
+    copts = KERNEL_COPTS + ["-m" + name for name in features.split(" ") if name],
     joined = False,
-    local_defines = ["NNC_ISA=" + isa],
+    local_defines = [
+        "NNC_ISA=" + isa,
+        "NNC_ISA_FEATURES=" + features.replace(" ", ","),
+    ],
     tags = ["manual"],
     deps = [":table"],
-) for isa, flags in ISA_FLAGS.items()]
+) for isa, features in ISA_FEATURES.items()]
 
 cc_component(
     name = "tables",

@@ -10,13 +10,15 @@
 #define NNC_HOT_TABLES(X) X(elementwise) X(products) X(quantized)
 
 #define NNC_DECLARE_TABLE(name) KernelTable name();
+// Its features have commas between them.
+#define NNC_DECLARE_ISA NNC_HOT_TABLES(NNC_DECLARE_TABLE) extern const char kFeatures[];
 
 // clang-format off
 namespace nnc::tables {
 NNC_PLAIN_TABLES(NNC_DECLARE_TABLE)
-namespace baseline { NNC_HOT_TABLES(NNC_DECLARE_TABLE) }
-namespace avx2 { NNC_HOT_TABLES(NNC_DECLARE_TABLE) }
-namespace avx512 { NNC_HOT_TABLES(NNC_DECLARE_TABLE) }
-namespace neon { NNC_HOT_TABLES(NNC_DECLARE_TABLE) }
+namespace baseline { NNC_DECLARE_ISA }
+namespace avx2 { NNC_DECLARE_ISA }
+namespace avx512 { NNC_DECLARE_ISA }
+namespace neon { NNC_DECLARE_ISA }
 }  // namespace nnc::tables
 // clang-format on

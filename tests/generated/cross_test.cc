@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cstring>
 #include <set>
 
@@ -137,6 +138,36 @@ TEST_F(Aarch64, EveryKernelThatTheCasesReachMatchesTheInterpreter) {
                        {"sr", Tensor::scalar(DType::int64, 16000)}};
   add("Silero VAD", {feeds, load_session(silero_vad_model())->specialize_for(feeds)});
   run_all();
+}
+
+// What nnc says on an emulated processor, of a product on float16 weights.
+ProcessResult multiply_on(const std::string& processor, const Words& flags = {}) {
+  const Workshop workshop;
+  const std::string model = workshop.save_model("product", R"(
+    product (float[1, 1] x) => (float[] y) <float[1, 2] w = {1.5, 2.5}> { y = MatMul(x, w) })");
+  return run_process(Words{"env", "XDG_CACHE_HOME=" + workshop.path(), "qemu-x86_64", "-cpu",
+                           processor, nnc_binary(), "run", model, "-i", "x=[[5]]", "--weights",
+                           "f16"} +
+                     flags);
+}
+
+TEST(X86, ASetOfKernelsNeedsEachFeatureThatItIsBuiltWith) {
+  if (std::ranges::count(available_isas(), "avx2") == 0) GTEST_SKIP() << "needs AVX2";
+  for (const char* feature : {"f16c", "fma", "avx2", "popcnt"}) {
+    const std::string processor = fmt::format("Haswell,-{}", feature);
+    EXPECT_THAT(multiply_on(processor).output, HasSubstr("12.5")) << processor;
+    EXPECT_THAT(multiply_on(processor, {"--isa", "avx2"}).errors, HasSubstr("no instruction set"))
+        << processor;
+  }
+}
+
+TEST(X86, AndNoOtherInEitherBackend) {
+  if (std::ranges::count(available_isas(), "avx2") == 0) GTEST_SKIP() << "needs AVX2";
+  for (const char* backend : {"interpreter", "cpp"}) {
+    const ProcessResult result =
+        multiply_on("IvyBridge,+avx2,+fma", {"--isa", "avx2", "--backend", backend});
+    EXPECT_THAT(result.output, HasSubstr("12.5")) << result.errors;
+  }
 }
 
 TEST(CortexM, SileroVadLinksWithNoHeap) {
