@@ -3,7 +3,7 @@
 #   make demo [RECORDING=talk.wav]   find the speech in a 16 kHz recording
 #   make test [TESTS=//tests/A:B]    run the test suites
 #   make test-differential           compare with ONNX Runtime on random graphs; ARGS=--help
-#   make test-cross                  run generated code on aarch64, and link it for a Cortex-M
+#   make test-cross                  run on emulated aarch64 and older x86, and link for a Cortex-M
 #   make test-sanitize [TESTS=...]   run the suites under ASan and UBSan, and threads under TSan
 #   make fuzz [MINUTES=20] [FUZZERS="model tensor params"]
 #   make lint [FILES="a.cc b.py"]    check format, C++ and Python
@@ -37,7 +37,7 @@ BUILD_PACKAGES := $(if $(shell command -v $(BAZEL)),,bazel-bootstrap) g++ python
   libsndfile1-dev
 DEMO_PACKAGES := $(BUILD_PACKAGES) pocketsphinx-testdata
 TEST_PACKAGES := $(DEMO_PACKAGES) libgtest-dev libgmock-dev libfftw3-dev graphviz clang cmake
-CROSS_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev g++-aarch64-linux-gnu qemu-user \
+CROSS_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev clang g++-aarch64-linux-gnu qemu-user \
   gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib
 SANITIZE_PACKAGES := $(TEST_PACKAGES) libclang-rt-dev llvm
 FORMAT_PACKAGES := git clang-format python3-venv

@@ -10,6 +10,7 @@
 #include "importers/load.h"
 #include "io/files.h"
 #include "soft_backend/soft_backend.h"
+#include "tests/generated/delicate_model.h"
 #include "tests/generated/workshop.h"
 
 namespace nnc::test {
@@ -56,9 +57,9 @@ class Aarch64 : public testing::Test, protected Workshop {
     cases_.push_back({title, name, execute(*run.program, inputs)});
   }
 
-  void run_all() const {
+  void run_all(const Words& compiler, const Tolerance& tolerance = {}) const {
     ASSERT_FALSE(cases_.empty());
-    const std::string program = build_all();
+    const std::string program = build_all(compiler);
     for (const auto& [title, name, outputs] : cases_) {
       must_run(
           {"qemu-aarch64", program, name, *this / (name + ".params"), *this / name, *this / name});
@@ -67,7 +68,8 @@ class Aarch64 : public testing::Test, protected Workshop {
         ASSERT_EQ(std::ssize(bytes), outputs[i].byte_size()) << title;
         Tensor actual(outputs[i].dtype(), outputs[i].extents());
         std::memcpy(actual.data(), bytes.data(), bytes.size());
-        EXPECT_EQ(compare(actual, outputs[i], {}).difference, "") << title << ", output " << i;
+        EXPECT_EQ(compare(actual, outputs[i], tolerance).difference, "")
+            << title << ", output " << i;
       }
     }
   }
@@ -80,7 +82,7 @@ class Aarch64 : public testing::Test, protected Workshop {
   };
 
   // Its first argument picks the model whose main() gets the rest.
-  std::string build_all() const {
+  std::string build_all(const Words& compiler) const {
     std::string includes, dispatch;
     for (const Case& each : cases_) {
       includes += fmt::format(
@@ -93,7 +95,7 @@ class Aarch64 : public testing::Test, protected Workshop {
     write_file(*this / "all.cc", includes + "static_assert(NNC_LANES == 4);\n" +
                                      "int main(int argc, char** argv) {\n" + dispatch +
                                      "return 2;\n}\n");
-    return build(Words{"aarch64-linux-gnu-g++", "-O2", "-static"} + strict_flags(), {"all.cc"});
+    return build(compiler + Words{"-static"} + strict_flags(), {"all.cc"});
   }
 
   std::vector<Case> cases_;
@@ -137,7 +139,15 @@ TEST_F(Aarch64, EveryKernelThatTheCasesReachMatchesTheInterpreter) {
                        {"state", Tensor(DType::float32, {2, 1, 128})},
                        {"sr", Tensor::scalar(DType::int64, 16000)}};
   add("Silero VAD", {feeds, load_session(silero_vad_model())->specialize_for(feeds)});
-  run_all();
+  run_all({"aarch64-linux-gnu-g++", "-O2"});
+}
+
+TEST_F(Aarch64, FastMathChangesNoFunction) {
+  const Feeds feeds = delicate_feeds();
+  add("delicate",
+      {feeds, load_session(save_model("delicate", delicate_model()))->specialize_for(feeds)});
+  run_all({"aarch64-linux-gnu-g++", "-Ofast"}, kDelicateTolerance);
+  run_all({"clang++", "--target=aarch64-linux-gnu", "-Ofast"}, kDelicateTolerance);
 }
 
 // What nnc says on an emulated processor, of a product on float16 weights.
