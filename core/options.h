@@ -43,6 +43,7 @@ struct Options {
   std::string isa{};  // by default the machine's best
   int threads = 1;
   std::uint64_t seed = 0;  // for random operators that have none of their own
+  bool refuse_nonfinite = false;
   Limits limits{};
   std::function<void(const std::string& pass, const Graph&)> after_pass{};
 

@@ -42,7 +42,8 @@ Graph optimize(Graph graph, const Options& options) {
     if (!pass.subject || graph.any_node(is_subject)) graph = pass.run(graph, options);
     if (options.after_pass) options.after_pass(pass.name, graph);
   }
-  return graph;
+  // After the passes, which would see a check as one more use of a tensor.
+  return options.refuse_nonfinite ? refuse_nonfinite(graph, options) : std::move(graph);
 }
 
 Program compile(const Model& model, const Target& target, const Feeds* feeds) {

@@ -281,8 +281,7 @@ bool Runner::try_run(Plan& plan, const Feeds& feeds, const Destinations& destina
   plan.redirect_outputs(destinations);
   if (const Failure* failure = plan.run(arena_.data())) {
     if (failure->fault == Fault::value_changed) return false;
-    throw Error(failure->fault == Fault::loop_limit ? Error::Kind::limit : Error::Kind::invalid,
-                failure->message);
+    throw RunFailure(*failure);
   }
   plan.deliver(destinations);
   for (const auto& [input, output] : program.signature.states) {

@@ -13,6 +13,15 @@ namespace nnc {
 // The caller's memory for outputs, by name.
 using Destinations = std::map<std::string, std::span<std::byte>>;
 
+// A step of the program stopped the run.
+struct RunFailure : Error {
+  explicit RunFailure(const Failure& failure)
+      : Error(failure.fault == Fault::loop_limit ? Kind::limit : Kind::invalid, failure.message),
+        fault(failure.fault) {}
+
+  Fault fault;
+};
+
 class Runner {
  public:
   explicit Runner(std::shared_ptr<const Session> session);

@@ -74,6 +74,7 @@ enum class Fault {
   bad_branch,     // a branch that is ill-typed for these shapes was taken
   value_changed,  // a value that the program was specialized for is different in this run
   loop_limit,
+  nonfinite,
 };
 
 // What it means when a step fails.

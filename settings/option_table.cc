@@ -226,6 +226,8 @@ std::span<const Option> option_table() {
        number(&Options::threads, 1, Options::kMostThreads), kMeasure | kCheck | kRun},
       {execution, "seed", "N", "For random inputs and operators (default 0)",
        number(&Options::seed, 0, UINT64_MAX)},
+      {execution, "refuse-nonfinite", "", "Fails a run at a NaN or infinity, and keeps the state",
+       [](const Given&, Options& options) { options.refuse_nonfinite = true; }},
       {execution, "no-optimize", "", "Or -O0: runs no optimization passes",
        [](const Given&, Options& options) { options.optimize = false; }},
       {execution, "dump-passes", "DIR", "Writes a dot file after each pass", set_dump, kOptimizes},

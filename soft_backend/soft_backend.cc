@@ -36,6 +36,7 @@ constexpr std::pair<const char*, const char*> kStatuses[] = {
     {"bad_branch", "the model took a branch that is invalid for these shapes"},
     {"value_changed", "a value differs from the one that the code was generated for"},
     {"loop_limit", "a loop reached its limit of iterations"},
+    {"nonfinite", "a tensor holds a NaN or an infinity"},
 };
 
 std::string flag(bool is_set) { return is_set ? "yes" : ""; }
@@ -67,6 +68,19 @@ void add_options(const CodeOptions& options, Scope& scope) {
   for (const auto& [status, meaning] : kStatuses) {
     scope.lists["statuses"].push_back({{{"status", status}, {"meaning", meaning}}});
   }
+}
+
+// What each step that refuses a NaN or an infinity says.
+void add_refusals(const Program& program, Scope& scope) {
+  int number = 0;
+  std::vector<Scope>& refusals = scope.lists["refusals"];
+  for_each_step(program.steps, [&](const Step& step) {
+    ++number;
+    if (step.failure.fault != Fault::nonfinite) return;
+    std::string literal = as_string_literals(step.failure.message);
+    literal.pop_back();  // its newline
+    refusals.push_back({{{"step", std::to_string(number)}, {"literal", literal}}});
+  });
 }
 
 // `headers` are those that NAME.cc includes.
@@ -123,6 +137,7 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
   code.stack_bytes = stack_bound(program, steps, scope);
 
   add_options(options, scope);
+  add_refusals(program, scope);
   scope.texts["steps"] = std::move(steps.source);
   scope.texts["flushes_subnormals"] = program.flushes_subnormals ? "true" : "false";
   scope.texts["needs_64_bits"] = flag(steps.needs_64_bits);

@@ -40,6 +40,7 @@ std::string_view status_of(Fault fault) {
     case Fault::bad_branch: return "bad_branch";
     case Fault::value_changed: return "value_changed";
     case Fault::loop_limit: return "loop_limit";
+    case Fault::nonfinite: return "nonfinite";
   }
   internal_error("unknown fault");
 }

@@ -16,6 +16,8 @@ void ShapeInference::visit(const Assert&) {
   if (has(0)) expect_type(0, type(1).dtype, shape(1), "the value");
 }
 
+void ShapeInference::visit(const AssertFinite&) { expect_float(0); }
+
 void ShapeInference::visit(const If& op) {
   expect_single(0, DType::boolean, "the condition");
   inferred_.types = op.results;

@@ -48,6 +48,7 @@
   X(DimValues)      \
   X(Measure)        \
   X(Assert)         \
+  X(AssertFinite)   \
   X(If)             \
   X(Loop)           \
   X(Composite)

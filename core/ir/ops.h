@@ -354,6 +354,12 @@ struct Assert {
   NNC_OP(Assert, margin, message)
 };
 
+// x (floats). Stops the run at a NaN or an infinity.
+struct AssertFinite {
+  std::string what{};  // "input 'x'"
+  NNC_OP(AssertFinite, what)
+};
+
 // ---- Control flow ----
 
 // condition (one boolean), captures... Both branches take the captures as their inputs.

@@ -132,6 +132,7 @@ Traits row(const Iota&)              { return {plain, kPure, light, no_axis}; }
 Traits row(const DimValues&)         { return {plain, kPure, light, no_axis}; }
 Traits row(const Measure&)           { return {plain, kEffect, light, no_axis}; }
 Traits row(const Assert&)            { return {plain, kEffect, light, no_axis}; }
+Traits row(const AssertFinite&)      { return {arithmetic, kEffect, light, no_axis}; }
 
 Traits row(const If&)                { return {plain, kFallible, dearer_branch, no_axis}; }
 Traits row(const Loop&)              { return {plain, {.can_fail = true, .recurs = true},

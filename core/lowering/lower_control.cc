@@ -1,5 +1,6 @@
 // Branches, checks, and dimensions as data.
 #include "core/lowering/arithmetic.h"
+#include "core/lowering/kernel_names.h"
 #include "core/lowering/lowering.h"
 
 namespace nnc {
@@ -28,6 +29,12 @@ void Lowering::visit(const Assert& op) {
               {"expected", emit_.dense(input(1))},
               {"size", input(0).size() * element_size(input(0).dtype)}},
              op.message, op.fault);
+}
+
+void Lowering::visit(const AssertFinite& op) {
+  const View x = emit_.dense(input(0).transposed(input(0).axis_order()));
+  emit_.call(by_type("all_finite", x.dtype), {{"x", x}, {"count", x.size()}},
+             op.what + " holds a NaN or an infinity", Fault::nonfinite);
 }
 
 void Lowering::visit(const If& op) {

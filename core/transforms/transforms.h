@@ -11,6 +11,10 @@ namespace nnc {
 // cannot give the same result in chunks is an error.
 Graph make_streaming(const Graph& graph, const Options::Stream& stream, const Options& options);
 
+// Makes a run fail if a float input, output or next state holds a NaN or an infinity. Inputs are
+// looked at first, so that the failure names the cause.
+Graph refuse_nonfinite(const Graph& graph, const Options& options);
+
 // ---- The forms that a Recurrent can take, from the fused operator down to plain arithmetic
 
 // Turns each Recurrent of one step into a Cell for each direction.

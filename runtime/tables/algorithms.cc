@@ -1,4 +1,5 @@
 #include "kernels/cumulative.h"
+#include "kernels/finite.h"
 #include "kernels/fourier.h"
 #include "kernels/matmul.h"
 #include "kernels/pick.h"
@@ -15,6 +16,8 @@ constexpr KernelEntry kEntries[] = {
     NNC_KERNEL("kernels/cumulative.h", cumulative<std::uint16_t>),
     NNC_KERNEL("kernels/cumulative.h", cumulative<std::uint32_t>),
     NNC_KERNEL("kernels/cumulative.h", cumulative<std::uint64_t>),
+    NNC_KERNEL("kernels/finite.h", all_finite<float>),
+    NNC_KERNEL("kernels/finite.h", all_finite<double>),
     NNC_KERNEL("kernels/fourier.h", roots_of_unity),
     NNC_KERNEL("kernels/fourier.h", fourier<float>),
     NNC_KERNEL("kernels/fourier.h", fourier<double>),

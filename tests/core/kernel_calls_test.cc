@@ -146,6 +146,7 @@ class KernelCoverage : public testing::Test {
 
 TEST_F(KernelCoverage, EveryKernelIsCalledAndEveryCallHasAKernel) {
   for (const DType dtype : kDTypes) {
+    reach(AssertFinite{}, dtype);
     for (const DType to : kDTypes) reach(Cast{to}, dtype);
     for (const Fn fn : kFunctions) {
       fn < Fn::Sum ? reach(Unary{{fn}}, dtype) : reach(Elementwise{fn}, dtype, 2);

@@ -29,6 +29,7 @@ cc_suite(
     size = "large",
     srcs = [
         "interface_test.cc",
+        "nonfinite_test.cc",
         "params_test.cc",
     ],
     deps = [":workshop"],

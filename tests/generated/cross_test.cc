@@ -166,7 +166,7 @@ TEST(X86, ASetOfKernelsNeedsEachFeatureThatItIsBuiltWith) {
   for (const char* feature : {"f16c", "fma", "avx2", "popcnt"}) {
     const std::string processor = fmt::format("Haswell,-{}", feature);
     EXPECT_THAT(multiply_on(processor).output, HasSubstr("12.5")) << processor;
-    EXPECT_THAT(multiply_on(processor, {"--isa", "avx2"}).errors, HasSubstr("no instruction set"))
+    EXPECT_THAT(multiply_on(processor, {"--isa", "avx2"}).errors, HasSubstr("(baseline)"))
         << processor;
   }
 }

@@ -71,7 +71,7 @@ class Follower {
     if (x->outer != 1) cannot_stream("its shape mixes time with other axes");
     const Stream y = time_.shown(*x);
     time_.await(y);
-    chunk = y.chunk;
+    chunk = time_.checkable(y);
     return Streaming::Track{y.axis, y.steps, y.delay, y.length};
   }
 

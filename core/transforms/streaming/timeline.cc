@@ -140,8 +140,8 @@ Expr Timeline::frames(const Stream& x, std::int64_t first, std::int64_t count,
   }
 
   const std::int64_t history = not_negative(-x.delay - first);
-  Expr result =
-      slice(with_history(x.chunk, x.axis, history), x.axis, first + x.delay + history, count);
+  const Expr known = with_history(history > 0 ? checkable(x) : x.chunk, x.axis, history);
+  Expr result = slice(known, x.axis, first + x.delay + history, count);
   // What lies before the first chunk comes from the history, and is zero already.
   std::int64_t zero_until = -x.delay;
   for (Padding padding : {x.padding, around}) {
@@ -157,6 +157,11 @@ Expr Timeline::frames(const Stream& x, std::int64_t first, std::int64_t count,
 
 Stream Timeline::delayed(const Stream& x, std::int64_t delay) {
   return {frames(x, -delay, x.steps), x.axis, x.steps, delay, x.length, x.outer};
+}
+
+Expr Timeline::checkable(const Stream& x) {
+  if (!builder_.options().refuse_nonfinite || !is_float(x.chunk.dtype())) return x.chunk;
+  return frames(x, -x.delay, x.steps, {0, x.length, scalar_like(x.chunk, 0)});
 }
 
 Expr Timeline::overwrite(const Expr& frames, int axis, std::int64_t steps, std::int64_t first,

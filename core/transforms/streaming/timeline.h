@@ -87,6 +87,9 @@ class Timeline {
   // With that delay, which is not below its own, and its padding shown.
   Stream delayed(const Stream& x, std::int64_t delay);
   Stream shown(const Stream& x) { return delayed(x, not_negative(x.delay)); }
+  // Its chunk, for a state or an output. What lies outside the sequence can be anything, so it is
+  // cleared where a NaN or an infinity would be refused.
+  Expr checkable(const Stream& x);
   // Writes padding over `frames`, whose positions on `axis` start at call * steps + first.
   Expr overwrite(const Expr& frames, int axis, std::int64_t steps, std::int64_t first,
                  const Padding& padding);
