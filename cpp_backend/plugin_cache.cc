@@ -24,7 +24,7 @@ namespace fs = std::filesystem;
 
 // Each batch compiles the kernels again, and a compiler's memory grows with the batch.
 constexpr std::size_t kSmallestBatch = 64;
-constexpr std::size_t kLargestBatch = 256;
+constexpr std::size_t kLargestBatch = 512;
 constexpr std::size_t kMostCompilers = 8;
 constexpr std::chrono::days kKeptUnused(7);
 
