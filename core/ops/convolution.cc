@@ -1,5 +1,7 @@
 #include "core/ops/convolution.h"
 
+#include <algorithm>
+
 namespace nnc::ops {
 namespace {
 
@@ -25,10 +27,22 @@ Window explicit_window(const WindowSpec& given, std::size_t rank, const Extents&
   }
   const Extents& kernel = given.kernel.empty() ? weights_kernel : given.kernel;
   expect_count(kernel.size(), rank, "the kernel's shape");
-  const Shape pads = to_shape(or_default(given.pads, 2 * rank, 0, "pads"));
+  Shape pads = to_shape(or_default(given.pads, 2 * rank, 0, "pads"));
+  if (given.padding != Padding::given) pads.assign(2 * rank, 0);
   return {kernel, or_default(given.strides, rank, 1, "strides"),
           or_default(given.dilations, rank, 1, "dilations"), subshape(pads, 0, rank),
           subshape(pads, rank, 2 * rank)};
+}
+
+// Some converters write the pads that a rule gives beside it. A pool follows the rule whatever they
+// are, but no runtime says which of the two a convolution means.
+void expect_agreement(const WindowSpec& given, const Window& window) {
+  const Shape found = joined(window.pads_begin, window.pads_end);
+  const bool has_pads = std::ranges::any_of(given.pads, [](std::int64_t pad) { return pad != 0; });
+  if (given.padding == Padding::given || !has_pads || !is_constant(found)) return;
+  if (to_extents(found) != given.pads) {
+    invalid("pads are {}, but auto_pad gives {}", to_string(given.pads), found);
+  }
 }
 
 Extents kernel_of(const Expr& weights, const Expr& x) {
@@ -44,7 +58,6 @@ void WindowSpec::check() const {
   for (const std::int64_t dilation : dilations) positive(dilation, "dilations");
   for (const std::int64_t amount : pads) {
     if (amount < 0) invalid("pads must not be negative, but are {}", to_string(pads));
-    if (amount > 0 && padding != Padding::given) invalid("pads and auto_pad are both given");
   }
 }
 
@@ -77,7 +90,9 @@ Expr windows_of(Expr x, const Window& window) {
 
 Conv Convolution::of(const Expr& x, const Expr& weights) const {
   const Shape spatial = spatial_dims(x);
-  return {window.over(spatial, kernel_of(weights, x)), groups};
+  Conv op{window.over(spatial, kernel_of(weights, x)), groups};
+  expect_agreement(window, op.window);
+  return op;
 }
 
 Expr convolution(const Expr& x, const Expr& weights, const Expr& bias, const Convolution& how) {
@@ -104,8 +119,9 @@ Expr transposed_convolution(const Expr& x, const Expr& weights, const Expr& bias
       window.pads_begin[i] = front_share(max(total, 0), how.window.padding);
       window.pads_end[i] = total - window.pads_begin[i];
     }
-    window.pads_end[i] -= extra[i];
   }
+  if (output_shape.empty()) expect_agreement(how.window, window);
+  for (std::size_t i = 0; i < rank; ++i) window.pads_end[i] -= extra[i];
   return x.builder().emit(Conv{window, how.groups, /*transposed=*/true}, {x, weights, bias});
 }
 

@@ -14,8 +14,8 @@ struct WindowSpec {
   Extents kernel{};
   Extents strides{};
   Extents dilations{};
-  Extents pads{};  // in front of each axis, and then behind each
-  Padding padding = Padding::given;
+  Extents pads{};                    // in front of each axis, and then behind each
+  Padding padding = Padding::given;  // any other takes the place of `pads`
 
   void check() const;  // what can be told without an input
   // The window over these spatial dimensions. A kernel that the weights give must agree.

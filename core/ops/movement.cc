@@ -23,6 +23,17 @@ Dim quotient(Shape dividend, const Shape& divisor) {
   return product(dividend) / rest;
 }
 
+// Whether a size that the run decides can be 0 while x has elements. Usually it is computed from
+// the shape of x, so that both are empty together. One without a bound is only drawn.
+bool may_vanish_alone(const Dim& size, const Expr& x) {
+  if (!size.range().contains(0) || size.range().max >= Range::kUnbounded) return false;
+  const std::vector<Symbol> own = size.symbols();
+  const Dim rest = x.size().substitute([&](const Symbol& symbol) {
+    return std::ranges::count(own, symbol.name, &Symbol::name) > 0 ? Dim(0) : Dim(symbol);
+  });
+  return size.symbol() ? rest != 0 : rest == x.size();
+}
+
 // An index that counts from the end if it is negative, clamped to [low, length + high].
 Dim slice_bound(const Dim& index, const Dim& length, std::int64_t low, std::int64_t high) {
   // Exporters write the largest integers for "to the end", and arithmetic on those overflows.
@@ -67,6 +78,8 @@ Expr reshape_to(const Expr& x, const Shape& given, bool zero_copies) {
     } else if (given[i] == 0 && zero_copies) {
       if (i >= x.rank()) invalid("shape {} copies a dimension that {} lacks", given, x.type());
       shape.push_back(x.dim(i));
+    } else if (zero_copies && i < x.rank() && may_vanish_alone(given[i], x)) {
+      shape.push_back(max(given[i], x.dim(i) * (1 - given[i])));
     } else {
       shape.push_back(given[i]);
     }
@@ -130,6 +143,22 @@ Expr pad_axis(const Expr& x, std::int64_t axis, const Dim& begin, const Dim& end
   begins[x.axis(axis)] = begin;
   ends[x.axis(axis)] = end;
   return pad(x, begins, ends, value);
+}
+
+Expr pad_or_crop(const Expr& x, Shape begin, Shape end, const Expr& value) {
+  // Cutting first is cheaper. Where a cut may reach past the axis, the other side is added first.
+  Shape early_begin(x.rank());
+  Shape early_end(x.rank());
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const auto may_overshoot = [&](const Dim& amount) {
+      return !provably_le(-amount, x.dim(axis));
+    };
+    if (may_overshoot(begin.at(axis))) early_end[axis] = max(end.at(axis), 0);
+    if (may_overshoot(end.at(axis))) early_begin[axis] = max(begin[axis], 0);
+    begin[axis] -= early_begin[axis];
+    end[axis] -= early_end[axis];
+  }
+  return pad(pad(x, early_begin, early_end, value), begin, end, value);
 }
 
 Expr tile(const Expr& x, const Shape& repeats) {

@@ -17,6 +17,8 @@ Expr slice_between(const Expr& x, std::int64_t axis, const Dim& from, const Dim&
                    std::int64_t step = 1);
 Expr pad_axis(const Expr& x, std::int64_t axis, const Dim& begin, const Dim& end,
               const Expr& value = {});
+// With a constant. A negative amount crops, and may reach into what the other side adds.
+Expr pad_or_crop(const Expr& x, Shape begin, Shape end, const Expr& value = {});
 
 Expr tile(const Expr& x, const Shape& repeats);
 // x is [N, C, H, W]. With `blocks_first`, the place in a block varies slowest among the channels.

@@ -60,21 +60,16 @@ Expr max_unpool(const Expr& x, const Expr& positions, const Expr& output_shape,
   Builder& builder = x.builder();
   const Window window = how.over(spatial_dims(x));
   expect_shape(positions, x.shape(), "the indices");
-  Shape indexed = x.shape();
+  Shape shape = x.shape();
   for (int axis = 0; axis < x.rank() - 2; ++axis) {
-    indexed[2 + axis] = (x.dim(2 + axis) - 1) * window.strides[axis] + window.span(axis) -
-                        window.pads_begin[axis] - window.pads_end[axis];
+    shape[2 + axis] = (x.dim(2 + axis) - 1) * window.strides[axis] + window.span(axis) -
+                      window.pads_begin[axis] - window.pads_end[axis];
   }
-  const Shape wanted = output_shape ? builder.dims(output_shape) : indexed;
-  expect_count(wanted.size(), indexed.size(), "output_shape");
-  Shape margins;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    indexed[axis] = min(indexed[axis], wanted[axis]);
-    margins.push_back(wanted[axis] - indexed[axis]);
-  }
-  const Expr flat = builder.emit(Scatter{}, {builder.full(x.dtype(), {product(indexed)}, 0),
-                                             reshape(positions, {x.size(), 1}), flattened(x)});
-  return pad(reshape(flat, indexed), Shape(x.rank(), 0), margins);
+  if (output_shape) shape = builder.dims(output_shape);
+  expect_count(shape.size(), x.rank(), "output_shape");
+  const Expr zeros = builder.full(x.dtype(), {product(shape)}, 0);
+  return reshape(builder.emit(Scatter{}, {zeros, reshape(positions, {x.size(), 1}), flattened(x)}),
+                 shape);
 }
 
 Expr columns_to_image(const Expr& columns, const Shape& image, const Extents& block,

@@ -19,7 +19,8 @@ Expr lp_pool(const Expr& x, std::int64_t p, const std::optional<Pooling>& how);
 // The maxima, and the position in the flattened x of each window's first.
 Exprs max_pool_with_positions(const Expr& x, const Pooling& how, bool column_major = false);
 
-// Puts x back at those positions, among zeros. An `output_shape`? has all the dimensions.
+// Puts x back at those positions, among zeros. An `output_shape`? has all the dimensions, and
+// is what the positions count in.
 Expr max_unpool(const Expr& x, const Expr& positions, const Expr& output_shape,
                 const WindowSpec& how);
 // Adds up columns [N, C * taps, windows] into [N, C, image...].

@@ -56,13 +56,13 @@ Expr source_positions(const Expr& x, const Resampling& how, const ResizedAxis& r
     case Coordinates::half_pixel: return unscale(y + 0.5) - 0.5;
     case Coordinates::half_pixel_symmetric: return unscale(y + 0.5 + (exact - output) / 2.0) - 0.5;
     case Coordinates::pytorch_half_pixel: return unless_single(unscale(y + 0.5) - 0.5, zero);
-    case Coordinates::align_corners: return unless_single(y * (input - 1.0) / (exact - 1.0), zero);
+    case Coordinates::align_corners: return unless_single(y * (input - 1.0) / (output - 1.0), zero);
     case Coordinates::asymmetric: return unscale(y);
     case Coordinates::tf_half_pixel_for_nn: return unscale(y + 0.5);
     case Coordinates::tf_crop_and_resize: {
       const Expr span = (input - 1.0) * (resized.crop_end - resized.crop_start);
       return (input - 1.0) * resized.crop_start +
-             unless_single(y * span / (exact - 1.0), span / 2.0);
+             unless_single(y * span / (output - 1.0), span / 2.0);
     }
   }
   internal_error("unknown coordinate transformation");
@@ -153,15 +153,37 @@ Expr extrapolate(const Expr& y, const Expr& positions, const Dim& input, int axi
   return select(unsqueeze(inside, axis_range(1, y.rank() - axis)), y, scalar_like(y, value));
 }
 
-Expr resample(const Expr& x, const Resampling& how, const ResizedAxis& resized) {
+bool is_whole(const ResizedAxis& resized) {
+  return resized.crop_start == 0 && resized.crop_end == 1;
+}
+
+// Zero if every axis keeps its length and none is cropped. Then x is copied, whatever the scales.
+Dim change_of(const Expr& x, const ResizedAxes& axes) {
+  Dim change = 0;
+  for (const ResizedAxis& resized : axes) {
+    const Dim growth = resized.length - x.dim(resized.axis);
+    if (growth == 0 && is_whole(resized)) continue;
+    const double scale = resized.scale.value_or(0);
+    // Only such a scale leaves short axes as they are, and lengthens others.
+    if (!is_whole(resized) || scale < 1 || scale >= 2) return 1;
+    change += growth;
+  }
+  return change;
+}
+
+Expr resample(const Expr& x, const Resampling& how, const ResizedAxis& resized, const Dim& change) {
   const int axis = resized.axis;
-  const bool whole = resized.crop_start == 0 && resized.crop_end == 1;
-  if (whole && resized.length == x.dim(axis) && resized.scale.value_or(1) == 1) return x;
+  if (is_whole(resized) && resized.length == x.dim(axis) && resized.scale.value_or(1) == 1)
+    return x;
   if (resized.length == 0) return slice(x, axis, 0, 0);
   if (x.dim(axis) == 0) invalid("axis {} of {} is empty, so it cannot grow", axis, x.type());
   if (const auto count = repetitions(x, how, resized)) return repeat(x, axis, *count);
 
-  const Expr positions = source_positions(x, how, resized);
+  Expr positions = source_positions(x, how, resized);
+  if (change.range().contains(0)) {
+    const Expr own = cast(x.builder().iota(resized.length), DType::float64);
+    positions = select(equals(x.builder().dim_scalar(change), 0), own, positions);
+  }
   const bool shrinks = resized.scale.value_or(1) < 1;
   const Expr y = how.filter == Filter::nearest
                      ? gather_clamped(x, round_positions(positions, how.rounding, shrinks), axis)
@@ -217,12 +239,14 @@ ResizedAxes by_sizes(const Expr& x, const Extents& axes, const Shape& sizes, Asp
 }
 
 Expr resize(const Expr& input, const Resampling& how, const ResizedAxes& resized) {
+  const Dim change = change_of(input, resized);
+  if (change == 0) return input;
   const bool computes = how.filter != Filter::nearest;
   const bool rounds = computes && is_integer(input.dtype());
   Expr x = rounds ? cast(input, DType::float64) : computes ? widened(input) : input;
   // Gathering along the last axis is the slowest, so it goes first, before the others grow.
   for (auto entry = resized.rbegin(); entry != resized.rend(); ++entry) {
-    x = resample(x, how, *entry);
+    x = resample(x, how, *entry, change);
   }
   return rounds ? round_to(x, input.dtype()) : cast(x, input.dtype());
 }

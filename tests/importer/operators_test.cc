@@ -20,6 +20,7 @@ TEST_P(SymbolicLength, OneProgramAgreesWithOnePerLength) {
       int64[1] huge = {9223372036854775807}, int64[1] tiny = {-9223372036854775807},
       int64[3] keep = {0, -1, 2}, int64[3] repeats = {2, 1, 3}, int64[6] pads = {0, 0, -1, 0, 1, 2},
       float[3] twice = {1, 1, 2}, float[3] odd = {1, 1, 1.5}, float[3] half = {1, 1, 0.5},
+      float[3] barely = {1, 1, 1.2}, int64[6] shift = {0, 0, -5, 0, 0, 4},
       float[2, 2, 2] w = {1, 2, 3, 4, 5, 6, 7, 8}> {)") +
                                  GetParam() + "}");
   const Options bounded{.dims = {{"T", {kShortest, kLongest}}}};
@@ -46,6 +47,8 @@ INSTANTIATE_TEST_SUITE_P(
         "a, y = MaxPool<kernel_shape = [2], strides = [2], ceil_mode = 1>(x)",
         R"(y = Resize(x, "", twice))", R"(y = Resize(x, "", odd))",
         R"(y = Resize<mode = "linear">(x, "", odd))",
+        R"(y = Resize<mode = "linear">(x, "", barely))", R"(y = Resize(x, "", barely))",
+        "y = Slice(x, back2, huge, two, back)", "y = Pad(x, shift)",
         R"(y = Resize<mode = "cubic", antialias = 1>(x, "", half))",
         "t = Shape<start = 2>(x)  y = Range(t, zero, back2)",
         "s = Shape(x)  y = ConstantOfShape(s)", "y = Trilu(x, one)", "y = Hardmax(x)",

@@ -2,6 +2,7 @@
 #include "core/ops/movement.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "importers/onnx/operators/families.h"
 
@@ -98,6 +99,16 @@ Translation import_split(NodeReader& node) {
   };
 }
 
+// Exporters write the largest int32 or int64 for "to the end", even where the end is the front.
+Dim backward_end(const Dim& end, const Dim& length) {
+  constexpr std::int64_t kLargest = std::numeric_limits<std::int32_t>::max();
+  if (end == kLargest || end == std::numeric_limits<std::int64_t>::max())
+    return -Range::kUnbounded - 1;
+  if (!end.range().contains(kLargest) || end.range().max >= Range::kUnbounded) return end;
+  const Dim is_largest = 1 - min(max(end - kLargest, kLargest - end), 1);
+  return end - is_largest * (length + kLargest + 1);
+}
+
 Expr slice_axes(Expr x, const Shape& starts, const Shape& ends,
                 const std::optional<Extents>& given_axes,
                 const std::optional<Extents>& given_steps) {
@@ -108,7 +119,8 @@ Expr slice_axes(Expr x, const Shape& starts, const Shape& ends,
   expect_count(axes.size(), starts.size(), "axes");
   expect_count(steps.size(), starts.size(), "steps");
   for (std::size_t i = 0; i < axes.size(); ++i) {
-    x = slice_between(x, axes[i], starts[i], ends[i], steps[i]);
+    const Dim end = steps[i] < 0 ? backward_end(ends[i], x.dim(axes[i])) : ends[i];
+    x = slice_between(x, axes[i], starts[i], end, steps[i]);
   }
   return x;
 }
@@ -148,8 +160,9 @@ Expr pad_axes(const Expr& x, const Shape& amounts, const std::optional<Extents>&
     begin[axes[i]] = amounts[i];
     end[axes[i]] = amounts[axes.size() + i];
   }
-  const bool uses_value = mode == Pad::Mode::constant && value && value.size() != 0;
-  return pad(x, begin, end, uses_value ? as_scalar(value, "constant_value") : Expr(), mode);
+  if (mode != Pad::Mode::constant) return pad(x, begin, end, {}, mode);
+  const bool has_value = value && value.size() != 0;
+  return pad_or_crop(x, begin, end, has_value ? as_scalar(value, "constant_value") : Expr());
 }
 
 Translation import_pad(NodeReader& node) {

@@ -56,9 +56,6 @@ Translation import_col2im(NodeReader& node) {
   };
 }
 
-constexpr auto kUnpoolNote =
-    "a larger `output_shape` pads the result and does not change what the indices mean";
-
 constexpr Operator kWindowOperators[] = {
     {"AveragePool", 1, {1, 1}, 1, import_average_pool},
     {"Col2Im", 18, {3, 3}, 1, import_col2im},
@@ -70,7 +67,7 @@ constexpr Operator kWindowOperators[] = {
     {"GlobalMaxPool", 1, {1, 1}, 1, import_call<global_pool, Fn::Max>},
     {"LpPool", 2, {1, 1}, 1, import_lp_pool},
     {"MaxPool", 1, {1, 1}, 2, import_max_pool},
-    {"MaxUnpool", 9, {2, 3}, 1, import_max_unpool, kUnpoolNote},
+    {"MaxUnpool", 9, {2, 3}, 1, import_max_unpool},
 };
 
 }  // namespace
