@@ -79,6 +79,26 @@ Expr logical_and(const Expr& a, const Expr& b) { return both(boolean(a), b); }
 Expr logical_or(const Expr& a, const Expr& b) { return binary(Fn::Max, boolean(a), b); }
 Expr logical_xor(const Expr& a, const Expr& b) { return differ(boolean(a), b); }
 
+Expr exp_minus_one(const Expr& x) {
+  const Expr wide = widened(x);
+  const Expr near_zero = 2 * unary(Fn::Sinh, wide * 0.5) * unary(Fn::Exp, wide * 0.5);
+  return cast(select(unary(Fn::Abs, wide) < 1, near_zero, unary(Fn::Exp, wide) - 1), x.dtype());
+}
+
+Expr log_one_plus(const Expr& x) {
+  const Expr wide = widened(x);
+  const Expr near_zero = 2 * unary(Fn::Atanh, wide / (wide + 2));
+  return cast(select(unary(Fn::Abs, wide) < 0.5, near_zero, unary(Fn::Log, wide + 1)), x.dtype());
+}
+
+Expr floor_mod(const Expr& a, const Expr& b) {
+  if (!is_float(a.dtype())) return binary(Fn::Mod, a, b);
+  const Expr divisor = widened(b);
+  const Expr rest = binary(Fn::Fmod, widened(a), divisor);
+  const Expr sign = unary(Fn::Sign, divisor);
+  return cast(select(rest * sign < 0, rest + divisor, unary(Fn::Abs, rest) * sign), a.dtype());
+}
+
 Expr power(const Expr& base, const Expr& exponent) {
   if (base.dtype() == exponent.dtype()) return binary(Fn::Pow, base, exponent);
   if (!is_float(base.dtype())) {

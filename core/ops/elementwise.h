@@ -20,6 +20,10 @@ Expr logical_and(const Expr& a, const Expr& b);
 Expr logical_or(const Expr& a, const Expr& b);
 Expr logical_xor(const Expr& a, const Expr& b);
 
+// exp(x) - 1 and log(1 + x), which keep their precision near zero.
+Expr exp_minus_one(const Expr& x);
+Expr log_one_plus(const Expr& x);
+Expr floor_mod(const Expr& a, const Expr& b);  // takes the divisor's sign
 // The exponent may be of another type than the base, and the result is of the base's.
 Expr power(const Expr& base, const Expr& exponent);
 

@@ -8,6 +8,20 @@ Expr int64_indices(const Expr& indices) {
   return cast(indices, DType::int64);
 }
 
+Expr scatter_mean(const Expr& x, const Expr& indices, const Expr& updates) {
+  if (x.dtype() == DType::boolean) invalid("booleans have no mean");
+  const DType wide = is_float(x.dtype())          ? DType::float64
+                     : x.dtype() == DType::uint64 ? DType::uint64
+                                                  : DType::int64;
+  const auto ones = [&](const Expr& like) { return x.builder().full(wide, like.shape(), 1); };
+  const auto sum = [&](const Expr& own, const Expr& others) {
+    return scatter_nd(own, indices, others, Fn::Sum);
+  };
+  const Expr count = sum(ones(x), ones(updates));
+  const Expr total = sum(cast(x, wide), cast(updates, wide));
+  return cast((is_float(wide) ? total : total - binary(Fn::Mod, total, count)) / count, x.dtype());
+}
+
 // x with the axes on each side of `axis` merged, and the coordinates of `indices` in it.
 struct ElementAddresses {
   Expr x;
@@ -51,7 +65,7 @@ Expr gather_elements(const Expr& x, const Expr& indices, std::int64_t axis) {
 Expr scatter_elements(const Expr& x, const Expr& indices, const Expr& updates, std::int64_t axis,
                       Fn reduction) {
   const auto [data, coordinates, depth] = address_elements(x, indices, x.axis(axis));
-  return reshape(x.builder().emit(Scatter{reduction}, {data, coordinates, updates}), x.shape());
+  return reshape(scatter_nd(data, coordinates, updates, reduction), x.shape());
 }
 
 // Each batch axis becomes one more coordinate, which counts along that axis.
@@ -77,6 +91,7 @@ Expr gather_nd(const Expr& x, Expr indices, std::int64_t batch_axes) {
 }
 
 Expr scatter_nd(const Expr& x, const Expr& indices, const Expr& updates, Fn reduction) {
+  if (reduction == Fn::Mean) return scatter_mean(x, indices, updates);
   return x.builder().emit(Scatter{reduction}, {x, int64_indices(indices), updates});
 }
 

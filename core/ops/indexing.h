@@ -1,4 +1,5 @@
-// Reading and writing elements by index or by position. A `reduction` is Scatter's.
+// Reading and writing elements by index or by position. A `reduction` is Scatter's, or the Mean
+// of an element and its updates, rounded down for integers.
 #pragma once
 
 #include "core/ops/basics.h"

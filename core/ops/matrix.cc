@@ -70,6 +70,19 @@ Expr gemm(Expr a, const Expr& b, Expr c, const Gemm& how) {
   return cast(c ? y + scaled(c, how.beta) : y, a.dtype());
 }
 
+Expr batched_gemm(Expr a, const Expr& b, Expr c, Gemm how) {
+  if (a.rank() == 2) return gemm(a, b, c, how);
+  expect_rank_at_least(a, 1, "A");
+  expect_rank(b, 2, "B");
+  if (std::exchange(how.transpose_a, false) && a.rank() > 1) a = move_axis(a, -1, -2);
+  const Shape shape =
+      joined(subshape(a.shape(), 0, a.rank() - 1), {b.dim(how.transpose_b ? 0 : 1)});
+  const Dim rows = size_of_axes(a, 0, a.rank() - 1);
+  if (c && c.rank() > 1)
+    c = reshape(expand(expect_broadcast_to(c, shape, "C"), shape), {rows, shape.back()});
+  return reshape(gemm(reshape(a, {rows, a.dim(-1)}), b, c, how), shape);
+}
+
 Expr determinant(const Expr& x) {
   Builder& builder = x.builder();
   expect_float(x, "the input");

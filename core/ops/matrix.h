@@ -13,6 +13,8 @@ struct Gemm {
   bool transpose_b = false;
 };
 Expr gemm(Expr a, const Expr& b, Expr c, const Gemm& how);
+// The same, where `a` is a vector, or has axes in front that the result keeps.
+Expr batched_gemm(Expr a, const Expr& b, Expr c, Gemm how);
 
 Expr determinant(const Expr& x);  // of x [..., n, n]
 

@@ -188,13 +188,13 @@ Expr depth_to_space(const Expr& x, const Dim& block, bool blocks_first) {
   return reshape(transpose(blocks, order), {x.dim(0), depth, x.dim(2) * block, x.dim(3) * block});
 }
 
-Expr space_to_depth(const Expr& x, const Dim& block) {
+Expr space_to_depth(const Expr& x, const Dim& block, bool blocks_first) {
   expect_rank(x, 4, "the input");
   const Dim height = x.dim(2) / block;
   const Dim width = x.dim(3) / block;
   const Expr blocks = reshape(x, {x.dim(0), x.dim(1), height, block, width, block});
-  return reshape(transpose(blocks, {0, 3, 5, 1, 2, 4}),
-                 {x.dim(0), x.dim(1) * block * block, height, width});
+  const Extents order = blocks_first ? Extents{0, 3, 5, 1, 2, 4} : Extents{0, 1, 3, 5, 2, 4};
+  return reshape(transpose(blocks, order), {x.dim(0), x.dim(1) * block * block, height, width});
 }
 
 Expr reverse_sequences(const Expr& x, const Expr& lengths, std::int64_t time_axis,

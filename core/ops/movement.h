@@ -23,7 +23,7 @@ Expr pad_or_crop(const Expr& x, Shape begin, Shape end, const Expr& value = {});
 Expr tile(const Expr& x, const Shape& repeats);
 // x is [N, C, H, W]. With `blocks_first`, the place in a block varies slowest among the channels.
 Expr depth_to_space(const Expr& x, const Dim& block, bool blocks_first);
-Expr space_to_depth(const Expr& x, const Dim& block);
+Expr space_to_depth(const Expr& x, const Dim& block, bool blocks_first = true);
 // Reverses the first lengths[b] steps of row b.
 Expr reverse_sequences(const Expr& x, const Expr& lengths, std::int64_t time_axis,
                        std::int64_t batch_axis);

@@ -55,7 +55,7 @@ Translation import_call(NodeReader&) {
   return call(kRecipe, kArguments...);
 }
 
-inline constexpr std::int64_t kNewestOpset = 27;
+inline constexpr std::int64_t kNewestOpset = 29;
 inline constexpr int kVariadic = -1;
 
 struct Operator {

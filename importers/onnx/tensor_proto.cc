@@ -186,6 +186,9 @@ DType to_dtype(std::int64_t code) {
   if (code == TensorProto::COMPLEX64 || code == TensorProto::COMPLEX128) {
     unsupported("complex tensors are not supported");
   }
+  if (code == TensorProto::FLOAT6E2M3 || code == TensorProto::FLOAT6E3M2) {
+    unsupported("6-bit floats are not supported");
+  }
   if (code == TensorProto::UNDEFINED) invalid("the element type is missing");
   unsupported("element type number {} is unknown", code);
 }

@@ -23,7 +23,7 @@ std::optional<std::string> shared_dir() {
   return fs::canonical(dir);
 }
 
-std::string onnx_suite_dir() { return runfile("onnx/onnx/backend/test/data"); }
+std::string onnx_suite_dir() { return runfile("onnx_suite/onnx/backend/test/data"); }
 
 std::string silero_vad_model() { return runfile("silero_vad/silero_vad/data/silero_vad.onnx"); }
 

@@ -21,7 +21,8 @@ Fn read_reduction(NodeReader& node) {
                                        {"add", Fn::Sum},
                                        {"mul", Fn::Prod},
                                        {"max", Fn::Max},
-                                       {"min", Fn::Min}});
+                                       {"min", Fn::Min},
+                                       {"mean", Fn::Mean}});
 }
 
 Translation import_scatter_elements(NodeReader& node) {

@@ -47,7 +47,7 @@ Translation import_variadic(NodeReader&) {
 }
 
 Translation import_mod(NodeReader& node) {
-  return call(node.flag("fmod") ? &binary_of<Fn::Fmod> : &binary_of<Fn::Mod>);
+  return call(node.flag("fmod") ? &binary_of<Fn::Fmod> : &floor_mod);
 }
 
 Translation import_bit_shift(NodeReader& node) {
@@ -133,10 +133,12 @@ constexpr Operator kMathOperators[] = {
     {"Cosh", 9, {1, 1}, 1, import_unary<Fn::Cosh>},
     {"Erf", 9, {1, 1}, 1, import_erf},
     {"Exp", 1, {1, 1}, 1, import_unary<Fn::Exp>},
+    {"Expm1", 29, {1, 1}, 1, import_call<exp_minus_one>},
     {"Floor", 1, {1, 1}, 1, import_unary<Fn::Floor>},
     {"IsInf", 10, {1, 1}, 1, import_is_inf},
     {"IsNaN", 9, {1, 1}, 1, import_call<is_nan>},
     {"Log", 1, {1, 1}, 1, import_unary<Fn::Log>},
+    {"Log1p", 29, {1, 1}, 1, import_call<log_one_plus>},
     {"Neg", 1, {1, 1}, 1, import_unary<Fn::Neg>},
     {"Not", 1, {1, 1}, 1, import_unary<Fn::Not>},
     {"Reciprocal", 1, {1, 1}, 1, import_unary<Fn::Reciprocal>},

@@ -183,15 +183,10 @@ Translation import_pad(NodeReader& node) {
   };
 }
 
-Dim read_block_size(NodeReader& node) { return positive(node.integer("blocksize"), "blocksize"); }
-
-Translation import_depth_to_space(NodeReader& node) {
-  return call(depth_to_space, read_block_size(node),
+template <Expr (*kRecipe)(const Expr&, const Dim&, bool)>
+Translation import_blocks(NodeReader& node) {
+  return call(kRecipe, positive(node.integer("blocksize"), "blocksize"),
               node.choice<bool>("mode", {{"DCR", true}, {"CRD", false}}));
-}
-
-Translation import_space_to_depth(NodeReader& node) {
-  return call(space_to_depth, read_block_size(node));
 }
 
 Translation import_reverse_sequence(NodeReader& node) {
@@ -203,7 +198,7 @@ Translation import_reverse_sequence(NodeReader& node) {
 
 constexpr Operator kMovementOperators[] = {
     {"Concat", 1, {1, kVariadic}, 1, import_concat},
-    {"DepthToSpace", 1, {1, 1}, 1, import_depth_to_space},
+    {"DepthToSpace", 1, {1, 1}, 1, import_blocks<depth_to_space>},
     {"Expand", 8, {2, 2}, 1, import_expand},
     {"Flatten", 1, {1, 1}, 1, import_flatten},
     {"Identity", 1, {1, 1}, 1, import_identity},
@@ -213,7 +208,7 @@ constexpr Operator kMovementOperators[] = {
     {"Shape", 1, {1, 1}, 1, import_shape},
     {"Size", 1, {1, 1}, 1, import_size},
     {"Slice", 1, {1, 5}, 1, import_slice},
-    {"SpaceToDepth", 1, {1, 1}, 1, import_space_to_depth},
+    {"SpaceToDepth", 1, {1, 1}, 1, import_blocks<space_to_depth>},
     {"Split", 1, {1, 2}, kVariadic, import_split},
     {"Squeeze", 1, {1, 2}, 1, import_squeeze},
     {"Tile", 6, {2, 2}, 1, import_tile},

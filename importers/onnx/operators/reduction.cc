@@ -48,8 +48,9 @@ Translation import_top_k(NodeReader& node) {
 
 Translation import_gemm(NodeReader& node) {
   if (node.opset() < 7) node.ignore("broadcast");
-  return call(gemm, Gemm{node.real("alpha", 1), node.real("beta", 1),
-                         node.integer("transA", 0) != 0, node.integer("transB", 0) != 0});
+  const Gemm how{node.real("alpha", 1), node.real("beta", 1), node.integer("transA", 0) != 0,
+                 node.integer("transB", 0) != 0};
+  return node.opset() < 29 ? call(gemm, how) : call(batched_gemm, how);
 }
 
 Translation import_einsum(NodeReader& node) {
