@@ -214,6 +214,13 @@ nnc_status nnc_model_metadata(const nnc_model* model, const char* key, const cha
   });
 }
 
+nnc_status nnc_model_note(const nnc_model* model, size_t index, const char** text) {
+  return attempt([&] {
+    const auto& notes = REQUIRED(model)->model.notes();
+    *REQUIRED(text) = index < notes.size() ? notes[index].c_str() : nullptr;
+  });
+}
+
 nnc_status nnc_model_dot(const nnc_model* model, bool optimized, char** text) {
   return attempt([&] {
     *REQUIRED(text) = nullptr;

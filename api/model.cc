@@ -123,6 +123,8 @@ const std::map<std::string, std::string>& Model::metadata() const {
   return impl_->source->metadata;
 }
 
+const std::vector<std::string>& Model::notes() const { return impl_->source->notes; }
+
 std::string Model::dot(Stage stage) const {
   return guarded(impl_->place, [&] {
     const Session& session = *impl_->session;

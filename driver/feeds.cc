@@ -90,8 +90,9 @@ std::shared_ptr<const Session> load_session(const std::string& model_path, const
   const auto read = [&](const std::string& file_or_literal, const Declaration& input) {
     return read_input(file_or_literal, input, {limits, flags.channel}).tensor();
   };
-  return open_session(std::make_shared<const Model>(load_model(model_path, limits)), flags.settings,
-                      read, std::move(backend));
+  const auto model = std::make_shared<const Model>(load_model(model_path, limits));
+  for (const std::string& text : model->notes) note(printable(model_path) + ": " + text);
+  return open_session(model, flags.settings, read, std::move(backend));
 }
 
 std::vector<GivenInput> given_inputs(const Session& session, const Flags& flags) {

@@ -47,6 +47,20 @@ bool is_inside(const fs::path& file, const fs::path& folder) {
              folder.end();
 }
 
+// A Hugging Face cache keeps a model in CACHE/models--NAME/snapshots/, as links to the blobs of
+// that repository, which may be links to those of the whole cache. Both paths are free of links.
+bool is_cached_blob(const fs::path& file, fs::path folder) {
+  for (; folder.has_relative_path(); folder = folder.parent_path()) {
+    const fs::path repository = folder.parent_path();
+    if (folder.filename() == "snapshots" &&
+        repository.filename().string().starts_with("models--")) {
+      return is_inside(file, repository / "blobs") ||
+             is_inside(file, repository.parent_path() / "blobs");
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 void FileContents::release(std::size_t offset, std::size_t size) const {
@@ -100,7 +114,7 @@ std::string ExternalFiles::resolve(const std::string& location) const {
   const fs::path real_folder = fs::canonical(model_path_, error).parent_path();
   const fs::path file = fs::canonical(folder / relative, error);
   if (error) invalid("cannot open it: {}", error.message());
-  if (!is_inside(file, folder) && !is_inside(file, real_folder)) {
+  if (!is_inside(file, folder) && !is_inside(file, real_folder) && !is_cached_blob(file, folder)) {
     invalid("it is a link that leads outside the model's folder");
   }
   if (!fs::is_regular_file(file, error)) invalid("it is not a regular file");

@@ -119,6 +119,7 @@ void define(nb::module_& module) {
       .def("outputs", describe_outputs)
       .def("output_names", &Model::output_names)
       .def("metadata", &Model::metadata)
+      .def("notes", &Model::notes)
       .def("dot", dot)
       .def("generate", generate);
 

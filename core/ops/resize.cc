@@ -173,8 +173,8 @@ Dim change_of(const Expr& x, const ResizedAxes& axes) {
 
 Expr resample(const Expr& x, const Resampling& how, const ResizedAxis& resized, const Dim& change) {
   const int axis = resized.axis;
-  if (is_whole(resized) && resized.length == x.dim(axis) && resized.scale.value_or(1) == 1)
-    return x;
+  const bool keeps_length = is_whole(resized) && resized.length == x.dim(axis);
+  if (keeps_length && (change == 0 || resized.scale.value_or(1) == 1)) return x;
   if (resized.length == 0) return slice(x, axis, 0, 0);
   if (x.dim(axis) == 0) invalid("axis {} of {} is empty, so it cannot grow", axis, x.type());
   if (const auto count = repetitions(x, how, resized)) return repeat(x, axis, *count);
@@ -246,7 +246,8 @@ Expr resize(const Expr& input, const Resampling& how, const ResizedAxes& resized
   Expr x = rounds ? cast(input, DType::float64) : computes ? widened(input) : input;
   // Gathering along the last axis is the slowest, so it goes first, before the others grow.
   for (auto entry = resized.rbegin(); entry != resized.rend(); ++entry) {
-    x = resample(x, how, *entry, change);
+    // Antialiasing filters are separate passes, each left out if it would change no length.
+    x = resample(x, how, *entry, how.antialias ? change_of(input, {*entry}) : change);
   }
   return rounds ? round_to(x, input.dtype()) : cast(x, input.dtype());
 }

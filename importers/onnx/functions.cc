@@ -12,8 +12,6 @@
 namespace nnc::importer {
 namespace {
 
-constexpr std::int64_t kNewestMlOpset = 5;
-
 // Binds the attribute references and the omitted inputs of a function's body.
 class Binder {
  public:
@@ -132,18 +130,7 @@ std::string qualified_name(const std::string& domain, const std::string& op_type
 
 Opsets with_imports(Opsets opsets,
                     const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports) {
-  for (const auto& entry : imports) {
-    const std::string domain = canonical_domain(entry.domain());
-    if (domain.empty() && entry.version() > kNewestOpset) {
-      unsupported("opset {} is newer than {}, the newest that nnc knows", entry.version(),
-                  kNewestOpset);
-    }
-    if (domain == "ai.onnx.ml" && entry.version() > kNewestMlOpset) {
-      unsupported("opset {} of ai.onnx.ml is newer than {}, the newest that nnc knows",
-                  entry.version(), kNewestMlOpset);
-    }
-    opsets[domain] = entry.version();
-  }
+  for (const auto& entry : imports) opsets[canonical_domain(entry.domain())] = entry.version();
   return opsets;
 }
 

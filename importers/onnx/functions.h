@@ -20,7 +20,7 @@ using Opsets = std::map<std::string, std::int64_t>;  // by domain
 std::string canonical_domain(const std::string& domain);
 // "Conv", "ai.onnx.ml.Scaler"
 std::string qualified_name(const std::string& domain, const std::string& op_type);
-// Adds a model's or a function's imports to `opsets`. One newer than nnc knows is refused.
+// Adds a model's or a function's imports to `opsets`.
 Opsets with_imports(Opsets opsets,
                     const google::protobuf::RepeatedPtrField<onnx::OperatorSetIdProto>& imports);
 

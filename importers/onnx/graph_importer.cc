@@ -152,6 +152,7 @@ Graph GraphImporter::import_graph(const onnx::GraphProto& proto, const Names& in
   const std::set<std::string_view> is_input(inputs.begin(), inputs.end());
   for_each_initializer(proto, [&](const std::string& name, const auto& tensor) {
     if (is_input.contains(name)) return;
+    scope.values.erase(name);  // of several by one name the last counts, as in ONNX Runtime
     about("initializer " + quote(name),
           [&] { scope.define(name, scope.graph.add_constant(tensors_.read(tensor), name)); });
   });

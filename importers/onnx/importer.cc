@@ -9,6 +9,7 @@ namespace {
 constexpr std::int64_t kFirstIrVersionWithDefaults = 4;
 // Before it, a file named no opset, and meant the first.
 constexpr std::int64_t kFirstIrVersionWithOpsets = 3;
+constexpr std::int64_t kNewestMlOpset = 5;
 
 // The inputs that a caller gives. Those that have a default come last.
 std::vector<const onnx::ValueInfoProto*> model_inputs(const onnx::ModelProto& proto) {
@@ -59,6 +60,16 @@ Opsets model_opsets(const onnx::ModelProto& proto) {
   invalid("the model names no opset, so the file may be truncated");
 }
 
+// Most operators stay as they are from one opset to the next, and a new attribute is still refused.
+void note_newer_opsets(const Opsets& opsets, std::vector<std::string>& notes) {
+  for (const auto& [domain, newest] : Opsets{{"", kNewestOpset}, {"ai.onnx.ml", kNewestMlOpset}}) {
+    if (!opsets.contains(domain) || opsets.at(domain) <= newest) continue;
+    notes.push_back(
+        fmt::format("opset {}{} is newer than nnc knows, so its operators run as in opset {}",
+                    opsets.at(domain), domain.empty() ? "" : " of " + domain, newest));
+  }
+}
+
 // How deep in subgraphs a parse that failed had come.
 std::int64_t last_depth(const onnx::GraphProto& graph) {
   if (graph.node().empty() || graph.node().rbegin()->attribute().empty()) return 0;
@@ -102,6 +113,7 @@ Model read_onnx(const FileContents& file, ExternalFiles& beside, const Limits& l
   model.producer = proto.producer_name();
   if (!proto.producer_version().empty()) model.producer += " " + proto.producer_version();
   model.version = {"opset", opsets.contains("") ? opsets.at("") : 0};
+  note_newer_opsets(opsets, model.notes);
   return model;
 }
 

@@ -13,9 +13,9 @@ namespace {
 
 constexpr std::string_view kIntroduction = R"(## ONNX
 
-nnc reads opsets up to {}, and runs each operator in every version from the opset shown. A model's
-own functions run too. "Function" marks an operator that runs as the function body that ONNX
-defines for it.
+nnc knows opsets up to {}, and runs each operator in every version from the opset shown. It reads a
+newer opset as that one, with a note. A model's own functions run too. "Function" marks an operator
+that runs as the function body that ONNX defines for it.
 
 | Operator | From opset | Notes |
 |---|---|---|

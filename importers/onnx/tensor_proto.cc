@@ -247,8 +247,12 @@ Tensor TensorReader::read_external(const TensorProto& proto, DType dtype, const 
   for (const auto& entry : proto.external_data()) {
     if (entry.key() == "location") location = entry.value();
     if (entry.key() == "offset") offset = parse_size(entry);
-    if (entry.key() == "length") expect_stored_size(parse_size(entry), dtype, extents);
+    // Some exporters write a length of 0 for "as long as the tensor".
+    if (entry.key() == "length" && parse_size(entry) != 0) {
+      expect_stored_size(parse_size(entry), dtype, extents);
+    }
   }
+  if (length == 0) return {dtype, extents};
 
   return about("external data " + quote(location), [&] {
     const FileContents& file = files_.open(location);
@@ -271,12 +275,13 @@ Tensor TensorReader::read(const onnx::SparseTensorProto& proto) {
 
   // Each value has either one coordinate for each axis, or one position in the flattened tensor.
   const Extents bounds = indices.extents().size() == 2 ? extents : Extents{count};
-  if (indices.dtype() != DType::int64 || indices.size() != values.size() * std::ssize(bounds)) {
+  if (!is_integer(indices.dtype()) || indices.size() != values.size() * std::ssize(bounds)) {
     invalid("sparse indices {} do not fit values {}", to_string(indices), to_string(values));
   }
   Tensor dense(values.dtype(), extents);
   const std::int64_t width = element_size(values.dtype());
-  const std::int64_t* coordinate = indices.as<std::int64_t>().data();
+  const Extents coordinates = indices.to_integers();
+  auto coordinate = coordinates.begin();
   for (std::int64_t i = 0; i < values.size(); ++i) {
     std::int64_t position = 0;
     for (const std::int64_t bound : bounds) {

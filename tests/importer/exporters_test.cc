@@ -36,6 +36,12 @@ TEST(Exporters, AnAxisThatKeepsItsLengthIsResampledIfAnotherChanges) {
                       floats({1, 2, 5}, {1, 2, 3, 3, 4, 1, 2, 3, 3, 4})));
 }
 
+TEST(Exporters, AntialiasingLeavesSuchAnAxisAlone) {
+  const std::string resize = R"(y = Resize<mode = "linear", antialias = 1>(x, "", scales))";
+  EXPECT_TRUE(matches(from_five("float[3] scales = {1, 2, 1.19}", resize),
+                      floats({1, 2, 5}, {1, 2, 3, 4, 5, 1, 2, 3, 4, 5})));
+}
+
 TEST(Exporters, UnpoolingUndoesAPoolOfAnOddSize) {
   const std::string text = R"(g () => (y) <float[1, 2, 3] x = {1, 2, 9, 4, 3, 9}> {
     p, i = MaxPool<kernel_shape = [2], strides = [2]>(x)

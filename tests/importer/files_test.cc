@@ -93,8 +93,17 @@ TEST(StoredTensors, SparseOnesBecomeDense) {
   EXPECT_TRUE(matches(run(import(model))[0], floats({2, 2}, {0, 1, 2, 0})));
   set_indices(int64s({2, 2}, {0, 0, 1, 1}));
   EXPECT_TRUE(matches(run(import(model))[0], floats({2, 2}, {1, 0, 0, 2})));
+  for (const DType narrow : {DType::int8, DType::int16, DType::int32}) {
+    set_indices(Tensor::from_integers(narrow, {2}, Extents{0, 2}));
+    EXPECT_TRUE(matches(run(import(model))[0], floats({2, 2}, {1, 0, 2, 0})));
+  }
   set_indices(int64s({2}, {1, 4}));
   EXPECT_PRED_FORMAT2(IsSubstring, "sparse index 4", error_of([&] { import(model); }));
+}
+
+TEST(StoredTensors, TheLastOfOneNameCounts) {
+  const char* text = "g () => (y) <float[1] w = {1}, float[2] w = {2, 3}> { y = Identity(w) }";
+  EXPECT_TRUE(matches(run(text)[0], floats({2}, {2, 3})));
 }
 
 TEST(StoredTensors, RoundTripInEveryType) {
@@ -133,17 +142,28 @@ class ExternalData : public ::testing::Test {
     write_file(dir_ / "outside.bin", bytes);
   }
 
-  Data load(const std::string& location, const std::string& offset = "0") const {
+  static onnx::ModelProto stored_at(const std::string& location, const std::string& offset = "0",
+                                    const std::string& length = "8") {
     onnx::ModelProto model = model_with_weights();
     weights_of(model).clear_float_data();
     weights_of(model).set_data_location(onnx::TensorProto::EXTERNAL);
-    for (const auto& [key, value] : {std::pair("location", location), {"offset", offset}}) {
+    for (const auto& [key, value] :
+         {std::pair("location", location), {"offset", offset}, {"length", length}}) {
       auto& entry = *weights_of(model).add_external_data();
       entry.set_key(key);
       entry.set_value(value);
     }
-    write_file(dir_ / "model/m.onnx", model.SerializeAsString());
-    return run(std::make_shared<const Model>(load_model(dir_ / "model/m.onnx")))[0];
+    return model;
+  }
+
+  Data run_file(const std::string& name) const {
+    return run(std::make_shared<const Model>(load_model(dir_ / name)))[0];
+  }
+
+  Data load(const std::string& location, const std::string& offset = "0",
+            const std::string& length = "8") const {
+    write_file(dir_ / "model/m.onnx", stored_at(location, offset, length).SerializeAsString());
+    return run_file("model/m.onnx");
   }
 
   const TempDir dir_;
@@ -169,6 +189,37 @@ TEST_F(ExternalData, StaysInsideTheFolder) {
   for (const std::string& location : locations) {
     EXPECT_PRED_FORMAT2(IsSubstring, "outside the model's", error_of([&] { load(location); }));
   }
+}
+
+TEST_F(ExternalData, MayHaveALengthOfZero) {
+  EXPECT_TRUE(matches(load("data/w.bin", "4", "0"), floats({2}, {6, 7})));
+  onnx::ModelProto empty = stored_at("gone.bin", "0", "0");
+  weights_of(empty).set_dims(0, 0);
+  EXPECT_TRUE(matches(run(import(empty))[0], floats({0}, {})));
+}
+
+TEST_F(ExternalData, MayLieAmongTheBlobsOfAHuggingFaceCache) {
+  const std::string repository = "hub/models--a--b/";
+  const std::string snapshot = repository + "snapshots/1/onnx/";
+  for (const auto& folder :
+       std::vector<std::string>{snapshot, repository + "blobs", "hub/blobs/11", "hub/blobs/22"}) {
+    fs::create_directories(dir_ / folder);
+  }
+  write_file(dir_ / "hub/blobs/11/m", stored_at("w.bin").SerializeAsString());
+  fs::create_symlink("../../blobs/11/m", dir_ / (repository + "blobs/m"));
+  fs::create_symlink("../../../blobs/m", dir_ / (snapshot + "m.onnx"));
+  fs::create_symlink("../../../blobs/w", dir_ / (snapshot + "w.bin"));
+  const std::string blob = dir_ / (repository + "blobs/w");
+
+  fs::copy(dir_ / "outside.bin", blob);
+  EXPECT_TRUE(matches(run_file(snapshot + "m.onnx"), floats({2}, {5, 6})));
+  fs::rename(blob, dir_ / "hub/blobs/22/w");
+  fs::create_symlink("../../blobs/22/w", blob);
+  EXPECT_TRUE(matches(run_file(snapshot + "m.onnx"), floats({2}, {5, 6})));
+  fs::remove(blob);
+  fs::create_symlink(dir_ / "outside.bin", blob);
+  EXPECT_PRED_FORMAT2(IsSubstring, "outside the model's",
+                      error_of([&] { run_file(snapshot + "m.onnx"); }));
 }
 
 TEST_F(ExternalData, MustBeThere) {

@@ -1,4 +1,7 @@
 // How graphs, subgraphs and functions are imported, and how bad ones are refused.
+#include <onnx/onnx_pb.h>
+
+#include "importers/load.h"
 #include "tests/support/models.h"
 
 namespace nnc::test {
@@ -87,7 +90,6 @@ TEST(Graphs, BadOnesAreRefusedWithTheCause) {
       {graph_of("y = Cast<to = 8>(x)"), "string tensors are not supported"},
       {graph_of("y = HannWindow<wobble = 1>(x)"), "wobble"},
       {with_opset(13, graph_of("y = Mish(x)")), "needs opset 18"},
-      {with_opset(99, graph_of("y = Neg(x)")), "opset 99 is newer"},
   };
   for (const auto& entry : cases) {
     EXPECT_PRED_FORMAT2(IsSubstring, entry.second, error_of([&] { run(entry.first, kX); }));
@@ -106,12 +108,11 @@ TEST(Graphs, NestingHasALimit) {
 }
 
 TEST(Graphs, NestingPastWhatProtobufParsesIsCalledThat) {
-  std::string nodes = "y = Neg(x)";
-  for (int depth = 0; depth < 510; ++depth) {
-    nodes = "y = If(c) <then_branch = t () => (y) {" + nodes + "}>";
-  }
+  onnx::ModelProto model;
+  onnx::GraphProto* graph = model.mutable_graph();
+  for (int depth = 0; depth < 510; ++depth) graph = graph->add_node()->add_attribute()->mutable_g();
   EXPECT_PRED_FORMAT2(IsSubstring, "graphs nest",
-                      error_of([&] { parse_model("g (bool c) => (y) {" + nodes + "}"); }));
+                      error_of([&] { load_model_bytes(model.SerializeAsString()); }));
 }
 
 TEST(Functions, TakeAttributesAndDefaults) {
@@ -156,6 +157,15 @@ TEST(Functions, ExpansionHasALimit) {
 TEST(Functions, OfTheStandardStandInForMissingRows) {
   const std::string text = "g () => (y) <int64 n = {4}> { y = HannWindow(n) }";
   EXPECT_TRUE(matches(run(text)[0], floats({4}, {0, 0.5, 1, 0.5})));
+}
+
+TEST(Opsets, ANewerOneRunsWithANote) {
+  const auto model = parse_model(with_opset(99, "g (float x) => (y) { y = Neg(x) }"));
+  EXPECT_TRUE(matches(run(model, {{"x", floats({}, {2})}})[0], floats({}, {-2})));
+  ASSERT_EQ(model->notes.size(), 1);
+  EXPECT_PRED_FORMAT2(IsSubstring, "opset 99 is newer", model->notes[0]);
+  EXPECT_TRUE(parse_model(graph_of("y = Neg(x)"))->notes.empty());
+  EXPECT_EQ(parse_model(with_opset(99, graph_of("y = Neg<novel = 1>(x)")))->unsupported.size(), 1);
 }
 
 }  // namespace

@@ -97,6 +97,29 @@ TEST(Operators, LogSumExpSurvivesLargeValues) {
   EXPECT_TRUE(matches(run(text, {{"x", floats({2}, {1000, 1000})}})[0], floats({}, {1000.6931})));
 }
 
+TEST(Operators, ThoseOfTheNewestOpsets) {
+  const std::pair<const char*, Tensor> cases[] = {
+      {"e = Expm1(tiny)  y = Div(e, tiny)", floats({}, {1})},
+      {"l = Log1p(tiny)  y = Div(l, tiny)", floats({}, {1})},
+      {"y = Expm1(v)", floats({2}, {-0.95021293, 19.085537})},
+      {"y = Mod(v, two)", floats({2}, {1, 1})},
+      {"y = Gemm<transB = 1>(v, m, two)", floats({2}, {5, 5})},
+      {"y = Gemm<transA = 1>(cube, m, v)", floats({1, 1, 2}, {4, 13})},
+      {R"(y = ScatterElements<reduction = "mean">(v, zeros, v))", floats({2}, {-1, 3})},
+      {R"(y = ScatterElements<reduction = "mean">(whole, zeros, whole))", int64s({2}, {-2, 4})},
+      {R"(y = SpaceToDepth<blocksize = 2, mode = "CRD">(image))",
+       floats({1, 8, 1, 1}, {1, 2, 3, 4, 5, 6, 7, 8})},
+      {"y = SwiGLU(two, two)", floats({}, {3.5231883})},
+  };
+  for (const auto& [nodes, expected] : cases) {
+    const std::string text = R"(g () => (y) <
+        float tiny = {1e-12}, float two = {2}, float[2] v = {-3, 3}, float[2, 2] m = {1, 2, 3, 4},
+        float[1, 2, 1] cube = {1, 2}, float[1, 2, 2, 2] image = {1, 2, 3, 4, 5, 6, 7, 8},
+        int64[2] zeros = {0, 0}, int64[2] whole = {-4, 4}> {)";
+    EXPECT_TRUE(matches(run(with_opset(29, text + nodes + "}"))[0], expected)) << nodes;
+  }
+}
+
 TEST(Operators, InputsThatDisagreeAreRefused) {
   const std::pair<const char*, const char*> cases[] = {
       {"y = RNN<hidden_size = 3>(x, x, x)", "hidden_size is 3, but R is float32[1, 2, 2]"},

@@ -248,6 +248,12 @@ def test_takes_onnx_runtimes_tuning_calls() -> None:
     assert_array_equal(session.run(["y"], {"x": X, "unused": None}, nnc.RunOptions()), [-X])
 
 
+def test_warns_of_a_newer_opset() -> None:
+    with pytest.warns(UserWarning, match="opset 99 is newer"):
+        session = nnc.InferenceSession(parse(NEGATE, opset=99).SerializeToString())
+    assert_array_equal(session.run(["y"], {"x": X}), [-X])
+
+
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_survives_a_fork_while_another_thread_runs() -> None:
     model = parse("g (float[N, N] x) => (y) { y = MatMul(x, x) }").SerializeToString()

@@ -151,6 +151,8 @@ class Model {
   const std::vector<Port>& outputs() const;
   std::vector<std::string> output_names() const;  // which takes no inference
   const std::map<std::string, std::string>& metadata() const;
+  // What to tell the user of how the file was read, such as that its opset is newer than nnc.
+  const std::vector<std::string>& notes() const;
 
   // The graph in Graphviz's language. Where inference stops short, the imported graph says why.
   std::string dot(Stage stage = Stage::optimized) const;

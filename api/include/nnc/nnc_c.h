@@ -92,6 +92,8 @@ nnc_status nnc_model_inputs(const nnc_model* model, const nnc_port** ports, size
 nnc_status nnc_model_outputs(const nnc_model* model, const nnc_port** ports, size_t* count);
 // `value` becomes null if there is no such key.
 nnc_status nnc_model_metadata(const nnc_model* model, const char* key, const char** value);
+// What to tell the user of how the file was read. `text` becomes null past the last note.
+nnc_status nnc_model_note(const nnc_model* model, size_t index, const char** text);
 // Release `text` with free().
 nnc_status nnc_model_dot(const nnc_model* model, bool optimized, char** text);
 

@@ -1,6 +1,7 @@
 """Where a model comes from, and how it travels to another process."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import TypeAlias
 
@@ -30,6 +31,8 @@ class Source:
                 raise
             kind = NoSuchFile if is_path and self._stamp is None else InvalidGraph
             raise kind(*error.args) from None
+        for note in self.model.notes():
+            warnings.warn(note, stacklevel=3)
 
     def configure(self, flags: Flags) -> _native.Model:
         # One SessionOptions serves several models, so it may pin dimensions that this one lacks.
