@@ -38,6 +38,9 @@ TEST(CApi, DescribesAndDrawsAModel) {
   EXPECT_STREQ(author, "Ada");
   char* dot = nullptr;
   ASSERT_EQ(nnc_model_dot(model, true, &dot), NNC_OK);
+  const char* note = "";
+  ASSERT_EQ(nnc_model_note(model, 0, &note), NNC_OK);
+  EXPECT_EQ(note, nullptr);
   EXPECT_THAT(dot, HasSubstr("digraph"));
   std::free(dot);
   nnc_model_free(model);
