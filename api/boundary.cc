@@ -18,6 +18,19 @@ Error::Kind public_kind(nnc::Error::Kind kind) {
   return Error::Kind::internal;
 }
 
+std::int64_t public_size(nnc::DType dtype) {
+  return dtype == nnc::DType::string ? std::int64_t{sizeof(String)} : element_size(dtype);
+}
+
+Tensor copy_strings(const Tensor& borrowed) {
+  std::vector<std::string> texts;
+  for (const String& text : borrowed.as<String>()) {
+    if (text.data == nullptr && text.size > 0) invalid("string {} is a null pointer", texts.size());
+    texts.emplace_back(text);
+  }
+  return Tensor::from_strings(borrowed.extents(), texts);
+}
+
 }  // namespace
 
 const char* version() noexcept { return NNC_VERSION; }
@@ -49,18 +62,29 @@ std::size_t TensorView::byte_size() const {
       invalid("the shape {} has a negative dimension", to_string(shape));
     }
     return static_cast<std::size_t>(
-        (Dim(product(shape)) * element_size(to_internal(dtype))).value());
+        (Dim(product(shape)) * public_size(to_internal(dtype))).value());
   });
 }
 
 Tensor borrow(const TensorView& view) {
   Tensor tensor = Tensor::borrow(to_internal(view.dtype), view.shape, view.data);
   if (view.data == nullptr && tensor.size() > 0) invalid("its data is a null pointer");
-  const std::int64_t alignment = element_size(tensor.dtype());
+  const std::int64_t alignment =
+      std::min<std::int64_t>(public_size(tensor.dtype()), sizeof(double));
   if (reinterpret_cast<std::uintptr_t>(view.data) % alignment != 0) {
     invalid("its {} data must be aligned to {} bytes", tensor.dtype(), alignment);
   }
-  return tensor;
+  return view.dtype == DType::string ? copy_strings(tensor) : tensor;
+}
+
+void view_tensor(const Tensor& tensor, TensorView& view, std::vector<String>& strings) {
+  view.dtype = to_public(tensor.dtype());
+  view.shape = tensor.extents();
+  view.data = tensor.data();
+  if (view.dtype != DType::string) return;
+  strings.resize(tensor.size());
+  for (std::int64_t i = 0; i < tensor.size(); ++i) strings[i] = tensor.string_at(i);
+  view.data = strings.data();
 }
 
 void rethrow_as_public(const std::string& place) {

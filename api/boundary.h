@@ -11,7 +11,15 @@
 
 namespace nnc::v1 {
 
+// A tensor as callers see it. `strings` holds the elements of one of strings.
+void view_tensor(const Tensor& tensor, TensorView& view, std::vector<String>& strings);
+
 struct Model::Impl {
+  struct Keys {
+    TensorView view;
+    std::vector<String> strings;
+  };
+
   Impl(std::string about, std::shared_ptr<const nnc::Model> model, const Options& options,
        const Flags& flags);
 
@@ -20,6 +28,7 @@ struct Model::Impl {
   std::shared_ptr<const Session> session;
   std::vector<Port> inputs;
   std::vector<std::string> output_names;
+  std::map<std::string, Keys, std::less<>> keys;  // by output
   // Filled on demand, since that may take inference.
   mutable std::once_flag outputs_described;
   mutable std::vector<Port> outputs;
@@ -32,7 +41,7 @@ std::vector<Port> describe_inputs(const nnc::Model& model);
 // What the file declares, with inference filling in the dimensions that it leaves open.
 std::vector<Port> describe_outputs(const nnc::Model& model, const nnc::Options& options);
 
-// Checks the view, and uses its memory in place.
+// Checks the view, and uses its memory in place. Strings are copied.
 Tensor borrow(const TensorView& view);
 
 // Rethrows the exception that is being handled as a public Error, with `place` in front.

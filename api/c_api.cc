@@ -1,7 +1,9 @@
 // The C interface, written over the public C++ one. No exception leaves this file.
 
 #include <cstring>
+#include <list>
 #include <mutex>
+#include <span>
 
 #include "nnc/nnc.h"
 #include "nnc/nnc_c.h"
@@ -65,6 +67,23 @@ void read_tensor(const nnc_tensor& tensor, TensorView& view) {
   view.data = tensor.data;
 }
 
+nnc_tensor tensor_of(const TensorView& view) {
+  return {static_cast<int>(view.dtype), static_cast<int>(view.shape.size()), view.shape.data(),
+          view.data};
+}
+
+static_assert(sizeof(nnc_string) == sizeof(String) &&
+              offsetof(nnc_string, size) == offsetof(String, size));
+
+// Points strings at copies of their text.
+void keep_text(std::vector<char>& elements, std::list<std::string>& texts) {
+  for (String& text :
+       std::span(reinterpret_cast<String*>(elements.data()), elements.size() / sizeof(String))) {
+    if (text.size > 0) REQUIRED(text.data);
+    text = texts.emplace_back(text);
+  }
+}
+
 }  // namespace
 
 // Ports as C sees them, made on first use.
@@ -106,6 +125,7 @@ struct nnc_options {
   Options options{};
   Flags flags{};
   std::map<std::string, std::vector<char>> frozen_data{};
+  std::list<std::string> frozen_text{};
 };
 
 struct nnc_model {
@@ -150,6 +170,7 @@ nnc_status nnc_options_freeze(nnc_options* options, const char* input, const nnc
     const auto* bytes = static_cast<const char*>(size > 0 ? REQUIRED(value->data) : nullptr);
     std::vector<char>& copy = REQUIRED(options)->frozen_data[REQUIRED(input)];
     copy.assign(bytes, bytes + size);
+    if (view.dtype == DType::string) keep_text(copy, options->frozen_text);
     view.data = copy.data();
     options->options.freeze[input] = view;
   });
@@ -221,6 +242,13 @@ nnc_status nnc_model_note(const nnc_model* model, size_t index, const char** tex
   });
 }
 
+nnc_status nnc_model_keys(const nnc_model* model, const char* output, nnc_tensor* keys) {
+  return attempt([&] {
+    const TensorView* view = REQUIRED(model)->model.keys(REQUIRED(output));
+    *REQUIRED(keys) = view != nullptr ? tensor_of(*view) : nnc_tensor{};
+  });
+}
+
 nnc_status nnc_model_dot(const nnc_model* model, bool optimized, char** text) {
   return attempt([&] {
     *REQUIRED(text) = nullptr;
@@ -269,10 +297,7 @@ nnc_status nnc_runner_run(nnc_runner* runner) {
 nnc_status nnc_runner_output(const nnc_runner* runner, const char* name, nnc_tensor* tensor) {
   return attempt([&] {
     const TensorView& view = REQUIRED(runner)->runner.output(REQUIRED(name));
-    *REQUIRED(tensor) = {.dtype = static_cast<int>(view.dtype),
-                         .rank = static_cast<int>(view.shape.size()),
-                         .shape = view.shape.data(),
-                         .data = view.data};
+    *REQUIRED(tensor) = tensor_of(view);
   });
 }
 

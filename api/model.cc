@@ -70,6 +70,9 @@ Model::Impl::Impl(std::string about, std::shared_ptr<const nnc::Model> model,
     session = open_session(source, to_settings(options, flags), read);
     output_names = nnc::output_names(*source, session->options());
   });
+  for (const Declaration& output : source->outputs) {
+    if (output.keys) view_tensor(*output.keys, keys[output.name].view, keys[output.name].strings);
+  }
 }
 
 Model::Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
@@ -124,6 +127,11 @@ const std::map<std::string, std::string>& Model::metadata() const {
 }
 
 const std::vector<std::string>& Model::notes() const { return impl_->source->notes; }
+
+const TensorView* Model::keys(std::string_view output) const {
+  const auto found = impl_->keys.find(output);
+  return found == impl_->keys.end() ? nullptr : &found->second.view;
+}
 
 std::string Model::dot(Stage stage) const {
   return guarded(impl_->place, [&] {

@@ -22,15 +22,15 @@ Tensor borrow_input(std::string_view name, const TensorView& view) {
   }
 }
 
-void view_result(const Data& data, Result& result) {
+// `strings` has a list for each tensor.
+void view_result(const Data& data, Result& result, std::vector<std::vector<String>>& strings) {
   result.kind = data.structure == Structure::tensor     ? Result::Kind::tensor
                 : data.structure == Structure::sequence ? Result::Kind::sequence
                                                         : Result::Kind::none;
   result.tensors.resize(data.tensors.size());
+  strings.resize(data.tensors.size());
   for (std::size_t i = 0; i < data.tensors.size(); ++i) {
-    result.tensors[i].dtype = to_public(data.tensors[i].dtype());
-    result.tensors[i].shape = data.tensors[i].extents();
-    result.tensors[i].data = data.tensors[i].data();
+    view_tensor(data.tensors[i], result.tensors[i], strings[i]);
   }
 }
 
@@ -53,13 +53,24 @@ class Runner::Impl {
   // The outputs come first, and then any state that the options add.
   void view_results(const std::vector<Data>& all) {
     results.resize(model->output_names.size());
+    result_strings.resize(results.size());
     for (std::size_t i = 0; i < results.size(); ++i) {
       const auto destination = destinations.find(model->output_names[i]);
-      view_result(all[i], results[i]);
+      view_result(all[i], results[i], result_strings[i]);
       if (destination != destinations.end())
         results[i].tensors[0].data = destination->second.data();
     }
     has_results = true;
+  }
+
+  // Strings cannot be read in place, so each run copies them, and sees what the caller has changed.
+  void copy_strings() {
+    for (const auto& [name, views] : string_inputs) {
+      const auto feed = feeds.find(name);
+      for (std::size_t i = 0; feed != feeds.end() && i < views.size(); ++i) {
+        feed->second.tensors[i] = borrow_input(name, views[i]);
+      }
+    }
   }
 
   void forget_given_state() {
@@ -71,8 +82,10 @@ class Runner::Impl {
   std::optional<Streamer> streamer;  // runs in its place under --stream
   Streamer::Pieces pieces;
   Feeds feeds;
+  std::map<std::string, std::vector<TensorView>> string_inputs;
   Destinations destinations;
   std::vector<Result> results;
+  std::vector<std::vector<std::vector<String>>> result_strings;
   bool has_results = false;
   std::string key;  // kept, so that looking up a long name allocates nothing
 };
@@ -85,7 +98,11 @@ Runner::~Runner() = default;
 void Runner::set_input(std::string_view name, const TensorView& tensor) {
   guarded(impl_->model->place, [&] {
     const auto feed = impl_->feeds.find(impl_->key = name);
-    if (feed == impl_->feeds.end() || feed->second.structure != Structure::tensor) {
+    if (impl_->string_inputs.erase(impl_->key) > 0 && feed != impl_->feeds.end()) feed->second = {};
+    if (tensor.dtype == DType::string) {
+      impl_->feeds[find_input(*impl_->model->source, impl_->key).name] = Tensor();
+      impl_->string_inputs[impl_->key] = {tensor};
+    } else if (feed == impl_->feeds.end() || feed->second.structure != Structure::tensor) {
       find_input(*impl_->model->source, impl_->key);
       impl_->feeds[impl_->key] = borrow_input(name, tensor);
     } else if (Tensor& last = feed->second.tensors.front(); !is_same_memory(last, tensor)) {
@@ -99,6 +116,10 @@ void Runner::set_sequence(std::string_view name, const std::vector<TensorView>& 
     Data sequence = Data::sequence({});
     for (const TensorView& view : tensors) sequence.tensors.push_back(borrow_input(name, view));
     impl_->feeds[find_input(*impl_->model->source, std::string(name)).name] = std::move(sequence);
+    impl_->string_inputs.erase(std::string(name));
+    if (!tensors.empty() && tensors[0].dtype == DType::string) {
+      impl_->string_inputs.emplace(name, tensors);
+    }
   });
 }
 
@@ -120,6 +141,7 @@ void Runner::set_output(std::string_view name, void* data, std::size_t byte_size
 void Runner::run() {
   guarded(impl_->model->place, [&self = *impl_] {
     self.has_results = false;
+    self.copy_strings();
     self.view_results(self.streamer ? self.pieces = self.streamer->push(self.feeds)
                                     : self.runner.run(self.feeds, self.destinations));
     self.forget_given_state();

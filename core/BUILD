@@ -11,6 +11,11 @@ LAYERS = [
     "transforms",
 ]
 
+LIBRARIES = {"ops": [
+    "//third_party:re2",
+    "//third_party:utf8proc",
+]}
+
 cc_component(
     name = "options",
     hdrs = ["options.h"],
@@ -21,7 +26,7 @@ cc_component(
     name = layer,
     srcs = glob([layer + "/**/*.cc"]),
     hdrs = glob([layer + "/**/*.h"]),
-    deps = [":options"] + LAYERS[:index],
+    deps = [":options"] + LAYERS[:index] + LIBRARIES.get(layer, []),
 ) for index, layer in enumerate(LAYERS)]
 
 cc_component(

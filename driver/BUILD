@@ -24,6 +24,7 @@ cc_component(
         "//importers/onnx",
         "//third_party:json",
         "//third_party:sndfile",
+        "//third_party:utf8proc",
     ],
 )
 

@@ -47,7 +47,8 @@ class RandomInputs {
     }
   }
 
-  // Reals lie in [-1, 1). Integers are 0 or 1, which is valid for most indices and lengths.
+  // Reals lie in [-1, 1). Integers are 0 or 1, which is valid for most indices and lengths. Strings
+  // are empty.
   Tensor make(const Declaration& input) {
     if (!input.shape || input.structure != Structure::tensor) {
       invalid("cannot make up a value of {}; give it with -i, or its shape with --shape",
@@ -59,6 +60,7 @@ class RandomInputs {
     if (product(extents) > limits_.max_memory / element_size(dtype)) {
       over_limit("the shape {} is larger than --max-memory allows", to_string(extents));
     }
+    if (dtype == DType::string) return {dtype, extents};
     std::vector<double> values(product(extents));
     for (double& value : values) {
       const double unit = std::ldexp(static_cast<double>(engine_() >> 40), -24);

@@ -49,8 +49,8 @@ std::vector<std::string> case_model_names() {
 std::string operator_manual() {
   std::string text = R"(# Operators
 
-Each operator below runs in the interpreter and in generated code. `nnc info MODEL` lists whatever a
-model needs that is missing here.
+Each operator below runs in the interpreter and, unless its notes say otherwise, in generated code.
+`nnc info MODEL` lists whatever a model needs that is missing here.
 
 An input that decides a shape, such as the `axes` of a reduction, may be given at run time. The
 interpreter then specializes for its value. For generated code, fix it with `--freeze`.

@@ -4,6 +4,7 @@
 
 #include "interpreter/busy_memory.h"
 #include "kernels/float_mode.h"
+#include "runtime/run_strings.h"
 
 namespace nnc {
 namespace {
@@ -72,6 +73,7 @@ class Runner::Plan {
   Plan(std::shared_ptr<const Program> source, const Backend& backend)
       : program(std::move(source)),
         executable(backend.load(*program)),
+        strings_(*program),
         inputs_(program->inputs.size()),
         outputs_(program->outputs.size()) {
     busy_.reserve(inputs_.size() + program->signature.states.size());
@@ -80,6 +82,7 @@ class Runner::Plan {
 
   void bind_inputs(const Feeds& feeds, std::map<std::string, Tensor>& state) {
     busy_.clear();
+    strings_.begin_run();
     for (const Port& port : program->signature.inputs) {
       if (const auto feed = feeds.find(port.name); feed != feeds.end()) {
         for (int i = 0; i < port.count; ++i) bind_input(port.first + i, feed->second.tensors[i]);
@@ -141,11 +144,13 @@ class Runner::Plan {
 
   const Failure* run(std::byte* arena) {
     const kernels::FlushToZero flush(program->flushes_subnormals);
-    if (const Failure* failure = executable->run({inputs_, outputs_, dims, arena})) return failure;
+    const Frame frame{inputs_, outputs_, dims, arena, strings_.table()};
+    if (const Failure* failure = executable->run(frame)) return failure;
     for (std::size_t number = 0; number < results.size(); ++number) {
       for (int index = program->signature.outputs[number].first;
            Tensor & tensor : results[number].tensors) {
         fit_to_run(tensor, index++);
+        strings_.decode(tensor);
       }
     }
     return nullptr;
@@ -158,7 +163,7 @@ class Runner::Plan {
 
  private:
   void bind_input(int index, const Tensor& tensor) {
-    inputs_[index] = tensor.data();
+    inputs_[index] = strings_.encode(index, tensor);
     busy_.add(tensor);
   }
 
@@ -169,6 +174,9 @@ class Runner::Plan {
       const auto port = std::ranges::find(ports, name, &Port::name);
       if (port == ports.end() || port->structure != Structure::tensor) {
         invalid("a buffer was given for {}, which is not a tensor output", quote(name));
+      }
+      if (program->outputs[port->first].dtype == DType::string) {
+        invalid("a buffer was given for {}, but strings stay in the runner's memory", quote(name));
       }
       visit(static_cast<int>(port - ports.begin()), memory);
     }
@@ -214,6 +222,7 @@ class Runner::Plan {
     tensor.resize_within(extents_);
   }
 
+  RunStrings strings_;
   std::vector<const void*> inputs_;
   BusyMemory busy_;
   std::vector<void*> outputs_;

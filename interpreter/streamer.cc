@@ -15,6 +15,7 @@ Tensor copy_steps(const Tensor& chunk, std::size_t axis, std::int64_t first, std
   const std::int64_t step_bytes =
       product(std::span(chunk.extents()).subspan(axis + 1)) * element_size(chunk.dtype());
   Tensor piece(chunk.dtype(), extents);
+  piece.set_strings(chunk.strings());
   for (std::int64_t row = 0; row < rows; ++row) {
     std::copy_n(chunk.data() + (row * steps + first) * step_bytes,
                 std::min(count, steps - first) * step_bytes,

@@ -29,6 +29,19 @@ inline bool same_bytes(const SameBytesArgs& args) {
   return args.size == 0 || __builtin_memcmp(args.found, args.expected, args.size) == 0;
 }
 
+struct NoneNegativeArgs {
+  const std::int32_t* x;
+  Index count;
+  NNC_FIELDS(x, count)
+};
+
+inline bool none_negative(const NoneNegativeArgs& args) {
+  for (Index i = 0; i < args.count; ++i) {
+    if (args.x[i] < 0) return false;
+  }
+  return true;
+}
+
 }  // namespace
 }  // namespace nnc::kernels
 

@@ -1,5 +1,6 @@
 // Element types. In memory every element takes at least a byte: the 4- and 2-bit types are held one
-// to a byte (integers sign- or zero-extended), and only files pack them.
+// to a byte (integers sign- or zero-extended), and only files pack them. A string is held as its
+// number in a StringTable.
 #pragma once
 
 #include <cstdint>
@@ -32,7 +33,8 @@
   X(int4, signed_integer, 4, std::int8_t)        \
   X(uint4, unsigned_integer, 4, std::uint8_t)    \
   X(int2, signed_integer, 2, std::int8_t)        \
-  X(uint2, unsigned_integer, 2, std::uint8_t)
+  X(uint2, unsigned_integer, 2, std::uint8_t)    \
+  X(string, text, 32, std::int32_t)
 
 namespace nnc {
 
@@ -42,7 +44,7 @@ enum class DType : std::uint8_t {
 #undef NNC_ENUMERATOR
 };
 
-enum class Category { real, signed_integer, unsigned_integer, boolean };
+enum class Category { real, signed_integer, unsigned_integer, boolean, text };
 
 Category category(DType dtype);
 int bit_width(DType dtype);
@@ -53,7 +55,10 @@ std::string_view storage_type(DType dtype);
 std::string to_string(DType dtype);  // "float32", "bool"
 
 inline bool is_float(DType dtype) { return category(dtype) == Category::real; }
-inline bool is_integer(DType dtype) { return !is_float(dtype) && dtype != DType::boolean; }
+inline bool is_integer(DType dtype) {
+  return category(dtype) == Category::signed_integer ||
+         category(dtype) == Category::unsigned_integer;
+}
 inline bool is_byte(DType dtype) { return dtype == DType::int8 || dtype == DType::uint8; }
 // Whether C++ has arithmetic on it. The others are computed on through Cast.
 inline bool is_native(DType dtype) { return dtype <= DType::boolean; }

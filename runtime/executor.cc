@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "runtime/poison.h"
+#include "runtime/run_strings.h"
 #include "runtime/thread_pool.h"
 
 namespace nnc {
@@ -229,9 +230,33 @@ class Executor final : public Executable {
     return succeeded;
   }
 
+  Tensor tensor_at(const TextCall::Place& place) {
+    Extents extents;
+    for (const Dim& dim : place.type.shape) extents.push_back(evaluate(dim));
+    Tensor tensor = Tensor::borrow(place.type.dtype, std::move(extents), resolve(place.address));
+    tensor.set_strings({std::shared_ptr<void>(), frame_.strings});  // borrowed too
+    return tensor;
+  }
+
+  void call(const Step& step, const TextCall& text) {
+    std::vector<Tensor> inputs(text.inputs.size());
+    for (std::size_t i = 0; i < inputs.size(); ++i) inputs[i] = tensor_at(text.inputs[i]);
+    Tensor result = tensor_at(text.result);
+    const ArenaAccess access(frame_.arena, step);
+    try {
+      (*text.function)(inputs, result, *frame_.strings);
+    } catch (const Error& error) {
+      throw step.origin.empty() ? error : error.within(step.origin);
+    }
+  }
+
   const Failure* run_control(BoundStep& bound) {
     const Step& step = *bound.step;
     const auto& action = step.action;
+    if (const auto* text = std::get_if<TextCall>(&action)) {
+      call(step, *text);
+      return nullptr;
+    }
     if (const auto* branch = std::get_if<Branch>(&action)) {
       return run(is_true(step, branch->condition) ? bound.body : bound.otherwise);
     }
@@ -271,8 +296,10 @@ std::unique_ptr<Executable> make_executor(const Program& program) {
 
 std::vector<Tensor> execute(const Program& program, std::span<const Tensor> inputs,
                             std::span<const std::int64_t> dims) {
-  std::vector<const void*> input_data;
-  for (const Tensor& input : inputs) input_data.push_back(input.data());
+  RunStrings strings(program);
+  strings.begin_run();
+  std::vector<const void*> input_data(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) input_data[i] = strings.encode(i, inputs[i]);
   std::vector<Tensor> outputs;
   std::vector<void*> output_data;
   for (const Type& type : program.outputs) {
@@ -282,15 +309,15 @@ std::vector<Tensor> execute(const Program& program, std::span<const Tensor> inpu
   Tensor arena(DType::uint8, {program.arena_size});
 
   Executor executor(program);
-  if (const Failure* failure = executor.run({input_data, output_data, dims, arena.data()})) {
-    invalid("{}", failure->message);
-  }
+  const Frame frame{input_data, output_data, dims, arena.data(), strings.table()};
+  if (const Failure* failure = executor.run(frame)) invalid("{}", failure->message);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     Extents extents(program.outputs[i].shape.size());
     for (std::size_t axis = 0; axis < extents.size(); ++axis) {
       extents[axis] = executor.output_extent(static_cast<int>(i), static_cast<int>(axis));
     }
     outputs[i].resize_within(extents);
+    strings.decode(outputs[i]);
   }
   return outputs;
 }

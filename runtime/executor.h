@@ -15,6 +15,7 @@ struct Frame {
   std::span<void* const> outputs{};
   std::span<const std::int64_t> dims{};  // one for each of Program::symbols, within its range
   std::byte* arena = nullptr;            // Program::arena_size bytes, aligned to kAlignment
+  StringTable* strings = nullptr;        // see RunStrings
 };
 
 struct CallProfile {
@@ -28,7 +29,7 @@ class Executable {
  public:
   virtual ~Executable() = default;
 
-  // Returns null, or why the run stopped. Allocates nothing.
+  // Returns null, or why the run stopped. Only a TextCall allocates or throws.
   virtual const Failure* run(const Frame& frame) = 0;
   // One dimension of one output of the last run.
   virtual std::int64_t output_extent(int output, int axis) const = 0;

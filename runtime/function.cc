@@ -21,6 +21,7 @@ const FunctionRow& row(Fn fn) { return kFunctionRows[static_cast<int>(fn)]; }
 }  // namespace
 
 bool accepts(Fn fn, DType dtype) {
+  if (dtype == DType::string) return fn == Fn::Identity || fn == Fn::Equal;
   switch (row(fn).types) {
     case Types::Floats: return is_float(dtype);
     case Types::Integers: return is_integer(dtype);

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -39,6 +40,23 @@ struct Call {
   const Kernel* kernel;
   std::vector<Argument> arguments;
   bool beside_previous = false;  // another thread may run it while the call before it runs
+};
+
+// What reads or makes the text of strings, which no kernel can. It fills `result`, with numbers
+// from `strings` if that is of strings too, or throws an Error.
+using TextFunction =
+    std::function<void(std::span<const Tensor> inputs, Tensor& result, StringTable& strings)>;
+
+// Calls one on dense tensors. It needs a heap, so generated code has none of these.
+struct TextCall {
+  struct Place {
+    Address address;
+    Type type;
+  };
+
+  std::shared_ptr<const TextFunction> function;
+  std::vector<Place> inputs;
+  Place result;
 };
 
 // Runs one block, by the boolean at `condition`.
@@ -90,7 +108,7 @@ struct ArenaSpan {
 };
 
 struct Step {
-  std::variant<Call, Branch, Repeat, Assign, Check> action;
+  std::variant<Call, TextCall, Branch, Repeat, Assign, Check> action;
   std::string origin{};  // the model's nodes that it comes from: "Conv 'a' + Relu 'b'"
   std::string shapes{};  // "[1, 129, 4], [128, 129, 3] -> [1, 128, 4]"
   Failure failure{};
@@ -104,6 +122,8 @@ struct Program {
   std::vector<Type> outputs;    // may also use assigned symbols; buffers must hold the maximum
   std::vector<Symbol> symbols;  // the dimensions that the caller supplies
   std::vector<Tensor> constants;
+  // Those that its constants stand for. Null if it has no tensor of strings.
+  std::shared_ptr<const StringTable> strings;
   std::int64_t arena_size = 0;
   bool flushes_subnormals = false;  // results, to zero
   Block steps;

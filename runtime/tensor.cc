@@ -97,6 +97,7 @@ void Tensor::resize_within(const Extents& extents) {
 Tensor Tensor::clone() const {
   Tensor copy(dtype_, extents_);
   std::copy_n(data_, byte_size(), copy.data_);
+  copy.strings_ = strings_;
   return copy;
 }
 
@@ -110,8 +111,9 @@ Digest Tensor::digest() const {
 }
 
 bool same_contents(const Tensor& a, const Tensor& b) {
-  return a.dtype() == b.dtype() && a.extents() == b.extents() &&
-         (a.size() == 0 || std::memcmp(a.data(), b.data(), a.byte_size()) == 0);
+  if (a.dtype() != b.dtype() || a.extents() != b.extents()) return false;
+  if (a.dtype() == DType::string) return a.to_strings() == b.to_strings();
+  return a.size() == 0 || std::memcmp(a.data(), b.data(), a.byte_size()) == 0;
 }
 
 std::string to_string(const Tensor& tensor) {

@@ -6,10 +6,13 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
+#include <string_view>
 #include <vector>
 
 #include "runtime/dim.h"
 #include "runtime/dtype.h"
+#include "runtime/string_table.h"
 
 namespace nnc {
 
@@ -20,15 +23,16 @@ using Digest = std::array<std::uint64_t, 2>;
 class Tensor {
  public:
   Tensor() = default;
-  // Zero-filled, and aligned to kAlignment.
+  // Zeros or empty strings, aligned to kAlignment.
   Tensor(DType dtype, Extents extents);
   // Uses `data` in place. It must outlive the tensor, unless `owner` keeps it alive.
   static Tensor borrow(DType dtype, Extents extents, const void* data,
                        std::shared_ptr<const void> owner = nullptr);
-  // Converts each value to `dtype`.
+  // Converts each value to `dtype`. Only zero is a string: the empty one.
   static Tensor from_doubles(DType dtype, Extents extents, std::span<const double> values);
   static Tensor from_integers(DType dtype, Extents extents, std::span<const std::int64_t> values);
   static Tensor scalar(DType dtype, double value) { return from_doubles(dtype, {}, {&value, 1}); }
+  static Tensor from_strings(Extents extents, const std::vector<std::string>& values);
 
   DType dtype() const { return dtype_; }
   const Extents& extents() const { return extents_; }
@@ -45,9 +49,17 @@ class Tensor {
   std::span<const T> as() const {
     return {reinterpret_cast<const T*>(data_), static_cast<std::size_t>(size_)};
   }
-  // The elements, whatever their type.
+  // The elements, whatever kind of number they are.
   std::vector<double> to_doubles() const;
   Extents to_integers() const;
+
+  // Strings are numbers in a table, which copies share. Without a table, all of them are empty.
+  std::string_view string_at(std::int64_t position) const;
+  std::vector<std::string> to_strings() const;
+  const std::shared_ptr<const StringTable>& strings() const { return strings_; }
+  void set_strings(std::shared_ptr<const StringTable> table) { strings_ = std::move(table); }
+  // Gives their numbers in another table.
+  void intern_in(StringTable& table, std::span<StringCode> codes) const;
 
   Tensor reshaped(Extents extents) const;
   // Makes this tensor the first elements of its memory, which must hold them. Allocates nothing
@@ -66,6 +78,7 @@ class Tensor {
   std::int64_t size_ = 0;
   std::byte* data_ = nullptr;
   std::shared_ptr<Storage> storage_;
+  std::shared_ptr<const StringTable> strings_;
 };
 
 bool same_contents(const Tensor& a, const Tensor& b);

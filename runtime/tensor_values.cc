@@ -1,4 +1,5 @@
-// A tensor's elements as numbers, whatever its type. They convert as Cast does.
+// A tensor's elements as numbers of any type, which convert as Cast does, or as strings.
+#include <algorithm>
 #include <type_traits>
 
 #include "kernels/narrow.h"
@@ -30,12 +31,16 @@ Tensor from_numbers(DType dtype, Extents extents, std::span<const Number> values
   if (std::ssize(values) != tensor.size()) {
     invalid("expected {} values for {}, found {}", tensor.size(), to_string(tensor), values.size());
   }
+  if (dtype == DType::string && std::ranges::count(values, 0) != tensor.size()) {
+    invalid("expected numbers, found strings");
+  }
   with_storage_type(dtype, [&]<class Storage>(Storage) {
     Storage* element = tensor.as<Storage>().data();
     for (Number value : values) {
-      *element++ = is_native(dtype) ? convert<Storage>(value)
-                                    : static_cast<Storage>(kernels::to_narrow(
-                                          narrow_type(dtype), convert<double>(value)));
+      *element++ = is_native(dtype) || dtype == DType::string
+                       ? convert<Storage>(value)
+                       : static_cast<Storage>(
+                             kernels::to_narrow(narrow_type(dtype), convert<double>(value)));
     }
   });
   return tensor;
@@ -44,6 +49,7 @@ Tensor from_numbers(DType dtype, Extents extents, std::span<const Number> values
 template <class Number>
 std::vector<Number> to_numbers(const Tensor& tensor) {
   const DType dtype = tensor.dtype();
+  if (dtype == DType::string) invalid("expected numbers, found {}", to_string(tensor));
   std::vector<Number> values(tensor.size());
   // A caller's boolean may be any byte.
   with_storage_type(dtype == DType::boolean ? DType::uint8 : dtype, [&]<class Storage>(Storage) {
@@ -71,5 +77,34 @@ Tensor Tensor::from_integers(DType dtype, Extents extents, std::span<const std::
 std::vector<double> Tensor::to_doubles() const { return to_numbers<double>(*this); }
 
 Extents Tensor::to_integers() const { return to_numbers<std::int64_t>(*this); }
+
+Tensor Tensor::from_strings(Extents extents, const std::vector<std::string>& values) {
+  if (std::ssize(values) != product(extents)) {
+    invalid("expected {} values for string{}, found {}", product(extents), to_string(extents),
+            values.size());
+  }
+  Tensor tensor(DType::string, std::move(extents));
+  const auto table = std::make_shared<StringTable>();
+  table->intern("");  // so that zeros pad these strings as they do numbers
+  std::ranges::transform(values, tensor.as<StringCode>().begin(),
+                         [&](const std::string& text) { return table->intern(text); });
+  tensor.strings_ = table;
+  return tensor;
+}
+
+std::string_view Tensor::string_at(std::int64_t position) const {
+  if (dtype_ != DType::string) invalid("expected strings, found {}", to_string(*this));
+  return strings_ ? strings_->at(as<StringCode>()[position]) : "";
+}
+
+std::vector<std::string> Tensor::to_strings() const {
+  std::vector<std::string> values(size_);
+  for (std::int64_t i = 0; i < size_; ++i) values[i] = string_at(i);
+  return values;
+}
+
+void Tensor::intern_in(StringTable& table, std::span<StringCode> codes) const {
+  for (std::int64_t i = 0; i < size_; ++i) codes[i] = table.intern(string_at(i));
+}
 
 }  // namespace nnc

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "soft_backend/names.h"
+#include "soft_backend/serializer.h"
 
 namespace nnc::soft_backend {
 namespace {
@@ -29,6 +30,7 @@ std::string describe(const Port& port, int element, const Type& type) {
   about += fmt::format(": {}", type);
   if (bit_width(type.dtype) < 8) about += ", a byte an element";
   if (is_float(type.dtype) && !is_native(type.dtype)) about += ", as bits";
+  if (type.dtype == DType::string) about += ", as indices into the table";
   return comment_text(about);
 }
 
@@ -125,6 +127,7 @@ Scope Interface::scope() const {
   add_tensors(scope);
   add_states(scope);
   add_symbols(scope);
+  add_strings(scope);
   add_streaming(scope);
   scope.texts["alignment"] = to_string(kAlignment);
   scope.texts["scratch_bytes"] = to_string(scratch_bytes_);
@@ -146,6 +149,7 @@ Scope Interface::tensor_scope(const Member& member) const {
       {"index", to_string(member.index)},
       {"type", std::string(storage)},
       {"c_type", std::string(storage.substr(storage.starts_with("std::") ? 5 : 0))},
+      {"holds_strings", type.dtype == DType::string ? "yes" : ""},
       {"max_bytes", to_string(max_byte_size(type))},
       {"max_elements", to_string(max_elements)},
       {"array_size", to_string(std::max<std::int64_t>(max_elements, 1))},
@@ -206,6 +210,22 @@ void Interface::add_symbols(Scope& scope) const {
   scope.lists["dims"].assign(symbols.begin(), symbols.begin() + program_.symbols.size());
   scope.texts["min_dims"] = join(program_.symbols, ", ", min_of);
   scope.texts["max_dims"] = join(program_.symbols, ", ", max_of);
+}
+
+void Interface::add_strings(Scope& scope) const {
+  std::vector<Scope>& strings = scope.lists["strings"];
+  if (!program_.strings) return;
+  std::map<std::string_view, std::size_t> sorted;
+  // C++ has no empty array.
+  for (StringCode code = 0; code < std::max(program_.strings->size(), 1); ++code) {
+    const std::string_view text = code < program_.strings->size() ? program_.strings->at(code) : "";
+    sorted[text] = strings.size();
+    strings.push_back({{{"literal", string_literal(text)},
+                        {"size", to_string(text.size())},
+                        {"index", to_string(code)}}});
+  }
+  for (const auto& [text, index] : sorted) scope.lists["sorted_strings"].push_back(strings[index]);
+  scope.texts["string_count"] = to_string(strings.size());
 }
 
 void Interface::add_streaming(Scope& scope) const {

@@ -43,6 +43,7 @@ class Interface {
   void add_tensors(Scope& scope) const;
   void add_states(Scope& scope) const;
   void add_symbols(Scope& scope) const;
+  void add_strings(Scope& scope) const;
   void add_streaming(Scope& scope) const;
   bool is_known_at_entry(const Dim& dim) const;
 

@@ -69,18 +69,21 @@ ParamsFile Serializer::finish(std::string_view program) && {
   return {std::move(bytes_), header.fingerprint, header.checksum};
 }
 
+std::string string_literal(std::string_view bytes) {
+  std::string text = "\"";
+  for (std::size_t i = 0; i < bytes.size(); ++i) {
+    const bool digit_follows = i + 1 < bytes.size() && bytes[i + 1] >= '0' && bytes[i + 1] <= '7';
+    append_escaped(static_cast<unsigned char>(bytes[i]), digit_follows, text);
+  }
+  return text + '"';
+}
+
 std::string as_string_literals(std::string_view bytes) {
   constexpr std::size_t kBytesPerLine = 1024;
   std::string text;
   text.reserve(3 * bytes.size());
   for (std::size_t start = 0; start < bytes.size(); start += kBytesPerLine) {
-    const std::string_view line = bytes.substr(start, kBytesPerLine);
-    text += '"';
-    for (std::size_t i = 0; i < line.size(); ++i) {
-      const bool digit_follows = i + 1 < line.size() && line[i + 1] >= '0' && line[i + 1] <= '7';
-      append_escaped(static_cast<unsigned char>(line[i]), digit_follows, text);
-    }
-    text += "\"\n";
+    text += string_literal(bytes.substr(start, kBytesPerLine)) + '\n';
   }
   return text;
 }

@@ -38,7 +38,8 @@ class Serializer {
   std::multimap<Digest, Entry> by_digest_;
 };
 
-// Any bytes as adjacent C++ string literals.
+// Any bytes as a string literal of C and C++, and as adjacent ones on lines of their own.
+std::string string_literal(std::string_view bytes);
 std::string as_string_literals(std::string_view bytes);
 
 }  // namespace nnc::soft_backend

@@ -118,11 +118,11 @@ class StepPrinter {
       comment(
           fmt::format("Step {}{}{}", step_number_, step.origin.empty() ? "" : ": ", step.origin));
       comment(step.shapes);
-      std::visit([&](const auto& action) { print(action, step.failure); }, step.action);
+      std::visit([&](const auto& action) { print(action, step); }, step.action);
     }
   }
 
-  void print(const Call& call, const Failure& failure) {
+  void print(const Call& call, const Step& step) {
     const Kernel& kernel = *call.kernel;
     result_.headers.insert(kernel.header);
     // Compilers need not give the structs of one function the same place.
@@ -132,7 +132,7 @@ class StepPrinter {
     for (const Argument& argument : call.arguments) print(argument);
     const std::string invocation = fmt::format("call<{}>(a)", kernel.name);
     if (kernel.can_fail) {
-      fail_if("!" + invocation, failure);
+      fail_if("!" + invocation, step.failure);
     } else {
       line(invocation + ";");
     }
@@ -151,7 +151,12 @@ class StepPrinter {
                                : fmt::format("set(a.{}, {});", field.name, values));
   }
 
-  void print(const Branch& branch, const Failure&) {
+  static void print(const TextCall&, const Step& step) {
+    unsupported("{} works on the text of strings, which needs a heap, so it cannot be generated",
+                step.origin);
+  }
+
+  void print(const Branch& branch, const Step&) {
     open(fmt::format("if (is_true({})) {{", source(branch.condition)));
     print_block(branch.then_block);
     if (!branch.else_block.empty()) {
@@ -162,7 +167,7 @@ class StepPrinter {
     close();
   }
 
-  void print(const Repeat& repeat, const Failure&) {
+  void print(const Repeat& repeat, const Step&) {
     const std::string counter = interface_.source(Dim(Symbol{repeat.counter.name}));
     std::string start = counter + " = 0";
     std::string count = interface_.source(repeat.count);
@@ -177,18 +182,19 @@ class StepPrinter {
     close();
   }
 
-  void print(const Assign& assign, const Failure& failure) {
+  void print(const Assign& assign, const Step& step) {
     const std::string symbol = interface_.source(Dim(Symbol{assign.symbol.name}));
     const auto* address = std::get_if<Address>(&assign.source);
     line(fmt::format("{} = {};", symbol,
                      address ? fmt::format("read_int64({})", source(*address))
                              : interface_.source(std::get<Dim>(assign.source))));
     const auto [min, max] = assign.symbol.range;
-    fail_if(fmt::format("{0} < {1} || {0} > {2}", symbol, interface_.source(min), max), failure);
+    fail_if(fmt::format("{0} < {1} || {0} > {2}", symbol, interface_.source(min), max),
+            step.failure);
   }
 
-  void print(const Check& check, const Failure& failure) {
-    fail_if(interface_.source(check.margin) + " < 0", failure);
+  void print(const Check& check, const Step& step) {
+    fail_if(interface_.source(check.margin) + " < 0", step.failure);
   }
 
   void fail_if(const std::string& condition, const Failure& failure) {

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 #include <string>
 
 namespace nnc::python {
@@ -30,6 +31,7 @@ constexpr TypeRow kTypes[] = {
     {DType::uint32, "uint32", NPY_UINT32},
     {DType::uint64, "uint64", NPY_UINT64},
     {DType::float16, "float16", NPY_FLOAT16},
+    {DType::string, "string", NPY_OBJECT},
     {DType::bfloat16, "bfloat16", NPY_NOTYPE, "bfloat16"},
     {DType::float8e4m3fn, "float8e4m3fn", NPY_NOTYPE, "float8_e4m3fn"},
     {DType::float8e4m3fnuz, "float8e4m3fnuz", NPY_NOTYPE, "float8_e4m3fnuz"},
@@ -78,7 +80,7 @@ const TypeRow& row_of_array(nb::handle array, std::string_view input) {
   if (number == NPY_LONGLONG) number = NPY_INT64;
   if (number == NPY_ULONGLONG) number = NPY_UINT64;
   const TypeRow* row = std::ranges::find(kTypes, number, &TypeRow::storage);
-  if (row != std::end(kTypes)) return *row;
+  if (row != std::end(kTypes) && number != NPY_OBJECT) return *row;
 
   const nb::handle type(reinterpret_cast<PyObject*>(PyArray_DESCR(as_array(array))));
   const std::string name = nb::str(type).c_str();
@@ -101,6 +103,44 @@ nb::object make_array(nb::handle value, std::string_view input, DType dtype) {
   }
 }
 
+// Bytes that are not UTF-8 pass through a str and back unchanged.
+constexpr const char* kOtherBytes = "surrogateescape";
+
+bool holds_strings(nb::handle array, DType expected) {
+  const char kind = PyArray_DESCR(as_array(array))->kind;
+  return kind == 'U' || kind == 'S' || kind == 'T' || (kind == 'O' && expected == DType::string);
+}
+
+std::span<PyObject*> objects_of(nb::handle array) {
+  return {static_cast<PyObject**>(PyArray_DATA(as_array(array))),
+          static_cast<std::size_t>(PyArray_SIZE(as_array(array)))};
+}
+
+// Any other object counts as its str(), as it does in ONNX Runtime: pandas marks a gap with NaN.
+nb::object view_strings(nb::handle array, std::string_view input, TensorView& view) {
+  const nb::object copy = checked(PyArray_FromArray(
+      as_array(array), PyArray_DescrFromType(NPY_OBJECT), NPY_ARRAY_CARRAY | NPY_ARRAY_ENSURECOPY));
+  std::vector<String> strings;
+  nb::list kept;
+  for (const nb::handle element : objects_of(copy)) {
+    if (PyList_Check(element.ptr()) || PyTuple_Check(element.ptr()) || is_array(element)) {
+      refuse(input, "its lists are ragged");
+    }
+    const nb::object bytes =
+        PyBytes_Check(element.ptr())
+            ? nb::borrow(element)
+            : checked(PyUnicode_AsEncodedString(nb::str(element).ptr(), "utf-8", kOtherBytes));
+    kept.append(bytes);
+    strings.emplace_back(
+        std::string_view(PyBytes_AsString(bytes.ptr()), PyBytes_Size(bytes.ptr())));
+  }
+  const nb::bytes elements(strings.data(), strings.size() * sizeof(String));
+  kept.append(elements);
+  const npy_intp* shape = PyArray_DIMS(as_array(copy));
+  view = {DType::string, {shape, shape + PyArray_NDIM(as_array(copy))}, elements.data()};
+  return kept;
+}
+
 }  // namespace
 
 void import_numpy() {
@@ -111,6 +151,7 @@ bool is_array(nb::handle value) { return PyArray_Check(value.ptr()); }
 
 nb::object view_array(nb::handle value, std::string_view input, DType dtype, TensorView& view) {
   nb::object array = is_array(value) ? nb::borrow(value) : make_array(value, input, dtype);
+  if (holds_strings(array, dtype)) return view_strings(array, input, view);
   const TypeRow& row = row_of_array(array, input);
   if (!PyArray_ISCARRAY_RO(as_array(array)) || row.extension != nullptr) {
     const int flags = NPY_ARRAY_CARRAY_RO | NPY_ARRAY_FORCECAST;
@@ -128,11 +169,29 @@ nb::object to_array(const TensorView& view) {
   nb::object array = checked(PyArray_NewFromDescr(&PyArray_Type, stored_type(row),
                                                   static_cast<int>(view.shape.size()),
                                                   view.shape.data(), nullptr, nullptr, 0, nullptr));
-  if (const npy_intp size = PyArray_NBYTES(as_array(array)); size > 0) {
+  if (view.dtype == DType::string) {
+    for (const auto* text = static_cast<const String*>(view.data);
+         PyObject * &element : objects_of(array)) {
+      const auto size = static_cast<Py_ssize_t>(text->size);
+      element = checked(PyUnicode_DecodeUTF8(text++->data, size, kOtherBytes)).release().ptr();
+    }
+  } else if (const npy_intp size = PyArray_NBYTES(as_array(array)); size > 0) {
     std::memcpy(PyArray_DATA(as_array(array)), view.data, size);
   }
   if (row.extension == nullptr || row.storage == NPY_NOTYPE) return array;
   return checked(PyArray_FromArray(as_array(array), visible_type(row), NPY_ARRAY_FORCECAST));
+}
+
+nb::object to_maps(const TensorView& keys, const TensorView& rows) {
+  const nb::object names = to_array(keys).attr("tolist")();
+  const auto* value = static_cast<const float*>(rows.data);
+  nb::list maps;
+  for (std::int64_t row = 0; row < rows.shape[0]; ++row) {
+    const nb::dict map;
+    for (const nb::handle name : names) map[name] = *value++;
+    maps.append(map);
+  }
+  return maps;
 }
 
 const char* onnx_name(DType dtype) {

@@ -32,9 +32,10 @@ void fit_scalar(const Port& port, TensorView& view) {
   if (port.shape && port.shape->empty() && is_single) view.shape.clear();
 }
 
-nb::object to_python(const Result& result) {
-  if (result.kind == Result::Kind::tensor) return to_array(result.tensors.front());
+nb::object to_python(const Result& result, const TensorView* keys) {
   if (result.kind == Result::Kind::none) return nb::none();
+  if (keys != nullptr) return to_maps(*keys, result.tensors.front());
+  if (result.kind == Result::Kind::tensor) return to_array(result.tensors.front());
   nb::list elements;
   for (const TensorView& tensor : result.tensors) elements.append(to_array(tensor));
   return elements;
@@ -86,9 +87,11 @@ struct Caller::Worker {
     for (const nb::handle name : names) runner.set_output(text_of(name), nullptr, 0);
   }
 
-  nb::list results(const nb::list& names) const {
+  nb::list results(const Model& model, const nb::list& names) const {
     nb::list values;
-    for (const nb::handle name : names) values.append(to_python(runner.result(text_of(name))));
+    for (const nb::handle name : names) {
+      values.append(to_python(runner.result(text_of(name)), model.keys(text_of(name))));
+    }
     return values;
   }
 
@@ -165,7 +168,7 @@ nb::list Caller::run(const nb::list& names, const nb::dict& feed) {
     const WithoutGil released;
     worker.runner.run();
   }
-  return worker.results(names);
+  return worker.results(model_, names);
 }
 
 nb::list Caller::flush(const nb::list& names) {
@@ -177,7 +180,7 @@ nb::list Caller::flush(const nb::list& names) {
     return worker.runner.flush();
   };
   nb::list calls;
-  while (advance()) calls.append(worker.results(names));
+  while (advance()) calls.append(worker.results(model_, names));
   return calls;
 }
 

@@ -14,8 +14,9 @@ namespace {
 
 using Pairs = std::vector<std::pair<std::string, std::string>>;
 
-std::string type_name(const Port& port) {
+std::string type_name(const Port& port, const TensorView* keys) {
   std::string name = std::string("tensor(") + onnx_name(port.dtype) + ")";
+  if (keys != nullptr) return std::string("seq(map(") + onnx_name(keys->dtype) + "," + name + "))";
   if (port.is_sequence) name = "seq(" + name + ")";
   return port.is_optional ? "optional(" + name + ")" : name;
 }
@@ -29,10 +30,12 @@ nb::list shape_of(const Port& port) {
   return shape;
 }
 
-nb::list describe(const std::vector<Port>& ports) {
+nb::list describe(const Model& model, const std::vector<Port>& ports) {
   nb::list rows;
   for (const Port& port : ports) {
-    rows.append(nb::make_tuple(port.name, type_name(port), shape_of(port), port.has_default));
+    const TensorView* keys = model.keys(port.name);
+    rows.append(nb::make_tuple(port.name, type_name(port, keys),
+                               keys != nullptr ? nb::list() : shape_of(port), port.has_default));
   }
   return rows;
 }
@@ -42,7 +45,7 @@ nb::list describe_outputs(const Model& model) {
     const WithoutGil released;
     model.outputs();
   }
-  return describe(model.outputs());
+  return describe(model, model.outputs());
 }
 
 Flags to_flags(const Pairs& pairs) {
@@ -115,7 +118,7 @@ void define(nb::module_& module) {
   nb::class_<Model>(module, "Model")
       .def_static("load", load)
       .def("configure", configure)
-      .def("inputs", [](const Model& model) { return describe(model.inputs()); })
+      .def("inputs", [](const Model& model) { return describe(model, model.inputs()); })
       .def("outputs", describe_outputs)
       .def("output_names", &Model::output_names)
       .def("metadata", &Model::metadata)

@@ -45,6 +45,8 @@ std::string constant_text(const Tensor& tensor) {
   std::string values;
   if (is_float(tensor.dtype())) {
     for (const double value : tensor.to_doubles()) values += fmt::format(", {:.6g}", value);
+  } else if (tensor.dtype() == DType::string) {
+    for (const std::string& value : tensor.to_strings()) values += ", " + quote(value);
   } else {
     for (const std::int64_t value : tensor.to_integers()) values += fmt::format(", {}", value);
   }

@@ -1,9 +1,20 @@
 // What the shape rules share.
 #include "core/analysis/shape_inference.h"
 
+#include <algorithm>
+
+#include "core/ir/traits.h"
+
 namespace nnc {
 
 Inferred infer_types(const Op& op, std::span<Value* const> inputs) {
+  const auto holds_strings = [](const Value* x) { return x && x->type.dtype == DType::string; };
+  if (std::ranges::any_of(inputs, holds_strings)) {
+    const Traits traits = traits_of(op);
+    if (traits.role == Role::arithmetic && traits.conduct.applies != Fn::Equal) {
+      invalid("expected numbers, found strings");
+    }
+  }
   ShapeInference inference(inputs);
   op.accept(inference);
   return inference.take();

@@ -60,4 +60,19 @@ void ShapeInference::visit(const Random& op) {
   result(DType::float64, op.shape);
 }
 
+void ShapeInference::visit(const Search&) {
+  expect_rank(1, 1, "the keys");
+  if (!is_integer(type(0).dtype) || !is_integer(type(1).dtype)) {
+    expect_dtype(0, type(1).dtype, "the input");
+    expect_dtype(1, DType::string, "each key");
+  }
+  result(DType::int64, shape(0));
+}
+
+void ShapeInference::visit(const Text& op) {
+  Shape out = shape(0);
+  if (op.width) out.push_back(*op.width);
+  result(op.to, out);
+}
+
 }  // namespace nnc

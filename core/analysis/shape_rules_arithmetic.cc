@@ -33,6 +33,9 @@ void ShapeInference::visit(const Select&) {
 }
 
 void ShapeInference::visit(const Cast& op) {
+  if ((op.to == DType::string) != (type(0).dtype == DType::string)) {
+    invalid("{} cannot be taken as {}", type(0), op.to);
+  }
   if (op.bitwise && bit_width(op.to) != bit_width(type(0).dtype)) {
     invalid("{} and {} differ in size, so one cannot keep the other's bits", type(0).dtype, op.to);
   }

@@ -69,7 +69,7 @@ Expr Builder::input(std::string name, Type type) {
 }
 
 Expr Builder::constant(Tensor tensor) {
-  if (tensor.byte_size() > kSmallConstantBytes)
+  if (tensor.byte_size() > kSmallConstantBytes || tensor.dtype() == DType::string)
     return {*this, graph_.add_constant(std::move(tensor))};
   std::string key = to_string(tensor);
   key.append(reinterpret_cast<const char*>(tensor.data()), tensor.byte_size());

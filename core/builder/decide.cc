@@ -61,7 +61,7 @@ Dim measure_element(const Expr& vector, std::int64_t index, const std::string& n
 }  // namespace
 
 std::optional<Shape> Builder::known_dims(const Expr& x) const {
-  if (is_float(x.type().dtype)) return std::nullopt;
+  if (is_float(x.type().dtype) || x.dtype() == DType::string) return std::nullopt;
   if (const Tensor* tensor = x.constant(); tensor && tensor->size() <= kMaxKnownElements) {
     return to_shape(tensor->to_integers());
   }

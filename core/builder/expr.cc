@@ -170,6 +170,8 @@ Expr gather(const Expr& x, const Expr& indices, std::int64_t axis) {
   return x.builder().emit(Gather{x.axis(axis)}, {x, cast(indices, DType::int64)});
 }
 
+Expr search(const Expr& x, const Expr& keys) { return x.builder().emit(Search{}, {x, keys}); }
+
 Expr pad(const Expr& x, const Shape& begin, const Shape& end, const Expr& value, Pad::Mode mode) {
   if (begin.size() != x.shape().size() || end.size() != x.shape().size()) {
     invalid("pads must have {} values for the shape {}", 2 * x.rank(), x.shape());

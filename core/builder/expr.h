@@ -87,6 +87,8 @@ Expr concat(const Exprs& parts, std::int64_t axis);
 Expr stack(const Exprs& parts, std::int64_t axis);
 Expr gather(const Expr& x, const Expr& indices, std::int64_t axis);  // indices of any integer type
 Expr appended(const Expr& sequence, const Expr& element);
+// Where each element last occurs in a constant vector of integers or strings, or -1.
+Expr search(const Expr& x, const Expr& keys);
 // Negative amounts crop.
 Expr pad(const Expr& x, const Shape& begin, const Shape& end, const Expr& value = {},
          Pad::Mode mode = Pad::Mode::constant);

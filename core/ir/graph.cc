@@ -26,6 +26,13 @@ std::string to_string(const std::vector<Origin>& origins) {
   return text;
 }
 
+std::vector<std::string> Declaration::key_texts() const {
+  if (keys.value().dtype() == DType::string) return keys->to_strings();
+  std::vector<std::string> texts;
+  for (const std::int64_t key : keys->to_integers()) texts.push_back(std::to_string(key));
+  return texts;
+}
+
 std::string to_string(const Declaration& declaration) {
   std::string text = declaration.dtype ? to_string(*declaration.dtype) : "?";
   text += declaration.shape ? to_string(*declaration.shape) : "[...]";

@@ -96,6 +96,10 @@ struct Declaration {
   // Absent if the rank is unknown. A dimension without a name is a symbol such as `x_dim0`.
   std::optional<Shape> shape{};
   std::optional<Tensor> default_value{};  // an initializer that the caller may override
+  // Of an output that its file gives as one map for each row: the key of each column.
+  std::optional<Tensor> keys{};
+
+  std::vector<std::string> key_texts() const;  // integers in decimal
 };
 
 std::string to_string(const Declaration& declaration);  // "float32[batch, 576]"

@@ -44,6 +44,8 @@
   X(RegionPool)     \
   X(Pick)           \
   X(Random)         \
+  X(Search)         \
+  X(Text)           \
   X(Iota)           \
   X(DimValues)      \
   X(Measure)        \

@@ -324,6 +324,22 @@ struct Random {
   NNC_OP(Random, shape, seed, stream, run)
 };
 
+// x, keys (a constant vector), both integers or both strings. The int64 position of each element's
+// last occurrence among the keys, or -1.
+struct Search {
+  NNC_OP(Search)
+};
+
+// Inputs of one shape. A function that reads or makes the text of strings. Its result has their
+// shape, and with a `width` one more axis of that length.
+struct Text {
+  std::string name{};  // equal names are equal functions
+  DType to = DType::string;
+  std::optional<Dim> width{};
+  std::shared_ptr<const TextFunction> function{};
+  NNC_OP(Text, name, to, width)
+};
+
 // ---- Dimensions as data ----
 
 // The int64 values 0, 1, ..., count - 1.

@@ -127,6 +127,9 @@ Traits row(const Fourier&)           { return {arithmetic, kPure, light, outer_a
 Traits row(const RegionPool&)        { return {arithmetic, kFallible, light, no_axis}; }
 Traits row(const Pick&)              { return {plain, kPure, light, no_axis}; }
 Traits row(const Random&)            { return {plain, {.varies = true}, light, no_axis}; }
+Traits row(const Search&)            { return {plain, kPure, light, axes_of_x}; }
+Traits row(const Text& op)           { return {plain, kFallible, light,
+                                               op.width ? no_axis : every_axis}; }
 
 Traits row(const Iota&)              { return {plain, kPure, light, no_axis}; }
 Traits row(const DimValues&)         { return {plain, kPure, light, no_axis}; }

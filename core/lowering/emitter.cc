@@ -97,7 +97,19 @@ View Emitter::allocate(DType dtype, const Shape& shape, const Extents& axis_orde
   return allocate(dtype, stored).transposed(inverse);
 }
 
+StringTable& Emitter::strings() {
+  if (!strings_) {
+    program_.strings = strings_ = std::make_shared<StringTable>(options().limits.max_memory);
+  }
+  return *strings_;
+}
+
 View Emitter::constant(const Tensor& tensor) {
+  if (tensor.dtype() == DType::string) {
+    Tensor codes(DType::int32, tensor.extents());
+    tensor.intern_in(strings(), codes.as<StringCode>());
+    return View::dense(DType::string, constant(codes).address, to_shape(tensor.extents()));
+  }
   const auto [entry, is_new] = constant_indices_.emplace(
       std::pair(tensor.digest(), tensor.byte_size()), program_.constants.size());
   if (is_new) program_.constants.push_back(tensor);
@@ -114,6 +126,7 @@ View Emitter::add_input(const Type& type) {
       }
     }
   }
+  if (type.dtype == DType::string) strings();
   const int index = static_cast<int>(program_.inputs.size());
   program_.inputs.push_back(type);
   return View::dense(type.dtype, {Space::input, index}, type.shape);
@@ -196,6 +209,17 @@ void Emitter::call(std::string_view name, const Operands& operands, std::string_
   if (kernel->can_fail && problem.empty()) problem = "a value is out of range";
   ++call_count_;
   add_step(std::move(call), problem, fault);
+}
+
+void Emitter::call_text(std::shared_ptr<const TextFunction> function,
+                        const std::vector<View>& inputs, const View& dense_result) {
+  const auto place_of = [](const View& view) {
+    return TextCall::Place{view.address, {view.dtype, view.shape}};
+  };
+  strings();  // a run's table starts from it
+  TextCall call{std::move(function), {}, place_of(dense_result)};
+  for (const View& input : inputs) call.inputs.push_back(place_of(dense(input)));
+  add_step(std::move(call), {}, {});
 }
 
 void Emitter::add_step(decltype(Step::action) action, std::string_view problem, Fault fault) {

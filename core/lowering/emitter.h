@@ -73,6 +73,9 @@ class Emitter {
   View add_input(const Type& type);
   void add_output(const View& view);
 
+  // The program's strings, which every constant of strings is numbered in.
+  StringTable& strings();
+
   static bool is_constant(const View& view);
   Tensor read_constant(const View& view);
 
@@ -82,6 +85,8 @@ class Emitter {
   // kernel returns false.
   void call(std::string_view kernel, const Operands& operands, std::string_view problem = {},
             Fault fault = Fault::bad_index);
+  void call_text(std::shared_ptr<const TextFunction> function, const std::vector<View>& inputs,
+                 const View& dense_result);
   // Lets the last call run at the same time as the one before it.
   void run_beside_previous() { std::get<Call>(block_->back().action).beside_previous = true; }
   // Lets the last call write `result`, which it is the first to write, over `source`, if nothing
@@ -136,6 +141,7 @@ class Emitter {
 
   Target target_;
   Program program_;
+  std::shared_ptr<StringTable> strings_;
   Block* block_ = &program_.steps;
   int block_id_ = 0;
   int block_count_ = 1;

@@ -27,12 +27,26 @@ std::optional<View> simple_power(Emitter& emit, const View& x, const View& expon
   return std::nullopt;
 }
 
+// Generated code's caller may give a negative number for any text that its table lacks.
+View equal_strings(Emitter& emit, const View& a, const View& b, const Shape& shape) {
+  if (a.address.space != Space::constant && b.address.space != Space::constant) {
+    const View larger = emit.allocate(DType::int32, shape);
+    emit_binary(emit, Fn::Max, a, b, larger);
+    emit.call("none_negative", {{"x", larger}, {"count", larger.size()}},
+              "two strings are compared that are both outside the table");
+  }
+  return binary_of(emit, Fn::Equal, a, b, shape);
+}
+
 }  // namespace
 
 void Lowering::visit(const Unary& op) { result(unary_of(emit_, op.function, input(0))); }
 
 void Lowering::visit(const Elementwise& op) {
   const Shape& shape = result_type().shape;
+  if (input(0).dtype == DType::string) {
+    return result(equal_strings(emit_, input(0), input(1), shape));
+  }
   View total = input(0).broadcast_to(shape);
   if (op.function == Fn::Pow) {
     if (auto power = simple_power(emit_, total, input(1))) return result(*power);

@@ -1,6 +1,7 @@
 #include "core/lowering/lowering.h"
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "core/analysis/subnormals.h"
 
@@ -57,19 +58,28 @@ class GraphLowering {
   std::unordered_map<const Value*, View> views_;
 };
 
-}  // namespace
-
-Program lower(const Graph& graph, const Target& target) {
-  Program program =
-      lower(graph.nodes_needed_for(graph.outputs), graph.inputs, graph.outputs, target);
-  program.signature = graph.signature;
-  program.flushes_subnormals = target.options.optimize && should_flush_subnormals(graph);
-  return program;
+// Generated code's callers see these numbers. Labels come first, so that one is also the number of
+// its class. But state starts at zero, which must then be the empty string.
+void number_strings(const Graph& graph, const std::vector<const Node*>& nodes, Emitter& emitter) {
+  for (const StatePair& state : graph.signature.states) {
+    const Value* input = graph.inputs[graph.signature.inputs[state.input].first];
+    if (input->type.dtype == DType::string) emitter.strings().intern("");
+  }
+  std::unordered_set<const Value*> reach_outputs(graph.outputs.begin(), graph.outputs.end());
+  for (auto node = nodes.rbegin(); node != nodes.rend(); ++node) {
+    const auto is_label = [&](const Value* value) {
+      return value->type.dtype == DType::string && reach_outputs.contains(value);
+    };
+    if (std::ranges::none_of((*node)->outputs, is_label)) continue;
+    for (const Value* input : (*node)->inputs) {
+      reach_outputs.insert(input);
+      if (input && input->constant && is_label(input)) emitter.constant(*input->constant);
+    }
+  }
 }
 
-Program lower(const std::vector<const Node*>& nodes, const std::vector<Value*>& inputs,
-              const std::vector<Value*>& outputs, const Target& target) {
-  Emitter emitter(target);
+Program lower_nodes(const std::vector<const Node*>& nodes, const std::vector<Value*>& inputs,
+                    const std::vector<Value*>& outputs, Emitter& emitter) {
   GraphLowering lowering(emitter);
   for (const Value* input : inputs) lowering.bind(input, emitter.add_input(input->type));
   for (const Node* node : nodes) lowering.lower(*node);
@@ -78,6 +88,24 @@ Program lower(const std::vector<const Node*>& nodes, const std::vector<Value*>& 
     emitter.add_output(lowering.view(output));
   }
   return emitter.finish();
+}
+
+}  // namespace
+
+Program lower(const Graph& graph, const Target& target) {
+  const std::vector<const Node*> nodes = graph.nodes_needed_for(graph.outputs);
+  Emitter emitter(target);
+  number_strings(graph, nodes, emitter);
+  Program program = lower_nodes(nodes, graph.inputs, graph.outputs, emitter);
+  program.signature = graph.signature;
+  program.flushes_subnormals = target.options.optimize && should_flush_subnormals(graph);
+  return program;
+}
+
+Program lower(const std::vector<const Node*>& nodes, const std::vector<Value*>& inputs,
+              const std::vector<Value*>& outputs, const Target& target) {
+  Emitter emitter(target);
+  return lower_nodes(nodes, inputs, outputs, emitter);
 }
 
 std::vector<View> Lowering::lower_subgraph(const Graph& graph, const std::vector<View>& inputs) {

@@ -138,6 +138,9 @@ class Planner {
         collect(repeat->body);
         moments_.emplace_back();
         loops_.emplace_back(begin, now());
+      } else if (auto* text = std::get_if<TextCall>(&step.action)) {
+        for (TextCall::Place& input : text->inputs) mention(input.address);
+        mention(text->result.address);
       } else if (auto* assign = std::get_if<Assign>(&step.action)) {
         if (auto* address = std::get_if<Address>(&assign->source)) mention(*address);
       }

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/ops/strings.h"
+
 namespace nnc::ops {
 namespace {
 
@@ -10,10 +12,6 @@ Expr chosen(const Exprs& pick, const std::string& symbol, const Dim& bound) {
   const std::int64_t most = std::min(bound.range().max, Range::kUnbounded);
   const Dim count = most == 0 ? 0 : pick[0].builder().measure(pick[1], symbol, {0, most});
   return slice(pick[0], 0, 0, count);
-}
-
-Expr true_positions(const Expr& mask, const std::string& symbol) {
-  return chosen(mask.builder().emit_all(Pick{Pick::Rule::nonzero}, {mask}), symbol, mask.size());
 }
 
 // One coordinate for each axis of `shape`.
@@ -38,6 +36,10 @@ Expr box_corners(const Expr& boxes, bool centered) {
 
 }  // namespace
 
+Expr true_positions(const Expr& mask, const std::string& symbol) {
+  return chosen(mask.builder().emit_all(Pick{Pick::Rule::nonzero}, {mask}), symbol, mask.size());
+}
+
 Expr non_zero(const Expr& x) {
   const Expr positions = true_positions(cast(x, DType::boolean), "NonZero");
   if (x.rank() == 0) return x.builder().full(DType::int64, {0, positions.dim(0)}, 0);
@@ -55,7 +57,7 @@ Exprs unique(Expr x, std::optional<std::int64_t> along, bool sorted) {
   Builder& builder = x.builder();
   if (!along) x = flattened(x);
   const int axis = x.axis(along.value_or(0));
-  const Expr slices = move_axis(x, axis, 0);
+  const Expr slices = move_axis(x.dtype() == DType::string ? string_ranks(x) : x, axis, 0);
   const Expr rows = reshape(slices, {x.dim(axis), size_of_axes(slices, 1, x.rank())});
   const Exprs pick = builder.emit_all(Pick{Pick::Rule::distinct}, {rows});
   Expr firsts = chosen(pick, "Unique", rows.dim(0));

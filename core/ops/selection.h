@@ -6,6 +6,7 @@
 
 namespace nnc::ops {
 
+Expr true_positions(const Expr& mask, const std::string& symbol);  // in the mask, flattened
 Expr non_zero(const Expr& x);  // int64 [rank, count]: the coordinates of those elements
 
 // Without an axis, these two work on x flattened.

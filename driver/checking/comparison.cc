@@ -25,11 +25,24 @@ std::string element_text(const Tensor& tensor, std::int64_t position) {
   return std::to_string(tensor.to_integers()[position]);
 }
 
+Comparison compare_strings(const Tensor& actual, const Tensor& expected) {
+  std::int64_t differing = 0;
+  std::int64_t first = 0;
+  for (std::int64_t i = 0; i < actual.size(); ++i) {
+    if (actual.string_at(i) != expected.string_at(i) && differing++ == 0) first = i;
+  }
+  if (differing == 0) return {};
+  return {0, fmt::format("{} of {} strings differ: at {} expected {}, found {}", differing,
+                         actual.size(), to_string(coordinates(first, actual.extents())),
+                         quote(expected.string_at(first)), quote(actual.string_at(first)))};
+}
+
 Comparison compare_tensors(const Tensor& actual, const Tensor& expected,
                            const Tolerance& tolerance) {
   if (actual.dtype() != expected.dtype() || actual.extents() != expected.extents()) {
     return {0, fmt::format("expected {}, found {}", to_string(expected), to_string(actual))};
   }
+  if (actual.dtype() == DType::string) return compare_strings(actual, expected);
   const std::vector<double> found = actual.to_doubles();
   const std::vector<double> wanted = expected.to_doubles();
   const bool exact = !is_float(actual.dtype());

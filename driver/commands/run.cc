@@ -59,24 +59,30 @@ std::string statistics(const std::vector<double>& values) {
   return numbers == values.size() ? text : fmt::format("{}, {} NaN", text, values.size() - numbers);
 }
 
-void print_summary(const std::string& name, const Tensor& tensor) {
-  constexpr std::int64_t kShown = 10;
-  const std::int64_t shown = std::min(tensor.size(), kShown);
-  const std::string values =
-      join(element_texts(Tensor::borrow(tensor.dtype(), {shown}, tensor.data())));
-  if (shown == tensor.size()) {
-    fmt::print("{}: {}\n  [{}]\n", name, to_string(tensor), values);
-  } else {
-    fmt::print("{}: {}  {}\n  [{}, ...]\n", name, to_string(tensor),
-               statistics(tensor.to_doubles()), values);
+constexpr std::int64_t kShownElements = 10;
+
+std::string first_elements(const Tensor& tensor) {
+  Tensor first = tensor;
+  first.resize_within({std::min(tensor.size(), kShownElements)});
+  return fmt::format("[{}{}]", join(element_texts(first)),
+                     first.size() < tensor.size() ? ", ..." : "");
+}
+
+void print_summary(const std::string& name, const Tensor& tensor,
+                   const std::optional<Tensor>& keys = {}) {
+  std::string heading = to_string(tensor);
+  if (keys) heading += ", as maps with the keys " + first_elements(*keys);
+  if (tensor.size() > kShownElements && tensor.dtype() != DType::string) {
+    heading += "  " + statistics(tensor.to_doubles());
   }
+  fmt::print("{}: {}\n  {}\n", name, heading, first_elements(tensor));
 }
 
 void print_summary(const NamedResult& result) {
   const std::string name = printable(result.declaration.name);
   const std::vector<Tensor>& tensors = result.data.tensors;
   switch (result.data.structure) {
-    case Structure::tensor: print_summary(name, tensors[0]); break;
+    case Structure::tensor: print_summary(name, tensors[0], result.declaration.keys); break;
     case Structure::none: fmt::print("{}: an empty optional\n", name); break;
     case Structure::sequence:
       fmt::print("{}: a sequence of {}\n", name, tensors.size());

@@ -51,6 +51,7 @@ Tensor integers_from_integers(const Tensor& tensor, const std::vector<double>& v
 
 Tensor convert(const Tensor& tensor, DType dtype) {
   if (tensor.dtype() == dtype) return tensor;
+  if (dtype == DType::string) invalid("expected strings, found {}", to_string(tensor));
   const std::vector<double> values = tensor.to_doubles();
   if (is_float(dtype)) {
     Tensor result = Tensor::from_doubles(dtype, tensor.extents(), values);

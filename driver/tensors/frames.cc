@@ -33,11 +33,13 @@ Source wav_source(const std::string& path, std::optional<int> channel) {
 Source memory_source(const Tensor& tensor) {
   return {.dtype = tensor.dtype(),
           .extents = tensor.extents(),
-          .read = [tensor](std::int64_t first, std::int64_t count, std::byte* to) {
-            const std::int64_t width = element_size(tensor.dtype());
-            std::copy_n(tensor.data() + first * width, count * width, to);
-            return count;
-          }};
+          .read =
+              [tensor](std::int64_t first, std::int64_t count, std::byte* to) {
+                const std::int64_t width = element_size(tensor.dtype());
+                std::copy_n(tensor.data() + first * width, count * width, to);
+                return count;
+              },
+          .strings = tensor.strings()};
 }
 
 Source disk_source(const std::shared_ptr<std::FILE>& file, const NpyHeader& layout) {
@@ -81,12 +83,13 @@ Source open_source(const std::string& path, FileFormat format, const Declaration
   if (format == FileFormat::wav) return wav_source(path, settings.channel);
   struct stat status {};
   const bool is_seekable = stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
-  if (is_seekable && (format == FileFormat::npy || format == FileFormat::raw)) {
+  if (is_seekable && input.dtype != DType::string &&
+      (format == FileFormat::npy || format == FileFormat::raw)) {
     const std::shared_ptr<std::FILE> file = open_file(path);
     const NpyHeader layout =
         format == FileFormat::npy ? npy_layout(file.get()) : raw_layout(input, status.st_size);
     layout.expect_file_size(status.st_size);
-    if (!layout.column_major) return disk_source(file, layout);
+    if (!layout.column_major && !layout.strings) return disk_source(file, layout);
   }
   return memory_source(read_data(path, input, settings).tensor());
 }
@@ -180,6 +183,7 @@ std::optional<FrameReader> FrameReader::open(const std::string& file_or_literal,
       over_limit("a frame of {} is larger than --max-memory allows", to_string(frame));
     }
     reader.unconverted_ = Tensor(source.dtype, frame);
+    reader.unconverted_.set_strings(source.strings);
     if (source.dtype != reader.dtype_ && format != FileFormat::json) {
       note(fmt::format("{}: converting {} to {}", reader.place_, source.dtype, reader.dtype_));
     }

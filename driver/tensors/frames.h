@@ -42,6 +42,7 @@ class FrameReader {
     std::optional<int> rate{};
     // Copies elements from a row-major position on, and gives how many there were.
     std::function<std::int64_t(std::int64_t first, std::int64_t count, std::byte* to)> read{};
+    std::shared_ptr<const StringTable> strings{};  // what elements that are strings stand for
   };
 
  private:

@@ -42,8 +42,9 @@ std::string quote_special_numbers(std::string_view text) {
       text.remove_prefix(special->word.size());
     } else {
       in_string = in_string != (text[0] == '"');
-      result += text[0];
-      text.remove_prefix(1);
+      const std::string_view next = text.substr(0, text[0] == '\\' ? 2 : 1);
+      result += next;
+      text.remove_prefix(next.size());
     }
   }
   return result;
@@ -57,6 +58,8 @@ std::string quote_special_numbers(std::string_view text) {
 // Collects the elements as they are parsed, so that no tree is built.
 class TensorCollector final : public Json::json_sax_t {
  public:
+  explicit TensorCollector(bool of_strings) : of_strings_(of_strings) {}
+
   bool boolean(bool value) override { return number_integer(value ? 1 : 0); }
   bool number_integer(std::int64_t value) override {
     return add(static_cast<double>(value), value);
@@ -67,13 +70,17 @@ class TensorCollector final : public Json::json_sax_t {
   }
   bool number_float(double value, const std::string&) override { return add(value, std::nullopt); }
   bool string(std::string& text) override {
+    if (of_strings_) {
+      strings_.push_back(std::move(text));
+      return end_element();
+    }
     const auto* special = std::ranges::find(kSpecialNumbers, text, &SpecialNumber::word);
     if (special == kSpecialNumbers.end()) unexpected("the string " + quote(text));
     return add(special->value, std::nullopt);
   }
 
   bool start_array(std::size_t) override {
-    if (rank_ && place_.size() >= *rank_) ragged("a number", "a list");
+    if (rank_ && place_.size() >= *rank_) ragged(element(), "a list");
     if (place_.size() == kMostAxes) invalid("its lists are more than {} deep", kMostAxes);
     place_.push_back(0);
     if (extents_.size() < place_.size()) extents_.push_back(kUnknown);
@@ -101,6 +108,7 @@ class TensorCollector final : public Json::json_sax_t {
   }
 
   Tensor take() const {
+    if (of_strings_) return Tensor::from_strings(extents_, strings_);
     const bool has_negative = std::ranges::any_of(reals_, [](double value) { return value < 0; });
     if (integers_.size() != reals_.size() || (needs_unsigned_ && has_negative)) {
       return Tensor::from_doubles(DType::float64, extents_, reals_);
@@ -114,10 +122,15 @@ class TensorCollector final : public Json::json_sax_t {
   static constexpr std::int64_t kUnknown = -1;
 
   bool add(double real, std::optional<std::int64_t> integer) {
-    if (!rank_) rank_ = place_.size();
-    if (place_.size() != *rank_) ragged("a list", "a number");
+    if (of_strings_) unexpected(fmt::format("{}, which needs double quotes", real));
     reals_.push_back(real);
     if (integer) integers_.push_back(*integer);
+    return end_element();
+  }
+
+  bool end_element() {
+    if (!rank_) rank_ = place_.size();
+    if (place_.size() != *rank_) ragged("a list", element());
     return advance();
   }
 
@@ -126,20 +139,23 @@ class TensorCollector final : public Json::json_sax_t {
     return true;
   }
 
+  std::string_view element() const { return of_strings_ ? "a string" : "a number"; }
   std::string where() const { return place_.empty() ? "" : " at " + to_string(place_); }
 
   [[noreturn]] void ragged(std::string_view expected, std::string_view found) const {
     invalid("its lists are ragged: expected {}{}, found {}", expected, where(), found);
   }
   [[noreturn]] void unexpected(std::string_view found) const {
-    invalid("expected a number or a list{}, found {}", where(), found);
+    invalid("expected {} or a list{}, found {}", element(), where(), found);
   }
 
+  bool of_strings_;
   Extents place_;  // the coordinates of the next value
   Extents extents_;
   std::optional<std::size_t> rank_;
   std::vector<double> reals_;
   std::vector<std::int64_t> integers_;
+  std::vector<std::string> strings_;
   bool needs_unsigned_ = false;
 };
 
@@ -169,15 +185,50 @@ std::string dump(const Json& json) {
   return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }
 
-}  // namespace
+std::vector<std::string> json_strings(std::vector<std::string> texts) {
+  for (std::string& text : texts) {
+    try {
+      text = Json(text).dump();
+    } catch (const Json::exception&) {
+      unsupported("JSON cannot hold {}, which is not UTF-8; use --format pb", quote(text));
+    }
+  }
+  return texts;
+}
 
-Tensor parse_json_tensor(std::string_view text) {
+// A list of objects as the list of their values in the order of `keys`. Other JSON stays.
+std::string maps_as_lists(std::string_view text, const std::vector<std::string>& keys) {
+  const Json maps = Json::parse(quote_special_numbers(text), nullptr, /*allow_exceptions=*/false);
+  if (!maps.is_array() || maps.empty() || !maps[0].is_object()) return std::string(text);
+  Json rows = Json::array();
+  for (const Json& map : maps) {
+    Json& row = rows.emplace_back(Json::array());
+    for (const std::string& key : keys) {
+      if (!map.contains(key) || !map[key].is_primitive()) {
+        invalid("object {} has no number for the key {}", rows.size() - 1, quote(key));
+      }
+      row.push_back(map[key]);
+    }
+  }
+  return rows.dump();
+}
+
+Tensor parse_lists(std::string_view text, bool of_strings) {
   if (text.substr(0, 4).find('\0') != std::string_view::npos) {
     invalid("expected UTF-8 text, found UTF-16 or binary data");
   }
-  TensorCollector collector;
-  Json::sax_parse(quote_special_numbers(text), &collector);
+  TensorCollector collector(of_strings);
+  Json::sax_parse(of_strings ? std::string(text) : quote_special_numbers(text), &collector);
   return collector.take();
+}
+
+}  // namespace
+
+Tensor parse_json_tensor(std::string_view text) { return parse_lists(text, false); }
+
+Tensor parse_json_tensor(std::string_view text, const Declaration& declaration) {
+  if (declaration.keys) return parse_lists(maps_as_lists(text, declaration.key_texts()), false);
+  return parse_lists(text, declaration.dtype == DType::string);
 }
 
 std::vector<std::string> element_texts(const Tensor& tensor) {
@@ -186,6 +237,8 @@ std::vector<std::string> element_texts(const Tensor& tensor) {
   const DType dtype = tensor.dtype();
   if (is_float(dtype)) {
     for (const double value : tensor.to_doubles()) texts.push_back(real_text(value, dtype));
+  } else if (dtype == DType::string) {
+    for (const std::string& text : tensor.to_strings()) texts.push_back(fmt::format("{:?}", text));
   } else if (dtype == DType::uint64) {
     for (const auto value : tensor.as<std::uint64_t>()) texts.push_back(std::to_string(value));
   } else if (dtype == DType::boolean) {
@@ -204,11 +257,23 @@ std::string to_json(const Tensor& tensor) {
   if (tensor.size() == 0 && product(outer) > kMostEmptyLists) {
     unsupported("{} is too many empty lists for JSON; use --format npy", to_string(tensor));
   }
-  const std::vector<std::string> elements = element_texts(tensor);
+  const std::vector<std::string> elements =
+      tensor.dtype() == DType::string ? json_strings(tensor.to_strings()) : element_texts(tensor);
   const std::string* next = elements.data();
   std::string text;
   append_list(extents, next, text);
   return text + '\n';
+}
+
+std::string to_json(const Tensor& tensor, const Declaration& declaration) {
+  if (!declaration.keys) return to_json(tensor);
+  const std::vector<std::string> keys = json_strings(declaration.key_texts());
+  std::vector<std::string> maps, entries;
+  for (const std::string& value : element_texts(tensor)) {
+    entries.push_back(keys[entries.size()] + ": " + value);
+    if (entries.size() == keys.size()) maps.push_back("{" + join(std::exchange(entries, {})) + "}");
+  }
+  return "[" + join(maps, ",\n") + "]\n";
 }
 
 std::vector<IndexEntry> parse_index(std::string_view text) {

@@ -1,5 +1,7 @@
 #include "driver/tensors/npy.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <array>
 #include <charconv>
@@ -54,10 +56,21 @@ void parse_type(std::string_view text, NpyHeader& header) {
   header.big_endian = text.starts_with('>');
   skip(text, "<>|=");
   const std::string_view code = text.substr(0, text.find_first_of("'\""));
-  if (code == "O") unsupported("expected an array of numbers, found pickled Python objects");
+  if (code == "O") {
+    unsupported("it holds pickled Python objects; convert them with astype(str) or astype(float)");
+  }
+  if (code.starts_with('U') || code.starts_with('S')) {
+    std::int32_t length = 0;
+    std::from_chars(code.data() + 1, code.data() + code.size(), length);
+    if (length < 1) invalid("its strings' type {} has no length", quote(code));
+    header.dtype = DType::string;
+    header.strings = {code.starts_with('U'), length};
+    return;
+  }
   const auto* type = std::ranges::find(kTypes, code, &NpyType::code);
   if (type == kTypes.end()) {
-    unsupported("expected real numbers, integers or booleans, found NumPy type {}", quote(code));
+    unsupported("expected real numbers, integers, booleans or strings, found NumPy type {}",
+                quote(code));
   }
   header.dtype = type->dtype;
 }
@@ -91,10 +104,96 @@ void copy_column_major(const char* source, Tensor& tensor) {
   }
 }
 
+// Absent unless it is UTF-8.
+std::optional<std::u32string> code_points(std::string_view text) {
+  std::u32string points;
+  for (std::int32_t point = 0; !text.empty(); points += static_cast<char32_t>(point)) {
+    const auto size = utf8proc_iterate(reinterpret_cast<const std::uint8_t*>(text.data()),
+                                       std::ssize(text), &point);
+    if (size < 0) return std::nullopt;
+    text.remove_prefix(size);
+  }
+  return points;
+}
+
+Tensor parse_strings(std::string_view bytes, const NpyHeader& header) {
+  const std::int64_t width = header.strings->element_size();
+  std::vector<std::string> texts;
+  for (; !bytes.empty(); bytes.remove_prefix(width)) {
+    texts.push_back(header.strings->decode(bytes.substr(0, width), header.big_endian));
+  }
+  Tensor tensor = Tensor::from_strings(header.extents, texts);
+  if (header.column_major) copy_column_major(bytes_of(tensor.clone()).data(), tensor);
+  return tensor;
+}
+
+std::string header_of_type(std::string_view type, const Extents& extents) {
+  constexpr std::size_t kRoomForKeys = 64;
+  constexpr std::size_t kRoomForExtent = 21;
+  constexpr std::size_t kStart = kLengthOffset + 2;
+
+  std::string shape;
+  for (const std::int64_t extent : extents) shape += fmt::format("{}, ", extent);
+  const std::string dictionary =
+      fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({}), }}", type, shape);
+  const std::size_t needed = kStart + kRoomForKeys + kRoomForExtent * extents.size();
+  const std::size_t length = (needed / kAlignment + 1) * kAlignment - kStart;
+
+  std::string header(kMagic);
+  header += {'\1', '\0', static_cast<char>(length & 0xff), static_cast<char>(length >> 8)};
+  return header + fmt::format("{:<{}}\n", dictionary, length - 1);
+}
+
 }  // namespace
 
+NpyStrings NpyStrings::that_hold(const StringTable& table) {
+  NpyStrings unicode, bytes{.is_unicode = false};
+  for (StringCode code = 0; code < table.size(); ++code) {
+    const std::string_view text = table.at(code);
+    if (text.ends_with('\0')) {
+      unsupported("NumPy would drop the NUL that ends {}; use --format pb", quote(text));
+    }
+    const std::optional<std::u32string> points = code_points(text);
+    unicode.is_unicode = unicode.is_unicode && points;
+    if (points) unicode.length = std::max<std::int64_t>(unicode.length, std::ssize(*points));
+    bytes.length = std::max<std::int64_t>(bytes.length, std::ssize(text));
+  }
+  return unicode.is_unicode ? unicode : bytes;
+}
+
+std::string NpyStrings::header(const Extents& extents) const {
+  return header_of_type(fmt::format("{}{}", is_unicode ? "<U" : "|S", length), extents);
+}
+
+std::string NpyStrings::encode(std::string_view text) const {
+  std::string element(text);
+  if (is_unicode) {
+    const std::u32string points = code_points(text).value();
+    element.assign(reinterpret_cast<const char*>(points.data()), 4 * points.size());
+  }
+  element.resize(element_size());
+  return element;
+}
+
+std::string NpyStrings::decode(std::string_view element, bool big_endian) const {
+  std::string text(is_unicode ? "" : element);
+  for (std::int64_t i = 0; is_unicode && i < length; ++i) {
+    std::uint32_t unit = 0;
+    std::memcpy(&unit, &element[4 * i], sizeof unit);
+    const auto point = static_cast<std::int32_t>(big_endian ? __builtin_bswap32(unit) : unit);
+    if (!utf8proc_codepoint_valid(point)) {
+      invalid("a string holds {:#x}, which is no character", point);
+    }
+    std::uint8_t bytes[4];
+    text.append(bytes, bytes + utf8proc_encode_char(point, bytes));
+  }
+  text.resize(text.find_last_not_of('\0') + 1);
+  return text;
+}
+
 void NpyHeader::expect_file_size(std::int64_t bytes) const {
-  const std::int64_t expected = product(Extents{product(extents), element_size(dtype)});
+  const std::int64_t width = strings ? strings->element_size() : element_size(dtype);
+  const std::int64_t expected = product(Extents{product(extents), width});
   if (bytes - size != expected) {
     invalid("expected {} bytes of data for {}{}, found {}", expected, dtype, to_string(extents),
             bytes - size);
@@ -139,6 +238,7 @@ Tensor parse_npy(std::string_view bytes) {
   const NpyHeader header = parse_npy_header(bytes);
   header.expect_file_size(std::ssize(bytes));
   bytes.remove_prefix(header.size);
+  if (header.strings) return parse_strings(bytes, header);
   Tensor tensor(header.dtype, header.extents);
   if (header.column_major) {
     copy_column_major(bytes.data(), tensor);
@@ -150,6 +250,7 @@ Tensor parse_npy(std::string_view bytes) {
 }
 
 Tensor widen_for_npy(const Tensor& tensor) {
+  if (tensor.dtype() == DType::string) return tensor;
   if (std::ranges::find(kTypes, tensor.dtype(), &NpyType::dtype) != kTypes.end()) return tensor;
   if (is_float(tensor.dtype())) return convert(tensor, DType::float32);
   const bool is_signed = category(tensor.dtype()) == Category::signed_integer;
@@ -157,25 +258,21 @@ Tensor widen_for_npy(const Tensor& tensor) {
 }
 
 std::string npy_header(DType dtype, const Extents& extents) {
-  constexpr std::size_t kRoomForKeys = 64;
-  constexpr std::size_t kRoomForExtent = 21;
-  constexpr std::size_t kStart = kLengthOffset + 2;
-
-  std::string shape;
-  for (const std::int64_t extent : extents) shape += fmt::format("{}, ", extent);
-  const std::string dictionary =
-      fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                  element_size(dtype) == 1 ? '|' : '<',
-                  std::ranges::find(kTypes, dtype, &NpyType::dtype)->code, shape);
-  const std::size_t needed = kStart + kRoomForKeys + kRoomForExtent * extents.size();
-  const std::size_t length = (needed / kAlignment + 1) * kAlignment - kStart;
-
-  std::string header(kMagic);
-  header += {'\1', '\0', static_cast<char>(length & 0xff), static_cast<char>(length >> 8)};
-  return header + fmt::format("{:<{}}\n", dictionary, length - 1);
+  if (dtype == DType::string) unsupported("strings cannot be saved a piece at a time");
+  const std::string_view code = std::ranges::find(kTypes, dtype, &NpyType::dtype)->code;
+  return header_of_type(fmt::format("{}{}", element_size(dtype) == 1 ? '|' : '<', code), extents);
 }
 
 std::string to_npy(const Tensor& tensor) {
+  if (tensor.dtype() == DType::string) {
+    StringTable used;
+    std::vector<StringCode> codes(tensor.size());
+    tensor.intern_in(used, codes);
+    const NpyStrings form = NpyStrings::that_hold(used);
+    std::string bytes = form.header(tensor.extents());
+    for (const StringCode code : codes) bytes += form.encode(used.at(code));
+    return bytes;
+  }
   const Tensor stored = widen_for_npy(tensor);
   return npy_header(stored.dtype(), stored.extents()).append(bytes_of(stored));
 }

@@ -30,7 +30,8 @@ IndexEntry save_by_name(OutputFolder& folder, const NamedResult& result,
     std::string stem = safe_file_name(entry.name);
     if (entry.structure == Structure::sequence) stem += fmt::format("#{}", entry.files.size());
     entry.files.push_back(file_name(stem, format));
-    folder.write(entry.files.back(), format == "npy" ? to_npy(tensor) : to_json(tensor));
+    folder.write(entry.files.back(),
+                 format == "npy" ? to_npy(tensor) : to_json(tensor, result.declaration));
   }
   return entry;
 }

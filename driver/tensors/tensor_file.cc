@@ -21,8 +21,9 @@ Tensor read_raw(const std::string& path, const Declaration& declaration) {
   if (!declaration.dtype || !declaration.shape) {
     invalid("raw data has no shape, and the model declares none; give it with --shape");
   }
-  const std::string bytes = read_file(path);
   const DType dtype = *declaration.dtype;
+  if (dtype == DType::string) invalid("raw data cannot hold strings; use .json, .npy or .pb");
+  const std::string bytes = read_file(path);
   if (std::ssize(bytes) % element_size(dtype) != 0) {
     invalid("expected whole {} elements, found {} bytes", dtype, bytes.size());
   }
@@ -52,6 +53,15 @@ Tensor parse_literal(const std::string& text) {
   }
 }
 
+// JSON, or else the text itself.
+Tensor parse_string_literal(const std::string& text, const Declaration& input) {
+  if (text.starts_with('[') || text.starts_with('"')) return parse_json_tensor(text, input);
+  if (exists(text) && !is_directory(text)) {
+    invalid("expected a {} file; to give this as text, put it in double quotes", kExtensions);
+  }
+  return Tensor::from_strings({}, {text});
+}
+
 Tensor fill(const Tensor& scalar, const Shape& shape, const Limits& limits) {
   Extents extents;
   for (const Dim& dim : shape) extents.push_back(dim.is_constant() ? dim.value() : 1);
@@ -59,6 +69,7 @@ Tensor fill(const Tensor& scalar, const Shape& shape, const Limits& limits) {
     over_limit("the shape {} is larger than --max-memory allows", shape);
   }
   Tensor tensor(scalar.dtype(), extents);
+  tensor.set_strings(scalar.strings());
   for (std::int64_t i = 0; i < tensor.size(); ++i) {
     std::memcpy(tensor.data() + i * scalar.byte_size(), scalar.data(), scalar.byte_size());
   }
@@ -66,7 +77,9 @@ Tensor fill(const Tensor& scalar, const Shape& shape, const Limits& limits) {
 }
 
 Data read_literal(const std::string& text, const Declaration& input, const Limits& limits) {
-  const Tensor tensor = convert(parse_literal(text), input.dtype.value());
+  const Tensor tensor = input.dtype == DType::string
+                            ? parse_string_literal(text, input)
+                            : convert(parse_literal(text), input.dtype.value());
   return tensor.extents().empty() && input.shape ? fill(tensor, *input.shape, limits) : tensor;
 }
 
@@ -87,7 +100,7 @@ Data read_data(const std::string& path, const Declaration& declaration,
   if (!format) invalid("expected a {} file", kExtensions);
   switch (*format) {
     case FileFormat::npy: return parse_npy(read_file(path));
-    case FileFormat::json: return parse_json_tensor(read_file(path));
+    case FileFormat::json: return parse_json_tensor(read_file(path), declaration);
     case FileFormat::wav: return read_wav(path, declaration, settings.channel);
     case FileFormat::raw: return read_raw(path, declaration);
     case FileFormat::pb: break;

@@ -1,4 +1,5 @@
-// The `.pb` files of ONNX's test data: a tensor, a sequence of tensors, or an optional of either.
+// The `.pb` files of ONNX's test data: a tensor, a sequence of tensors, an optional of either, or
+// the sequence of maps that a ZipMap gives.
 #pragma once
 
 #include <string>

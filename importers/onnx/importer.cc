@@ -44,6 +44,35 @@ Declaration declare_output(const onnx::ValueInfoProto& output) {
   }
 }
 
+// A ZipMap's output is the tensor that it takes, with its labels as keys.
+void declare_maps(const onnx::GraphProto& graph, std::vector<Declaration>& outputs) {
+  std::map<std::string, Tensor> keys;
+  for (const onnx::NodeProto* node : execution_order(graph)) {
+    if (node->input().empty() || node->output().empty()) continue;
+    if (node->op_type() == "Identity" && keys.contains(node->input(0))) {
+      keys[node->output(0)] = keys[node->input(0)];
+    }
+    if (node->op_type() != "ZipMap") continue;
+    for (const onnx::AttributeProto& list : node->attribute()) {
+      if (const int count = list.strings_size(); count > 0) {
+        keys[node->output(0)] =
+            Tensor::from_strings({count}, {list.strings().begin(), list.strings().end()});
+      } else if (!list.ints().empty()) {
+        keys[node->output(0)] = Tensor::from_integers(
+            DType::int64, {list.ints_size()}, Extents(list.ints().begin(), list.ints().end()));
+      }
+    }
+  }
+  for (Declaration& output : outputs) {
+    const auto found = keys.find(output.name);
+    if (found == keys.end()) continue;
+    output = {.name = output.name,
+              .dtype = DType::float32,
+              .shape = Shape{Dim(Symbol{output.name + "_dim0"}), found->second.size()},
+              .keys = found->second};
+  }
+}
+
 void read_defaults(const onnx::GraphProto& graph, TensorReader& tensors, Model& model) {
   std::map<std::string_view, Declaration*> inputs;
   for (Declaration& input : model.inputs) inputs[input.name] = &input;
@@ -109,6 +138,7 @@ Model read_onnx(const FileContents& file, ExternalFiles& beside, const Limits& l
   for (const auto* input : inputs) model.inputs.push_back(declare_input(*input, model));
   read_defaults(proto.graph(), graphs.tensors(), model);
   for (const auto& output : proto.graph().output()) model.outputs.push_back(declare_output(output));
+  declare_maps(proto.graph(), model.outputs);
   for (const auto& entry : proto.metadata_props()) model.metadata[entry.key()] = entry.value();
   model.producer = proto.producer_name();
   if (!proto.producer_version().empty()) model.producer += " " + proto.producer_version();

@@ -18,7 +18,7 @@ namespace nnc::importer {
 using Floats = std::vector<float>;
 using Strings = std::vector<std::string>;
 
-// The type that ONNX's TensorProto.DataType numbers so. Strings and complex numbers are refused.
+// The type that ONNX's TensorProto.DataType numbers so. Complex numbers are refused.
 DType to_dtype(std::int64_t code);
 
 struct SourceAttribute {

@@ -69,6 +69,7 @@ constexpr TypeCode kTypeCodes[] = {
     {TensorProto::UINT4, DType::uint4},
     {TensorProto::INT2, DType::int2},
     {TensorProto::UINT2, DType::uint2},
+    {TensorProto::STRING, DType::string},
 };
 
 bool is_packed(DType dtype) { return bit_width(dtype) < kByteBits; }
@@ -182,7 +183,6 @@ DType to_dtype(std::int64_t code) {
   for (const TypeCode& row : kTypeCodes) {
     if (row.code == code) return row.dtype;
   }
-  if (code == TensorProto::STRING) unsupported("string tensors are not supported");
   if (code == TensorProto::COMPLEX64 || code == TensorProto::COMPLEX128) {
     unsupported("complex tensors are not supported");
   }
@@ -228,6 +228,9 @@ Tensor TensorReader::read(const TensorProto& proto) {
   const Extents extents(proto.dims().begin(), proto.dims().end());
   checked_size(dtype, extents);
   if (proto.has_segment()) unsupported("tensors in segments are not supported");
+  if (dtype == DType::string) {
+    return Tensor::from_strings(extents, {proto.string_data().begin(), proto.string_data().end()});
+  }
   if (proto.data_location() == TensorProto::EXTERNAL) return read_external(proto, dtype, extents);
   if (adopted_.contains(&proto)) return from_kept(adopted_.at(&proto), dtype, extents);
   if (!proto.raw_data().empty()) return from_stored(proto.raw_data(), dtype, extents);
@@ -279,6 +282,7 @@ Tensor TensorReader::read(const onnx::SparseTensorProto& proto) {
     invalid("sparse indices {} do not fit values {}", to_string(indices), to_string(values));
   }
   Tensor dense(values.dtype(), extents);
+  dense.set_strings(values.strings());
   const std::int64_t width = element_size(values.dtype());
   const Extents coordinates = indices.to_integers();
   auto coordinate = coordinates.begin();
@@ -298,7 +302,9 @@ Tensor TensorReader::read(const onnx::SparseTensorProto& proto) {
 void write_tensor(const Tensor& tensor, TensorProto& proto) {
   proto.set_data_type(dtype_code(tensor.dtype()));
   for (const std::int64_t extent : tensor.extents()) proto.add_dims(extent);
-  if (is_packed(tensor.dtype())) {
+  if (tensor.dtype() == DType::string) {
+    for (std::string& text : tensor.to_strings()) proto.add_string_data(std::move(text));
+  } else if (is_packed(tensor.dtype())) {
     proto.set_raw_data(pack(tensor));
   } else if (tensor.size() > 0) {
     proto.set_raw_data(tensor.data(), tensor.byte_size());

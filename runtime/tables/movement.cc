@@ -1,6 +1,7 @@
 #include "kernels/copy.h"
 #include "kernels/gather.h"
 #include "kernels/integers.h"
+#include "kernels/search.h"
 #include "runtime/tables/table.h"
 
 namespace nnc::tables {
@@ -22,6 +23,8 @@ constexpr KernelEntry kEntries[] = {
     NNC_KERNEL("kernels/gather.h", scatter<std::int64_t>),
     NNC_KERNEL("kernels/integers.h", iota),
     NNC_KERNEL("kernels/integers.h", same_bytes),
+    NNC_KERNEL("kernels/integers.h", none_negative),
+    NNC_KERNEL("kernels/search.h", search),
 };
 
 KernelTable movement() { return table_of(kEntries); }

@@ -3,12 +3,15 @@
 #ifndef NNC_SOFT_BACKEND_SUPPORT_RAW_FILES_H_
 #define NNC_SOFT_BACKEND_SUPPORT_RAW_FILES_H_
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <map>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -43,23 +46,43 @@ inline Arguments parse_arguments(int argc, char** argv, bool params_optional) {
   return {argv[1], argv[end - 2], argv[end - 1], {argv + end, argv + argc}};
 }
 
-inline std::string path_of(const std::string& dir, const char* prefix, int number) {
-  return dir + "/" + prefix + std::to_string(number) + ".bin";
+inline std::string path_of(const std::string& dir, const char* prefix, int number,
+                           const char* extension = ".bin") {
+  return dir + "/" + prefix + std::to_string(number) + extension;
+}
+
+inline bool is_absent(const std::string& path) {
+  std::FILE* const file = std::fopen(path.c_str(), "rb");
+  if (file == nullptr) return errno == ENOENT;
+  std::fclose(file);
+  return false;
+}
+
+inline std::vector<char> read_bytes(const std::string& path) {
+  std::FILE* const file = std::fopen(path.c_str(), "rb");
+  if (file == nullptr) fail(path, std::strerror(errno));
+  std::vector<char> bytes;
+  char chunk[4096];
+  while (const std::size_t size = std::fread(chunk, 1, sizeof chunk, file)) {
+    bytes.insert(bytes.end(), chunk, chunk + size);
+  }
+  if (std::ferror(file) != 0) fail(path, std::strerror(errno));
+  std::fclose(file);
+  return bytes;
 }
 
 class Input {
  public:
   Input(const std::string& dir, int number, std::size_t element_size)
-      : path_(path_of(dir, "input_", number)), element_size_(element_size) {
-    std::FILE* const file = std::fopen(path_.c_str(), "rb");
-    if (file == nullptr) fail(path_, std::strerror(errno));
-    char chunk[4096];
-    while (const std::size_t size = std::fread(chunk, 1, sizeof chunk, file)) {
-      bytes_.insert(bytes_.end(), chunk, chunk + size);
-    }
-    if (std::ferror(file) != 0) fail(path_, std::strerror(errno));
-    std::fclose(file);
-  }
+      : path_(path_of(dir, "input_", number)),
+        element_size_(element_size),
+        bytes_(read_bytes(path_)) {}
+  Input(std::string path, const std::vector<std::int32_t>& indices)
+      : path_(std::move(path)),
+        element_size_(sizeof(std::int32_t)),
+        bytes_(reinterpret_cast<const char*>(indices.data()),
+               reinterpret_cast<const char*>(indices.data() + indices.size())),
+        is_text_(true) {}
 
   template <class T>
   const T* as() const {
@@ -69,6 +92,10 @@ class Input {
 
   void require(std::size_t elements) const {
     if (bytes_.size() == elements * element_size_) return;
+    if (is_text_) {
+      fail(path_, "expected " + std::to_string(elements) + " lines, found " +
+                      std::to_string(this->elements()));
+    }
     fail(path_, "expected " + std::to_string(elements * element_size_) + " bytes, found " +
                     std::to_string(bytes_.size()));
   }
@@ -77,24 +104,70 @@ class Input {
   std::string path_;
   std::size_t element_size_;
   std::vector<char> bytes_;
+  bool is_text_ = false;
 };
 
 inline void read_if_present(const std::string& dir, int number, void* to, std::size_t size) {
-  std::FILE* const file = std::fopen(path_of(dir, "input_", number).c_str(), "rb");
-  if (file == nullptr && errno == ENOENT) return;
-  if (file != nullptr) std::fclose(file);
+  if (is_absent(path_of(dir, "input_", number))) return;
   const Input input(dir, number, 1);
   input.require(size);
   if (size != 0) std::memcpy(to, input.as<char>(), size);
 }
 
-inline void write(const std::string& dir, int number, const void* bytes, std::size_t size) {
-  const std::string path = path_of(dir, "output_", number);
+inline void write(const std::string& dir, int number, const void* bytes, std::size_t size,
+                  const char* extension = ".bin") {
+  const std::string path = path_of(dir, "output_", number, extension);
   std::FILE* const file = std::fopen(path.c_str(), "wb");
   if (file == nullptr || std::fwrite(bytes, 1, size, file) != size || std::fclose(file) != 0) {
     fail(path, std::strerror(errno));
   }
 }
+
+// Strings in text files, one on each line. Those that the model's table lacks are numbered after
+// it.
+class Strings {
+ public:
+  Strings(const std::string_view* table, std::int32_t size) {
+    for (std::int32_t i = 0; i < size; ++i) index_of(table[i]);
+  }
+
+  // Without a text file, the raw one holds the indices.
+  Input read(const std::string& dir, int number) {
+    const std::string path = path_of(dir, "input_", number, ".txt");
+    if (is_absent(path)) return {dir, number, sizeof(std::int32_t)};
+    const std::vector<char> bytes = read_bytes(path);
+    std::string_view text(bytes.data(), bytes.size());
+    if (text.substr(0, 3) == "\xef\xbb\xbf") text.remove_prefix(3);  // a byte order mark
+    std::vector<std::int32_t> indices;
+    while (!text.empty()) {
+      std::string_view line = text.substr(0, text.find('\n'));
+      text.remove_prefix(std::min(line.size() + 1, text.size()));
+      if (!line.empty() && line.back() == '\r') line.remove_suffix(1);
+      indices.push_back(index_of(line));
+    }
+    return {path, indices};
+  }
+
+  void write(const std::string& dir, int number, const std::int32_t* indices,
+             std::size_t count) const {
+    std::string lines;
+    for (std::size_t i = 0; i < count; ++i) {
+      if (static_cast<std::size_t>(indices[i]) < texts_.size()) lines += texts_[indices[i]];
+      lines += '\n';
+    }
+    raw_files::write(dir, number, lines.data(), lines.size(), ".txt");
+  }
+
+ private:
+  std::int32_t index_of(std::string_view text) {
+    const auto [entry, is_new] = indices_.emplace(text, static_cast<std::int32_t>(texts_.size()));
+    if (is_new) texts_.push_back(entry->first);
+    return entry->second;
+  }
+
+  std::map<std::string, std::int32_t> indices_;
+  std::vector<std::string_view> texts_;
+};
 
 // Settles a model's run-time dimensions. Until number n is known it holds -1 - n, so that a shape
 // which is computed from the dimensions shows which of them it waits for.

@@ -261,13 +261,19 @@ TEST(Trees, TwoClassesShareOneScoreAndMissingValuesFollowTheirRule) {
   EXPECT_TRUE(matches(out[1], floats({3, 2}, {2, -2, -3, 3, 2, -2})));
 }
 
-TEST(Trees, RefuseCyclesMissingNodesAndStrings) {
+TEST(Trees, RefuseCyclesAndMissingNodes) {
   const auto error = [](const std::string& true_ids, const std::string& labels) {
     return error_of([&] { run(stump(true_ids, labels), {{"x", floats({1, 1}, {0})}}); });
   };
   EXPECT_TRUE(mentions(error("[0, 0, 0]", "classlabels_int64s = [7, 9]"), "cycle"));
   EXPECT_TRUE(mentions(error("[5, 0, 0]", "classlabels_int64s = [7, 9]"), "no node 5"));
-  EXPECT_TRUE(mentions(error("[1, 0, 0]", R"(classlabels_strings = ["a", "b"])"), "strings"));
+}
+
+TEST(Trees, MayNameTheirClasses) {
+  const Feeds x = {{"x", floats({1, 1}, {0})}};
+  const auto number = run(stump("[1, 0, 0]", "classlabels_int64s = [0, 1]"), x)[0].tensor();
+  const auto name = run(stump("[1, 0, 0]", R"(classlabels_strings = ["0", "1"])"), x)[0].tensor();
+  EXPECT_EQ(name.string_at(0), std::to_string(number.to_integers()[0]));
 }
 
 TEST(Features, AreImputedAndEncoded) {

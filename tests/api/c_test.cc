@@ -21,6 +21,34 @@ nnc_model* load(const nnc_options* options = nullptr, const char* text = kRunnin
   return model;
 }
 
+TEST(CApi, PassesStrings) {
+  char name[] = "Ada";
+  const nnc_string text = {name, 3};
+  const float scores[] = {0.25, 0.75};
+  const int64_t shape[] = {1, 2};
+  const nnc_tensor x = {NNC_STRING, 1, shape, &text}, rows = {NNC_FLOAT32, 2, shape, scores};
+  nnc_options* options = nullptr;
+  ASSERT_EQ(nnc_options_create(&options), NNC_OK);
+  EXPECT_EQ(nnc_options_freeze(options, "x", &x), NNC_OK);
+  name[0] = '?';  // It was copied.
+  const std::string bytes = bytes_of(kGreeting);
+  nnc_model* model = nullptr;
+  ASSERT_EQ(nnc_model_from_bytes(bytes.data(), bytes.size(), options, &model), NNC_OK);
+  nnc_options_free(options);
+
+  nnc_runner* runner = nullptr;
+  nnc_tensor y, keys;
+  ASSERT_EQ(nnc_runner_create(model, &runner), NNC_OK);
+  EXPECT_EQ(nnc_runner_set_input(runner, "scores", &rows), NNC_OK);
+  EXPECT_EQ(nnc_runner_run(runner), NNC_OK);
+  ASSERT_EQ(nnc_runner_output(runner, "y", &y), NNC_OK);
+  EXPECT_STREQ(static_cast<const nnc_string*>(y.data)->data, "hi Ada");
+  ASSERT_EQ(nnc_model_keys(model, "maps", &keys), NNC_OK);
+  EXPECT_STREQ(static_cast<const nnc_string*>(keys.data)[1].data, "yes");
+  nnc_runner_free(runner);
+  nnc_model_free(model);
+}
+
 TEST(CApi, DescribesAndDrawsAModel) {
   nnc_model* model = load();
   const nnc_port* ports = nullptr;

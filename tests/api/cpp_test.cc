@@ -48,6 +48,36 @@ std::string error_of(const std::function<void()>& action) {
   return "no error";
 }
 
+TEST(CppApi, ReadsStringsAnewInEachRun) {
+  const nnc::Model model = load(kGreeting);
+  const auto first = [](const nnc::TensorView& tensor) -> std::string_view {
+    return *static_cast<const nnc::String*>(tensor.data);
+  };
+  EXPECT_EQ(first(*model.keys("maps")), "no");
+  EXPECT_EQ(model.keys("y"), nullptr);
+
+  nnc::String names[] = {"Ada"};
+  const float scores[] = {0.25, 0.75};
+  nnc::Runner runner(model);
+  runner.set_input("x", {nnc::DType::string, {1}, names});
+  runner.set_input("scores", {nnc::DType::float32, {1, 2}, scores});
+  runner.run();
+  EXPECT_EQ(first(runner.output("y")), "hi Ada");
+  EXPECT_THAT(values(runner.output("maps")), ElementsAre(0.25, 0.75));
+
+  runner.set_input("x", runner.output("y"));
+  runner.run();
+  EXPECT_EQ(first(runner.output("y")), "hi hi Ada");
+
+  runner.set_input("x", {nnc::DType::string, {1}, names});
+  names[0] = std::string_view("\0", 1);
+  runner.run();
+  EXPECT_EQ(first(runner.output("y")), std::string_view("hi \0", 4));
+
+  runner.set_output("y", names, sizeof names);
+  EXPECT_THAT(error_of([&] { runner.run(); }), HasSubstr("strings stay"));
+}
+
 TEST(CppApi, DescribesAModel) {
   const nnc::Model model = load("g (float[N, ?, 3] x) => (y) { y = Relu(x) }");
   for (const nnc::Port& port : {model.inputs().at(0), model.outputs().at(0)}) {

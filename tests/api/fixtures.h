@@ -18,6 +18,13 @@ inline constexpr char kRunningSum[] = R"(
 inline constexpr char kPairSums[] = R"(
   g (float[1, 1, T] x) => (y) <float[1, 1, 2] w = {1, 1}> { y = Conv<pads = [0, 1]>(x, w) })";
 
+// Greets each name, and gives its scores as a map.
+inline constexpr char kGreeting[] = R"(
+  g (string[N] x, float[N, 2] scores) => (y, maps) <string hello = {"hi "}> {
+    y = StringConcat(hello, x)
+    maps = ai.onnx.ml.ZipMap<classlabels_strings = ["no", "yes"]>(scores)
+  })";
+
 // A model in ONNX's text syntax, serialized.
 std::string bytes_of(const std::string& text);
 

@@ -85,6 +85,9 @@ constexpr const char* kModelsOfAnyType[] = {
 constexpr const char* kModelsOfFixedTypes[] = {
     R"((float[1, 2, 4] boxes, float[1, 1, 2] scores, int64 most) => (int64[] y) {
          y = NonMaxSuppression(boxes, scores, most) })",
+    "(string[3] a, string[3] b) => (bool[] y) { y = Equal(a, b) }",
+    R"((int64[3] x) => (int64[] y) {
+         y = ai.onnx.ml.LabelEncoder<keys_int64s = [1], values_int64s = [2]>(x) })",
     "(float[3] x) => (float[] y) { y = RandomUniformLike(x) }",
     "(float[3] x) => (int64[] y) { found = NonZero(x) y = Shape(found) }",
 };

@@ -13,6 +13,7 @@ cc_component(
         "workshop.h",
     ],
     data = ["//driver:nnc"],
+    visibility = ["//tests:__subpackages__"],
     deps = [
         "//cpp_backend",
         "//driver:checking",

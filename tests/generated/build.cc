@@ -85,6 +85,16 @@ SessionLoader loader_for(const std::shared_ptr<const Backend>& backend) {
 
 }  // namespace
 
+bool needs_a_heap(const std::string& directory) {
+  bool found = false;
+  for (const PlannedRun& run : plan_case(directory, loader_for(interpreter_backend()))) {
+    for_each_step(run.program->steps, [&](const Step& step) {
+      found = found || std::holds_alternative<TextCall>(step.action);
+    });
+  }
+  return found;
+}
+
 void expect_cases_to_pass(const Build& build, const std::string& folder,
                           const Tolerance& tolerance) {
   Words cases = find_cases(folder);
@@ -92,6 +102,7 @@ void expect_cases_to_pass(const Build& build, const std::string& folder,
     return run_case(directory, loader_for(interpreter_backend()), tolerance).verdict !=
            CaseResult::Verdict::passed;
   });
+  std::erase_if(cases, needs_a_heap);
   ASSERT_FALSE(cases.empty());
   const auto backend = std::make_shared<const WatchedBackend>(build);
   for (const std::string& directory : cases) {

@@ -17,12 +17,15 @@ struct Build {
   std::string isa{};
 };
 
-// Every case below `folder` that the interpreter passes.
+// Every case below `folder` that the interpreter passes, and that needs no heap.
 void expect_cases_to_pass(const Build& build, const std::string& folder,
                           const Tolerance& tolerance = {});
 
 // A model in ONNX's text syntax.
 void expect_the_interpreters_results(const Build& build, const std::string& text,
                                      const Feeds& feeds, const Tolerance& tolerance = {});
+
+// Whether a case reads or makes text, which generated code refuses.
+bool needs_a_heap(const std::string& directory);
 
 }  // namespace nnc::test

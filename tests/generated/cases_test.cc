@@ -1,4 +1,4 @@
-// `--backend cpp`: whatever the interpreter runs, generated code runs too.
+// `--backend cpp`: whatever the interpreter runs without a heap, generated code runs too.
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 #include <sys/stat.h>
@@ -45,7 +45,8 @@ class CppBackend : public testing::Test, protected Workshop {
 TEST_F(CppBackend, PassesTheOnnxSuiteUnoptimized) {
   const Words check = {"check", "--rtol", fmt::format("{}", kOnnxTolerance.relative), "--atol",
                        fmt::format("{}", kOnnxTolerance.absolute)};
-  const Words interpreted = passed_cases(nnc(check + Words{onnx_suite_dir()}).output);
+  Words interpreted = passed_cases(nnc(check + Words{onnx_suite_dir()}).output);
+  EXPECT_EQ(std::erase_if(interpreted, needs_a_heap), 20U);
   ASSERT_FALSE(interpreted.empty());
   const ProcessResult generated = nnc(check + Words{"--backend", "cpp"} + interpreted);
   EXPECT_THAT(lines_that(generated.output, /*pass=*/false),

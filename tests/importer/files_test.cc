@@ -110,7 +110,10 @@ TEST(StoredTensors, RoundTripInEveryType) {
 #define NNC_LIST(name, ...) DType::name,
   for (const DType dtype : {NNC_DTYPES(NNC_LIST)}) {
     const double low = category(dtype) == Category::signed_integer ? -2 : 0;
-    const Tensor tensor = Tensor::from_doubles(dtype, {5}, std::vector<double>{1, low, 1, 1, low});
+    const Tensor tensor =
+        dtype == DType::string
+            ? Tensor::from_strings({2}, {"\xff", {'\0'}})
+            : Tensor::from_doubles(dtype, {5}, std::vector<double>{1, low, 1, 1, low});
     const NamedData read = parse_onnx_data(serialize_onnx_data(tensor, {.name = "t"}));
     EXPECT_EQ(read.name, "t");
     EXPECT_TRUE(same_contents(read.data.tensor(), tensor)) << to_string(dtype);

@@ -63,12 +63,12 @@ TEST(Graphs, BranchesCaptureValuesAtAnyDepth) {
 }
 
 TEST(Graphs, AllUnsupportedOperatorsAreListed) {
-  const auto model = parse_model(graph_of(
-      "a = Frobnicate(x)  b = Frobnicate(a)  c = StringConcat(b, b)  y = Relu<leak = 1>(c)"));
+  const auto model = parse_model(
+      graph_of("a = Frobnicate(x)  b = Frobnicate(a)  c = ImageDecoder(b)  y = Relu<leak = 1>(c)"));
   const std::vector<std::string> expected = {
       "Frobnicate (node 'a' and 1 more): this operator is not supported",
+      "ImageDecoder (node 'c'): image decoding is not supported",
       "Relu (node 'y'): attribute 'leak' is unknown at opset 21",
-      "StringConcat (node 'c'): string operators are not supported",
   };
   EXPECT_EQ(model->unsupported, expected);
 }
@@ -87,7 +87,7 @@ TEST(Graphs, BadOnesAreRefusedWithTheCause) {
       {graph_of("y = Softmax<axes = [0]>(x)"), "attribute 'axes' is unknown"},
       {graph_of(R"(y = Gelu<approximate = "fast">(x))"), "must be one of none, tanh"},
       {graph_of("y = MaxPool<kernel_shape = [1], strides = [0]>(x)"), "strides must be positive"},
-      {graph_of("y = Cast<to = 8>(x)"), "string tensors are not supported"},
+      {graph_of("y = Cast<to = 14>(x)"), "complex tensors are not supported"},
       {graph_of("y = HannWindow<wobble = 1>(x)"), "wobble"},
       {with_opset(13, graph_of("y = Mish(x)")), "needs opset 18"},
   };

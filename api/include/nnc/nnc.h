@@ -51,6 +51,7 @@ enum class DType {
   int16 = 5,
   int32 = 6,
   int64 = 7,
+  string = 8,  // each element is a String
   boolean = 9,
   float16 = 10,
   float64 = 11,
@@ -67,6 +68,19 @@ enum class DType {
   float8e8m0 = 24,
   uint2 = 25,
   int2 = 26,
+};
+
+// Any bytes, in memory that it does not own. A NUL follows those that nnc gives.
+struct String {
+  String() = default;
+  String(std::string_view text) : data(text.data()), size(text.size()) {}
+  String(const std::string& text) : String(std::string_view(text)) {}
+  String(const char* text) : String(std::string_view(text)) {}
+  String(std::string&&) = delete;
+  operator std::string_view() const { return {data, size}; }
+
+  const char* data = nullptr;
+  std::size_t size = 0;
 };
 
 // A dense, row-major array in memory that it does not own.
@@ -153,6 +167,9 @@ class Model {
   const std::map<std::string, std::string>& metadata() const;
   // What to tell the user of how the file was read, such as that its opset is newer than nnc.
   const std::vector<std::string>& notes() const;
+  // Where the file gives an output as one map for each row (ZipMap), the output is a matrix, and
+  // these strings or int64s are the keys of its columns. Null for any other.
+  const TensorView* keys(std::string_view output) const;
 
   // The graph in Graphviz's language. Where inference stops short, the imported graph says why.
   std::string dot(Stage stage = Stage::optimized) const;

@@ -31,6 +31,7 @@ enum {
   NNC_INT16 = 5,
   NNC_INT32 = 6,
   NNC_INT64 = 7,
+  NNC_STRING = 8,  // each element is an nnc_string
   NNC_BOOL = 9,
   NNC_FLOAT16 = 10,
   NNC_FLOAT64 = 11,
@@ -38,6 +39,12 @@ enum {
   NNC_UINT64 = 13,
   NNC_BFLOAT16 = 16,
 };
+
+// Any bytes, in memory that it does not own. A NUL follows those that nnc gives.
+typedef struct nnc_string {
+  const char* data;
+  size_t size;
+} nnc_string;
 
 // A dense, row-major array in memory that it does not own.
 typedef struct nnc_tensor {
@@ -94,6 +101,8 @@ nnc_status nnc_model_outputs(const nnc_model* model, const nnc_port** ports, siz
 nnc_status nnc_model_metadata(const nnc_model* model, const char* key, const char** value);
 // What to tell the user of how the file was read. `text` becomes null past the last note.
 nnc_status nnc_model_note(const nnc_model* model, size_t index, const char** text);
+// The keys of the columns of an output that the file gives as maps. For any other, all is zero.
+nnc_status nnc_model_keys(const nnc_model* model, const char* output, nnc_tensor* keys);
 // Release `text` with free().
 nnc_status nnc_model_dot(const nnc_model* model, bool optimized, char** text);
 

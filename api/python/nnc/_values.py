@@ -47,7 +47,7 @@ class OrtValue:
         return list(self._array.shape)
 
     def data_type(self) -> str:
-        name = self.dtype.name
+        name = "string" if self.dtype.kind in "OSUT" else self.dtype.name
         return "tensor({})".format({"float32": "float", "float64": "double"}.get(name, name))
 
     def device_name(self) -> str:

@@ -22,8 +22,10 @@ Tensor constant_value(NodeReader& node) {
   if (auto list = node.find<Extents>("value_ints")) {
     return Tensor::from_integers(DType::int64, {std::ssize(*list)}, *list);
   }
-  if (node.has("value_string") || node.has("value_strings")) {
-    unsupported("string tensors are not supported");
+  if (auto value = node.find<std::string>("value_string"))
+    return Tensor::from_strings({}, {*value});
+  if (auto list = node.find<Strings>("value_strings")) {
+    return Tensor::from_strings({std::ssize(*list)}, *list);
   }
   invalid("attribute 'value' is missing");
 }

@@ -1,4 +1,5 @@
 // Conversions between element types.
+#include "core/ops/strings.h"
 #include "importers/onnx/operators/families.h"
 
 namespace nnc::importer {
@@ -13,6 +14,8 @@ Cast read_rounding(NodeReader& node) {
 
 Expr convert(const Expr& x, DType to, Cast op) {
   if (x.dtype() == to) return x;
+  if (!op.bitwise && to == DType::string) return ops::format_numbers(x);
+  if (!op.bitwise && x.dtype() == DType::string) return convert(ops::parse_numbers(x, to), to, op);
   op.to = to;
   if (to != DType::float8e8m0) op.rounding = Cast::Rounding::nearest;
   return x.builder().emit(op, {x});
@@ -37,10 +40,12 @@ Translation import_bit_cast(NodeReader& node) {
   };
 }
 
+constexpr std::string_view kCastLimits = "not to or from strings in generated code";
+
 constexpr Operator kConversionOperators[] = {
     {"BitCast", 26, {1, 1}, 1, import_bit_cast},
-    {"Cast", 6, {1, 1}, 1, import_cast},
-    {"CastLike", 15, {2, 2}, 1, import_cast_like},
+    {"Cast", 6, {1, 1}, 1, import_cast, kCastLimits},
+    {"CastLike", 15, {2, 2}, 1, import_cast_like, kCastLimits},
 };
 
 }  // namespace

@@ -13,6 +13,7 @@
   X(indexing)                    \
   X(math)                        \
   X(ml_features)                 \
+  X(ml_svm)                      \
   X(ml_trees)                    \
   X(movement)                    \
   X(ngram)                       \
@@ -24,6 +25,7 @@
   X(sampling)                    \
   X(sequence)                    \
   X(spectral)                    \
+  X(strings)                     \
   X(window)
 // clang-format on
 

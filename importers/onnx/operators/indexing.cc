@@ -74,7 +74,7 @@ constexpr Operator kIndexingOperators[] = {
     {"ScatterND", 11, {3, 3}, 1, import_scatter_nd},
     {"TensorScatter", 24, {2, 3}, 1, import_tensor_scatter},
     {"Trilu", 14, {1, 2}, 1, import_trilu},
-    {"Unique", 11, {1, 1}, 4, import_unique},
+    {"Unique", 11, {1, 1}, 4, import_unique, "not of strings in generated code"},
 };
 
 }  // namespace

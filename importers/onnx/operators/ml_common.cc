@@ -30,6 +30,14 @@ Expr probit(const Expr& probability) {
 }  // namespace
 
 std::optional<Tensor> find_list(NodeReader& node, const ListNames& names) {
+  // Some exporters write the list that they do not use too, and leave it empty.
+  const Strings strings = node.find<Strings>(names.strings).value_or(Strings());
+  if (!strings.empty()) {
+    if (!node.integers(names.integers).empty()) {
+      invalid("it has both {} and {}", quote(names.strings), quote(names.integers));
+    }
+    return Tensor::from_strings({std::ssize(strings)}, strings);
+  }
   if (const auto floats = node.find<Floats>(names.floats)) {
     const std::vector<double> values(floats->begin(), floats->end());
     return Tensor::from_doubles(DType::float32, {std::ssize(values)}, values);
@@ -48,8 +56,8 @@ Tensor get_list(NodeReader& node, const ListNames& names) {
   invalid("the attribute {} is missing", quote(names.floats.empty() ? other : names.floats));
 }
 
-void refuse_strings(NodeReader& node, std::string_view attribute) {
-  if (node.has(attribute)) unsupported("strings are not supported, and it has {}", attribute);
+Tensor read_labels(NodeReader& node, const std::string& integers) {
+  return get_list(node, {.integers = integers, .strings = "classlabels_strings"});
 }
 
 Expr feature_rows(const Expr& x) {
@@ -78,12 +86,15 @@ Expr transformed(const Expr& scores, ScoreTransform transform) {
   return scores;
 }
 
-Exprs classification(const Expr& scores, const Tensor& labels, ScoreTransform transform) {
+Expr best_label(const Expr& scores, const Tensor& labels) {
   Builder& builder = scores.builder();
   builder.require_equal(labels.size(), scores.dim(1), "the number of class labels");
   const Expr best = arg_reduce(scores, Fn::Max, 1, /*keep_axis=*/false);
-  return {gather(builder.constant(labels), best, 0),
-          cast(transformed(scores, transform), DType::float32)};
+  return gather(builder.constant(labels), best, 0);
+}
+
+Exprs classification(const Expr& scores, const Tensor& labels, ScoreTransform transform) {
+  return {best_label(scores, labels), cast(transformed(scores, transform), DType::float32)};
 }
 
 }  // namespace nnc::importer

@@ -1,4 +1,6 @@
-// The linear models and the feature transforms of ai.onnx.ml, on numbers.
+// The linear models and the feature transforms of ai.onnx.ml.
+#include <numeric>
+
 #include "core/ops/elementwise.h"
 #include "core/ops/normalization.h"
 #include "importers/onnx/operators/families.h"
@@ -44,10 +46,9 @@ struct LinearModel {
 };
 
 Translation import_linear_classifier(NodeReader& node) {
-  refuse_strings(node, "classlabels_strings");
   node.ignore("multi_class");
   const LinearModel model(node);
-  const Tensor labels = get_list(node, {.integers = "classlabels_ints"});
+  const Tensor labels = read_labels(node, "classlabels_ints");
   return [=](const Exprs& in) {
     const Expr scores = model.scores(in[0]);
     const bool is_binary = scores.dim(1) == 1 && labels.size() == 2;
@@ -110,42 +111,105 @@ Translation import_array_feature_extractor(NodeReader&) {
   };
 }
 
-// What a key that is not listed maps to, as a vector of one element.
-Tensor label_default(NodeReader& node, DType dtype) {
-  node.ignore("default_string");
-  const float real = node.real("default_float", -0.0F);
-  const std::int64_t integer = node.integer("default_int64", -1);
-  return find_list(node, {.tensor = "default_tensor"})
-      .value_or(is_float(dtype) ? Tensor::scalar(dtype, real).reshaped({1})
-                                : Tensor::from_integers(dtype, {1}, {&integer, 1}));
+Translation import_feature_vectorizer(NodeReader& node) {
+  const Extents widths = node.get<Extents>("inputdimensions");
+  return [=](const Exprs& in) {
+    expect_count(widths.size(), in.size(), "inputdimensions");
+    Exprs parts;
+    for (std::size_t i = 0; i < in.size(); ++i) {
+      const Expr rows = cast(feature_rows(in[i]), DType::float32);
+      parts.push_back(pad(rows, {0, 0}, {0, widths[i] - rows.dim(1)}));
+    }
+    return concat(parts, 1);
+  };
 }
 
-Translation import_label_encoder(NodeReader& node) {
-  for (const char* name : {"classes_strings", "keys_strings", "values_strings"}) {
-    refuse_strings(node, name);
+// The maps are the rows of a tensor. Their keys are in the output's Declaration.
+Translation import_zip_map(NodeReader& node) {
+  const std::int64_t keys = read_labels(node, "classlabels_int64s").size();
+  return [=](Builder& builder, const Exprs& in) {
+    const Expr rows = feature_rows(in[0]);
+    builder.require_equal(keys, rows.dim(1), "the number of class labels");
+    return cast(rows, DType::float32);
+  };
+}
+
+// ---- Categories ----
+
+// What a key that is not listed maps to, as a vector of one element.
+class Defaults {
+ public:
+  explicit Defaults(NodeReader& node)
+      : text_(node.find<std::string>("default_string").value_or("_Unused")),
+        real_(node.real("default_float", -0.0F)),
+        integer_(node.integer("default_int64", -1)),
+        tensor_(find_list(node, {.tensor = "default_tensor"})) {}
+
+  Tensor of(DType dtype) const {
+    if (tensor_) return *tensor_;
+    if (dtype == DType::string) return Tensor::from_strings({1}, {text_});
+    return is_float(dtype) ? Tensor::scalar(dtype, real_).reshaped({1})
+                           : Tensor::from_integers(dtype, {1}, {&integer_, 1});
   }
-  const Tensor keys = get_list(node, {"keys_floats", "keys_int64s", "keys_tensor"});
-  const Tensor values = get_list(node, {"values_floats", "values_int64s", "values_tensor"});
-  const Tensor otherwise = label_default(node, values.dtype());
+
+ private:
+  std::string text_;
+  float real_;
+  std::int64_t integer_;
+  std::optional<Tensor> tensor_;
+};
+
+Expr search_reals(const Expr& x, const Expr& keys) {
+  const Expr matches = cast(same_value(unsqueeze(x, {-1}), keys), DType::int64);
+  return reduce(Fn::Max, matches * (x.builder().iota(keys.size()) + 1), {-1}, false) - 1;
+}
+
+Expr map_keys(const Expr& x, const Tensor& keys, const Tensor& values, const Defaults& defaults) {
+  Builder& builder = x.builder();
+  const Tensor otherwise = defaults.of(values.dtype());
   if (keys.size() != values.size() || otherwise.size() != 1) {
     invalid("there are {} keys, {} values and {} defaults", keys.size(), values.size(),
             otherwise.size());
   }
-  return [=](Builder& builder, const Exprs& in) {
-    const Expr matches = same_value(unsqueeze(in[0], {-1}), builder.constant(keys));
-    const Expr numbers = cast(matches, DType::int64) * (builder.iota(keys.size()) + 1);
-    const Expr table = concat({builder.constant(otherwise), builder.constant(values)}, 0);
-    return gather(table, reduce(Fn::Max, numbers, {-1}, false), 0);
+  const Expr positions =
+      (is_float(keys.dtype()) ? search_reals : search)(x, builder.constant(keys));
+  return gather(concat({builder.constant(values), builder.constant(otherwise)}, 0), positions, 0);
+}
+
+// The input's type says which way.
+Translation map_either_way(const Tensor& strings, const Tensor& integers, NodeReader& node) {
+  return [=, defaults = Defaults(node)](const Exprs& in) {
+    return in[0].dtype() == DType::string ? map_keys(in[0], strings, integers, defaults)
+                                          : map_keys(in[0], integers, strings, defaults);
+  };
+}
+
+Translation import_category_mapper(NodeReader& node) {
+  const Strings strings = node.get<Strings>("cats_strings");
+  return map_either_way(Tensor::from_strings({std::ssize(strings)}, strings),
+                        get_list(node, {.integers = "cats_int64s"}), node);
+}
+
+Translation import_label_encoder(NodeReader& node) {
+  if (const std::optional<Tensor> classes = find_list(node, {.strings = "classes_strings"})) {
+    Tensor numbers(DType::int64, classes->extents());
+    std::iota(numbers.as<std::int64_t>().begin(), numbers.as<std::int64_t>().end(), 0);
+    return map_either_way(*classes, numbers, node);
+  }
+  const Tensor keys = get_list(node, {"keys_floats", "keys_int64s", "keys_tensor", "keys_strings"});
+  const Tensor values =
+      get_list(node, {"values_floats", "values_int64s", "values_tensor", "values_strings"});
+  return [=, defaults = Defaults(node)](const Exprs& in) {
+    return map_keys(in[0], keys, values, defaults);
   };
 }
 
 Translation import_one_hot_encoder(NodeReader& node) {
-  refuse_strings(node, "cats_strings");
-  const Tensor categories = get_list(node, {.integers = "cats_int64s"});
+  const Tensor categories = get_list(node, {.integers = "cats_int64s", .strings = "cats_strings"});
   const bool allows_unknown = node.flag("zeros", true);
   return [=](Builder& builder, const Exprs& in) {
-    const Expr matches =
-        binary(Fn::Equal, unsqueeze(cast(in[0], DType::int64), {-1}), builder.constant(categories));
+    const Expr x = in[0].dtype() == DType::string ? in[0] : cast(in[0], DType::int64);
+    const Expr matches = binary(Fn::Equal, unsqueeze(x, {-1}), builder.constant(categories));
     if (!allows_unknown) {
       builder.require(reduce(Fn::Max, matches, {-1}), Fault::bad_index,
                       "a value is not one of the categories");
@@ -154,18 +218,19 @@ Translation import_one_hot_encoder(NodeReader& node) {
   };
 }
 
-constexpr std::string_view kNoStrings = "no strings";
-
 constexpr Operator kMlFeaturesOperators[] = {
-    {"ai.onnx.ml.ArrayFeatureExtractor", 1, {2, 2}, 1, import_array_feature_extractor, kNoStrings},
+    {"ai.onnx.ml.ArrayFeatureExtractor", 1, {2, 2}, 1, import_array_feature_extractor},
     {"ai.onnx.ml.Binarizer", 1, {1, 1}, 1, import_binarizer},
+    {"ai.onnx.ml.CategoryMapper", 1, {1, 1}, 1, import_category_mapper},
+    {"ai.onnx.ml.FeatureVectorizer", 1, {1, kVariadic}, 1, import_feature_vectorizer},
     {"ai.onnx.ml.Imputer", 1, {1, 1}, 1, import_imputer},
-    {"ai.onnx.ml.LabelEncoder", 1, {1, 1}, 1, import_label_encoder, kNoStrings},
-    {"ai.onnx.ml.LinearClassifier", 1, {1, 1}, 2, import_linear_classifier, kNoStrings},
+    {"ai.onnx.ml.LabelEncoder", 1, {1, 1}, 1, import_label_encoder},
+    {"ai.onnx.ml.LinearClassifier", 1, {1, 1}, 2, import_linear_classifier},
     {"ai.onnx.ml.LinearRegressor", 1, {1, 1}, 1, import_linear_regressor},
     {"ai.onnx.ml.Normalizer", 1, {1, 1}, 1, import_normalizer},
-    {"ai.onnx.ml.OneHotEncoder", 1, {1, 1}, 1, import_one_hot_encoder, kNoStrings},
+    {"ai.onnx.ml.OneHotEncoder", 1, {1, 1}, 1, import_one_hot_encoder},
     {"ai.onnx.ml.Scaler", 1, {1, 1}, 1, import_scaler},
+    {"ai.onnx.ml.ZipMap", 1, {1, 1}, 1, import_zip_map, "see [strings](strings.md#maps)"},
 };
 
 }  // namespace

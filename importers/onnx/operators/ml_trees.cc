@@ -193,8 +193,7 @@ Translation import_tree_regressor(NodeReader& node) {
 }
 
 Translation import_tree_classifier(NodeReader& node) {
-  refuse_strings(node, "classlabels_strings");
-  const Tensor labels = get_list(node, {.integers = "classlabels_int64s"});
+  const Tensor labels = read_labels(node, "classlabels_int64s");
   const Votes votes(node, "class");
   const Forest forest = read_named_forest(node, votes, labels.size(), Fn::Sum);
   const Tensor base = read_base_values(node);
@@ -218,7 +217,7 @@ Translation import_tree_classifier(NodeReader& node) {
 
 constexpr Operator kMlTreesOperators[] = {
     {"ai.onnx.ml.TreeEnsemble", 5, {1, 1}, 1, import_tree_ensemble},
-    {"ai.onnx.ml.TreeEnsembleClassifier", 1, {1, 1}, 2, import_tree_classifier, "no strings"},
+    {"ai.onnx.ml.TreeEnsembleClassifier", 1, {1, 1}, 2, import_tree_classifier},
     {"ai.onnx.ml.TreeEnsembleRegressor", 1, {1, 1}, 1, import_tree_regressor},
 };
 
