@@ -23,6 +23,7 @@ cc_component(
         "//core",
         "//importers",
         "//interpreter",
+        "//io",
         "//settings",
         "//soft_backend",
     ],

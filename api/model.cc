@@ -7,6 +7,7 @@
 #include "api/boundary.h"
 #include "core/analysis/dot_dump.h"
 #include "core/builder/builder.h"
+#include "core/input_binding.h"
 #include "core/output_binding.h"
 #include "importers/load.h"
 #include "settings/settings.h"
@@ -59,7 +60,7 @@ std::vector<std::string> flag_names() {
 
 Model::Impl::Impl(std::string about, std::shared_ptr<const nnc::Model> model,
                   const Options& options, const Flags& flags)
-    : place(std::move(about)), source(std::move(model)), inputs(describe_inputs(*source)) {
+    : place(std::move(about)), source(std::move(model)) {
   guarded(place, [&] {
     if (!source->unsupported.empty()) {
       unsupported("{}", join(source->unsupported, "; "));
@@ -68,7 +69,8 @@ Model::Impl::Impl(std::string about, std::shared_ptr<const nnc::Model> model,
       return frozen_tensor(options, text, input.name);
     };
     session = open_session(source, to_settings(options, flags), read);
-    output_names = nnc::output_names(*source, session->options());
+    inputs = describe_inputs(session->model());
+    output_names = nnc::output_names(session->model(), session->options());
   });
   for (const Declaration& output : source->outputs) {
     if (output.keys) view_tensor(*output.keys, keys[output.name].view, keys[output.name].strings);
@@ -114,7 +116,7 @@ const std::vector<Port>& Model::inputs() const { return impl_->inputs; }
 const std::vector<Port>& Model::outputs() const {
   std::call_once(impl_->outputs_described, [this] {
     impl_->outputs = guarded(impl_->place, [this] {
-      return describe_outputs(*impl_->source, impl_->session->options());
+      return describe_outputs(impl_->session->model(), impl_->session->options());
     });
   });
   return impl_->outputs;
@@ -131,6 +133,14 @@ const std::vector<std::string>& Model::notes() const { return impl_->source->not
 const TensorView* Model::keys(std::string_view output) const {
   const auto found = impl_->keys.find(output);
   return found == impl_->keys.end() ? nullptr : &found->second.view;
+}
+
+std::optional<TensorView> Model::default_value(std::string_view input) const {
+  return guarded(impl_->place, [&]() -> std::optional<TensorView> {
+    const auto& stored = find_input(impl_->session->model(), std::string(input)).default_value;
+    if (!stored) return std::nullopt;
+    return TensorView{to_public(stored->dtype()), stored->extents(), stored->data()};
+  });
 }
 
 std::string Model::dot(Stage stage) const {

@@ -100,10 +100,10 @@ void Runner::set_input(std::string_view name, const TensorView& tensor) {
     const auto feed = impl_->feeds.find(impl_->key = name);
     if (impl_->string_inputs.erase(impl_->key) > 0 && feed != impl_->feeds.end()) feed->second = {};
     if (tensor.dtype == DType::string) {
-      impl_->feeds[find_input(*impl_->model->source, impl_->key).name] = Tensor();
+      impl_->feeds[find_input(impl_->model->session->model(), impl_->key).name] = Tensor();
       impl_->string_inputs[impl_->key] = {tensor};
     } else if (feed == impl_->feeds.end() || feed->second.structure != Structure::tensor) {
-      find_input(*impl_->model->source, impl_->key);
+      find_input(impl_->model->session->model(), impl_->key);
       impl_->feeds[impl_->key] = borrow_input(name, tensor);
     } else if (Tensor& last = feed->second.tensors.front(); !is_same_memory(last, tensor)) {
       last = borrow_input(name, tensor);
@@ -115,7 +115,8 @@ void Runner::set_sequence(std::string_view name, const std::vector<TensorView>& 
   guarded(impl_->model->place, [&] {
     Data sequence = Data::sequence({});
     for (const TensorView& view : tensors) sequence.tensors.push_back(borrow_input(name, view));
-    impl_->feeds[find_input(*impl_->model->source, std::string(name)).name] = std::move(sequence);
+    impl_->feeds[find_input(impl_->model->session->model(), std::string(name)).name] =
+        std::move(sequence);
     impl_->string_inputs.erase(std::string(name));
     if (!tensors.empty() && tensors[0].dtype == DType::string) {
       impl_->string_inputs.emplace(name, tensors);

@@ -89,7 +89,9 @@ class Binder {
     } else if (is_fed(input.name)) {
       bind_feed(input, feeds_->at(input.name), bound);
     } else if (input.default_value && !is_state(input, options_)) {
-      bound.constant = input.default_value;
+      bound.types = {type_of(*input.default_value)};
+      bound.samples = {*input.default_value};
+      if (!input.is_variable) bound.constant = input.default_value;
     } else if (!feeds_ || is_state(input, options_)) {
       bind_declared(input, bound);
     } else if (input.optional) {
@@ -121,6 +123,15 @@ class Binder {
     }
     std::optional<Shape> shape = expected_shape(input);
     if (!shape) undecided("its rank is unknown; add --shape {}=...", printable(input.name));
+    // A caller supplies symbols. A formula of them, such as a gradient's shape has, is checked
+    // later.
+    for (std::size_t axis = 0; axis < shape->size(); ++axis) {
+      Dim& dim = (*shape)[axis];
+      if (dim.is_constant() || dim.symbol()) continue;
+      const Range range{std::max<std::int64_t>(dim.range().min, 0),
+                        std::min(dim.range().max, Range::kUnbounded)};
+      dim = Dim(Symbol{fmt::format("{}_dim{}", input.name, axis), range});
+    }
     if (bound.context > 0) {
       if (shape->empty() || shape->back().value() <= bound.context) {
         invalid("its shape {} has no room for a context of {}", *shape, bound.context);

@@ -33,6 +33,10 @@ struct Options {
     std::string symbol;
     std::int64_t steps = 1;
   };
+  struct Gradients {
+    std::vector<std::string> of{};   // outputs
+    std::vector<std::string> wrt{};  // inputs and weights
+  };
   static constexpr int kMostThreads = 1024;
 
   bool optimize = true;
@@ -55,6 +59,7 @@ struct Options {
   std::map<std::string, std::int64_t> contexts{};  // samples carried along an input's last axis
   std::optional<Stream> stream{};
   std::vector<std::string> outputs{};  // any tensors of the main graph; none means its outputs
+  Gradients gradients{};               // that the model was given: see gradient_model.h
 };
 
 }  // namespace nnc

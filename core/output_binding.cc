@@ -4,12 +4,20 @@
 #include <set>
 #include <unordered_map>
 
+#include "core/gradient_model.h"
+
 namespace nnc {
 
 std::vector<std::string> output_names(const Model& model, const Options& options) {
   std::vector<std::string> names = options.outputs;
-  if (!names.empty()) return names;
-  for (const Declaration& output : model.outputs) names.push_back(output.name);
+  if (names.empty()) {
+    for (const Declaration& output : model.outputs) names.push_back(output.name);
+    return names;
+  }
+  for (const std::string& variable : options.gradients.wrt) {
+    const std::string name = gradient_name(variable);
+    if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+  }
   return names;
 }
 

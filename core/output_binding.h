@@ -9,7 +9,7 @@
 
 namespace nnc {
 
-// Those that the options name, or else the model's own.
+// Those that the options name and then any gradients, or else the model's own.
 std::vector<std::string> output_names(const Model& model, const Options& options);
 // What the main graph computes, in its order, and then any output that no node computes.
 std::vector<std::string> all_tensors(const Model& model);

@@ -44,13 +44,19 @@ class Specializer {
       pair_state(name, name);
     }
     if (!feeds) check_dim_names();
-    return builder_.finish(outputs_, std::move(signature_));
+    return differentiate(builder_.finish(outputs_, std::move(signature_)), options_,
+                         context_.samples);
   }
 
  private:
   Expr add_input(const BoundInput& input) {
     if (input.constant) return builder_.constant(*input.constant);
     const Exprs tensors = add_port(input.declaration->name, input.structure, input.types);
+    const std::optional<Tensor>& stored = input.declaration->default_value;
+    if (input.declaration->is_variable && stored && input.types == std::vector{type_of(*stored)} &&
+        !is_state(*input.declaration, options_)) {
+      signature_.inputs.back().default_value = stored;
+    }
     samples_.insert(samples_.end(), input.samples.begin(), input.samples.end());
     if (input.structure == Structure::none) return builder_.none();
     if (input.structure == Structure::tensor) return tensors[0];

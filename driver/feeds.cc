@@ -39,11 +39,8 @@ class RandomInputs {
     for (const Declaration& input : session.model().inputs) {
       const auto feed = feeds.find(input.name);
       if (feed == feeds.end() || feed->second.structure != Structure::tensor) continue;
-      const Shape shape = as_fed(input, session.options()).shape.value_or(Shape{});
-      const Extents& extents = feed->second.tensor().extents();
-      for (std::size_t axis = 0; axis < std::min(shape.size(), extents.size()); ++axis) {
-        if (const Symbol* symbol = shape[axis].symbol()) sizes_[symbol->name] = extents[axis];
-      }
+      learn(as_fed(input, session.options()).shape.value_or(Shape{}),
+            feed->second.tensor().extents());
     }
   }
 
@@ -60,6 +57,7 @@ class RandomInputs {
     if (product(extents) > limits_.max_memory / element_size(dtype)) {
       over_limit("the shape {} is larger than --max-memory allows", to_string(extents));
     }
+    learn(*input.shape, extents);
     if (dtype == DType::string) return {dtype, extents};
     std::vector<double> values(product(extents));
     for (double& value : values) {
@@ -70,6 +68,12 @@ class RandomInputs {
   }
 
  private:
+  void learn(const Shape& shape, const Extents& extents) {
+    for (std::size_t axis = 0; axis < std::min(shape.size(), extents.size()); ++axis) {
+      if (const Symbol* symbol = shape[axis].symbol()) sizes_[symbol->name] = extents[axis];
+    }
+  }
+
   // A bounded symbol takes its largest value, and any other makes its dimension 1.
   std::int64_t extent_of(const Dim& dim) const {
     const Dim bound = dim.substitute([&](const Symbol& symbol) {

@@ -23,6 +23,34 @@ cc_component(
     srcs = [
         "generated/vad.h",
         "voice_detector.cc",
+        "wav_file.h",
+    ],
+    includes = ["generated"],
+)
+
+genrule(
+    name = "learner_header",
+    srcs = [
+        "//driver:nnc",
+        "//third_party:silero_vad",
+    ],
+    outs = ["generated/learner.h"],
+    cmd = """
+        folder=$$(mktemp -d) rnn=If_0_then_branch__Inline_0__decoder.rnn
+        $(location //driver:nnc) compile $(location //third_party:silero_vad) --name learner \
+            -o "$$folder" --freeze sr=16000 --shape input=1x576 --shape state=2x1x128 \
+            --state state=stateN --context input=64 --grad output --wrt $$rnn.weight_ih \
+            --wrt $$rnn.weight_hh --wrt $$rnn.bias_ih > /dev/null
+        mv "$$folder/learner.h" $@ && rm -r "$$folder"
+    """,
+)
+
+cc_component(
+    name = "fine_tune",
+    srcs = [
+        "fine_tune.cc",
+        "generated/learner.h",
+        "wav_file.h",
     ],
     includes = ["generated"],
 )

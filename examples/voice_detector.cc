@@ -6,43 +6,16 @@
 //   ./detector out/vad.params talk.wav
 #include <cstdint>
 #include <cstdio>
-#include <cstring>
 
 #include "vad.h"
+#include "wav_file.h"
 
 namespace {
 
-constexpr std::uint32_t kRate = 16000;
 constexpr std::size_t kFrame = vad::kInputSizes.input;
 // Speech starts above one probability and ends below a lower one, so that it does not flicker.
 constexpr float kStartsAbove = 0.5f;
 constexpr float kEndsBelow = 0.35f;
-
-// Moves to the samples, and returns their count. It is -1 for any other kind of file.
-long find_samples(std::FILE* wav) {
-  struct Chunk {
-    char id[4];
-    std::uint32_t size;
-  } chunk{};
-  struct Format {
-    std::uint16_t encoding, channels;
-    std::uint32_t rate, bytes_per_second;
-    std::uint16_t block, bits;
-  } format{};
-  std::fseek(wav, 12, SEEK_SET);  // past "RIFF", a size and "WAVE"
-  while (std::fread(&chunk, sizeof chunk, 1, wav) == 1) {
-    if (std::memcmp(chunk.id, "data", 4) == 0) {
-      const bool fits = format.channels == 1 && format.rate == kRate && format.bits == 16;
-      return fits ? static_cast<long>(chunk.size / 2) : -1;
-    }
-    const long next = std::ftell(wav) + static_cast<long>(chunk.size) + chunk.size % 2;
-    if (std::memcmp(chunk.id, "fmt ", 4) == 0 && std::fread(&format, sizeof format, 1, wav) != 1) {
-      break;
-    }
-    std::fseek(wav, next, SEEK_SET);
-  }
-  return -1;
-}
 
 int fail(const char* subject, const char* problem) {
   std::fprintf(stderr, "%s: %s\n", subject, problem);

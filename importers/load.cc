@@ -14,17 +14,28 @@ struct Format {
   bool (*recognizes)(std::string_view bytes);
   Model (*read)(const FileContents& file, ExternalFiles& beside, const Limits& limits);
   std::string (*manual)();
+  std::string (*rewrite)(const FileContents&, ExternalFiles&, const Weights&) = nullptr;
 };
 
 // ONNX has no signature, so it comes last and takes the rest.
 constexpr Format kFormats[] = {
-    {"model.onnx", [](std::string_view) { return true; }, read_onnx, onnx_manual},
+    {"model.onnx", [](std::string_view) { return true; }, read_onnx, onnx_manual, rewrite_onnx},
 };
 
-Model read_model(const FileContents& file, ExternalFiles beside, const Limits& limits) {
+const Format& format_of(const FileContents& file) {
   if (file.bytes.empty()) invalid("the file is empty");
   const auto fits = [&](const Format& format) { return format.recognizes(file.bytes); };
-  Model model = std::ranges::find_if(kFormats, fits)->read(file, beside, limits);
+  return *std::ranges::find_if(kFormats, fits);
+}
+
+std::string rewrite_model(const FileContents& file, ExternalFiles beside, const Weights& weights) {
+  const Format& format = format_of(file);
+  if (!format.rewrite) unsupported("only an ONNX model can be saved with other weights");
+  return format.rewrite(file, beside, weights);
+}
+
+Model read_model(const FileContents& file, ExternalFiles beside, const Limits& limits) {
+  Model model = format_of(file).read(file, beside, limits);
   model.files = beside.paths();
   return model;
 }
@@ -38,6 +49,15 @@ Model load_model(const std::string& path, const Limits& limits) {
 
 Model load_model_bytes(std::string_view bytes, const Limits& limits) {
   return read_model({bytes}, {}, limits);
+}
+
+std::string with_weights(const std::string& path, const Weights& weights) {
+  return about(printable(path),
+               [&] { return rewrite_model(map_file(path), ExternalFiles(path), weights); });
+}
+
+std::string bytes_with_weights(std::string_view bytes, const Weights& weights) {
+  return rewrite_model({bytes}, {}, weights);
 }
 
 std::vector<std::string> case_model_names() {

@@ -1,6 +1,7 @@
 // The one way to load a model, and the only code that knows that there are several formats.
 #pragma once
 
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,12 @@ namespace nnc {
 Model load_model(const std::string& path, const Limits& limits = {});
 // A model in memory has no folder, so it cannot have external data.
 Model load_model_bytes(std::string_view bytes, const Limits& limits = {});
+
+// The bytes of a model's file with other values for these weights, which keep their types. Any
+// external data is part of them.
+std::string with_weights(const std::string& path, const std::map<std::string, Tensor>& weights);
+std::string bytes_with_weights(std::string_view bytes,
+                               const std::map<std::string, Tensor>& weights);
 
 // What a test case calls its model, in each format: "model.onnx".
 std::vector<std::string> case_model_names();

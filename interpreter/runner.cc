@@ -27,8 +27,8 @@ bool matches(const Program& program, const Feeds& feeds, Extents& dims) {
   std::size_t used = 0;
   for (int number = 0; const Port& port : program.signature.inputs) {
     const auto feed = feeds.find(port.name);
-    const bool may_be_absent =
-        program.signature.is_state_input(number++) || port.structure == Structure::none;
+    const bool may_be_absent = program.signature.is_state_input(number++) ||
+                               port.structure == Structure::none || port.default_value;
     if (feed == feeds.end() && may_be_absent) continue;
     if (feed == feeds.end() || feed->second.structure != port.structure ||
         std::ssize(feed->second.tensors) != port.count) {
@@ -87,7 +87,7 @@ class Runner::Plan {
       if (const auto feed = feeds.find(port.name); feed != feeds.end()) {
         for (int i = 0; i < port.count; ++i) bind_input(port.first + i, feed->second.tensors[i]);
       } else if (port.structure == Structure::tensor) {
-        bind_input(port.first, carried(port, state));
+        bind_input(port.first, port.default_value ? *port.default_value : carried(port, state));
       }
     }
     for (const auto& [name, tensor] : state) busy_.add(tensor);

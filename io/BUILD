@@ -5,6 +5,7 @@ cc_component(
     srcs = glob(["*.cc"]),
     hdrs = glob(["*.h"]),
     visibility = [
+        "//api:__pkg__",
         "//cpp_backend:__pkg__",
         "//driver:__pkg__",
         "//importers:__pkg__",

@@ -25,6 +25,7 @@ struct Port {
   Structure structure = Structure::tensor;
   int first = 0;
   int count = 1;
+  std::optional<Tensor> default_value{};  // of an input that a caller may leave out
 };
 
 // An output port that feeds an input port on the next run. Both are tensors of one constant shape,

@@ -207,6 +207,10 @@ std::span<const Option> option_table() {
       {tensors, "context", "NAME=64", "Puts an input's last samples before the next", set_context},
       {tensors, "stream", "T=4", "Rewrites the model to take 4 steps of T a call", set_stream},
       {tensors, "freeze", "NAME=FILE", "Makes an input a constant: a file or literal", set_frozen},
+      {tensors, "grad", "OUT", "Differentiates an output, and adds the input OUT_grad",
+       [](const Given& given, Options& options) { options.gradients.of.push_back(given.text); }},
+      {tensors, "wrt", "NAME", "Adds the output NAME_grad, for an input or a weight",
+       [](const Given& given, Options& options) { options.gradients.wrt.push_back(given.text); }},
       {tensors, "output", "NAME|all", "Gives any tensor, intermediates too", set_output,
        kAnyUse & ~(kMeasure | kCheck)},
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/gradient_model.h"
 #include "core/input_binding.h"
 #include "core/lowering/emitter.h"
 #include "cpp_backend/cpp_backend.h"
@@ -15,12 +16,24 @@ void refuse_openblas(const Options& options) {
   throw UsageError("--gemm openblas: generated code uses no library");
 }
 
+// The other options may name what --grad and --wrt add to the model, so those two come first.
+Options::Gradients gradients_of(Settings settings, const Model& model) {
+  std::erase_if(settings, [](const Setting& s) { return s.name != "grad" && s.name != "wrt"; });
+  return parse_options(settings, &model).gradients;
+}
+
 }  // namespace
 
 std::shared_ptr<const Session> open_session(std::shared_ptr<const Model> model,
                                             const Settings& settings, const ReadTensor& read,
                                             std::shared_ptr<const Backend> backend) {
+  std::shared_ptr<Model> extended;
+  if (const auto request = gradients_of(settings, *model);
+      !request.of.empty() || !request.wrt.empty()) {
+    model = extended = std::make_shared<Model>(with_gradients(*model, request));
+  }
   Options options = parse_options(settings, model.get(), read);
+  if (extended) settle_seeds(*extended, options);
   return std::make_shared<const Session>(std::move(model), std::move(options),
                                          backend ? std::move(backend) : choose_backend(settings));
 }

@@ -31,12 +31,13 @@ std::string describe(const Port& port, int element, const Type& type) {
   if (bit_width(type.dtype) < 8) about += ", a byte an element";
   if (is_float(type.dtype) && !is_native(type.dtype)) about += ", as bits";
   if (type.dtype == DType::string) about += ", as indices into the table";
+  if (port.default_value) about += ", with a default if left out";
   return comment_text(about);
 }
 
 }  // namespace
 
-Interface::Interface(const Program& program)
+Interface::Interface(const Program& program, Serializer& serializer)
     : program_(program),
       inputs_(members_of(program.signature.inputs, program.inputs)),
       outputs_(members_of(program.signature.outputs, program.outputs)) {
@@ -44,6 +45,10 @@ Interface::Interface(const Program& program)
   for (const StatePair& pair : signature.states) {
     inputs_.at(signature.inputs.at(pair.input).first).is_state = true;
     outputs_.at(signature.outputs.at(pair.output).first).is_state = true;
+  }
+  for (const Port& port : signature.inputs) {
+    if (port.default_value)
+      inputs_[port.first].default_offset = serializer.add(*port.default_value);
   }
   name_symbols();
 
@@ -147,6 +152,8 @@ Scope Interface::tensor_scope(const Member& member) const {
       {"member", member.name},
       {"about", member.about},
       {"index", to_string(member.index)},
+      {"has_default", member.default_offset ? "true" : "false"},
+      {"offset", to_string(member.default_offset.value_or(0))},
       {"type", std::string(storage)},
       {"c_type", std::string(storage.substr(storage.starts_with("std::") ? 5 : 0))},
       {"holds_strings", type.dtype == DType::string ? "yes" : ""},
@@ -174,6 +181,11 @@ void Interface::add_tensors(Scope& scope) const {
   };
   add(inputs_, "inputs");
   add(outputs_, "outputs");
+  std::vector<Scope>& defaults = scope.lists["defaults"];
+  std::vector<Scope>& required = scope.lists["required_inputs"];
+  for (const Scope& input : scope.lists["inputs"]) {
+    (input.texts.at("has_default") == "true" ? defaults : required).push_back(input);
+  }
   for (std::size_t i = 0; i < spares_.size(); ++i) {
     scope.lists["all_outputs"][i].texts["spare"] = to_string(spares_[i]);
   }

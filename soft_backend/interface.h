@@ -3,17 +3,20 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "runtime/program.h"
+#include "soft_backend/serializer.h"
 #include "soft_backend/template.h"
 
 namespace nnc::soft_backend {
 
 class Interface {
  public:
-  explicit Interface(const Program& program);
+  // The inputs' defaults become parameters.
+  Interface(const Program& program, Serializer& serializer);
 
   const std::string& input(int tensor) const { return inputs_.at(tensor).name; }
   const std::string& output(int tensor) const { return outputs_.at(tensor).name; }
@@ -33,6 +36,7 @@ class Interface {
     Type type;
     int index = 0;  // among the program's inputs or outputs
     bool is_state = false;
+    std::optional<std::int64_t> default_offset{};  // among the parameters
   };
 
   static std::vector<Member> members_of(const std::vector<Port>& ports,

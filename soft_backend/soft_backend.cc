@@ -125,8 +125,8 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
     invalid("{} cannot name a C++ namespace and its files; try {}", quote(options.name),
             quote(usable));
   }
-  const Interface interface(program);
   Serializer serializer;
+  const Interface interface(program, serializer);
   PrintedSteps steps = print_steps(program, interface, serializer);
   ParamsFile params = std::move(serializer).finish(steps.source);
 

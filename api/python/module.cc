@@ -84,6 +84,25 @@ void generate(const Model& model, const nb::bytes& directory, const std::string&
   model.generate(path, {name, embed_params, with_main, with_c});
 }
 
+nb::object default_value(const Model& model, const std::string& input) {
+  const std::optional<TensorView> stored = model.default_value(input);
+  return stored ? to_array(*stored) : nb::none();
+}
+
+void save(const nb::bytes& source, bool is_path, const nb::dict& values, const nb::bytes& to) {
+  Weights weights;
+  std::vector<nb::object> arrays;
+  for (const auto& [key, value] : values) {
+    const auto name = nb::cast<std::string>(key);
+    arrays.push_back(view_array(value, name, DType::float32, weights[name]));
+  }
+  const std::string_view text(source.c_str(), source.size());
+  const std::string path(to.c_str(), to.size());
+  const WithoutGil released;
+  if (is_path) return save_with_weights(std::string(text), weights, path);
+  save_with_weights(text.data(), text.size(), weights, path);
+}
+
 // The package's subclasses of Error. They live as long as the process.
 struct ErrorTypes {
   nb::handle invalid, unsupported, other;
@@ -114,6 +133,7 @@ void define(nb::module_& module) {
   nb::register_exception_translator(raise_by_kind);
   guard_forks();
   module.def("flag_names", flag_names);
+  module.def("save_with_weights", save);
 
   nb::class_<Model>(module, "Model")
       .def_static("load", load)
@@ -123,6 +143,7 @@ void define(nb::module_& module) {
       .def("output_names", &Model::output_names)
       .def("metadata", &Model::metadata)
       .def("notes", &Model::notes)
+      .def("default_value", default_value)
       .def("dot", dot)
       .def("generate", generate);
 

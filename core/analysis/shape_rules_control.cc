@@ -34,6 +34,19 @@ void ShapeInference::visit(const Loop& op) {
   }
 }
 
+void ShapeInference::visit(const Gradient& op) {
+  const std::size_t outputs = op.outputs.size();
+  for (std::size_t i = 0; i < outputs; ++i) {
+    const std::string name = quote(op.outputs[i]);
+    if (!is_float(type(i).dtype)) invalid("{} is {}, and so has no gradient", name, type(i));
+    expect_type(outputs + i, type(i).dtype, shape(i), "the gradient that arrives at " + name);
+  }
+  for (std::size_t i = 2 * outputs; i < inputs_.size(); ++i) {
+    expect_float(i);
+    result(type(i).dtype, shape(i));
+  }
+}
+
 void ShapeInference::visit(const Composite& op) {
   internal_error("{} was not expanded", printable(op.name));
 }

@@ -36,8 +36,11 @@ class Builder {
 
   // ---- Graphs (copy_graph.cc)
   // Adds a graph's nodes, with `inputs` for its inputs. Gives its outputs, or else `results`.
+  // `own_rule` stands in for the context's, and sees only this graph's own nodes.
   Exprs inline_graph(const Graph& graph, const Exprs& inputs,
-                     const std::vector<Value*>& results = {});
+                     const std::vector<Value*>& results = {}, const Rule& own_rule = {});
+  // Credits the nodes that `action` adds to these origins, and puts them in front of its errors.
+  void on_behalf_of(const std::vector<Origin>& origins, const std::function<void()>& action);
   // Builds a branch or a body whose inputs have these types.
   Subgraph subgraph(const std::vector<Type>& inputs,
                     const std::function<Exprs(Builder&, const Exprs&)>& body);
@@ -66,7 +69,7 @@ class Builder {
  private:
   Exprs emit_anew(const Op& op, const Exprs& inputs);
   Exprs add_node(const Op& op, const Exprs& inputs, const std::vector<Type>& types);
-  Exprs copy_node(const Site& site);
+  Exprs copy_node(const Site& site, const Rule& rule);
   void assume(const std::vector<Assert>& assumptions);
 
   BuildContext& context_;

@@ -48,7 +48,7 @@ std::vector<Type> result_types(const Node& node) {
 }  // namespace
 
 Exprs Builder::inline_graph(const Graph& graph, const Exprs& inputs,
-                            const std::vector<Value*>& results) {
+                            const std::vector<Value*>& results, const Rule& own_rule) {
   if (inputs.size() != graph.inputs.size()) {
     invalid("a subgraph has {} inputs, but is given {}", graph.inputs.size(), inputs.size());
   }
@@ -72,7 +72,8 @@ Exprs Builder::inline_graph(const Graph& graph, const Exprs& inputs,
   for (const auto& node : graph.nodes()) {
     Exprs operands;
     for (const Value* input : node->inputs) operands.push_back(mapped(input));
-    const Exprs outputs = copy_node({*this, *node, operands, mapped});
+    const Exprs outputs =
+        copy_node({*this, *node, operands, mapped}, own_rule ? own_rule : context_.rule);
     for (std::size_t i = 0; i < std::min(outputs.size(), node->outputs.size()); ++i) {
       define(node->outputs[i], outputs[i]);
     }
@@ -85,24 +86,35 @@ Exprs Builder::inline_graph(const Graph& graph, const Exprs& inputs,
   return outputs;
 }
 
-Exprs Builder::copy_node(const Site& site) {
+Exprs Builder::copy_node(const Site& site, const Rule& rule) {
   const Node& node = site.node;
-  std::vector<Origin> outer = origins_;
-  if (!node.origins.empty()) origins_ = node.origins;
+  std::optional<Exprs> outputs;
   try {
-    context_.count_nodes(1);
-    std::optional<Exprs> replaced = context_.rule ? context_.rule(site) : std::nullopt;
-    if (!replaced && context_.rule && is_undisturbed(site)) {
-      replaced = add_node(node.op, site.inputs, result_types(node));
-    }
-    Exprs outputs = replaced ? std::move(*replaced) : emit_all(node.op, site.inputs);
-    origins_ = std::move(outer);
-    return outputs;
+    on_behalf_of(node.origins, [&] {
+      context_.count_nodes(1);
+      if (rule) outputs = rule(site);
+      if (outputs) return;
+      outputs = rule && is_undisturbed(site) ? add_node(node.op, site.inputs, result_types(node))
+                                             : emit_all(node.op, site.inputs);
+    });
+  } catch (const Error&) {
+    if (context_.trace && !context_.trace->failed_node) context_.trace->failed_node = &node;
+    throw;
+  }
+  return std::move(*outputs);
+}
+
+void Builder::on_behalf_of(const std::vector<Origin>& origins,
+                           const std::function<void()>& action) {
+  std::vector<Origin> outer = origins_;
+  if (!origins.empty()) origins_ = origins;
+  try {
+    action();
   } catch (const Error& error) {
     origins_ = std::move(outer);
-    if (context_.trace && !context_.trace->failed_node) context_.trace->failed_node = &node;
-    throw node.origins.empty() ? error : error.within(to_string(node.origins));
+    throw origins.empty() ? error : error.within(to_string(origins));
   }
+  origins_ = std::move(outer);
 }
 
 void Builder::absorb(const Node& node) {

@@ -40,6 +40,21 @@ std::string to_string(const Declaration& declaration) {
   return declaration.optional ? "optional " + text : text;
 }
 
+Graph::Graph(const Graph& other) : signature(other.signature) {
+  for (const auto& value : other.values_) values_.push_back(std::make_unique<Value>(*value));
+  const auto counterparts = [&](std::vector<Value*> values) {
+    for (Value*& value : values) value = value ? values_[value->id].get() : nullptr;
+    return values;
+  };
+  for (const auto& old : other.nodes_) {
+    Node* node = add_node(old->op, counterparts(old->inputs), 0, old->origins);
+    node->outputs = counterparts(old->outputs);
+    for (Value* output : node->outputs) output->producer = node;
+  }
+  inputs = counterparts(other.inputs);
+  outputs = counterparts(other.outputs);
+}
+
 Value* Graph::add_value(std::string name) {
   const int id = static_cast<int>(values_.size());
   return values_.emplace_back(new Value{.name = std::move(name), .id = id}).get();

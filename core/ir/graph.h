@@ -61,6 +61,11 @@ const T* made_by(const Value* value) {
 
 class Graph {
  public:
+  Graph() = default;
+  explicit Graph(const Graph& other);  // shares only tensors and subgraphs with it
+  Graph(Graph&&) = default;
+  Graph& operator=(Graph&&) = default;
+
   Value* add_value(std::string name = {});
   Value* add_constant(Tensor tensor, std::string name = {});
   // Its outputs are new values without names or types.
@@ -68,6 +73,7 @@ class Graph {
                  std::vector<Origin> origins);
 
   const std::vector<std::unique_ptr<Node>>& nodes() const { return nodes_; }
+  const std::vector<std::unique_ptr<Value>>& values() const { return values_; }
   std::size_t value_count() const { return values_.size(); }
 
   // Whether `holds` for one of its nodes, or of its subgraphs' nodes.
@@ -96,6 +102,7 @@ struct Declaration {
   // Absent if the rank is unknown. A dimension without a name is a symbol such as `x_dim0`.
   std::optional<Shape> shape{};
   std::optional<Tensor> default_value{};  // an initializer that the caller may override
+  bool is_variable = false;               // stays an input when it is left at its default
   // Of an output that its file gives as one map for each row: the key of each column.
   std::optional<Tensor> keys{};
 

@@ -53,6 +53,7 @@
   X(AssertFinite)   \
   X(If)             \
   X(Loop)           \
+  X(Gradient)       \
   X(Composite)
 
 // Makes a struct an op class, and lists its attributes for drawing and comparing.

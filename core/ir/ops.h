@@ -399,6 +399,13 @@ struct Loop {
   NNC_OP(Loop, body, carried, trips)
 };
 
+// outputs..., the gradient that arrives at each..., variables...  ->  the gradient of each variable
+// It is a request: `differentiate` replaces it with the backward pass, straight after specializing.
+struct Gradient {
+  std::vector<std::string> outputs{};  // their names
+  NNC_OP(Gradient, outputs)
+};
+
 // ---- Before specialization ----
 
 class Builder;
@@ -408,10 +415,13 @@ class Expr;
 // values of its inputs, so specialization expands it, and no later stage sees one.
 struct Composite {
   using Expansion = std::function<std::vector<Expr>(Builder&, const std::vector<Expr>& inputs)>;
+  using Recapture = std::function<Composite(const std::vector<Subgraph>&)>;
 
   std::string name{};
   std::vector<Attribute> source_attributes{};  // only drawn
   std::shared_ptr<const Expansion> expand{};
+  // If it has subgraphs: the same operator over others, which take one more capture.
+  Recapture with_capture{};
   NNC_OP(Composite, source_attributes)
 };
 

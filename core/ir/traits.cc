@@ -140,6 +140,7 @@ Traits row(const AssertFinite&)      { return {arithmetic, kEffect, light, no_ax
 Traits row(const If&)                { return {plain, kFallible, dearer_branch, no_axis}; }
 Traits row(const Loop&)              { return {plain, {.can_fail = true, .recurs = true},
                                                every_trip, no_axis}; }
+Traits row(const Gradient&)          { return {plain, kFallible, light, no_axis}; }
 Traits row(const Composite&)         { return {plain, kFallible, light, no_axis}; }
 // clang-format on
 

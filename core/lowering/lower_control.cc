@@ -58,6 +58,8 @@ void Lowering::visit(const If& op) {
   for (const View& out : outs) result(out);
 }
 
+void Lowering::visit(const Gradient&) { internal_error("a graph was not differentiated"); }
+
 void Lowering::visit(const Composite& op) {
   internal_error("{} was not expanded", printable(op.name));
 }

@@ -15,6 +15,11 @@ Graph make_streaming(const Graph& graph, const Options::Stream& stream, const Op
 // looked at first, so that the failure names the cause.
 Graph refuse_nonfinite(const Graph& graph, const Options& options);
 
+// Replaces the graph's Gradient node, if it has one, with the backward pass that it stands for.
+// Samples settle the trips of a loop that nothing else bounds.
+Graph differentiate(Graph graph, const Options& options,
+                    const std::optional<Samples>& samples = {});
+
 // ---- The forms that a Recurrent can take, from the fused operator down to plain arithmetic
 
 // Turns each Recurrent of one step into a Cell for each direction.

@@ -20,6 +20,8 @@ cc_component(
         "data_proto.cc",
         "functions.cc",
         "functions.h",
+        "gradient_bodies.cc",
+        "gradient_bodies.h",
         "graph_importer.cc",
         "graph_importer.h",
         "importer.cc",
@@ -28,6 +30,7 @@ cc_component(
         "node_order.h",
         "tensor_proto.cc",
         "tensor_proto.h",
+        "writer.cc",
     ],
     hdrs = [
         "data_proto.h",

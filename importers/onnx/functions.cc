@@ -197,9 +197,6 @@ std::optional<std::vector<DType>> result_dtypes(const onnx::NodeProto& node, std
 }
 
 std::string_view refusal_reason(std::string_view name) {
-  if (name.starts_with("ai.onnx.preview.training.") || name.starts_with("ai.onnx.training.")) {
-    return "training operators are not supported";
-  }
   if (name == "ai.onnx.ml.CastMap" || name == "ai.onnx.ml.DictVectorizer") {
     return "maps are not supported as inputs";
   }

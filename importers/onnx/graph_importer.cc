@@ -89,6 +89,15 @@ Translation import_row(const Operator& row, NodeReader& node) {
   return translation;
 }
 
+// Reads an operator again over other subgraphs, so that a weight can be lifted out of them.
+Composite::Recapture recapture(const Operator& row, const NodeReader& node) {
+  return [&row, node](const std::vector<Subgraph>& subgraphs) {
+    NodeReader wider = node.with_capture(subgraphs);
+    auto expansion = std::make_shared<const Expansion>(import_row(row, wider).expansion);
+    return Composite{wider.op_type(), wider.drawn_attributes(), expansion, recapture(row, wider)};
+  };
+}
+
 // The body may depend on the types of the inputs, so it is imported only when they are known.
 Translation call_standard_function(const NodeProto& node, std::int64_t opset,
                                    const Opsets& opsets) {
@@ -174,10 +183,15 @@ void GraphImporter::import_node(const NodeProto& node, Scope& scope) {
   for (const std::string& name : captures) inputs.push_back(scope.find(name));
 
   std::vector<Attribute> drawn;
+  Composite::Recapture with_capture;
   Translation translation = [&] {
     try {
       NodeReader reader = read_node(node, captures, scope.opsets);
       drawn = reader.drawn_attributes();
+      if (std::ranges::any_of(node.attribute(), &AttributeProto::has_g)) {
+        const auto row = operators().find(qualified_name(node.domain(), node.op_type()));
+        if (row != operators().end()) with_capture = recapture(*row->second, reader);
+      }
       return translate(node, reader, scope.opsets);
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::unsupported) throw;
@@ -195,7 +209,8 @@ void GraphImporter::import_node(const NodeProto& node, Scope& scope) {
   }
   if (!translation.op) {
     translation.op = Composite{node.op_type(), std::move(drawn),
-                               std::make_shared<const Expansion>(std::move(translation.expansion))};
+                               std::make_shared<const Expansion>(std::move(translation.expansion)),
+                               std::move(with_capture)};
   }
   const Node* added =
       scope.graph.add_node(*translation.op, std::move(inputs), outputs.size(), {origin_of(node)});

@@ -1,5 +1,6 @@
 #include "importers/onnx/importer.h"
 
+#include "importers/onnx/gradient_bodies.h"
 #include "importers/onnx/graph_importer.h"
 
 namespace nnc::importer {
@@ -124,6 +125,7 @@ Model read_onnx(const FileContents& file, ExternalFiles& beside, const Limits& l
   if (!proto.has_graph()) refuse_message(file.bytes, "an ONNX model");
   if (proto.graph().output().empty()) invalid("the model's graph has no outputs");
   const Opsets opsets = model_opsets(proto);
+  add_gradient_bodies(*proto.mutable_graph(), limits);
 
   GraphImporter graphs(limits, beside);
   for (const auto& function : proto.functions()) graphs.add_function(function);

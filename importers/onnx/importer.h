@@ -10,4 +10,7 @@ namespace nnc::importer {
 Model read_onnx(const FileContents& file, ExternalFiles& beside, const Limits& limits);
 std::string onnx_manual();
 
+using Weights = std::map<std::string, Tensor>;
+std::string rewrite_onnx(const FileContents& file, ExternalFiles& beside, const Weights& weights);
+
 }  // namespace nnc::importer

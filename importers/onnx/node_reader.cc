@@ -67,6 +67,16 @@ std::size_t NodeReader::choose(std::string_view name,
               join(spellings));
 }
 
+NodeReader NodeReader::with_capture(const std::vector<Subgraph>& subgraphs) const {
+  SourceNode wider = node_;
+  ++wider.captures;
+  auto next = subgraphs.begin();
+  for (SourceAttribute& attribute : wider.attributes) {
+    if (std::holds_alternative<Subgraph>(attribute.value)) attribute.value = *next++;
+  }
+  return NodeReader(std::move(wider));
+}
+
 void NodeReader::expect_all_read() const {
   for (const SourceAttribute& attribute : node_.attributes) {
     if (attribute.is_read) continue;

@@ -94,6 +94,8 @@ class NodeReader {
   void ignore(std::string_view name);
 
   // ---- For the graph importer
+  // The node with other subgraphs, which take one more capture.
+  NodeReader with_capture(const std::vector<Subgraph>& subgraphs) const;
   void expect_all_read() const;
   std::vector<Attribute> drawn_attributes() const;
 

@@ -73,10 +73,12 @@ inline std::vector<char> read_bytes(const std::string& path) {
 
 class Input {
  public:
-  Input(const std::string& dir, int number, std::size_t element_size)
+  // Without its file, an input that has a default is a null pointer.
+  Input(const std::string& dir, int number, std::size_t element_size, bool has_default = false)
       : path_(path_of(dir, "input_", number)),
         element_size_(element_size),
-        bytes_(read_bytes(path_)) {}
+        is_left_out_(has_default && is_absent(path_)),
+        bytes_(is_left_out_ ? std::vector<char>() : read_bytes(path_)) {}
   Input(std::string path, const std::vector<std::int32_t>& indices)
       : path_(std::move(path)),
         element_size_(sizeof(std::int32_t)),
@@ -91,7 +93,7 @@ class Input {
   std::size_t elements() const { return bytes_.size() / element_size_; }
 
   void require(std::size_t elements) const {
-    if (bytes_.size() == elements * element_size_) return;
+    if (is_left_out_ || bytes_.size() == elements * element_size_) return;
     if (is_text_) {
       fail(path_, "expected " + std::to_string(elements) + " lines, found " +
                       std::to_string(this->elements()));
@@ -103,6 +105,7 @@ class Input {
  private:
   std::string path_;
   std::size_t element_size_;
+  bool is_left_out_ = false;
   std::vector<char> bytes_;
   bool is_text_ = false;
 };

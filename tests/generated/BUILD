@@ -29,6 +29,7 @@ cc_suite(
     name = "interface_test",
     size = "large",
     srcs = [
+        "gradients_test.cc",
         "interface_test.cc",
         "nonfinite_test.cc",
         "params_test.cc",

@@ -160,7 +160,8 @@ class Model {
   Model with_options(const Options& options) const;
   Model with_options(const Options& options, const Flags& flags) const;
 
-  // As the file has them, unless "output" names others. Inference fills in what it omits.
+  // As the file has them, unless "output", "grad" or "wrt" changes them. Inference fills in what it
+  // omits.
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
   std::vector<std::string> output_names() const;  // which takes no inference
@@ -170,6 +171,8 @@ class Model {
   // Where the file gives an output as one map for each row (ZipMap), the output is a matrix, and
   // these strings or int64s are the keys of its columns. Null for any other.
   const TensorView* keys(std::string_view output) const;
+  // What an input is when it is left out, if it may be. The memory is the model's.
+  std::optional<TensorView> default_value(std::string_view input) const;
 
   // The graph in Graphviz's language. Where inference stops short, the imported graph says why.
   std::string dot(Stage stage = Stage::optimized) const;
@@ -230,6 +233,49 @@ class Runner {
  private:
   class Impl;
   std::unique_ptr<Impl> impl_;
+};
+
+// Writes an ONNX model to `path` with other values for some weights, as one file that includes any
+// external data. `path` may be the model's own, and a failure leaves the file there whole.
+using Weights = std::map<std::string, TensorView>;
+void save_with_weights(const std::string& model_path, const Weights& weights,
+                       const std::string& path);
+void save_with_weights(const void* bytes, std::size_t size, const Weights& weights,
+                       const std::string& path);
+
+// A Runner that differentiates the outputs `grad` with respect to the inputs and weights `wrt`.
+// Each such output that is no scalar needs the input OUT_grad.
+class GradientSession : public Runner {
+ public:
+  // The session's own copy of a weight. Each run reads it, so write to `data` to train.
+  struct Weight {
+    std::string name{};
+    DType dtype = DType::float32;
+    std::vector<std::int64_t> shape{};
+    std::size_t size = 0;  // in elements
+    void* data = nullptr;
+  };
+
+  GradientSession(const std::string& path, const std::vector<std::string>& grad,
+                  const std::vector<std::string>& wrt, const Options& options = {},
+                  const Flags& flags = {});
+  GradientSession(GradientSession&&) noexcept;
+  GradientSession& operator=(GradientSession&&) noexcept;
+  ~GradientSession();
+
+  const std::vector<Weight>& weights() const { return weights_; }  // in the order of `wrt`
+  const TensorView& gradient(std::string_view name) const;         // of the last run
+  void clear_inputs();                                             // but not the weights
+  // Reads the model's file again, and writes it to `path` with the current weights.
+  void save(const std::string& path) const;
+
+ private:
+  GradientSession(const Model& model, const std::string& path, const std::vector<std::string>& wrt);
+
+  std::string source_;
+  std::vector<Weight> weights_;
+  std::vector<std::shared_ptr<void>> storage_;
+  std::map<std::string, std::string> gradient_names_;
 };
 
 }  // namespace nnc::v1

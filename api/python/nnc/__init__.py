@@ -6,6 +6,7 @@
 import sys
 
 from . import _native, capi
+from ._gradients import GradientSession
 from ._graph import Graph
 from ._native import Error
 from ._options import (
@@ -30,6 +31,7 @@ __all__ = [
     "Error",
     "ExecutionMode",
     "ExecutionOrder",
+    "GradientSession",
     "Graph",
     "GraphOptimizationLevel",
     "IOBinding",

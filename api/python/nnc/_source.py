@@ -3,7 +3,7 @@
 import os
 import warnings
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from . import _native
 from ._errors import InvalidArgument, InvalidGraph, NoSuchFile
@@ -39,6 +39,10 @@ class Source:
         names = {size for _, _, shape, _ in self.model.inputs() for size in shape}
         pins = [("dim", f"{n}={size}") for n, size in flags.free_dimensions.items() if n in names]
         return self.model.configure(pins + flags.pairs, flags.frozen)
+
+    def save(self, weights: dict[str, Any], path: str | os.PathLike[str]) -> None:
+        is_path = isinstance(self._origin, Path)
+        _native.save_with_weights(os.fsencode(self._origin), is_path, weights, os.fsencode(path))
 
     def portable(self) -> PathOrBytes:
         """The model's bytes, or its path if it has external data, which bytes cannot reach."""

@@ -26,6 +26,7 @@
   X(sequence)                    \
   X(spectral)                    \
   X(strings)                     \
+  X(training)                    \
   X(window)
 // clang-format on
 
