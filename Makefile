@@ -34,7 +34,7 @@ MINUTES ?= 20
 # A Bazel that is already on the PATH is used as it is.
 BUILD_PACKAGES := $(if $(shell command -v $(BAZEL)),,bazel-bootstrap) g++ python3-pip \
   protobuf-compiler libprotobuf-dev libopenblas-dev libcli11-dev libfmt-dev libxxhash-dev nlohmann-json3-dev \
-  libsndfile1-dev libre2-dev libutf8proc-dev
+  libsndfile1-dev libre2-dev libutf8proc-dev libcsv-dev libzip-dev
 DEMO_PACKAGES := $(BUILD_PACKAGES) pocketsphinx-testdata
 TEST_PACKAGES := $(DEMO_PACKAGES) libgtest-dev libgmock-dev libfftw3-dev graphviz clang cmake
 CROSS_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev clang g++-aarch64-linux-gnu qemu-user \

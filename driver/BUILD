@@ -22,9 +22,11 @@ cc_component(
         ":system",
         "//core",
         "//importers/onnx",
+        "//third_party:csv",
         "//third_party:json",
         "//third_party:sndfile",
         "//third_party:utf8proc",
+        "//third_party:zip",
     ],
 )
 

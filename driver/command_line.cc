@@ -75,10 +75,13 @@ class FlagGroup {
 void add_input_flags(CLI::App& app, Flags& flags) {
   FlagGroup add(app, "Inputs");
   add.list("-i,--input", "NAME=FILE", flags.inputs,
-           "A .npy, .pb, .json, .wav, .bin or .dat file, or a literal");
+           "A .npy, .npz, .pb, .json, .csv, .tsv, .bin or audio file, or a literal");
   add.value("--input-dir", "DIR", flags.input_dir, "Holds input_N.pb, or files named after inputs");
   add.toggle("--random", flags.random, "Seeded values for inputs that are not given");
-  add.number("--channel", flags.channel, "Which channel of a WAV file to read, from 0");
+  add.number("--channel", flags.reading.channel, "Which channel of a recording to read, from 0");
+  add.number("--header", flags.reading.header_lines,
+             "How many lines of a table are above its data");
+  add.word("--decimal", flags.reading.decimal, {".", ","}, "The decimal mark of a table");
 }
 
 void add_options(CLI::App& app, Settings& settings) {
@@ -180,7 +183,7 @@ const std::array kCommands = {
               add.toggle("--with-main", flags.with_main, "Adds a main() that runs over raw files");
               add.toggle("--with-c", flags.with_c, "Adds a C interface");
             }},
-    Command{"stream", stream_command, kRun, "Runs frame by frame over a WAV file or a long tensor",
+    Command{"stream", stream_command, kRun, "Runs frame by frame over a recording or a long tensor",
             "  nnc stream vad.onnx -i input=talk.wav -i sr=16000 --shape state=2x1x128 \\\n"
             "      --state state=stateN --hop 512 --context input=64",
             [](FlagGroup& add, Flags& flags) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <random>
+#include <set>
 
 #include "core/input_binding.h"
 #include "driver/system/console.h"
@@ -29,6 +30,37 @@ void find_in_directory(const Session& session, const std::string& directory, Fil
     if (entry && entry->structure == Structure::tensor)
       files[name] = folder.path_of(entry->files[0]);
   }
+}
+
+// Whether -i names a file that holds several of the model's inputs.
+bool is_bundle(const Model& model, const std::string& text) {
+  const std::optional<FileFormat> format = format_of(text);
+  if (model.inputs.size() < 2 || !exists(text)) return false;
+  // Inputs with a default come last.
+  return format == FileFormat::npz ||
+         (format == FileFormat::table && !model.inputs[1].default_value);
+}
+
+// An input that has a file of its own keeps it.
+void find_in_bundle(const Session& session, const std::string& path, const FileHints& hints,
+                    Files& files) {
+  const std::vector<std::string> parts = parts_of(path, hints);
+  const std::vector<Declaration>& inputs = session.model().inputs;
+  std::set<std::string> unused(parts.begin(), parts.end());
+  const std::size_t count = unused.size();
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    // NumPy numbers the arrays that were saved without a name.
+    for (const std::string& part : {inputs[i].name, fmt::format("arr_{}", i)}) {
+      if (unused.erase(part) == 0 || session.options().frozen.contains(inputs[i].name)) continue;
+      files.emplace(inputs[i].name, path + ":" + part);
+    }
+  }
+  const std::string left = abridged(quote_each({unused.begin(), unused.end()}));
+  if (unused.size() == count) {
+    invalid("-i: {} names none of the inputs, but {}; choose with -i NAME=FILE:PART; {}",
+            quote(path), left, list_inputs(session.model()));
+  }
+  if (!unused.empty()) note(fmt::format("{}: no input takes {}", quote(path), left));
 }
 
 // Makes up inputs that agree with the given ones about every symbol.
@@ -94,7 +126,7 @@ std::shared_ptr<const Session> load_session(const std::string& model_path, const
                                             std::shared_ptr<const Backend> backend) {
   const Limits limits = parse_options(flags.settings).limits;
   const auto read = [&](const std::string& file_or_literal, const Declaration& input) {
-    return read_input(file_or_literal, input, {limits, flags.channel}).tensor();
+    return read_input(file_or_literal, input, {limits, flags.reading}).tensor();
   };
   const auto model = std::make_shared<const Model>(load_model(model_path, limits));
   for (const std::string& text : model->notes) note(printable(model_path) + ": " + text);
@@ -103,12 +135,18 @@ std::shared_ptr<const Session> load_session(const std::string& model_path, const
 
 std::vector<GivenInput> given_inputs(const Session& session, const Flags& flags) {
   Files files;
+  std::vector<std::string> bundles;
   for (const std::string& text : flags.inputs) {
+    if (is_bundle(session.model(), text)) {
+      bundles.push_back(text);
+      continue;
+    }
     const auto [input, value] = split_assignment(session.model(), "-i", text);
     if (session.options().frozen.contains(input.name) || !files.emplace(input.name, value).second) {
       throw UsageError(fmt::format("input {} is given twice", quote(input.name)));
     }
   }
+  for (const std::string& path : bundles) find_in_bundle(session, path, flags.reading, files);
   if (!flags.input_dir.empty()) find_in_directory(session, flags.input_dir, files);
 
   std::vector<GivenInput> given;
@@ -150,7 +188,7 @@ Feeds gather_feeds(const Session& session, const Flags& flags) {
   Feeds feeds;
   for (const auto& [input, file_or_literal] : given_inputs(session, flags)) {
     feeds[input.name] =
-        read_input(file_or_literal, input, {session.options().limits, flags.channel});
+        read_input(file_or_literal, input, {session.options().limits, flags.reading});
   }
   complete_feeds(session, flags.random, feeds);
   return feeds;

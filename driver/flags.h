@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "driver/checking/comparison.h"
+#include "driver/tensors/file_hints.h"
 #include "settings/settings.h"
 
 namespace nnc {
@@ -24,7 +25,7 @@ struct Flags {
   std::vector<std::string> inputs;
   std::string input_dir;
   bool random = false;
-  std::optional<int> channel;
+  FileHints reading;
 
   // info and bench
   bool json = false;

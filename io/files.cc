@@ -1,5 +1,7 @@
 #include "io/files.h"
 
+#include <fcntl.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -94,6 +96,7 @@ File open_file(const std::string& path) {
   if (is_directory(path)) invalid("expected a file, found a folder");
   File file(std::fopen(path.c_str(), "rbe"));
   if (!file) invalid("cannot open it: {}", std::strerror(errno));
+  note_file_is_read(path);
   return file;
 }
 
@@ -110,6 +113,17 @@ std::string read_rest(std::FILE* file, std::size_t most_bytes) {
 
 std::string read_file(const std::string& path) { return read_rest(open_file(path).get()); }
 
+std::string peek_file(const std::string& path, std::size_t most_bytes) {
+  std::error_code error;
+  const std::size_t size = fs::file_size(path, error);
+  if (error) return {};
+  std::string bytes(std::min(size, most_bytes), '\0');
+  const File file(std::fopen(path.c_str(), "rbe"));
+  if (!file) invalid("cannot open {}: {}", quote(path), std::strerror(errno));
+  bytes.resize(std::fread(bytes.data(), 1, bytes.size(), file.get()));
+  return bytes;
+}
+
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   std::error_code ignored;
   const fs::file_status status = fs::status(path_, ignored);
@@ -117,6 +131,8 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
     file_.reset(std::fopen(path_.c_str(), "wbe"));
   } else {
     static std::atomic<int> serial = 0;
+    refuse_if_read(path_);
+    delay_.emplace();
     if (fs::exists(status) && fs::is_symlink(path_, ignored)) path_ = fs::canonical(path_);
     do {
       const std::string name = fmt::format(".nnc-{}-{}.tmp", getpid(), serial++);
@@ -134,12 +150,9 @@ OutputFile::~OutputFile() {
 }
 
 void OutputFile::write(std::string_view bytes) {
+  InterruptDelay::throw_if_interrupted();
   if (bytes.empty()) return;
   if (std::fwrite(bytes.data(), 1, bytes.size(), file_.get()) != bytes.size()) fail();
-}
-
-void OutputFile::rewind() {
-  if (std::fseek(file_.get(), 0, SEEK_SET) != 0) fail();
 }
 
 void OutputFile::close() {
@@ -163,23 +176,40 @@ void write_file(const std::string& path, std::string_view bytes) {
   file.commit();
 }
 
-OutputFolder::OutputFolder(std::string path) : path_(std::move(path)) { make_directories(path_); }
+File open_scratch_file(const std::string& directory) {
+  const InterruptDelay until_it_has_no_name;
+  std::string path = join_path(directory, ".nnc-XXXXXX");
+  const int descriptor = mkostemp(path.data(), O_CLOEXEC);
+  if (descriptor < 0) invalid("cannot write in {}: {}", quote(directory), std::strerror(errno));
+  std::remove(path.c_str());
+  return File(fdopen(descriptor, "w+b"));
+}
+
+OutputFolder::OutputFolder(std::string path) : path_(std::move(path)) {
+  make_directories(path_);
+  // Some file systems have no locks. They are written all the same.
+  lock_.reset(std::fopen(path_.c_str(), "re"));
+  if (lock_) flock(fileno(lock_.get()), LOCK_EX);
+}
 
 OutputFile& OutputFolder::open(const std::string& name) {
+  if (!files_.empty()) files_.back()->close();
   const fs::path file = join_path(path_, name);
   if (name.find('/') != std::string::npos) make_directories(file.parent_path());
   return *files_.emplace_back(std::make_unique<OutputFile>(file));
 }
 
-void OutputFolder::write(const std::string& name, std::string_view bytes) {
-  OutputFile& file = open(name);
-  file.write(bytes);
-  file.close();
+void OutputFolder::remove(const std::string& name) {
+  refuse_if_read(outdated_.emplace_back(join_path(path_, name)));
 }
 
 void OutputFolder::commit() {
-  for (const auto& file : files_) file->close();
+  if (!files_.empty()) files_.back()->close();
   for (const auto& file : files_) file->commit();
+  for (const std::string& path : outdated_) {
+    if (std::remove(path.c_str()) == 0) continue;
+    invalid("cannot remove the outdated {}: {}", quote(path), std::strerror(errno));
+  }
 }
 
 }  // namespace nnc

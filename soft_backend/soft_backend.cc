@@ -2,7 +2,6 @@
 
 #include <cctype>
 
-#include "io/files.h"
 #include "soft_backend/interface.h"
 #include "soft_backend/names.h"
 #include "soft_backend/serializer.h"
@@ -132,6 +131,7 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
 
   Scope scope = interface.scope();
   GeneratedCode code;
+  code.name = options.name;
   code.scratch_bytes = interface.scratch_bytes();
   code.state_bytes = interface.state_bytes();
   code.stack_bytes = stack_bound(program, steps, scope);
@@ -153,13 +153,6 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
   }
   code.params = {options.name + ".params", std::move(params.bytes)};
   return code;
-}
-
-void write_code(const GeneratedCode& code, const std::string& directory) {
-  OutputFolder folder(directory);
-  for (const GeneratedFile& file : code.sources) folder.write(file.path, file.contents);
-  folder.write(code.params.path, code.params.contents);
-  folder.commit();
 }
 
 std::string model_name_from(std::string_view text) { return soft_backend::global_name(text); }

@@ -27,6 +27,7 @@ struct GeneratedFile {
 };
 
 struct GeneratedCode {
+  std::string name;
   std::vector<GeneratedFile> sources;
   GeneratedFile params;
   std::int64_t scratch_bytes = 0;
@@ -38,7 +39,8 @@ struct GeneratedCode {
 // for_each_step.
 GeneratedCode generate_code(const Program& program, const CodeOptions& options);
 
-// Replaces no file unless all of them could be written.
+// Replaces the files of an earlier model of this name, and no others. It changes nothing unless
+// all of them can be written.
 void write_code(const GeneratedCode& code, const std::string& directory);
 
 // The usable name that is nearest to any text, such as a file's stem.

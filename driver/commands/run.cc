@@ -98,7 +98,7 @@ void print_summary(const NamedResult& result) {
 class Reference {
  public:
   Reference(const Model& model, const Limits& limits, const Flags& flags)
-      : settings_{limits, flags.channel},
+      : settings_{limits, flags.reading},
         tolerance_(flags.tolerance),
         folder_(flags.expect, all_tensors(model)) {
     const bool is_numbered = folder_.find_numbered("output", 0).has_value();
@@ -137,9 +137,9 @@ class Reference {
  private:
   // JSON has no types, nor a shape after an empty axis, and NumPy lacks the narrow types.
   static Tensor in_type_of(const Tensor& actual, const Tensor& expected, const IndexEntry& entry) {
-    const bool is_json = format_of(entry.files[0]) == FileFormat::json;
-    if (is_json && actual.size() == 0 && expected.size() == 0) return actual;
-    if (!is_json && is_float(actual.dtype()) != is_float(expected.dtype())) return expected;
+    const bool is_text = !is_typed(format_of(entry.files[0]).value_or(FileFormat::npy));
+    if (is_text && actual.size() == 0 && expected.size() == 0) return actual;
+    if (!is_text && is_float(actual.dtype()) != is_float(expected.dtype())) return expected;
     return about(quote(entry.files[0]), [&] { return convert(expected, actual.dtype()); });
   }
 
@@ -194,7 +194,6 @@ int run_command(const Flags& flags) {
   }
 
   const std::vector<NamedResult> results = run_model(session, flags);
-  // The comparison comes first, since the results may replace the reference.
   const int status = reference ? report_first_difference(model, *reference, results) : kExitSuccess;
   if (!flags.destination.empty()) {
     save_tensors(flags.destination, results, flags.format, !options.outputs.empty());

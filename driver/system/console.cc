@@ -17,6 +17,19 @@ std::string describe(const std::exception& exception) {
   return wants_memory ? "out of memory" : exception.what();
 }
 
+std::string abridged(std::vector<std::string> parts) {
+  constexpr std::size_t kShown = 12;
+  if (parts.size() <= kShown) return parts.empty() ? "none" : join(parts);
+  const std::size_t more = parts.size() - kShown;
+  parts.resize(kShown);
+  return fmt::format("{} and {} more", join(parts), more);
+}
+
+std::vector<std::string> quote_each(std::vector<std::string> names) {
+  for (std::string& name : names) name = quote(name);
+  return names;
+}
+
 std::string format_bytes(std::int64_t bytes) {
   constexpr std::array kUnits = {"bytes", "KiB", "MiB", "GiB", "TiB"};
   auto amount = static_cast<double>(bytes);

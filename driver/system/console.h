@@ -16,6 +16,9 @@ void note(std::string_view message);
 // What to tell the user about an exception of any kind.
 std::string describe(const std::exception& exception);
 
+// The first few of them, and how many more there are.
+std::string abridged(std::vector<std::string> parts);
+std::vector<std::string> quote_each(std::vector<std::string> names);
 std::string format_bytes(std::int64_t bytes);  // "1.2 MiB"
 
 // Prints rows on standard output, with their columns lined up.
@@ -33,10 +36,10 @@ class ProgressBar {
   void show(double fraction);
   // Call it before printing a line on standard output, which may be the same terminal.
   void make_room();
+  void erase();
 
  private:
   static constexpr int kHidden = -1;
-  void erase();
 
   bool on_terminal_;
   bool shares_terminal_;

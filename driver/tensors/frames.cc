@@ -7,9 +7,9 @@
 #include <memory>
 
 #include "driver/system/console.h"
+#include "driver/tensors/audio.h"
 #include "driver/tensors/conversion.h"
 #include "driver/tensors/npy.h"
-#include "driver/tensors/wav.h"
 #include "io/files.h"
 
 namespace nnc {
@@ -19,13 +19,13 @@ using Source = FrameReader::Source;
 
 // ---- Sources ----
 
-Source wav_source(const std::string& path, std::optional<int> channel) {
-  const auto wav = std::make_shared<WavReader>(path, channel);
-  Source source{.rate = wav->rate()};
-  if (const auto length = wav->length()) source.extents = Extents{*length};
+Source audio_source(const std::string& path, std::optional<int> channel) {
+  const auto audio = std::make_shared<AudioReader>(path, channel);
+  Source source{.rate = audio->rate()};
+  if (const auto length = audio->length()) source.extents = Extents{*length};
   // Samples are a single row, so they are asked for in order.
-  source.read = [wav](std::int64_t, std::int64_t count, std::byte* to) {
-    return wav->read({reinterpret_cast<float*>(to), static_cast<std::size_t>(count)});
+  source.read = [audio](std::int64_t, std::int64_t count, std::byte* to) {
+    return audio->read({reinterpret_cast<float*>(to), static_cast<std::size_t>(count)});
   };
   return source;
 }
@@ -80,7 +80,7 @@ NpyHeader npy_layout(std::FILE* file) {
 
 Source open_source(const std::string& path, FileFormat format, const Declaration& input,
                    const ReadSettings& settings) {
-  if (format == FileFormat::wav) return wav_source(path, settings.channel);
+  if (format == FileFormat::audio) return audio_source(path, settings.hints.channel);
   struct stat status {};
   const bool is_seekable = stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
   if (is_seekable && input.dtype != DType::string &&
@@ -148,47 +148,52 @@ Shape open_shape(std::size_t rank) { return Shape(rank, Dim(Symbol{"any"})); }
 
 }  // namespace
 
-std::optional<FrameReader> FrameReader::open(const std::string& file_or_literal,
-                                             const Declaration& input,
-                                             std::optional<std::size_t> axis,
-                                             std::optional<std::int64_t> hop,
-                                             const ReadSettings& settings) {
-  const std::optional<FileFormat> format = format_of(file_or_literal);
-  if (!format || input.structure != Structure::tensor) return std::nullopt;
+bool FrameReader::can_read(const std::string& file_or_literal, const Declaration& input) {
+  return format_of(file_or_literal) && input.structure == Structure::tensor;
+}
 
-  FrameReader reader;
-  reader.input_name_ = input.name;
-  reader.place_ = input_place(file_or_literal, input);
-  reader.dtype_ = input.dtype.value();
-  return about(reader.place_, [&]() -> std::optional<FrameReader> {
+FrameReader::FrameReader(const std::string& path, const Declaration& input,
+                         std::optional<std::size_t> axis, std::optional<std::int64_t> hop,
+                         const ReadSettings& settings)
+    : input_name_(input.name), place_(input_place(path, input)), dtype_(input.dtype.value()) {
+  const FileFormat format = format_of(path).value();
+  about(place_, [&] {
     Declaration whole = input;
     if (axis) whole.shape->at(*axis) = Dim(Symbol{"steps"});
-    const Source& source = reader.source_ = open_source(file_or_literal, *format, whole, settings);
-    const Shape shape =
-        input.shape.value_or(open_shape(source.extents ? source.extents->size() : 1));
-    const std::optional<Framing> framing = find_framing(source, shape, axis);
-    if (!framing) return std::nullopt;
-
-    const std::span<const std::int64_t> extents = framing->extents;
-    reader.rows_ = product(extents.first(framing->axis));
-    reader.step_size_ = product(extents.subspan(framing->axis + 1));
-    if (reader.rows_ == 0 || reader.step_size_ == 0) invalid("its frames are empty");
-    if (source.extents) reader.length_ = extents[framing->axis];
-    reader.hop_ = framing->stacked ? 1 : choose_hop(shape[framing->axis], hop);
-
-    Extents frame = framing->extents;
-    frame[framing->axis] = reader.hop_;
-    if (framing->stacked) frame.erase(frame.begin());
-    if (product(frame) > settings.limits.max_memory / element_size(source.dtype)) {
+    source_ = open_source(path, format, whole, settings);
+    if (source_.dtype != dtype_ && is_typed(format)) {
+      note(fmt::format("{}: converting {} to {}", place_, source_.dtype, dtype_));
+    }
+    const Extents frame = plan_frames(
+        input.shape.value_or(open_shape(source_.extents ? source_.extents->size() : 1)), axis, hop);
+    if (product(frame) > settings.limits.max_memory / element_size(source_.dtype)) {
       over_limit("a frame of {} is larger than --max-memory allows", to_string(frame));
     }
-    reader.unconverted_ = Tensor(source.dtype, frame);
-    reader.unconverted_.set_strings(source.strings);
-    if (source.dtype != reader.dtype_ && format != FileFormat::json) {
-      note(fmt::format("{}: converting {} to {}", reader.place_, source.dtype, reader.dtype_));
-    }
-    return reader;
+    unconverted_ = Tensor(source_.dtype, frame);
+    unconverted_.set_strings(source_.strings);
+    if (!is_single_frame_) return;
+    source_.read(0, unconverted_.size(), unconverted_.data());
+    frame_ = convert(unconverted_, dtype_);
   });
+}
+
+Extents FrameReader::plan_frames(const Shape& shape, std::optional<std::size_t> axis,
+                                 std::optional<std::int64_t> hop) {
+  const std::optional<Framing> framing = find_framing(source_, shape, axis);
+  is_single_frame_ = !framing;
+  if (is_single_frame_) return source_.extents.value_or(Extents{0});
+
+  const std::span<const std::int64_t> extents = framing->extents;
+  rows_ = product(extents.first(framing->axis));
+  step_size_ = product(extents.subspan(framing->axis + 1));
+  if (rows_ == 0 || step_size_ == 0) invalid("its frames are empty");
+  if (source_.extents) length_ = extents[framing->axis];
+  hop_ = framing->stacked ? 1 : choose_hop(shape[framing->axis], hop);
+
+  Extents frame = framing->extents;
+  frame[framing->axis] = hop_;
+  if (framing->stacked) frame.erase(frame.begin());
+  return frame;
 }
 
 bool FrameReader::advance() {

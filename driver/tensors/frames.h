@@ -1,6 +1,6 @@
 // Cuts a recording or a long tensor into the frames that one input takes.
 //
-// WAV, raw and row-major .npy files are read piece by piece, so memory does not grow with their
+// Audio, raw and row-major .npy files are read piece by piece, so memory does not grow with their
 // length. Other files are read whole.
 #pragma once
 
@@ -15,15 +15,18 @@ namespace nnc {
 
 class FrameReader {
  public:
-  // With an `axis`, the data is the input's whole sequence along it. Without one, the result is
-  // empty if the data is just one frame, which is then the same in every step. Otherwise time is
+  // Not a literal, nor a sequence.
+  static bool can_read(const std::string& file_or_literal, const Declaration& input);
+
+  // With an `axis`, the data is the input's whole sequence along it. Without one, time is
   //  - a new first axis, if the data has one axis more than the input;
   //  - the input's last axis that is not 1, if the data is a plain list of samples;
   //  - else the axis on which the shapes differ, or the last long one that the input leaves open.
-  static std::optional<FrameReader> open(const std::string& file_or_literal,
-                                         const Declaration& input, std::optional<std::size_t> axis,
-                                         std::optional<std::int64_t> hop,
-                                         const ReadSettings& settings);
+  FrameReader(const std::string& path, const Declaration& input, std::optional<std::size_t> axis,
+              std::optional<std::int64_t> hop, const ReadSettings& settings);
+
+  // Whether there is no such axis. Then `frame` is all of the data, and the same in every step.
+  bool is_single_frame() const { return is_single_frame_; }
 
   // Reads the next frame, and is false at the end. The last frame is padded with zeros.
   bool advance();
@@ -46,12 +49,15 @@ class FrameReader {
   };
 
  private:
-  FrameReader() = default;
+  // Gives the extents of a frame.
+  Extents plan_frames(const Shape& shape, std::optional<std::size_t> axis,
+                      std::optional<std::int64_t> hop);
 
   Source source_;
   std::string input_name_;
   std::string place_;
   DType dtype_ = DType::float32;
+  bool is_single_frame_ = false;
 
   // The source is [rows, length, step_size], and a frame is [rows, hop, step_size].
   std::int64_t rows_ = 1;

@@ -23,6 +23,13 @@ std::string flattened(std::string name) {
   return name;
 }
 
+// People keep a table or a compressed recording beside the tensor that they made from it.
+bool is_export(const std::string& file) {
+  const std::optional<FileFormat> format = format_of(file);
+  return format == FileFormat::table || format == FileFormat::npz ||
+         (format == FileFormat::audio && extension(file) != "wav");
+}
+
 IndexEntry save_by_name(OutputFolder& folder, const NamedResult& result,
                         const std::string& format) {
   IndexEntry entry{result.declaration.name, result.data.structure};
@@ -36,8 +43,18 @@ IndexEntry save_by_name(OutputFolder& folder, const NamedResult& result,
   return entry;
 }
 
+std::string numbered_output(std::size_t number) { return fmt::format("output_{}.pb", number); }
+
+bool is_numbered_output(std::string_view file) {
+  constexpr std::string_view kPrefix = "output_";
+  if (!file.starts_with(kPrefix)) return false;
+  const std::size_t end = file.find_first_not_of("0123456789", kPrefix.size());
+  return end > kPrefix.size() && end < file.size() &&
+         (file.substr(end) == ".pb" || file.substr(end) == ".bin");
+}
+
 IndexEntry save_by_number(OutputFolder& folder, const NamedResult& result, std::size_t number) {
-  const std::string file = fmt::format("output_{}.pb", number);
+  const std::string file = numbered_output(number);
   folder.write(file, serialize_onnx_data(result.data, result.declaration));
   return {result.declaration.name, Structure::tensor, {file}};
 }
@@ -57,9 +74,23 @@ void save_tensors(const std::string& directory, const std::vector<NamedResult>& 
           with_index || index.back().files != std::vector{index.back().name + "." + format};
     }
   }
-  // An index from an earlier run would mislead.
-  if (with_index || exists(join_path(directory, kIndexFile)))
-    folder.write(kIndexFile, to_json(index));
+  commit_tensors(folder, index, with_index);
+}
+
+void commit_tensors(OutputFolder& folder, const std::vector<IndexEntry>& index, bool with_index) {
+  std::set<std::string> written;
+  for (const IndexEntry& entry : index) written.insert(entry.files.begin(), entry.files.end());
+  for (const std::string& file : list_directory(folder.path())) {
+    if (file == kIndexFile) with_index = true;
+    if (!is_numbered_output(file) || written.contains(file)) continue;
+    // The rest of a series whose start is replaced is of no use. A whole one may be a reference.
+    if (written.contains(numbered_output(0)) && extension(file) == "pb") {
+      folder.remove(file);
+    } else {
+      with_index = true;
+    }
+  }
+  if (with_index) folder.write(kIndexFile, to_json(index));
   folder.commit();
 }
 
@@ -69,7 +100,7 @@ TensorFolder::TensorFolder(std::string directory, const std::vector<std::string>
   for (const std::string& file : list_directory(directory_)) {
     if (file == kIndexFile) {
       const std::string path = path_of(file);
-      for (const auto& entry : about(quote(path), [&] { return parse_index(read_file(path)); })) {
+      for (const auto& entry : about(quote(path), [&] { return parse_index(peek_file(path)); })) {
         index_.emplace(entry.name, entry);
       }
     } else if (format_of(file)) {
@@ -79,25 +110,33 @@ TensorFolder::TensorFolder(std::string directory, const std::vector<std::string>
 }
 
 std::optional<IndexEntry> TensorFolder::find(const std::string& name) const {
-  if (const auto entry = index_.find(name); entry != index_.end()) return entry->second;
+  if (const auto entry = index_.find(name); entry != index_.end()) {
+    note_file_is_read(path_of(kIndexFile));
+    return entry->second;
+  }
 
   std::vector stems{safe_file_name(name), name};
   if (flattened_names_.count(flattened(name)) == 1) stems.push_back(flattened(name));
   for (const std::string& stem : stems) {
-    const auto [first, last] = files_by_stem_.equal_range(stem);
-    if (first == last) continue;
-    if (std::next(first) != last) {
-      invalid("{} has two files for {}: {} and {}", quote(directory_), quote(name),
-              quote(first->second), quote(std::next(first)->second));
+    std::vector<std::string> files;
+    for (auto [file, last] = files_by_stem_.equal_range(stem); file != last; ++file) {
+      files.push_back(file->second);
     }
-    return IndexEntry{name, Structure::tensor, {first->second}};
+    if (files.empty()) continue;
+    if (!std::ranges::all_of(files, is_export)) std::erase_if(files, is_export);
+    if (files.size() > 1) {
+      invalid("{} has two files for {}: {} and {}", quote(directory_), quote(name), quote(files[0]),
+              quote(files[1]));
+    }
+    return IndexEntry{name, Structure::tensor, {files[0]}};
   }
   return std::nullopt;
 }
 
 std::optional<IndexEntry> TensorFolder::find_numbered(std::string_view prefix,
                                                       std::size_t number) const {
-  if (!index_.empty()) return std::nullopt;  // It says what the numbers stand for.
+  // An index says which outputs are the latest, and what their numbers stand for.
+  if (!index_.empty() && prefix == "output") return std::nullopt;
   const auto [first, last] = files_by_stem_.equal_range(fmt::format("{}_{}", prefix, number));
   for (const char* wanted : {"pb", "bin"}) {
     for (auto file = first; file != last; ++file) {

@@ -9,6 +9,7 @@
 
 #include "driver/tensors/json.h"
 #include "driver/tensors/tensor_file.h"
+#include "io/files.h"
 
 namespace nnc {
 
@@ -21,6 +22,9 @@ struct NamedResult {
 // name.
 void save_tensors(const std::string& directory, const std::vector<NamedResult>& results,
                   const std::string& format, bool with_index);
+
+// Ends the writing of the files in `index`, so that no earlier run's can be taken for them.
+void commit_tensors(OutputFolder& folder, const std::vector<IndexEntry>& index, bool with_index);
 
 // The data files of a folder, by the names of the tensors that they hold.
 class TensorFolder {

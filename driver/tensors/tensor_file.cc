@@ -5,17 +5,61 @@
 #include <map>
 
 #include "driver/system/console.h"
+#include "driver/tensors/audio.h"
 #include "driver/tensors/conversion.h"
 #include "driver/tensors/json.h"
 #include "driver/tensors/npy.h"
-#include "driver/tensors/wav.h"
+#include "driver/tensors/npz.h"
+#include "driver/tensors/table.h"
 #include "importers/onnx/data_proto.h"
 #include "io/files.h"
 
 namespace nnc {
 namespace {
 
-constexpr std::string_view kExtensions = ".npy, .pb, .json, .wav, .bin or .dat";
+constexpr std::string_view kExtensions = ".npy, .npz, .pb, .json, .csv, .tsv, .bin, .dat or audio";
+
+std::optional<FileFormat> format_by_extension(const std::string& path) {
+  using enum FileFormat;
+  static const std::map<std::string, FileFormat> kFormats = {
+      {"npy", npy},    {"npz", npz},    {"pb", pb},      {"json", json},  {"csv", table},
+      {"tsv", table},  {"bin", raw},    {"dat", raw},    {"wav", audio},  {"wave", audio},
+      {"w64", audio},  {"rf64", audio}, {"flac", audio}, {"ogg", audio},  {"oga", audio},
+      {"opus", audio}, {"mp3", audio},  {"aif", audio},  {"aiff", audio}, {"aifc", audio},
+      {"au", audio},   {"snd", audio},  {"caf", audio},  {"sph", audio},  {"nist", audio},
+      {"voc", audio}};
+  if (path == "-") return audio;
+  const auto found = kFormats.find(extension(path));
+  return found == kFormats.end() ? std::nullopt : std::optional(found->second);
+}
+
+struct FilePart {
+  std::string path;
+  std::string part{};
+};
+
+FilePart split_part(const std::string& text) {
+  for (auto colon = text.find(':'); colon != std::string::npos; colon = text.find(':', colon + 1)) {
+    const std::optional<FileFormat> format = format_by_extension(text.substr(0, colon));
+    if ((format == FileFormat::npz || format == FileFormat::table) && !exists(text)) {
+      return {text.substr(0, colon), text.substr(colon + 1)};
+    }
+  }
+  return {text};
+}
+
+// Without a part, it takes the array that has the input's name, or the only one.
+Tensor read_npz(const FilePart& file, const Declaration& declaration, const Limits& limits) {
+  const NpzFile archive(file.path);
+  const std::vector<std::string>& names = archive.names();
+  std::string name = file.part;
+  if (name.empty()) name = names.size() == 1 ? names[0] : declaration.name;
+  if (std::ranges::count(names, name) == 0) {
+    invalid("it has no array {}; choose one as FILE:NAME, from {}", quote(name),
+            abridged(quote_each(names)));
+  }
+  return archive.read(name, limits.max_memory);
+}
 
 Tensor read_raw(const std::string& path, const Declaration& declaration) {
   if (!declaration.dtype || !declaration.shape) {
@@ -33,9 +77,9 @@ Tensor read_raw(const std::string& path, const Declaration& declaration) {
   return tensor;
 }
 
-Tensor read_wav(const std::string& path, const Declaration& declaration,
-                std::optional<int> channel) {
-  WavReader reader(path, channel);
+Tensor read_audio(const std::string& path, const Declaration& declaration,
+                  std::optional<int> channel) {
+  AudioReader reader(path, channel);
   Tensor samples = reader.read_all();
   note(fmt::format("{} has {} samples at {} Hz", quote(path), samples.size(), reader.rate()));
   if (!declaration.shape || declaration.shape->empty()) return samples;
@@ -86,22 +130,30 @@ Data read_literal(const std::string& text, const Declaration& input, const Limit
 }  // namespace
 
 std::optional<FileFormat> format_of(const std::string& path) {
-  static const std::map<std::string, FileFormat> kFormats = {
-      {"npy", FileFormat::npy}, {"pb", FileFormat::pb},   {"json", FileFormat::json},
-      {"wav", FileFormat::wav}, {"bin", FileFormat::raw}, {"dat", FileFormat::raw}};
-  if (path == "-") return FileFormat::wav;
-  const auto found = kFormats.find(extension(path));
-  return found == kFormats.end() ? std::nullopt : std::optional(found->second);
+  return format_by_extension(split_part(path).path);
+}
+
+std::vector<std::string> parts_of(const std::string& path, const FileHints& hints) {
+  if (!split_part(path).part.empty()) return {};
+  return about(quote(path), [&]() -> std::vector<std::string> {
+    if (format_of(path) == FileFormat::npz) return NpzFile(path).names();
+    if (format_of(path) == FileFormat::table) return TableFile(path, hints).names();
+    return {};
+  });
 }
 
 Data read_data(const std::string& path, const Declaration& declaration,
                const ReadSettings& settings) {
   const std::optional<FileFormat> format = format_of(path);
   if (!format) invalid("expected a {} file", kExtensions);
+  const FilePart file = split_part(path);
   switch (*format) {
+    case FileFormat::npz: return read_npz(file, declaration, settings.limits);
+    case FileFormat::table:
+      return TableFile(file.path, settings.hints, declaration).read(file.part);
     case FileFormat::npy: return parse_npy(read_file(path));
     case FileFormat::json: return parse_json_tensor(read_file(path), declaration);
-    case FileFormat::wav: return read_wav(path, declaration, settings.channel);
+    case FileFormat::audio: return read_audio(path, declaration, settings.hints.channel);
     case FileFormat::raw: return read_raw(path, declaration);
     case FileFormat::pb: break;
   }
@@ -122,7 +174,7 @@ Data read_input(const std::string& file_or_literal, const Declaration& input,
     const DType dtype = input.dtype.value();
     const DType found = data.tensors.empty() ? dtype : data.tensors[0].dtype();
     for (Tensor& tensor : data.tensors) tensor = convert(tensor, dtype);
-    if (found != dtype && format != FileFormat::json) {
+    if (found != dtype && is_typed(*format)) {
       note(fmt::format("{}: converted {} to {}", place, found, dtype));
     }
     return data;

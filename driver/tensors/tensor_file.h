@@ -1,22 +1,33 @@
 // Reads data in any format that nnc knows, by the file's extension.
+//
+// Tables and .npz files have parts with names, and `data.npz:x` or `data.csv:ax,ay` names some.
 #pragma once
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "core/ir/graph.h"
 #include "core/options.h"
+#include "driver/tensors/file_hints.h"
 
 namespace nnc {
 
-enum class FileFormat { npy, pb, json, wav, raw };
+enum class FileFormat { npy, npz, pb, json, table, audio, raw };
 
 std::optional<FileFormat> format_of(const std::string& path);
+// Whether its numbers have a type of their own, so that a conversion is worth a note.
+inline bool is_typed(FileFormat format) {
+  return format != FileFormat::json && format != FileFormat::table;
+}
 
 struct ReadSettings {
   Limits limits{};
-  std::optional<int> channel{};
+  FileHints hints{};
 };
+
+// The names of a file's arrays or columns. Other files, and parts, have none.
+std::vector<std::string> parts_of(const std::string& path, const FileHints& hints);
 
 // In the file's own type. Formats that say too little take the rest from `declaration`.
 Data read_data(const std::string& path, const Declaration& declaration,

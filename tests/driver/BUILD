@@ -16,5 +16,7 @@ cc_suite(
         "//tests/support:paths",
         "//third_party:gtest_main",
         "//third_party:json",
+        "//third_party:sndfile",
+        "//third_party:zip",
     ],
 )

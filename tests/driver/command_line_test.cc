@@ -1,5 +1,7 @@
 // The nnc command, through its real binary.
 
+#include "tests/driver/command_line.h"
+
 #include <gmock/gmock.h>
 
 #include <filesystem>
@@ -38,59 +40,6 @@ constexpr const char* kMismatched = R"(
     r = Relu(a)
     [culprit] y = Add(r, b)
   })";
-
-// The running total of its frames.
-constexpr const char* kAccumulator = R"(
-  accumulator (float[1, n] x, float[1, 1] before) => (float[1, 1] total, float[1, 1] after) {
-    s = ReduceSum(x)
-    total = Add(s, before)
-    after = Identity(total)
-  })";
-
-// Each test works in a folder of its own.
-class CommandLine : public testing::Test {
- protected:
-  void SetUp() override { std::filesystem::current_path(folder_.path()); }
-  void TearDown() override { std::filesystem::current_path(start_); }
-
-  ProcessResult nnc(std::vector<std::string> arguments, std::string_view input = {}) {
-    arguments.insert(arguments.begin(), binary_);
-    return run_process(arguments, input);
-  }
-
-  std::string output_of(const std::vector<std::string>& arguments) {
-    const ProcessResult result = nnc(arguments);
-    EXPECT_EQ(result.status, 0) << result.errors;
-    return result.output;
-  }
-
-  std::string error_of(const std::vector<std::string>& arguments, int status = 1) {
-    const ProcessResult result = nnc(arguments);
-    EXPECT_EQ(result.status, status) << result.errors;
-    return result.errors;
-  }
-
-  static void write_model(const std::string& text, const std::string& path = "m.onnx") {
-    write_file(path, model_bytes(text));
-  }
-  static Tensor load(const std::string& path) { return parse_npy(read_file(path)); }
-
-  static void write_case(const std::string& directory, const std::string& model,
-                         const std::vector<Tensor>& inputs, const Tensor& output) {
-    const std::string data = directory + "/test_data_set_0/";
-    make_directories(data);
-    write_model(model, directory + "/model.onnx");
-    for (std::size_t i = 0; i < inputs.size(); ++i) {
-      write_file(fmt::format("{}input_{}.pb", data, i), serialize_onnx_data(inputs[i]));
-    }
-    write_file(data + "output_0.pb", serialize_onnx_data(output));
-  }
-
- private:
-  std::string binary_ = nnc_binary();
-  std::filesystem::path start_ = std::filesystem::current_path();
-  TempDir folder_;
-};
 
 TEST_F(CommandLine, HelpHasCommandsAndExamples) {
   EXPECT_THAT(output_of({"--help"}), AllOf(HasSubstr("stream"), HasSubstr("--nnmodel")));
@@ -162,7 +111,7 @@ TEST_F(CommandLine, RunReadsAndWritesEveryFormat) {
   for (const std::string format : {"npy", "pb", "json"}) {
     output_of({"run", "m.onnx", "-i", "x.pb", "-o", "out", "--format", format});
   }
-  EXPECT_THAT(list_directory("out"), ElementsAre("output_0.pb", "y.json", "y.npy"));
+  EXPECT_THAT(list_directory("out"), ElementsAre("index.json", "output_0.pb", "y.json", "y.npy"));
   EXPECT_THAT(load("out/y.npy").to_doubles(), ElementsAre(5, 7, 9));
   EXPECT_EQ(read_onnx_data("out/output_0.pb").name, "y");
   EXPECT_EQ(read_file("out/y.json"), "[[5, 7, 9]]\n");

@@ -10,10 +10,10 @@
 #include <set>
 
 #include "driver/checking/comparison.h"
+#include "driver/tensors/audio.h"
 #include "driver/tensors/conversion.h"
 #include "driver/tensors/json.h"
 #include "driver/tensors/npy.h"
-#include "driver/tensors/wav.h"
 #include "io/files.h"
 #include "tests/driver/samples.h"
 #include "tests/support/models.h"
@@ -142,7 +142,7 @@ class Wav : public testing::Test {
  protected:
   std::vector<double> read(const std::string& bytes, std::optional<int> channel = {}) {
     write_file(folder_ / "a.wav", bytes);
-    return WavReader(folder_ / "a.wav", channel).read_all().to_doubles();
+    return AudioReader(folder_ / "a.wav", channel).read_all().to_doubles();
   }
   TempDir folder_;
 };

@@ -30,8 +30,10 @@ void read_every_way(const std::string& path, const Declaration& input,
     }
   });
   allowing_refusal([&] {
-    std::optional<FrameReader> reader = FrameReader::open(path, input, {}, 2, settings);
-    for (int frame = 0; reader && frame < kMostFrames && reader->advance();) ++frame;
+    if (!FrameReader::can_read(path, input)) return;
+    FrameReader reader(path, input, {}, 2, settings);
+    if (reader.is_single_frame()) return;
+    for (int frame = 0; frame < kMostFrames && reader.advance();) ++frame;
   });
 }
 
@@ -49,9 +51,9 @@ void read_as_any_format(std::string_view bytes) {
   };
   const Declaration& input = inputs[bytes.size() % std::size(inputs)];
   ReadSettings settings{.limits = {.max_memory = 1 << 20}};
-  if (bytes.size() % 5 == 0) settings.channel = 1;
+  if (bytes.size() % 5 == 0) settings.hints.channel = 1;
 
-  for (const char* name : {"x.npy", "x.pb", "x.json", "x.wav", "x.bin"}) {
+  for (const char* name : {"x.npy", "x.pb", "x.json", "x.wav", "x.bin", "x.csv", "x.npz"}) {
     std::ofstream(folder / name, std::ios::binary) << bytes;
     read_every_way(folder / name, input, settings);
   }

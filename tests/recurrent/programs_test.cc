@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "driver/tensors/audio.h"
 #include "driver/tensors/npy.h"
-#include "driver/tensors/wav.h"
 #include "io/process.h"
 #include "tests/recurrent/support.h"
 #include "tests/support/paths.h"
@@ -109,8 +109,8 @@ TEST(Denoiser, QuietsThePausesAndKeepsTheSpeech) {
              dir / "gtcrn.cc", "-o", dir / "denoiser", "-lfftw3f", "-lsndfile"});
   output_of({dir / "denoiser", dir / "gtcrn.params", recording, dir / "clean.wav"});
 
-  const Tensor noisy = WavReader(recording, std::nullopt).read_all();
-  const Tensor clean = WavReader(dir / "clean.wav", std::nullopt).read_all();
+  const Tensor noisy = AudioReader(recording, std::nullopt).read_all();
+  const Tensor clean = AudioReader(dir / "clean.wav", std::nullopt).read_all();
   ASSERT_EQ(clean.size(), noisy.size());
   const std::vector<double> before = sorted_energies(noisy), after = sorted_energies(clean);
   EXPECT_LT(after[after.size() / 10], before[before.size() / 10] / 100);

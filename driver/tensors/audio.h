@@ -1,4 +1,4 @@
-// One channel of a WAV file, as float32 samples in [-1, 1), read in order.
+// One channel of a recording, as float32 samples in [-1, 1), read in order.
 #pragma once
 
 #include <cstdint>
@@ -13,26 +13,32 @@
 
 namespace nnc {
 
-class WavReader {
+class AudioReader {
  public:
   // The path `-` is standard input. A file of several channels needs `channel`.
-  WavReader(const std::string& path, std::optional<int> channel);
+  AudioReader(const std::string& path, std::optional<int> channel);
 
   int rate() const { return rate_; }
   // Unknown for a pipe.
   std::optional<std::int64_t> length() const { return length_; }
 
-  // Gives how many samples it read, which is fewer than asked for only at the end.
+  // Gives how many samples it read, which is fewer than asked for only at the end. If that comes
+  // before the header says, it warns.
   std::int64_t read(std::span<float> samples);
   Tensor read_all();
 
  private:
+  void warn_of_missing_end(std::int64_t samples);
+
+  std::string path_;
   File file_;
   std::shared_ptr<void> sound_;
   int rate_ = 0;
   int channels_ = 1;
   int channel_ = 0;
   std::optional<std::int64_t> length_;
+  std::int64_t promised_ = 0;  // samples, by the header
+  std::int64_t position_ = 0;
   std::vector<float> interleaved_;
 };
 

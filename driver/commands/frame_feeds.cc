@@ -1,0 +1,94 @@
+#include "driver/commands/frame_feeds.h"
+
+#include "core/input_binding.h"
+
+namespace nnc {
+
+FrameFeeds::FrameFeeds(const Session& session, const Flags& flags)
+    : session_(session), random_(flags.random) {
+  const Options& options = session.options();
+  const ReadSettings settings{options.limits, flags.reading};
+  for (const auto& [input, file_or_literal] : given_inputs(session, flags)) {
+    const std::optional<std::size_t> axis =
+        streamed_axis(find_input(session.model(), input.name), options);
+    const bool may_be_long = options.stream ? axis.has_value() : !is_state(input, options);
+    if (!may_be_long || !FrameReader::can_read(file_or_literal, input)) {
+      has_single_chunk_ |= axis.has_value();
+      feeds_[input.name] = read_input(file_or_literal, input, settings);
+      continue;
+    }
+    FrameReader reader(file_or_literal, input, axis, flags.hop, settings);
+    if (const auto rate = reader.rate()) {
+      note(fmt::format("{} is sampled at {} Hz", quote(file_or_literal), *rate));
+    }
+    if (reader.is_single_frame()) {
+      feeds_[input.name] = reader.frame();
+    } else {
+      readers_.push_back(std::move(reader));
+    }
+  }
+}
+
+bool FrameFeeds::advance() {
+  if (!read_frames()) return false;
+  if (frames_++ == 0) complete_feeds(session_, random_, feeds_);
+  return true;
+}
+
+void FrameFeeds::forget_initial_state() {
+  for (const auto& [input, output] : session_.options().states) feeds_.erase(input);
+}
+
+bool FrameFeeds::read_frames() {
+  const FrameReader* ended = nullptr;
+  const FrameReader* going = nullptr;
+  for (FrameReader& reader : readers_) {
+    (reader.advance() ? going : ended) = &reader;
+    feeds_[reader.input_name()] = reader.frame();
+  }
+  if (ended != nullptr && frames_ == 0) invalid("input {} is empty", quote(ended->input_name()));
+  if (ended != nullptr && going != nullptr) {
+    invalid("input {} ends after {} frames, but input {} goes on", quote(ended->input_name()),
+            frames_, quote(going->input_name()));
+  }
+  return readers_.empty() ? frames_ == 0 : ended == nullptr;
+}
+
+std::int64_t FrameFeeds::steps() const {
+  const std::int64_t hop = session_.options().stream->steps;
+  if (readers_.empty()) return hop;
+  if (has_single_chunk_) {
+    invalid("input {} is not as long as the others, which have {} steps",
+            quote(readers_[0].input_name()), hop);
+  }
+  for (const FrameReader& reader : readers_) {
+    if (reader.steps_read() == readers_[0].steps_read()) continue;
+    invalid("inputs {} and {} differ in length", quote(readers_[0].input_name()),
+            quote(reader.input_name()));
+  }
+  return readers_[0].steps_read() - (frames_ - 1) * readers_[0].hop();
+}
+
+std::string FrameFeeds::time() const {
+  return readers_.empty() ? "0" : time_at((frames_ - 1) * readers_[0].hop());
+}
+
+std::string FrameFeeds::time_at(std::int64_t step) const {
+  const std::optional<int> rate = readers_.empty() ? std::nullopt : readers_[0].rate();
+  if (!rate) return std::to_string(step);
+  const bool is_whole_milliseconds = readers_[0].hop() * 1000 % *rate == 0;
+  return fmt::format("{:.{}f}", static_cast<double>(step) / *rate, is_whole_milliseconds ? 3 : 6);
+}
+
+std::string FrameFeeds::place() const {
+  const bool is_audio = !readers_.empty() && readers_[0].rate();
+  return fmt::format("frame {}, at {}", frames_ - 1, is_audio ? time() + " s" : "step " + time());
+}
+
+void FrameFeeds::show_progress(ProgressBar& bar) const {
+  if (const auto length = readers_.empty() ? std::nullopt : readers_[0].length()) {
+    bar.show(static_cast<double>(readers_[0].steps_read()) / static_cast<double>(*length));
+  }
+}
+
+}  // namespace nnc

@@ -1,0 +1,43 @@
+// The inputs of each step of `nnc stream`: a frame of the long ones, and the whole of the others.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "driver/feeds.h"
+#include "driver/system/console.h"
+#include "driver/tensors/frames.h"
+
+namespace nnc {
+
+class FrameFeeds {
+ public:
+  FrameFeeds(const Session& session, const Flags& flags);
+
+  // False at the end. Without a long input there is one step.
+  bool advance();
+  // Drops the state that was given, which is only where the first run that succeeds starts.
+  void forget_initial_state();
+  const Feeds& feeds() const { return feeds_; }
+  const std::vector<FrameReader>& readers() const { return readers_; }
+  // How many steps of the frame are not padding, under --stream.
+  std::int64_t steps() const;
+
+  // Where the frame starts: in seconds for audio, and else in steps.
+  std::string time() const;
+  std::string time_at(std::int64_t step) const;
+  std::string place() const;  // "frame 12, at 0.384 s"
+  void show_progress(ProgressBar& bar) const;
+
+ private:
+  bool read_frames();
+
+  const Session& session_;
+  bool random_;
+  bool has_single_chunk_ = false;
+  std::vector<FrameReader> readers_;
+  Feeds feeds_;
+  std::int64_t frames_ = 0;
+};
+
+}  // namespace nnc
