@@ -72,7 +72,7 @@ def verdicts(command: list[str], cases: list[Path]) -> list[str]:
 
 
 def covers(nnc: str, case: Path, missing: set[str]) -> bool:
-    """Whether it reaches something new. That counts only if nnc gives results to compare."""
+    """Whether it reaches something missing, which is struck off if nnc gives results for it."""
     new = missing & coverage.reached(case)
     if new and verdicts([nnc, "check"], [case])[0].startswith(("ok", "WRONG")):
         missing -= new
@@ -84,17 +84,11 @@ def report(title: str, lines: list[str]) -> int:
     findings = [line for line in lines if not line.startswith("ok")]
     failed = 0
     for line in findings:
-        known = next(
-            (name for name, sign in KNOWN_FINDINGS.items() if re.search(sign, line)),
-            None,
-        )
+        known = next((name for name, sign in KNOWN_FINDINGS.items() if re.search(sign, line)), None)
         print(f"{line} (known: {known})" if known else line)
         failed += not known
     passed = len(lines) - len(findings)
-    print(
-        f"{title}: {passed} passed, {failed} failed, {len(findings) - failed} known",
-        flush=True,
-    )
+    print(f"{title}: {passed} passed, {failed} failed, {len(findings) - failed} known", flush=True)
     return failed
 
 

@@ -52,27 +52,19 @@ def spelled_out(g: Graph, x: Value) -> Value:
     kind = g.randrange(4)
     if kind == 0:
         return g.op(
-            "Mul",
-            x,
-            g.op("Sigmoid", x if g.chance() else g.op("Mul", x, g.constant(1.702))),
+            "Mul", x, g.op("Sigmoid", x if g.chance() else g.op("Mul", x, g.constant(1.702)))
         )
     if kind == 1:
         erf = g.op("Erf", g.op("Div", x, g.constant(g.pick(2**0.5, 2**0.5, 1.3))))
         return g.op(
-            "Mul",
-            g.op("Mul", x, g.op("Add", erf, g.constant(1))),
-            g.constant(g.pick(0.5, 0.6)),
+            "Mul", g.op("Mul", x, g.op("Add", erf, g.constant(1))), g.constant(g.pick(0.5, 0.6))
         )
     if kind == 2:
         return g.op("Mul", x, g.op("HardSigmoid", x, alpha=g.pick(1 / 6, 0.2)))
     axes = g.ints([g.pick(-1, -1, g.axis(x)) % x.rank])
     centered = g.op("Sub", x, g.op("ReduceMean", x, axes)) if g.chance(0.7) else x
     variance = g.op("ReduceMean", g.op("Pow", centered, g.constant(2)), axes)
-    y = g.op(
-        "Div",
-        centered,
-        g.op("Sqrt", g.op("Add", variance, g.constant(g.choice(EPSILONS)))),
-    )
+    y = g.op("Div", centered, g.op("Sqrt", g.op("Add", variance, g.constant(g.choice(EPSILONS)))))
     return g.op("Add", g.op("Mul", y, partner(g, y)), partner(g, y))
 
 
@@ -142,37 +134,19 @@ def through_another_type(g: Graph, x: Value) -> Value:
     if x.exact and g.chance():
         return to_float(
             g,
-            g.op(
-                "Cast",
-                x,
-                to=g.pick(TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.BOOL),
-            ),
+            g.op("Cast", x, to=g.pick(TensorProto.FLOAT16, TensorProto.BFLOAT16, TensorProto.BOOL)),
         )
     wide = g.op("Cast", x, to=TensorProto.DOUBLE)
     if g.chance():
         return to_float(g, g.op(g.pick("Tanh", "Sigmoid", "Softmax"), wide))
     return to_float(
-        g,
-        g.op(
-            "MatMul",
-            wide,
-            g.constant(g.reals([x.length(-1), g.length()], 0.3), np.float64),
-        ),
+        g, g.op("MatMul", wide, g.constant(g.reals([x.length(-1), g.length()], 0.3), np.float64))
     )
 
 
 def reduction(g: Graph, x: Value) -> Value:
     kind = g.pick(
-        "Sum",
-        "Mean",
-        "Max",
-        "Min",
-        "Prod",
-        "L1",
-        "L2",
-        "SumSquare",
-        "LogSum",
-        "LogSumExp",
+        "Sum", "Mean", "Max", "Min", "Prod", "L1", "L2", "SumSquare", "LogSum", "LogSumExp"
     )
     x = positive(g, x) if kind == "LogSum" else x
     require(kind != "Mean" or not x.is_empty)  # the mean of nothing is undefined
@@ -193,14 +167,7 @@ def running_sum(g: Graph, x: Value) -> Value:
 def batch_norm(g: Graph, x: Value) -> Value:
     channels = [x.length(1)]
     scale, bias, mean = (g.weights(channels) for _ in range(3))
-    return g.op(
-        "BatchNormalization",
-        x,
-        scale,
-        bias,
-        mean,
-        g.constant(g.reals(channels, 0.5) + 1),
-    )
+    return g.op("BatchNormalization", x, scale, bias, mean, g.constant(g.reals(channels, 0.5) + 1))
 
 
 def normalization(g: Graph, x: Value) -> Value:
@@ -209,11 +176,7 @@ def normalization(g: Graph, x: Value) -> Value:
     if kind == 0:
         channels = [x.length(1)]
         return g.op(
-            "InstanceNormalization",
-            x,
-            g.weights(channels),
-            g.weights(channels),
-            epsilon=epsilon,
+            "InstanceNormalization", x, g.weights(channels), g.weights(channels), epsilon=epsilon
         )
     if kind == 1:
         return g.op("LRN", x, size=g.pick(1, 3, 5), alpha=0.3, beta=g.pick(0.75, 0.4))
@@ -244,13 +207,7 @@ def normalization(g: Graph, x: Value) -> Value:
 
 
 # What a pass may fuse into the layer before it.
-EPILOGUES: tuple[Step, ...] = (
-    activation,
-    activation,
-    with_weights,
-    batch_norm,
-    spelled_out,
-)
+EPILOGUES: tuple[Step, ...] = (activation, activation, with_weights, batch_norm, spelled_out)
 STEPS: tuple[Step, ...] = (
     *EPILOGUES,
     of_positive,

@@ -102,12 +102,4 @@ def from_shape(g: Graph, x: Value) -> Value:
     return g.op("Add", x, g.pick(to_float(g, ramp), g.op("CastLike", ramp, x)))
 
 
-STEPS: tuple[Step, ...] = (
-    branch,
-    loop,
-    scan,
-    sequence,
-    optional,
-    one_broadcasts,
-    from_shape,
-)
+STEPS: tuple[Step, ...] = (branch, loop, scan, sequence, optional, one_broadcasts, from_shape)

@@ -73,6 +73,5 @@ def write_case(seed: int, folder: Path) -> None:
 
     used = names_read(g.nodes)
     g.write_case(
-        folder,
-        [y for y in values if y is values[-1] or y.name not in used or g.chance(0.1)],
+        folder, [y for y in values if y is values[-1] or y.name not in used or g.chance(0.1)]
     )

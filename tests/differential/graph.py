@@ -247,11 +247,7 @@ class Graph(random.Random):
     # ---- Files
 
     def model(self, graph: onnx.GraphProto) -> onnx.ModelProto:
-        versions = {
-            "": self.opset,
-            ML_DOMAIN: 3 if self.opset < 21 else 5,
-            MICROSOFT_DOMAIN: 1,
-        }
+        versions = {"": self.opset, ML_DOMAIN: 3 if self.opset < 21 else 5, MICROSOFT_DOMAIN: 1}
         opsets = [helper.make_opsetid(*version) for version in versions.items()]
         return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
 

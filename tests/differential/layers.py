@@ -24,9 +24,7 @@ def matmul(g: Graph, x: Value) -> Value:
     depth = x.length(-1)
     is_vector = g.chance(0.1)
     return g.op(
-        "MatMul",
-        x,
-        g.weights([depth] if is_vector else [*batch, depth, g.length()], depth),
+        "MatMul", x, g.weights([depth] if is_vector else [*batch, depth, g.length()], depth)
     )
 
 
@@ -93,14 +91,7 @@ def conv(g: Graph, x: Value) -> Value:
     groups, inputs, outputs = channel_groups(g, x)
     kernel = attributes["kernel_shape"]
     weights = g.weights([groups * outputs, inputs, *kernel], inputs * math.prod(kernel))
-    return g.op(
-        "Conv",
-        x,
-        weights,
-        g.maybe_weights([groups * outputs]),
-        group=groups,
-        **attributes,
-    )
+    return g.op("Conv", x, weights, g.maybe_weights([groups * outputs]), group=groups, **attributes)
 
 
 def residual_conv(g: Graph, x: Value) -> Value:
@@ -119,12 +110,7 @@ def conv_transpose(g: Graph, x: Value) -> Value:
     if "pads" in attributes:
         attributes["output_padding"] = [g.randrange(stride) for stride in attributes["strides"]]
     return g.op(
-        "ConvTranspose",
-        x,
-        weights,
-        g.maybe_weights([groups * outputs]),
-        group=groups,
-        **attributes,
+        "ConvTranspose", x, weights, g.maybe_weights([groups * outputs]), group=groups, **attributes
     )
 
 
@@ -136,11 +122,7 @@ def pool(g: Graph, x: Value) -> Value:
     attributes["ceil_mode"] = g.pick(0, 1) if "pads" in attributes else None
     if kind == "AveragePool":
         attributes["count_include_pad"] = g.pick(0, 1)
-    g.op(
-        "MaxPool",
-        x,
-        **{k: v for k, v in attributes.items() if k != "count_include_pad"},
-    )
+    g.op("MaxPool", x, **{k: v for k, v in attributes.items() if k != "count_include_pad"})
     g.nodes.pop()  # it was unsuitable if some window holds only padding
     if kind == "MaxPool" and x.exact and g.chance(0.2):
         indices = g.ops(kind, 2, x, storage_order=g.pick(0, 1), **attributes)[1]
@@ -181,11 +163,7 @@ def recurrent(g: Graph, x: Value) -> Value:
     x = with_rank(g, x, 3)
     kind, gates, functions = g.pick(("RNN", 1, 1), ("GRU", 3, 2), ("LSTM", 4, 3))
     direction = g.pick("forward", "reverse", "bidirectional")
-    ways, hidden, features = (
-        1 + (direction == "bidirectional"),
-        g.length(48),
-        x.length(2),
-    )
+    ways, hidden, features = 1 + (direction == "bidirectional"), g.length(48), x.length(2)
     inputs = [
         x,
         g.weights([ways, gates * hidden, features], features),

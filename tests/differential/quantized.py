@@ -36,9 +36,7 @@ def dynamic(g: Graph, x: Value) -> Value:
     if g.chance():
         return g.op("DequantizeLinear", *g.ops("DynamicQuantizeLinear", 3, x))
     return g.op(
-        f"{MICROSOFT_DOMAIN}.DynamicQuantizeMatMul",
-        x,
-        *weights(g, [x.length(-1), g.length()]),
+        f"{MICROSOFT_DOMAIN}.DynamicQuantizeMatMul", x, *weights(g, [x.length(-1), g.length()])
     )
 
 
@@ -60,10 +58,7 @@ def product(g: Graph, x: Value) -> Value:
 def convolution(g: Graph, x: Value) -> Value:
     x = with_rank(g, x, 4)
     attributes = window(g, x)
-    a, b = (
-        quantize(g, x),
-        weights(g, [g.length(), x.length(1), *attributes["kernel_shape"]]),
-    )
+    a, b = quantize(g, x), weights(g, [g.length(), x.length(1), *attributes["kernel_shape"]])
     if g.chance():
         sums = g.op("ConvInteger", a[0], b[0], a[2], b[2], **attributes)
         return to_float(g, g.op("Mod", sums, g.constant(29, np.int32)))
@@ -73,11 +68,7 @@ def convolution(g: Graph, x: Value) -> Value:
 
 def linear_operator(g: Graph, x: Value) -> Value:
     # An odd step keeps the result off the ties, which ONNX Runtime's kernels break variously.
-    a, b, out = (
-        quantize(g, x),
-        quantize(g, g.op("Neg", g.op("Abs", x))),
-        grid(g, 0.0371),
-    )
+    a, b, out = quantize(g, x), quantize(g, g.op("Neg", g.op("Abs", x))), grid(g, 0.0371)
     choices: tuple[tuple[str, list[Value], dict[str, object]], ...] = (
         ("Add", [*a, *b, *out], {}),
         ("Mul", [*a, *b, *out], {}),

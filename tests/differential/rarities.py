@@ -18,12 +18,7 @@ def transformer(g: Graph, x: Value) -> Value:
         cos, sin = (g.weights([x.length(0), x.length(2), x.shape[3] // 2]) for _ in range(2))
         return g.op("RotaryEmbedding", x, cos, sin, interleaved=g.pick(0, 1))
     update = g.weights([x.length(0), x.length(1), 1, x.length(3)])
-    return g.op(
-        "TensorScatter",
-        x,
-        update,
-        g.ints(g.choices(range(x.shortest(2)), k=x.shape[0])),
-    )
+    return g.op("TensorScatter", x, update, g.ints(g.choices(range(x.shortest(2)), k=x.shape[0])))
 
 
 def loss(g: Graph, x: Value) -> Value:

@@ -41,14 +41,7 @@ def determinant(g: Graph, x: Value) -> Value:
     require(x.rank > 1 and x.shortest(-1) and x.shortest(-2))
     order = g.randint(1, min(x.shortest(-1), x.shortest(-2), 4))
     return g.op(
-        "Det",
-        g.op(
-            "Slice",
-            g.op("Tanh", x),
-            g.ints([0, 0]),
-            g.ints([order] * 2),
-            g.ints([-2, -1]),
-        ),
+        "Det", g.op("Slice", g.op("Tanh", x), g.ints([0, 0]), g.ints([order] * 2), g.ints([-2, -1]))
     )
 
 
@@ -68,11 +61,7 @@ def grid_sample(g: Graph, x: Value) -> Value:
 
 def regions(g: Graph, x: Value) -> Value:
     x = with_rank(g, x, 4)
-    count, bins, scale = (
-        g.length(4),
-        [g.pick(1, 2, 4), g.pick(1, 2, 4)],
-        g.pick(1.0, 0.5),
-    )
+    count, bins, scale = g.length(4), [g.pick(1, 2, 4), g.pick(1, 2, 4)], g.pick(1.0, 0.5)
     corners = np.sort(g.reals([count, 2, 2], 6) + 4, axis=1).reshape(count, 4)
     images = g.numbers.integers(0, x.shortest(0), count)
     if g.chance(0.3):
@@ -147,11 +136,7 @@ def suppression(g: Graph, x: Value) -> Value:
     x = with_rank(g, x, 3)
     require(all(len(np.unique(sample)) == sample.size for sample in x.samples))
     boxes = g.constant(abs(g.reals([x.length(0), x.length(2), 4])))
-    limits = [
-        g.ints([g.pick(0, 2, 50)]),
-        g.constant([g.random()]),
-        g.pick(None, g.constant([0.2])),
-    ]
+    limits = [g.ints([g.pick(0, 2, 50)]), g.constant([g.random()]), g.pick(None, g.constant([0.2]))]
     chosen = g.op("NonMaxSuppression", boxes, x, *limits, center_point_box=g.pick(0, 1))
     return to_float(g, chosen)
 
