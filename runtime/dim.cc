@@ -206,6 +206,12 @@ Dim max(const Dim& a, const Dim& b) {
   return provably_le(a, b) ? b : symmetric_atom(Atom::Kind::max, a, b);
 }
 
+Dim broadcast_size(const Dim& a, const Dim& b) {
+  if (a == b || b == 1 || !a.range().contains(1)) return a;
+  if (a == 1 || !b.range().contains(1)) return b;
+  return symmetric_atom(Atom::Kind::broadcast, a, b);
+}
+
 bool operator==(const Dim& a, const Dim& b) {
   if (a.constant_ != b.constant_) return false;
   if (a.terms_ == b.terms_) return true;

@@ -29,6 +29,7 @@ struct Range {
 struct Symbol {
   std::string name;
   Range range{};
+  bool is_streamed = false;  // the length of a stream, which no call knows
 };
 
 class Dim {
@@ -45,7 +46,9 @@ class Dim {
   // Allocates nothing.
   std::int64_t evaluate(const std::function<std::int64_t(const Symbol&)>& value_of) const;
   Dim substitute(const std::function<Dim(const Symbol&)>& replacement) const;
-  // As a C++ expression that calls `floor_div`, `min` and `max`.
+  // Takes each broadcast to give its operand of `preferred` symbols only, if it has just one such.
+  Dim without_broadcasts(const std::function<bool(const Symbol&)>& preferred) const;
+  // As a C++ expression that calls `floor_div`, `min`, `max` and `broadcast`.
   std::string to_source(const std::function<std::string(const Symbol&)>& spell) const;
 
   friend Dim operator+(const Dim& a, const Dim& b);
@@ -53,6 +56,7 @@ class Dim {
   friend Dim operator/(const Dim& a, const Dim& b);  // rounds down
   friend Dim min(const Dim& a, const Dim& b);
   friend Dim max(const Dim& a, const Dim& b);
+  friend Dim broadcast_size(const Dim& a, const Dim& b);  // the one that is not 1
   friend bool operator==(const Dim& a, const Dim& b);
   friend std::string to_string(const Dim& dim);
 
@@ -72,9 +76,14 @@ class Dim {
 };
 
 inline Dim ceil_div(const Dim& a, const Dim& b) { return (a + b - 1) / b; }
+inline Dim differs(const Dim& a, const Dim& b) { return min(max(a - b, b - a), 1); }  // 1 or 0
 // Whether a <= b for every value of the symbols.
 inline bool provably_le(const Dim& a, const Dim& b) { return (b - a).range().min >= 0; }
 inline bool provably_lt(const Dim& a, const Dim& b) { return provably_le(a + 1, b); }
+bool is_streamed(const Dim& dim);
+// Whether `from` may be 1 while `to` is not, so that a broadcast would repeat its one position.
+// Steps of a stream never are repeated: a call cannot tell that there will be just one.
+bool may_stretch(const Dim& from, const Dim& to);
 
 using Shape = std::vector<Dim>;
 using Extents = std::vector<std::int64_t>;  // a shape without symbols, or any list of integers

@@ -1,5 +1,6 @@
 // Bounds on the values of a dimension.
 #include <algorithm>
+#include <cstdlib>
 #include <limits>
 
 #include "runtime/polynomial.h"
@@ -15,6 +16,8 @@ constexpr std::int64_t kLowest = -kHighest;
 constexpr int kRefinements = 4;
 // Opening an atom multiplies coefficients, which must not overflow.
 constexpr std::int64_t kMaxRefinedCoefficient = std::int64_t{1} << 24;
+// How many parts of the symbols' ranges are searched for a stretch, before one is assumed.
+constexpr int kStretchBudget = 200;
 
 __extension__ using Wide = __int128;
 
@@ -47,7 +50,8 @@ Range divide(const Range& a, const Range& b) {
 
 Range extreme(Atom::Kind kind, const Range& a, const Range& b) {
   if (kind == Atom::Kind::min) return {std::min(a.min, b.min), std::min(a.max, b.max)};
-  return {std::max(a.min, b.min), std::max(a.max, b.max)};
+  if (kind == Atom::Kind::max) return {std::max(a.min, b.min), std::max(a.max, b.max)};
+  return {std::min(a.min, b.min), std::max(a.max, b.max)};
 }
 
 Range term_by_term(const Dim& dim) {
@@ -74,7 +78,7 @@ Range refined(const Dim& dim, int budget) {
 
   for (const Term& term : terms) {
     const Atom* atom = Polynomial::lone_atom(term);
-    if (!atom || atom->kind == Atom::Kind::symbol) continue;
+    if (!atom || atom->kind == Atom::Kind::symbol || atom->kind == Atom::Kind::broadcast) continue;
     if (!is_small(atom->left) || !is_small(atom->right)) continue;
     const Dim rest = dim - Polynomial::sum({term});
     const std::int64_t scale = term.coefficient;
@@ -98,7 +102,33 @@ Range refined(const Dim& dim, int budget) {
   return rough;
 }
 
+// Ranges alone do not see that min(N, 1) is 1 whenever N is. So this cuts a symbol's range in two
+// until they do, near its low end, since sizes are 1 where symbols are small.
+bool finds_stretch(const Dim& from, const Dim& to, int& budget) {
+  if (!from.range().contains(1) || to == from || to == 1 || to.range().max < 0) return false;
+  const std::vector<Symbol> symbols = (from.is_constant() ? to : from).symbols();
+  if (symbols.empty() || --budget < 0) return true;
+  const Symbol cut = std::ranges::min(symbols, {}, [](const Symbol& s) { return s.range.min; });
+  const auto [least, most] = cut.range;
+  const std::int64_t middle = least + std::min(most - least, std::abs(least)) / 2;
+  const auto finds_within = [&](const Range& part) {
+    const Dim narrowed = part.min >= part.max ? Dim(part.min) : Dim(Symbol{cut.name, part});
+    const auto narrow = [&](const Symbol& s) { return s.name == cut.name ? narrowed : Dim(s); };
+    return finds_stretch(from.substitute(narrow), to.substitute(narrow), budget);
+  };
+  return finds_within({least, middle}) || (middle < most && finds_within({middle + 1, most}));
+}
+
 }  // namespace
+
+bool is_streamed(const Dim& dim) {
+  return std::ranges::any_of(dim.symbols(), &Symbol::is_streamed);
+}
+
+bool may_stretch(const Dim& from, const Dim& to) {
+  int budget = kStretchBudget;
+  return !is_streamed(from) && finds_stretch(from, to, budget);
+}
 
 Range Dim::range() const {
   return is_constant() ? Range{constant_, constant_} : refined(*this, kRefinements);

@@ -6,15 +6,19 @@
 namespace nnc {
 namespace {
 
+Dim floor_div(const Dim& a, const Dim& b) { return b == 0 ? b : a / b; }
+using nnc::floor_div;
+
 // Computes a dimension in integers or in other dimensions.
-template <class Number, class Lookup, class Divide>
-Number compute(const Dim& dim, const Lookup& value_of, Divide divide) {
+template <class Number, class Lookup, class Broadcast>
+Number compute(const Dim& dim, const Lookup& value_of, const Broadcast& broadcast) {
   const auto atom_value = [&](const Atom& atom) -> Number {
     using std::max, std::min;
     if (atom.kind == Atom::Kind::symbol) return value_of(atom.symbol);
-    const auto left = compute<Number>(atom.left, value_of, divide);
-    const auto right = compute<Number>(atom.right, value_of, divide);
-    if (atom.kind == Atom::Kind::quotient) return divide(left, right);
+    const auto left = compute<Number>(atom.left, value_of, broadcast);
+    const auto right = compute<Number>(atom.right, value_of, broadcast);
+    if (atom.kind == Atom::Kind::quotient) return floor_div(left, right);
+    if (atom.kind == Atom::Kind::broadcast) return broadcast(left, right);
     return atom.kind == Atom::Kind::min ? min(left, right) : max(left, right);
   };
   Number sum = Polynomial::constant(dim);
@@ -39,6 +43,8 @@ struct Printer {
       case Atom::Kind::symbol: return spell(atom.symbol);
       case Atom::Kind::min: return fmt::format("min({}, {})", sum(atom.left), sum(atom.right));
       case Atom::Kind::max: return fmt::format("max({}, {})", sum(atom.left), sum(atom.right));
+      case Atom::Kind::broadcast:
+        return fmt::format("broadcast({}, {})", sum(atom.left), sum(atom.right));
       case Atom::Kind::quotient: break;
     }
     if (as_source) return fmt::format("floor_div({}, {})", sum(atom.left), sum(atom.right));
@@ -95,12 +101,21 @@ std::vector<Symbol> Dim::symbols() const {
 }
 
 std::int64_t Dim::evaluate(const std::function<std::int64_t(const Symbol&)>& value_of) const {
-  return compute<std::int64_t>(*this, value_of, floor_div);
+  return compute<std::int64_t>(*this, value_of, [](auto a, auto b) { return a == 1 ? b : a; });
 }
 
 Dim Dim::substitute(const std::function<Dim(const Symbol&)>& replacement) const {
-  return compute<Dim>(*this, replacement,
-                      [](const Dim& a, const Dim& b) { return b == 0 ? b : a / b; });
+  return compute<Dim>(*this, replacement, [](auto& a, auto& b) { return broadcast_size(a, b); });
+}
+
+Dim Dim::without_broadcasts(const std::function<bool(const Symbol&)>& preferred) const {
+  const auto choose = [&](const Dim& a, const Dim& b) {
+    const bool prefers_a = std::ranges::all_of(a.symbols(), preferred);
+    if (prefers_a == std::ranges::all_of(b.symbols(), preferred)) return broadcast_size(a, b);
+    return prefers_a ? a : b;
+  };
+  return compute<Dim>(
+      *this, [](const Symbol& symbol) { return Dim(symbol); }, choose);
 }
 
 std::string Dim::to_source(const std::function<std::string(const Symbol&)>& spell) const {

@@ -11,7 +11,7 @@ namespace nnc {
 
 // What arithmetic cannot take apart: a symbol, or a function of two dimensions.
 struct Atom {
-  enum class Kind { symbol, quotient, min, max };
+  enum class Kind { symbol, quotient, min, max, broadcast };
 
   Kind kind = Kind::symbol;
   Symbol symbol{};

@@ -39,22 +39,46 @@ void ShapeInference::require_at_least(const Dim& found, const Dim& least, std::s
   inferred_.assumptions.push_back({.margin = margin, .message = message});
 }
 
+void ShapeInference::require_broadcast(const Dim& from, const Dim& to, std::string_view what) {
+  if (from == 1) return;
+  if (!may_stretch(from, to)) return require_equal(from, to, what);
+  inferred_.assumptions.push_back(
+      {.margin = -differs(from, 1) * differs(from, to),
+       .message = fmt::format("{} is {}, but must be 1 or {}", what, from, to)});
+}
+
 Shape ShapeInference::broadcast(const Shape& a, const Shape& b) {
   Shape result = a.size() >= b.size() ? a : b;
   const Shape& shorter = a.size() >= b.size() ? b : a;
   for (std::size_t i = 0; i < shorter.size(); ++i) {
-    Dim& dim = result[result.size() - shorter.size() + i];
-    const Dim& other = shorter[i];
-    if (other == 1 || other == dim) continue;
-    if (dim != 1) {
-      if (provably_lt(dim, other) || provably_lt(other, dim)) {
-        invalid("the shapes {} and {} do not broadcast", a, b);
-      }
-      require_equal(other, dim, fmt::format("a dimension that broadcasts in {} and {}", a, b));
+    Dim& size = result[result.size() - shorter.size() + i];
+    const Dim first = size;
+    const Dim& second = shorter[i];
+    if (first == 1) size = second;
+    if (second == 1 || second == size) continue;
+
+    const std::string what = fmt::format("a dimension that broadcasts in {} and {}", a, b);
+    if (may_stretch(first, second)) {
+      size = may_stretch(second, first) ? broadcast_size(first, second) : second;
+      require_broadcast(first, size, what);
+    } else if (!may_stretch(second, first) &&
+               (provably_lt(first, second) || provably_lt(second, first))) {
+      invalid("the shapes {} and {} do not broadcast", a, b);
     }
-    if (dim == 1 || other.is_constant()) dim = other;
+    require_broadcast(second, size, what);
+    if (second.is_constant()) size = second;
   }
   return result;
+}
+
+void ShapeInference::stretch(std::size_t input, const Shape& target) {
+  Shape stretched = shape(input);
+  for (std::size_t back = 1; back <= stretched.size(); ++back) {
+    Dim& size = stretched[stretched.size() - back];
+    const Dim& to = target[target.size() - back];
+    if (!size.is_constant() && may_stretch(size, to)) size = to;
+  }
+  if (stretched != shape(input)) inferred_.stretched.emplace_back(input, std::move(stretched));
 }
 
 const Type& ShapeInference::type(std::size_t input) const {

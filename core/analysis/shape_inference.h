@@ -3,6 +3,7 @@
 
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/ir/graph.h"
@@ -13,6 +14,9 @@ namespace nnc {
 struct Inferred {
   std::vector<Type> types;
   std::vector<Assert> assumptions;  // what could not be proved, and must be checked at run time
+  // Inputs with a size that may be 1 at run time and then repeats, and the shapes to expand them
+  // to.
+  std::vector<std::pair<std::size_t, Shape>> stretched;
 };
 
 Inferred infer_types(const Op& op, std::span<Value* const> inputs);
@@ -46,7 +50,11 @@ class ShapeInference final : public OpVisitor {
   void expect_axis(std::int64_t axis, std::size_t input);
   void expect_single(std::size_t input, DType dtype, std::string_view what);
 
-  Shape product_shape(const Shape& a, const Shape& b);
+  // `from` must be 1 or `to`.
+  void require_broadcast(const Dim& from, const Dim& to, std::string_view what);
+  // Notes the axes on which an input that broadcasts to `target` may stretch.
+  void stretch(std::size_t input, const Shape& target);
+  Shape product_shape();  // of the first two inputs
   void expect_window(const Window& window);
   // Returns the hidden size. `directions` is empty for a Cell.
   Dim expect_cell_inputs(const CellSpec& spec, const Shape& directions, const Dim& batch,

@@ -23,13 +23,16 @@ void ShapeInference::visit(const Elementwise& op) {
     }
     out = broadcast(out, shape(i));
   }
+  for (std::size_t i = 0; i < inputs_.size(); ++i) stretch(i, out);
   result(is_comparison(op.function) ? DType::boolean : type(0).dtype, out);
 }
 
 void ShapeInference::visit(const Select&) {
   expect_dtype(0, DType::boolean, "the condition");
   expect_dtype(2, type(1).dtype, "the second choice");
-  result(type(1).dtype, broadcast(shape(0), broadcast(shape(1), shape(2))));
+  const Shape out = broadcast(shape(0), broadcast(shape(1), shape(2)));
+  for (std::size_t i = 0; i < inputs_.size(); ++i) stretch(i, out);
+  result(type(1).dtype, out);
 }
 
 void ShapeInference::visit(const Cast& op) {

@@ -14,13 +14,17 @@ Shape joined(Shape front, const Shape& back) {
 void ShapeInference::visit(const MatMul&) {
   expect_function(Fn::Prod, 0);
   expect_dtype(1, type(0).dtype, "the right operand");
-  result(type(0).dtype, product_shape(shape(0), shape(1)));
+  result(type(0).dtype, product_shape());
 }
 
-Shape ShapeInference::product_shape(const Shape& a, const Shape& b) {
+Shape ShapeInference::product_shape() {
+  const Shape& a = shape(0);
+  const Shape& b = shape(1);
   if (a.size() < 2 || b.size() < 2) invalid("{} and {} must both be matrices", a, b);
   require_equal(a.back(), b[b.size() - 2], fmt::format("the inner dimension in {} x {}", a, b));
   const Shape batch = broadcast({a.begin(), a.end() - 2}, {b.begin(), b.end() - 2});
+  stretch(0, joined(batch, {a.end() - 2, a.end()}));
+  stretch(1, joined(batch, {b.end() - 2, b.end()}));
   return joined(batch, {a[a.size() - 2], b.back()});
 }
 

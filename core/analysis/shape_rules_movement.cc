@@ -52,8 +52,8 @@ void ShapeInference::visit(const Expand& op) {
   for (std::size_t i = 0; i < from.size(); ++i) {
     const Dim& to = op.shape[op.shape.size() - from.size() + i];
     if (from[i] == 1 || from[i] == to) continue;
-    require_equal(from[i], to,
-                  fmt::format("dimension {} of {}, broadcast to {},", i, from, op.shape));
+    require_broadcast(from[i], to,
+                      fmt::format("dimension {} of {}, broadcast to {},", i, from, op.shape));
   }
   result(type(0).dtype, op.shape);
 }

@@ -17,10 +17,10 @@ void ShapeInference::expect_spread(std::size_t input, DType dtype, const Shape& 
   const Shape& given = shape(input);
   if (given.size() > target.size()) invalid("{} {} does not broadcast to {}", what, given, target);
   for (std::size_t back = 1; back <= given.size(); ++back) {
-    const Dim& extent = given[given.size() - back];
-    if (extent != 1)
-      require_equal(extent, target[target.size() - back], fmt::format("a dimension of {}", what));
+    require_broadcast(given[given.size() - back], target[target.size() - back],
+                      fmt::format("a dimension of {}", what));
   }
+  stretch(input, target);
 }
 
 void ShapeInference::visit(const Quantize& op) {
@@ -42,7 +42,7 @@ void ShapeInference::visit(const IntegerMatMul&) {
   using enum IntegerMatMul::Input;
   expect_bytes(type(kA).dtype, "the left operand");
   expect_bytes(type(kB).dtype, "the right operand");
-  const Shape out = product_shape(shape(kA), shape(kB));
+  const Shape out = product_shape();
   Shape rows = out;
   Shape columns = out;
   rows.back() = columns[out.size() - 2] = 1;

@@ -45,9 +45,9 @@ Type merge_types(Builder& builder, const Value& a, const Value& b) {
 }
 
 // The results of an If with both its branches, or why its condition must be known.
-std::variant<Exprs, Error> keep_branches(Builder& builder, const If& op, const Exprs& inputs) {
+std::variant<Exprs, Error> keep_branches(Builder& builder, const If& op, const Expr& condition,
+                                         const Exprs& outer) {
   const bool is_typed = !op.results.empty();  // then other nodes refer to its symbols
-  const Exprs outer = rest(inputs, 1);
   const Captures captures(is_typed ? used(outer, {&*op.then_branch, &*op.else_branch}) : outer);
   const TypedSubgraph first = type_branch(builder, *op.then_branch, captures);
   if (!first.graph) return *first.misfit;
@@ -71,20 +71,17 @@ std::variant<Exprs, Error> keep_branches(Builder& builder, const If& op, const E
     }
     typed.results.push_back(merge_types(builder, *a[i], *b[i]));
   }
-  return builder.append(typed, Exprs{inputs[0]} + captures.inputs());
+  return builder.append(typed, Exprs{condition} + captures.inputs());
 }
 
 }  // namespace
 
 Exprs emit_if(Builder& builder, const If& op, const Exprs& inputs) {
-  const Expr& condition = inputs.at(0);
-  if (condition.type().dtype != DType::boolean || condition.size() != 1) {
-    invalid("the condition is {}, but must be one boolean", condition.type());
-  }
+  const Expr condition = control_scalar(inputs.at(0), DType::boolean, "the condition");
   const bool defines_symbols =
       !std::ranges::all_of(op.results, [](const Type& type) { return is_constant(type.shape); });
   if (!condition.constant() || defines_symbols) {
-    const auto kept = keep_branches(builder, op, inputs);
+    const auto kept = keep_branches(builder, op, condition, rest(inputs, 1));
     if (const Exprs* results = std::get_if<Exprs>(&kept)) return *results;
     // With samples, even two ill-typed branches are better reported for the one that is taken.
     if (!builder.has_samples()) throw Error(std::get<Error>(kept));

@@ -132,10 +132,12 @@ Exprs Builder::emit_all(const Op& op, const Exprs& inputs) {
   return results_by_key_[std::move(key)] = std::move(results);
 }
 
-Exprs Builder::emit_anew(const Op& op, const Exprs& inputs) {
+Exprs Builder::emit_anew(const Op& op, Exprs inputs) {
   const Inferred inferred = infer_types(op, values_of(inputs));
   for (const Type& type : inferred.types) check_size(type, options().limits);
   assume(inferred.assumptions);
+  // So only an Expand ever stretches a symbolic size, and no pass or lowering need think of it.
+  for (const auto& [i, shape] : inferred.stretched) inputs[i] = expand(inputs[i], shape);
   for (const auto shortcut : {simplify, widen, fold, track_dims}) {
     if (auto results = shortcut({*this, op, inputs, inferred.types})) return *results;
   }
@@ -163,8 +165,9 @@ Exprs Builder::add_node(const Op& op, const Exprs& inputs, const std::vector<Typ
 
 void Builder::assume(const std::vector<Assert>& assumptions) {
   for (const Assert& assumption : assumptions) {
-    const bool is_new = results_by_key_.emplace(key_of(assumption, {}), Exprs()).second;
-    if (is_new) add_node(assumption, {}, {});
+    // Of two checks of one margin, the second cannot fail.
+    const std::string key = key_of(Assert{assumption.margin}, {});
+    if (results_by_key_.emplace(key, Exprs()).second) add_node(assumption, {}, {});
   }
 }
 

@@ -56,6 +56,8 @@ class Builder {
   // samples that is an `undecided` error.
   Tensor decide(const Expr& x);
   Extents decide_integers(const Expr& x) { return decide(x).to_integers(); }
+  // The same for a size. In a model without samples, one that is 0 or 1 is required to be 1.
+  std::int64_t decide_size(const Dim& size);
   bool has_samples() const { return context_.samples && !is_inner_; }
   // A size that data decides, from one int64, and within `range`.
   Dim measure(const Expr& x, const std::string& name, Range range);
@@ -67,7 +69,7 @@ class Builder {
   Shape broadcast(const Shape& a, const Shape& b);
 
  private:
-  Exprs emit_anew(const Op& op, const Exprs& inputs);
+  Exprs emit_anew(const Op& op, Exprs inputs);
   Exprs add_node(const Op& op, const Exprs& inputs, const std::vector<Type>& types);
   Exprs copy_node(const Site& site, const Rule& rule);
   void assume(const std::vector<Assert>& assumptions);

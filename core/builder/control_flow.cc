@@ -6,6 +6,15 @@
 
 namespace nnc {
 
+Expr control_scalar(const Expr& x, DType dtype, std::string_view what) {
+  if (!x) return x;
+  if (x.dtype() != dtype || !x.size().range().contains(1)) {
+    invalid("{} must be one {}, but is {}", what, dtype, x.type());
+  }
+  x.builder().require_equal(x.size(), 1, fmt::format("the size of {}", what));
+  return reshape(x, {});
+}
+
 Captures::Captures(Exprs values) : values_(std::move(values)) {
   for (const Expr& value : values_) collect(value);
 }

@@ -8,6 +8,9 @@ namespace nnc {
 Exprs emit_if(Builder& builder, const If& op, const Exprs& inputs);
 Exprs emit_loop(Builder& builder, const Loop& op, const Exprs& inputs);
 
+// A condition or a count, which is one element of any rank. An omitted one stays so.
+Expr control_scalar(const Expr& x, DType dtype, std::string_view what);
+
 inline Exprs operator+(Exprs front, const Exprs& back) {
   front.insert(front.end(), back.begin(), back.end());
   return front;

@@ -73,9 +73,14 @@ Tensor Builder::decide(const Expr& x) {
   x.type();  // refuses a sequence
   if (const Tensor* tensor = x.constant()) return *tensor;
   if (const auto found = decided_.find(x.value()); found != decided_.end()) return found->second;
-  if (!has_samples() || !is_constant(x.shape())) {
+  if (!has_samples()) {
     undecided("the value of {} decides a shape, but is known only at run time; {}",
               quote(x.value()->name), advice(graph_, x.value()));
+  }
+  if (!is_constant(x.shape())) {
+    Shape shape;
+    for (const Dim& size : x.shape()) shape.emplace_back(decide_size(size));
+    return decide(reshape(x, shape));
   }
   const Tensor value = sampled_value(graph_, x.value(), context_);
   append(Assert{0, Fault::value_changed,
@@ -84,13 +89,21 @@ Tensor Builder::decide(const Expr& x) {
   return decided_[x.value()] = value;
 }
 
+std::int64_t Builder::decide_size(const Dim& size) {
+  if (size.is_constant() || is_streamed(size)) return size.value();
+  if (has_samples()) return decide_integers(dim_scalar(size)).at(0);
+  if (context_.samples || size.range().max != 1) return size.value();
+  require_equal(size, 1, "a size that decides a rank or a shape");
+  return 1;
+}
+
 Shape Builder::dims(const Expr& x) {
   if (!is_integer(x.type().dtype))
     invalid("{} must hold integers, but is {}", quote(x.value()->name), x.type());
   if (std::optional<Shape> known = known_dims(x)) return *known;
   if (context_.samples || x.constant()) return to_shape(decide_integers(x));
 
-  const std::int64_t count = x.size().value();
+  const std::int64_t count = decide_size(x.size());
   if (count > kMaxKnownElements) invalid("{} is too large to be a shape", x.type());
   const std::string name = !x.value()->name.empty() ? x.value()->name
                            : origins_.empty()       ? "size"

@@ -8,18 +8,7 @@
 namespace nnc {
 namespace {
 
-// A size that varies inside a body reserves its bound, unless that is as large as this.
-constexpr std::int64_t kLargestLocalExtent = std::int64_t{1} << 20;
 const Type kIterationType{DType::int64, {}};
-
-// Why a body has no one type, if it has none.
-using Variation = std::optional<std::string>;
-
-Expr single(const Expr& x, DType dtype, std::string_view what) {
-  if (!x) return x;
-  if (x.dtype() == dtype && x.size() == 1) return reshape(x, {});
-  invalid("{} must be one {}, but is {}", what, dtype, x.type());
-}
 
 // An imported body has neither types nor counts of uses.
 bool is_specialized(const Graph& body) { return body.inputs[0]->type == kIterationType; }
@@ -33,38 +22,24 @@ Expr iteration_for(const LoopParts& loop, const Expr& input) {
   const Graph& body = *loop.op.body;
   const auto reads = [&](auto& node) { return std::ranges::count(node->inputs, body.inputs[0]); };
   if (is_specialized(body) || std::ranges::none_of(body.nodes(), reads)) return input;
-  return input.builder().dim_scalar(measure_iteration(input, most_trips(loop)));
+  Dim iteration = measure_iteration(input, most_trips(loop));
+  // A range cannot say that it is below a symbolic count, but this does.
+  const auto count = loop.count ? loop.builder.known_dims(loop.count) : std::nullopt;
+  if (count && !is_constant(*count) && provably_le(1, count->at(0))) {
+    iteration = min(iteration, count->at(0) - 1);
+  }
+  return input.builder().dim_scalar(iteration);
 }
 
-Variation carried_variation(const Exprs& before, const Exprs& after) {
-  for (std::size_t i = 0; i < before.size(); ++i) {
-    if (after[i].structure() != Structure::tensor) return "it carries a sequence";
-    const Type& from = before[i].type();
-    const Type& to = after[i].type();
-    if (from != to) return fmt::format("carried value {} changes from {} to {}", i, from, to);
-  }
-  return std::nullopt;
-}
-
-// Scanned values must have one size, and every buffer a bound.
-Variation size_variation(const Graph& body) {
-  const std::set<std::string> locals = local_symbols(body);
-  const auto is_local = [&](const Symbol& symbol) { return locals.contains(symbol.name); };
-  std::vector<Value*> values = body.outputs;
-  for (const auto& node : body.nodes()) std::ranges::copy(node->outputs, back_inserter(values));
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    for (const Dim& dim : values[i]->type.shape) {
-      const bool may_vary = i >= body.outputs.size() && dim.range().max < kLargestLocalExtent;
-      if (may_vary || std::ranges::none_of(dim.symbols(), is_local)) continue;
-      return fmt::format("the size of {} varies from one iteration to the next", values[i]->type);
-    }
-  }
-  return std::nullopt;
+bool has_sequence(const Exprs& values) {
+  return std::ranges::any_of(values,
+                             [](const Expr& x) { return x.structure() != Structure::tensor; });
 }
 
 // The results of the loop, or why it cannot stay one.
 std::variant<Exprs, std::string> keep_loop(const LoopParts& loop) {
-  if (const Variation why = carried_variation(loop.carried, loop.carried)) return *why;
+  const std::string carries_sequence = "it carries a sequence";
+  if (has_sequence(loop.carried)) return carries_sequence;
   const Graph& old = *loop.op.body;
   const Captures captures(is_specialized(old) ? used(loop.captures, {&old}) : loop.captures);
   const Exprs operands = loop.carried + captures.inputs();
@@ -75,20 +50,23 @@ std::variant<Exprs, std::string> keep_loop(const LoopParts& loop) {
     const Exprs outer = captures.inside(inner, rest(in, kLoopControls + carried));
     Exprs out = inner.inline_graph(old, controls + part(in, kLoopControls, carried) + outer);
     out[0] = loop.condition ? body_condition(out[0]) : controls[1];
-    why = carried_variation(loop.carried, rest(out, 1));
+    if (has_sequence(part(out, 1, carried))) why = carries_sequence;
     return why ? Exprs() : out;
   };
   // What is wrong for an iteration in general may be right for those that run.
-  const TypedSubgraph body = try_subgraph(loop.builder, body_inputs(operands), build);
+  const TypedSubgraph typed = try_subgraph(loop.builder, body_inputs(operands), build);
   forget_failure(loop.builder);
-  if (!why) why = body.misfit ? body.misfit->what() : size_variation(*body.graph);
-  if (why) return *why;
-  return append_loop(loop, body.graph, operands);
+  if (why || typed.misfit) return why ? *why : typed.misfit->what();
+  const Subgraph body = with_steady_sizes(loop, typed.graph, operands);
+  if (const Variation varies = size_variation(loop, *body)) return *varies;
+  return append_loop(loop, body, operands);
 }
 
 }  // namespace
 
-Expr body_condition(const Expr& x) { return single(x, DType::boolean, "the body's condition"); }
+Expr body_condition(const Expr& x) {
+  return control_scalar(x, DType::boolean, "the body's condition");
+}
 
 std::vector<Type> body_inputs(const Exprs& operands) {
   std::vector<Type> types{kIterationType, {DType::boolean, {}}};
@@ -107,11 +85,20 @@ Exprs emit_loop(Builder& builder, const Loop& op, const Exprs& inputs) {
   }
   const Exprs operands = rest(inputs, kLoopControls);
   LoopParts loop{builder, op, part(operands, 0, carried), rest(operands, carried)};
-  loop.count = single(inputs[0], DType::int64, "the trip count");
-  loop.condition = single(inputs[1], DType::boolean, "the condition");
-  if (!inputs[0] && !inputs[1]) invalid("it has neither a trip count nor a condition to end it");
+  loop.count = control_scalar(inputs[0], DType::int64, "the trip count");
+  loop.condition = control_scalar(inputs[1], DType::boolean, "the condition");
+  // A body may end a loop that has no condition to start with, as a `break` does.
+  const bool may_break = !is_specialized(*op.body) && op.body->outputs[0] != op.body->inputs[1];
+  if (!loop.condition && (may_break || !loop.count))
+    loop.condition = builder.scalar(DType::boolean, 1);
 
-  const auto kept = keep_loop(loop);
+  auto kept = keep_loop(loop);
+  if (std::holds_alternative<std::string>(kept) && builder.has_samples() && loop.count &&
+      !loop.count.constant()) {
+    // Unrolling would decide the count, and that alone may settle the sizes.
+    loop.count = builder.constant(builder.decide(loop.count));
+    kept = keep_loop(loop);
+  }
   if (const Exprs* results = std::get_if<Exprs>(&kept)) return *results;
   try {
     return unroll(loop);
@@ -119,27 +106,6 @@ Exprs emit_loop(Builder& builder, const Loop& op, const Exprs& inputs) {
     if (error.kind() != Error::Kind::undecided && error.kind() != Error::Kind::limit) throw;
     throw error.within("it must be unrolled, since " + std::get<std::string>(kept));
   }
-}
-
-std::set<std::string> local_symbols(const Graph& body) {
-  std::set<std::string> names;
-  for (const auto& node : body.nodes()) {
-    if (const auto* measure = node->op.as<Measure>()) names.insert(measure->symbol.name);
-    const auto* branch = node->op.as<If>();
-    if (!branch) continue;
-    for (const Subgraph& side : {branch->then_branch, branch->else_branch}) {
-      names.merge(local_symbols(*side));
-      for (std::size_t i = 0; i < side->outputs.size(); ++i) {
-        const Shape& own = side->outputs[i]->type.shape;
-        const Shape& merged = node->outputs[i]->type.shape;
-        for (std::size_t axis = 0; axis < std::min(own.size(), merged.size()); ++axis) {
-          const Symbol* symbol = merged[axis].symbol();
-          if (symbol && merged[axis] != own[axis]) names.insert(symbol->name);
-        }
-      }
-    }
-  }
-  return names;
 }
 
 Exprs counted_loop(Builder& builder, const Dim& trips, const Exprs& carried, const Exprs& captures,

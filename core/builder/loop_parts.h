@@ -1,4 +1,4 @@
-// What the three jobs of specializing a Loop share: keeping it, counting its trips, unrolling it.
+// What the jobs of specializing a Loop share: keeping it, its sizes, its trips, and unrolling it.
 #pragma once
 
 #include "core/builder/control_flow.h"
@@ -25,6 +25,13 @@ struct LoopParts {
 
 Expr body_condition(const Expr& x);  // as a scalar
 std::vector<Type> body_inputs(const Exprs& operands);
+
+// Why a body has no one type, if it has none.
+using Variation = std::optional<std::string>;
+Variation size_variation(const LoopParts& loop, const Graph& body);
+// Where a size could change only because some size is 1, this body checks that it does not.
+Subgraph with_steady_sizes(const LoopParts& loop, const Subgraph& body, const Exprs& operands);
+
 // The largest trip count that is possible and allowed.
 std::int64_t most_trips(const LoopParts& loop);
 // Adds the loop with a typed body, which takes `operands` after the controls.

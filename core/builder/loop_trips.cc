@@ -87,7 +87,8 @@ Exprs append_loop(const LoopParts& loop, const Subgraph& body, const Exprs& oper
   const bool has_trips = condition && op.trips.symbol();  // which other nodes refer to
   if (!has_trips) {
     const bool is_counted =
-        !condition || (count && is_true(*condition.value()) && is_true(*body->outputs[0]));
+        !condition || (is_true(*condition.value()) && is_true(*body->outputs[0]));
+    if (is_counted && !count) invalid("it has neither a trip count nor a condition to end it");
     if (is_counted) return append_counted(loop, body, counted_trips(loop, *body), operands);
     if (loop.scans() > 0) return append_conditional_scan(loop, body, operands);
   }

@@ -34,7 +34,7 @@ void Lowering::visit(const Slice& op) {
   result(input(0).sliced(op.axis, op.start, op.extent, op.step));
 }
 
-void Lowering::visit(const Expand& op) { result(input(0).broadcast_to(op.shape)); }
+void Lowering::visit(const Expand& op) { result(input(0).stretched_to(op.shape)); }
 
 void Lowering::visit(const Windows& op) {
   const Dim& count = result_type().shape[op.axis];

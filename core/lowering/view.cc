@@ -134,6 +134,14 @@ View View::broadcast_to(const Shape& target) const {
   return view;
 }
 
+View View::stretched_to(const Shape& target) const {
+  View view = broadcast_to(target);
+  for (int axis = 0, to = view.rank() - rank(); axis < rank(); ++axis, ++to) {
+    if (may_stretch(shape[axis], target[to])) view.strides[to] *= min(max(shape[axis] - 1, 0), 1);
+  }
+  return view;
+}
+
 View View::windows(int axis, const Dim& count, const Dim& size, std::int64_t stride,
                    std::int64_t dilation) const {
   View view = sliced(axis, 0, count, stride);

@@ -36,6 +36,8 @@ struct View {
   View transposed(const Extents& permutation) const;
   View moved(int axis, int to) const;
   View broadcast_to(const Shape& target) const;
+  // The same, but a symbolic size that is 1 in some run repeats in that run.
+  View stretched_to(const Shape& target) const;
   // `count` windows along an axis, with their taps on a new last axis.
   View windows(int axis, const Dim& count, const Dim& size, std::int64_t stride,
                std::int64_t dilation) const;
