@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include <functional>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -25,11 +26,15 @@ class Error : public std::runtime_error {
   Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
   Kind kind() const { return kind_; }
 
-  // The same error, with the file, node or input that it is about in front.
+  // The same error, with the file, node or input that it is about in front. Of many places only
+  // the outermost and the innermost are named, so that the message soon gets to its reason.
   Error within(std::string_view place) const;
 
  private:
+  struct Trail;
+
   Kind kind_;
+  std::shared_ptr<const Trail> trail_;  // null until it has a place
 };
 
 [[noreturn]] void throw_error(Error::Kind kind, fmt::string_view format, fmt::format_args args);

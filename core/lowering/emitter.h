@@ -102,6 +102,9 @@ class Emitter {
   // ---- Movement
   void copy(const View& from, const View& to);  // broadcasts
   void fill(const View& to, double value) { copy(scalar(to.dtype, value), to); }
+  View copy_of(const View& view);  // dense
+  // Copies all at once. A value that lies in one of the variables, as in a swap, is saved first.
+  void copy_together(std::vector<View> values, const std::vector<View>& variables);
   // A copy that is skipped where `from` can be produced at `to` instead. Nothing else may write
   // either of them, before or after.
   void place(const View& from, const View& to);

@@ -17,6 +17,14 @@ bool same_layout(const View& a, const View& b) {
   return true;
 }
 
+bool shares_buffer(const View& a, const View& b) {
+  return a.address.space == b.address.space && a.address.index == b.address.index;
+}
+
+bool is_same(const View& a, const View& b) {
+  return shares_buffer(a, b) && a.address.offset == b.address.offset && a.strides == b.strides;
+}
+
 // The kernel moves a plane of the last two loops at a time. Where source and destination are
 // contiguous along different loops, those two make the plane, which it transposes in tiles.
 void choose_plane(LoopNest& nest) {
@@ -73,6 +81,24 @@ void Emitter::copy(const View& from, const View& to) {
   add_reuse(from, to, true);
 }
 
+View Emitter::copy_of(const View& view) {
+  View out = allocate(view.dtype, view.shape);
+  copy(view, out);
+  return out;
+}
+
+void Emitter::copy_together(std::vector<View> values, const std::vector<View>& variables) {
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const auto holds_it = [&](const View& variable) { return shares_buffer(variable, values[i]); };
+    if (!is_same(variables[i], values[i]) && std::ranges::any_of(variables, holds_it)) {
+      values[i] = copy_of(values[i]);
+    }
+  }
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (!is_same(variables[i], values[i])) copy(values[i], variables[i]);
+  }
+}
+
 void Emitter::place(const View& from, const View& to) {
   ScratchBuffer* buffer = whole_buffer(from);
   const bool movable = buffer && !buffer->placed_at && !buffer->output &&
@@ -86,9 +112,7 @@ void Emitter::place(const View& from, const View& to) {
 
 View Emitter::dense(const View& view) {
   if (view.is_dense()) return View::dense(view.dtype, view.address, view.shape);
-  View out = allocate(view.dtype, view.shape);
-  copy(view, out);
-  return out;
+  return copy_of(view);
 }
 
 View Emitter::reshape(const View& view, const Shape& shape) {

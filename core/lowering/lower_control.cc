@@ -1,5 +1,8 @@
 // Branches, checks, and dimensions as data.
+#include <algorithm>
+
 #include "core/lowering/arithmetic.h"
+#include "core/lowering/in_place.h"
 #include "core/lowering/kernel_names.h"
 #include "core/lowering/lowering.h"
 
@@ -38,20 +41,38 @@ void Lowering::visit(const AssertFinite& op) {
 }
 
 void Lowering::visit(const If& op) {
+  // A result that updates a carried value stays where that is.
   std::vector<View> outs;
-  for (std::size_t i = 0; i < op.results.size(); ++i) outs.push_back(allocate_result(i));
+  std::vector<bool> is_taken;
+  std::vector<std::size_t> owned;  // among the branches' inputs
+  for (std::size_t i = 0; i < op.results.size(); ++i) {
+    const auto source = emit_.iterations().empty() ? std::nullopt : updated_input(op, i);
+    const bool is_free = source && std::ranges::count(owned, *source) == 0;
+    const std::optional<View> taken = is_free ? take_input(1 + *source) : std::nullopt;
+    outs.push_back(taken ? *taken : allocate_result(i));
+    is_taken.push_back(taken.has_value());
+    if (taken) owned.push_back(*source);
+  }
 
   const auto lower_branch = [&](const Graph& branch) {
     // A branch that only fails has no outputs.
-    const std::vector<View> values = lower_subgraph(branch, inputs_from(1));
+    const std::vector<View> values = lower_subgraph(branch, inputs_from(1), owned);
+    std::vector<View> updates;
+    std::vector<View> variables;
     for (std::size_t i = 0; i < values.size(); ++i) {
       const View& value = values[i];
       for (int axis = 0; axis < value.rank(); ++axis) {
         const Dim& dim = outs[i].shape[axis];
         if (dim != value.shape[axis]) emit_.assign(*dim.symbol(), value.shape[axis]);
       }
-      if (is_used(i)) emit_.place(value, View::dense(value.dtype, outs[i].address, value.shape));
+      if (is_taken[i]) {
+        updates.push_back(value);
+        variables.push_back(outs[i]);
+      } else if (is_used(i)) {
+        emit_.place(value, View::dense(value.dtype, outs[i].address, value.shape));
+      }
     }
+    emit_.copy_together(updates, variables);
   };
   emit_.branch(
       input(0), [&] { lower_branch(*op.then_branch); }, [&] { lower_branch(*op.else_branch); });

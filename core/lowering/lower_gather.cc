@@ -110,10 +110,9 @@ void Lowering::visit(const Gather& op) {
 }
 
 void Lowering::visit(const Scatter& op) {
-  const View out = allocate_result();
+  const View out = writable_input(0);
   const Indexing indexing{input(1), 0};
   const bool replaces = op.reduction == Fn::Identity;
-  emit_.copy(input(0), out);
   if (const auto places = replaces ? indexed_view(emit_, out, indexing) : std::nullopt) {
     emit_.copy(input(2), *places);
   } else {

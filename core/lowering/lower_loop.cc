@@ -1,4 +1,4 @@
-// Lowers Loop. Carried values live in buffers that each iteration ends by overwriting.
+// Lowers Loop. Carried values live in buffers that an iteration updates, or ends by overwriting.
 #include <algorithm>
 
 #include "core/lowering/arithmetic.h"
@@ -6,33 +6,6 @@
 
 namespace nnc {
 namespace {
-
-bool shares_buffer(const View& a, const View& b) {
-  return a.address.space == b.address.space && a.address.index == b.address.index;
-}
-
-bool is_same(const View& a, const View& b) {
-  return shares_buffer(a, b) && a.address.offset == b.address.offset && a.strides == b.strides;
-}
-
-View copy_of(Emitter& emit, const View& view) {
-  View copy = emit.allocate(view.dtype, view.shape);
-  emit.copy(view, copy);
-  return copy;
-}
-
-// Assigns all variables at once. A value that is a view of one, as in a swap, is saved first.
-void assign_together(Emitter& emit, const std::vector<View>& variables, std::vector<View> values) {
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    const auto holds_it = [&](const View& variable) { return shares_buffer(variable, values[i]); };
-    if (!is_same(variables[i], values[i]) && std::ranges::any_of(variables, holds_it)) {
-      values[i] = copy_of(emit, values[i]);
-    }
-  }
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    if (!is_same(variables[i], values[i])) emit.copy(values[i], variables[i]);
-  }
-}
 
 // The trip count, clamped to [0, most]. Without one, `most`.
 Dim clamped_count(Emitter& emit, const std::optional<View>& count, std::int64_t most) {
@@ -54,13 +27,14 @@ void Lowering::visit(const Loop& op) {
 
   // The variables are the condition, if there is one, and the carried values.
   std::vector<View> variables;
-  std::vector<View> arguments = inputs_from(2);
-  if (is_conditional) variables.push_back(copy_of(emit_, input(1)));
+  std::vector<std::size_t> carried;  // among the body's inputs
+  if (is_conditional) variables.push_back(emit_.copy_of(input(1)));
   for (int i = 0; i < op.carried; ++i) {
-    arguments[i] = copy_of(emit_, arguments[i]);
-    variables.push_back(arguments[i]);
-    result(arguments[i]);
+    carried.push_back(2 + i);
+    result(variables.emplace_back(writable_input(2 + i)));
   }
+  std::vector<View> arguments = inputs_from(2);
+  std::ranges::copy(results_, arguments.begin());
   const View counter = emit_.allocate(DType::int64, {});
   const bool counts = body.inputs[0]->uses > 0;
   if (counts) emit_.fill(counter, 0);
@@ -83,10 +57,10 @@ void Lowering::visit(const Loop& op) {
 
   emit_.repeat(count, condition, [&](const Dim& iteration) {
     if (is_conditional) emit_.check(most - 1 - iteration, too_many, Fault::loop_limit);
-    const std::vector<View> out = lower_subgraph(body, arguments);
+    const std::vector<View> out = lower_subgraph(body, arguments, carried);
     for (const auto& [output, stacked] : scans) emit_.copy(out[output], stacked.at(0, iteration));
-    assign_together(emit_, variables,
-                    {out.begin() + (is_conditional ? 0 : 1), out.begin() + 1 + op.carried});
+    emit_.copy_together({out.begin() + (is_conditional ? 0 : 1), out.begin() + 1 + op.carried},
+                        variables);
     // The counter moves last, since a carried or scanned value may be a view of it.
     if (counts) emit_binary(emit_, Fn::Sum, counter, emit_.scalar(DType::int64, 1), counter);
   });

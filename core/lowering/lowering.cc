@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "core/analysis/subnormals.h"
+#include "core/lowering/in_place.h"
 
 namespace nnc {
 namespace {
@@ -20,26 +21,36 @@ std::string shapes_of(const std::vector<Value*>& values) {
   return text;
 }
 
+}  // namespace
+
 // Lowers the nodes of one graph, and remembers where each value lies.
 class GraphLowering {
  public:
-  explicit GraphLowering(Emitter& emitter) : emit_(emitter) {}
+  explicit GraphLowering(Emitter& emitter, Ownership ownership = {})
+      : emit_(emitter), ownership_(std::move(ownership)) {}
 
-  void bind(const Value* value, View view) { views_[value] = std::move(view); }
+  void bind(const Value* value, View view) {
+    ownership_.note(value, view);
+    views_[value] = std::move(view);
+  }
 
   View view(const Value* value) {
     return value->constant ? emit_.constant(*value->constant) : views_.at(value);
   }
 
+  // Whether `node` may now write over its input `target`.
+  bool release(const Node& node, const Value* target) {
+    const auto evicted = ownership_.release(node, target, view(target));
+    if (!evicted) return false;
+    for (const Value* value : *evicted) views_[value] = emit_.copy_of(views_[value]);
+    return true;
+  }
+
   void lower(const Node& node) {
-    std::vector<std::optional<View>> inputs;
-    for (const Value* input : node.inputs) {
-      inputs.push_back(input ? std::optional(view(input)) : std::nullopt);
-    }
     const std::string origin = to_string(node.origins);
     Emitter::Label outer =
         emit_.set_label({origin, shapes_of(node.inputs) + " -> " + shapes_of(node.outputs)});
-    Lowering lowering(emit_, node, std::move(inputs));
+    Lowering lowering(emit_, *this, node);
     try {
       node.op.accept(lowering);
     } catch (const Error& error) {
@@ -55,8 +66,11 @@ class GraphLowering {
 
  private:
   Emitter& emit_;
+  Ownership ownership_;
   std::unordered_map<const Value*, View> views_;
 };
+
+namespace {
 
 // Generated code's callers see these numbers. Labels come first, so that one is also the number of
 // its class. But state starts at zero, which must then be the empty string.
@@ -108,11 +122,42 @@ Program lower(const std::vector<const Node*>& nodes, const std::vector<Value*>& 
   return lower_nodes(nodes, inputs, outputs, emitter);
 }
 
-std::vector<View> Lowering::lower_subgraph(const Graph& graph, const std::vector<View>& inputs) {
-  GraphLowering lowering(emit_);
+Lowering::Lowering(Emitter& emitter, GraphLowering& graph, const Node& node)
+    : emit_(emitter), graph_(graph), node_(node) {
+  find_inputs();
+}
+
+void Lowering::find_inputs() {
+  inputs_.resize(node_.inputs.size());
+  for (std::size_t i = 0; i < inputs_.size(); ++i) {
+    if (node_.inputs[i]) inputs_[i] = graph_.view(node_.inputs[i]);
+  }
+}
+
+std::optional<View> Lowering::take_input(std::size_t index) {
+  if (!graph_.release(node_, node_.inputs[index])) return std::nullopt;
+  find_inputs();
+  return emit_.dense(input(index));
+}
+
+View Lowering::writable_input(std::size_t index) {
+  const std::optional<View> taken = take_input(index);
+  return taken ? *taken : emit_.copy_of(input(index));
+}
+
+std::vector<View> Lowering::lower_subgraph(const Graph& graph, const std::vector<View>& inputs,
+                                           const std::vector<std::size_t>& owned) {
+  std::vector<const Value*> owned_values;
+  std::vector<View> owned_views;
+  for (const std::size_t index : owned) {
+    owned_values.push_back(graph.inputs[index]);
+    owned_views.push_back(inputs[index]);
+  }
+  const std::vector<const Node*> order = reads_first(graph, owned_values);
+  GraphLowering lowering(emit_, {order, graph.outputs, owned_views});
   for (std::size_t i = 0; i < graph.inputs.size(); ++i)
     lowering.bind(graph.inputs[i], inputs.at(i));
-  for (const auto& node : graph.nodes()) lowering.lower(*node);
+  for (const Node* node : order) lowering.lower(*node);
   std::vector<View> outputs;
   for (const Value* output : graph.outputs) outputs.push_back(lowering.view(output));
   return outputs;

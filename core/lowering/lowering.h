@@ -17,11 +17,12 @@ Program lower(const Graph& graph, const Target& target);
 Program lower(const std::vector<const Node*>& nodes, const std::vector<Value*>& inputs,
               const std::vector<Value*>& outputs, const Target& target);
 
+class GraphLowering;
+
 // Lowers one node.
 class Lowering final : public OpVisitor {
  public:
-  Lowering(Emitter& emitter, const Node& node, std::vector<std::optional<View>> inputs)
-      : emit_(emitter), node_(node), inputs_(std::move(inputs)) {}
+  Lowering(Emitter& emitter, GraphLowering& graph, const Node& node);
   NNC_VISIT_ALL_OPS
   std::vector<View> take() { return std::move(results_); }
 
@@ -29,6 +30,10 @@ class Lowering final : public OpVisitor {
   const View& input(std::size_t index) const;
   std::optional<View> optional_input(std::size_t index) const;
   std::vector<View> inputs_from(std::size_t first) const;
+  // The input as a dense view that this node may write over, if it can have that without a copy.
+  // Other inputs may move to make way, so their earlier views are void.
+  std::optional<View> take_input(std::size_t index);
+  View writable_input(std::size_t index);  // taken, or else copied
 
   const Type& result_type(std::size_t index = 0) const { return node_.outputs[index]->type; }
   bool is_used(std::size_t result) const { return node_.outputs[result]->uses > 0; }
@@ -36,10 +41,13 @@ class Lowering final : public OpVisitor {
   // One for each output, in order and in any layout. An unused one may be View{}.
   void result(View view) { results_.push_back(std::move(view)); }
 
-  // Lowers a branch or a body in place.
-  std::vector<View> lower_subgraph(const Graph& graph, const std::vector<View>& inputs);
+  // Lowers a branch or a body in place. It may write over the inputs that are `owned`.
+  std::vector<View> lower_subgraph(const Graph& graph, const std::vector<View>& inputs,
+                                   const std::vector<std::size_t>& owned);
+  void find_inputs();
 
   Emitter& emit_;
+  GraphLowering& graph_;
   const Node& node_;
   std::vector<std::optional<View>> inputs_;
   std::vector<View> results_;
