@@ -25,7 +25,8 @@ std::optional<Shape> narrowed_shape(const Declaration& input, const Options& opt
     dim = dim.substitute([&](const Symbol& symbol) {
       const auto bound = options.dims.find(symbol.name);
       const Range range = bound != options.dims.end() ? bound->second : Range{.min = 1};
-      return range.min == range.max ? Dim(range.min) : Dim(Symbol{symbol.name, range});
+      const bool is_time = options.stream && options.stream->symbol == symbol.name;
+      return range.min == range.max ? Dim(range.min) : Dim(Symbol{symbol.name, range, is_time});
     });
   }
   return shape;

@@ -25,10 +25,28 @@ bool overlaps_differently(const View& source, const View& other) {
           source.strides != other.strides);
 }
 
+// Short rows that follow one another are one loop, unless an operand is stretched across them. Only
+// a run knows that, so the extents are expressions that join the rows in the runs where it is not.
+void join_rows_unless_stretched(LoopNest& nest) {
+  constexpr std::int64_t kLongRow = 256;
+  const std::size_t inner = nest.extents.size() - 1;
+  if (inner == 0 || !provably_lt(nest.extents[inner], kLongRow)) return;
+  Dim& rows = nest.extents[inner - 1];
+  Dim& length = nest.extents[inner];
+  Dim apart = 0;
+  for (const Shape& strides : nest.strides) {
+    apart = max(apart, differs(strides[inner - 1], strides[inner] * length));
+  }
+  if (apart.evaluate([](const Symbol& symbol) { return symbol.range.max; }) != 0) return;
+  length *= rows - apart * (rows - 1);
+  rows = 1 + apart * (rows - 1);
+}
+
 }  // namespace
 
 Operands sweep_over(const std::vector<View>& views, std::size_t leader) {
-  const LoopNest nest = merge_loops_in_memory_order(views, leader);
+  LoopNest nest = merge_loops_in_memory_order(views, leader);
+  join_rows_unless_stretched(nest);
   Shape extents(nest.extents.rbegin(), nest.extents.rend());
   Shape strides;
   for (std::size_t loop = extents.size(); loop-- > 0;) {

@@ -68,13 +68,14 @@ Expr expect_broadcast_to(const Expr& x, const Shape& shape, std::string_view wha
   if (x.shape().size() > shape.size()) {
     invalid("{} is {}, which does not broadcast to {}", what, x.type(), shape);
   }
-  const std::size_t skipped = shape.size() - x.shape().size();
+  Shape stretched = x.shape();
   for (int i = 0; i < x.rank(); ++i) {
+    const Dim& size = shape[shape.size() - stretched.size() + i];
     if (x.dim(i) == 1) continue;
-    x.builder().require_equal(x.dim(i), shape[skipped + i],
-                              fmt::format("dimension {} of {}", i, what));
+    if (may_stretch(x.dim(i), size)) stretched[i] = size;
+    x.builder().require_equal(stretched[i], size, fmt::format("dimension {} of {}", i, what));
   }
-  return x;
+  return expand(x, stretched);
 }
 
 std::int64_t positive(std::int64_t value, std::string_view what) {

@@ -23,7 +23,7 @@ void expect_shape(const Expr& x, const Shape& shape, std::string_view what);
 void expect_float(const Expr& x, std::string_view what);
 void expect_integer(const Expr& x, std::string_view what);
 void expect_count(std::size_t found, std::size_t expected, std::string_view what);
-// Gives x, which must broadcast to `shape` without enlarging it.
+// Gives x, which must broadcast to `shape` without enlarging it, with its symbolic sizes stretched.
 Expr expect_broadcast_to(const Expr& x, const Shape& shape, std::string_view what);
 std::int64_t positive(std::int64_t value, std::string_view what);  // gives `value`
 

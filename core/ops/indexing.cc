@@ -95,19 +95,20 @@ Expr scatter_nd(const Expr& x, const Expr& indices, const Expr& updates, Fn redu
   return x.builder().emit(Scatter{reduction}, {x, int64_indices(indices), updates});
 }
 
-Expr update_rows(Expr cache, Expr update, const Expr& starts, std::int64_t axis, bool circular) {
+Expr update_rows(const Expr& cache, const Expr& update, const Expr& starts, std::int64_t axis, bool circular) {
   Builder& builder = cache.builder();
-  if (cache.axis(axis) == 0) invalid("axis must not be that of the batch");
+  const int depth = cache.axis(axis) + 1;
+  if (depth == 1) invalid("axis must not be that of the batch");
   expect_rank(update, cache.rank(), "update");
-  cache = move_axis(cache, axis, 1);
-  update = move_axis(update, axis, 1);
-  const Shape places = {cache.dim(0), update.dim(1)};
-  Expr steps = builder.iota(places[1]);
-  if (starts) steps = steps + reshape(int64_indices(starts), {places[0], 1});
-  if (circular) steps = binary(Fn::Mod, steps, builder.dim_scalar(cache.dim(1)));
-  const Expr rows = iota_along(builder, places[0], 0, 2);
-  const Expr coordinates = stack({expand(rows, places), expand(steps, places)}, 2);
-  return move_axis(builder.emit(Scatter{}, {cache, coordinates, update}), 1, axis);
+  Shape places = subshape(cache.shape(), 0, depth);
+  places.back() = update.dim(axis);
+  Exprs coordinates;
+  for (int i = 0; i < depth; ++i) coordinates.push_back(iota_along(builder, places[i], i, depth));
+  Expr& steps = coordinates.back();
+  if (starts) steps = steps + reshape(int64_indices(starts), coordinates[0].shape());
+  if (circular) steps = binary(Fn::Mod, steps, builder.dim_scalar(cache.dim(axis)));
+  for (Expr& coordinate : coordinates) coordinate = expand(coordinate, places);
+  return builder.emit(Scatter{}, {cache, stack(coordinates, depth), update});
 }
 
 Expr one_hot(Expr indices, const Expr& on, const Expr& off, const Dim& depth, std::int64_t axis,

@@ -65,6 +65,20 @@ Dim range_length(const Expr& start, const Expr& limit, const Expr& delta) {
   return ceil_div(span, max(stride, -stride));
 }
 
+// A rank cannot depend on a symbol, so this must be decided.
+bool is_unit_axis(const Expr& x, int axis) {
+  Builder& builder = x.builder();
+  const Dim& size = x.dim(axis);
+  if (is_streamed(size) && size.range().contains(1)) {
+    builder.require_at_least(size, 2, "without `axes`, a symbolic dimension");
+  }
+  if (!may_stretch(size, 0)) return false;
+  if (provably_le(size, 1)) return builder.decide_size(size) == 1;
+  if (builder.has_samples()) return builder.decide_size(differs(size, 1)) == 0;
+  undecided("without `axes`, its rank depends on whether {} is 1; pin that with --dim {}=N, or bound it from 2 up",
+            size, printable(size.symbols().front().name));
+}
+
 }  // namespace
 
 Expr reshape_to(const Expr& x, const Shape& given, bool zero_copies) {
@@ -91,15 +105,10 @@ Expr reshape_to(const Expr& x, const Shape& given, bool zero_copies) {
   return reshape(x, shape);
 }
 
-// A rank cannot depend on a symbol, so a symbolic dimension must not turn out to be 1.
 Expr squeeze_all(const Expr& x) {
   Extents axes;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    if (x.dim(axis) == 1) {
-      axes.push_back(axis);
-    } else if (x.dim(axis).range().contains(1)) {
-      x.builder().require_at_least(x.dim(axis), 2, "without `axes`, a symbolic dimension");
-    }
+    if (is_unit_axis(x, axis)) axes.push_back(axis);
   }
   return squeeze(x, axes);
 }

@@ -34,8 +34,7 @@ Expr arranged(const Expr& parameter, const Shape& expected, const Shape& wanted,
 Expr per_channel(const Expr& values, const Dim& channels, const Shape& shape) {
   if (!values) return {};
   if (values.size() == 1) return reshape(values, {});
-  values.builder().require_equal(values.size(), channels, "the count of per-channel values");
-  return reshape(values, shape);
+  return reshape(expect_broadcast_to(flattened(values), {channels}, "the per-channel values"), shape);
 }
 
 // Float32 adds this many products of two differences of bytes exactly.
@@ -109,16 +108,18 @@ Expr by_granularity(const Quantized& x, const Granularity& granularity,
                     const std::function<Expr(const Quantized&)>& convert) {
   const std::int64_t block_size = granularity.block_size;
   expect_float(x.scale, "the scale");
-  if (x.scale.size() == 1) {
-    return convert({x.values, reshape(x.scale, {}), as_scalar(x.zero, "the zero point")});
+  const bool has_axis = granularity.axis < x.values.rank();
+  if (x.scale.size() == 1 || (!has_axis && x.scale.size().range().contains(1))) {
+    return convert({x.values, as_scalar(x.scale, "the scale"), as_scalar(x.zero, "the zero point")});
   }
   const int axis = x.values.axis(granularity.axis);
   const Dim& length = x.values.dim(axis);
   if (block_size == 0) {
     Shape along(x.values.rank() - axis, 1);
     along[0] = length;
-    return convert({x.values, arranged(x.scale, {length}, along, "the scale"),
-                    arranged(x.zero, {length}, along, "the zero point")});
+    expect_rank(x.scale, 1, "the scale");
+    if (x.zero) x.zero.builder().require_equal(x.zero.size(), x.scale.size(), "the size of the zero point");
+    return convert({x.values, per_channel(x.scale, length, along), per_channel(x.zero, length, along)});
   }
 
   // Blocks get an axis of their own, once the last is filled up.

@@ -114,6 +114,25 @@ Expr deformed_patches(const Expr& x, const Expr& offsets, const Expr& mask, cons
 
 }  // namespace
 
+Expr affine_grid(const Expr& theta, const Expr& size, bool align_corners) {
+  Builder& builder = theta.builder();
+  const Shape image = dim_list(size, "size");
+  const int axes = static_cast<int>(image.size()) - 2;
+  if (axes != 2 && axes != 3) invalid("size must have 4 or 5 values, but is {}", image);
+  expect_float(theta, "theta");
+  expect_shape(theta, {image[0], axes, axes + 1}, "theta");
+  const Shape spread = joined(joined({image[0]}, Shape(axes, 1)), {axes});
+  const auto column = [&](int i) { return reshape(element(widened(theta), 2, i), spread); };
+  Expr grid = column(axes);
+  for (int axis = 1; axis <= axes; ++axis) {
+    const Dim& length = image[1 + axis];
+    const Expr offsets = iota_along(builder, length, axis, axes + 2) * 2 - builder.dim_scalar(length - 1);
+    const Expr span = dim_as(grid.dtype(), builder, align_corners ? max(length - 1, 1) : length);
+    grid = grid + column(axes - axis) * (cast(offsets, grid.dtype()) / span);
+  }
+  return cast(grid, theta.dtype());
+}
+
 Expr grid_sample(const Expr& x, const Expr& grid, Interpolation interpolation, Outside outside,
                  bool align_corners) {
   Builder& builder = x.builder();

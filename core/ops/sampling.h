@@ -8,6 +8,9 @@ namespace nnc::ops {
 enum class Interpolation { nearest, linear, cubic };
 enum class Outside { zeros, border, mirror_at_edges, mirror_at_centers };
 
+// The grid for an image of `size`, after the transforms `theta` [N, axes, axes + 1].
+Expr affine_grid(const Expr& theta, const Expr& size, bool align_corners);
+
 // The last axis of `grid` [N, out..., axes] holds positions from -1 to 1, the last axis's first.
 Expr grid_sample(const Expr& x, const Expr& grid, Interpolation interpolation, Outside outside,
                  bool align_corners);

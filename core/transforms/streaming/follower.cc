@@ -142,6 +142,10 @@ class Follower {
     const Op& op = site.node.op;
     if (&site.builder != &time_.builder()) cannot_stream(kNeedsLength);
     if (const auto* check = op.as<Assert>()) {
+      // A size that data decides, and that meets time in a broadcast, must be 1 in every call.
+      if (const Dim margin = time_.in_long_sequence(check->margin); !margin.is_constant()) {
+        return site.builder.append(Assert{margin, check->fault, check->message}, {});
+      }
       if (time_.when_long(check->margin) < 0)
         cannot_stream("it limits the length: {}", check->message);
       time_.plan().requirements.push_back(
@@ -229,7 +233,7 @@ class Follower {
       shape[result_axis(node.outputs[0])] = y.outer * y.steps;
       op = Expand{shape};
     }
-    if (!op.symbols().empty()) cannot_stream(kNeedsLength);
+    if (std::ranges::any_of(op.symbols(), &Symbol::is_streamed)) cannot_stream(kNeedsLength);
     Exprs outputs = site.builder.emit_all(op, inputs);
     for (std::size_t i = 0; i < outputs.size(); ++i) {
       y.chunk = outputs[i];

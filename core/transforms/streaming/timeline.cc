@@ -46,10 +46,13 @@ std::optional<int> Timeline::time_axis(const Shape& shape) const {
   return found;
 }
 
-std::int64_t Timeline::when_long(const Dim& dim, std::int64_t extra) const {
+Dim Timeline::in_long_sequence(const Dim& dim, std::int64_t extra) const {
   const Dim length = Dim(kManyCalls) * plan_.steps + extra;
-  const Dim value = dim.substitute(
-      [&](const Symbol& symbol) { return symbol.name == plan_.time.name ? length : Dim(symbol); });
+  return dim.substitute([&](const Symbol& symbol) { return symbol.is_streamed ? length : Dim(symbol); });
+}
+
+std::int64_t Timeline::when_long(const Dim& dim, std::int64_t extra) const {
+  const Dim value = in_long_sequence(dim, extra);
   if (!value.is_constant()) unsupported("cannot stream a size of {}, which data decides", dim);
   return value.value();
 }

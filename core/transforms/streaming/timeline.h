@@ -66,7 +66,8 @@ class Timeline {
   bool depends_on_time(const Dim& dim) const;
   std::optional<int> time_axis(const Shape& shape) const;  // more than one is an error
   // Its value for a long sequence that fills its last call, and has `extra` steps more.
-  std::int64_t when_long(const Dim& dim, std::int64_t extra = 0) const;
+  Dim in_long_sequence(const Dim& dim, std::int64_t extra = 0) const;
+  std::int64_t when_long(const Dim& dim, std::int64_t extra = 0) const;  // which must be a constant
   // How much it grows with each call. A fraction is an error that suggests a better chunk.
   std::int64_t steps_per_call(const Dim& length) const;
   // The least delay at which no call runs ahead of a sequence that may end with it.

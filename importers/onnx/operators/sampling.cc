@@ -86,6 +86,8 @@ Translation import_resize(NodeReader& node) {
   };
 }
 
+Translation import_affine_grid(NodeReader& node) { return call(affine_grid, node.flag("align_corners")); }
+
 Translation import_grid_sample(NodeReader& node) {
   const bool align_corners = node.flag("align_corners");
   const auto interpolation =
@@ -121,6 +123,7 @@ Translation import_max_roi_pool(NodeReader& node) {
 constexpr auto kResizeNote = "constant sizes for `antialias` and a kept aspect ratio";
 
 constexpr Operator kSamplingOperators[] = {
+    {"AffineGrid", 20, {2, 2}, 1, import_affine_grid},
     {"GridSample", 16, {2, 2}, 1, import_grid_sample},
     {"MaxRoiPool", 1, {2, 2}, 1, import_max_roi_pool},
     {"Resize", 10, {1, 4}, 1, import_resize, kResizeNote},

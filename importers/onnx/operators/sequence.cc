@@ -62,8 +62,8 @@ Translation import_concat_from_sequence(NodeReader& node) {
 }
 
 // Parts of `size`, and a shorter last one.
-Shape chunks(const Builder& builder, const Dim& length, std::int64_t size) {
-  const std::int64_t count = ceil_div(length, positive(size, "split")).value();
+Shape chunks(Builder& builder, const Dim& length, std::int64_t size) {
+  const std::int64_t count = builder.decide_size(ceil_div(length, positive(size, "split")));
   if (const std::int64_t most = builder.options().limits.max_nodes; count > most) {
     over_limit("the sequence has {} tensors, more than {}; raise the limit with --max-nodes", count,
                most);
@@ -155,7 +155,7 @@ constexpr Operator kSequenceOperators[] = {
     {"SequenceInsert", 11, {2, 3}, 1, import_insert},
     {"SequenceLength", 11, {1, 1}, 1, import_length},
     {"SequenceMap", 17, {1, kVariadic}, kVariadic, import_map},
-    {"SplitToSequence", 11, {1, 2}, 1, import_split_to_sequence, "a constant number of parts"},
+    {"SplitToSequence", 11, {1, 2}, 1, import_split_to_sequence, "in generated code, a constant number of parts"},
 };
 
 }  // namespace
