@@ -19,10 +19,15 @@ class Specializer {
   Specializer(const Model& model, const Options& options, Trace* trace)
       : model_(model),
         options_(options),
-        context_{.options = options,
-                 .dims = options.dims,
-                 .trace = trace,
-                 .keeps_quantized_weights = options.optimize} {}
+        context_{.options = options, .trace = trace, .keeps_quantized_weights = options.optimize} {
+    // The model's names come first, and --dim means nnc's own symbols only by the others.
+    SymbolNames& names = context_.symbol_names;
+    for (const Declaration& input : model.inputs) names.enter(input.shape.value_or(Shape()));
+    for (const auto& [input, shape] : options.shapes) names.enter(shape);
+    for (const auto& bound : options.dims) {
+      if (!names.contains(bound.first)) context_.dims.insert(bound);
+    }
+  }
 
   Graph run(const Feeds* feeds) {
     const BoundInputs bound = bind_inputs(model_, options_, feeds);
@@ -68,9 +73,6 @@ class Specializer {
         {name, structure, static_cast<int>(inputs_.size()), static_cast<int>(types.size())});
     Exprs tensors;
     for (const Type& type : types) {
-      for (const Dim& dim : type.shape) {
-        if (const Symbol* symbol = dim.symbol()) context_.symbol_names.emplace(symbol->name, 1);
-      }
       tensors.push_back(inputs_.emplace_back(builder_.input(name, type)));
     }
     return tensors;
@@ -152,18 +154,9 @@ class Specializer {
 
   // A misspelled --dim would otherwise pass in silence.
   void check_dim_names() {
-    std::map<std::string, int> known = context_.symbol_names;
-    const auto learn = [&](const Shape& shape) {
-      for (const Dim& dim : shape) {
-        if (const Symbol* symbol = dim.symbol()) known.emplace(symbol->name, 1);
-      }
-    };
-    for (const Declaration& input : model_.inputs) learn(input.shape.value_or(Shape()));
-    for (const auto& [name, shape] : options_.shapes) learn(shape);
-    for (const auto& [name, range] : options_.dims) {
-      if (known.contains(name)) continue;
-      std::string names;
-      for (const auto& symbol : known) names += " " + quote(symbol.first);
+    for (const auto& [name, range] : context_.dims) {
+      if (context_.symbol_names.contains(name)) continue;
+      const std::string names = context_.symbol_names.list();
       invalid("there is no dimension {}; the model has{}", quote(name),
               names.empty() ? " none that is symbolic" : names);
     }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/ir/symbol_names.h"
 #include "importers/onnx/importer.h"
 
 namespace nnc {
@@ -34,8 +35,23 @@ std::string rewrite_model(const FileContents& file, ExternalFiles beside, const 
   return format.rewrite(file, beside, weights);
 }
 
+// An importer leaves the name of a dimension empty if its file gives none.
+void name_dimensions(std::vector<Declaration>& ports) {
+  SymbolNames names;
+  for (const Declaration& port : ports) names.enter(port.shape.value_or(Shape()));
+  for (Declaration& port : ports) {
+    for (std::size_t axis = 0; port.shape && axis < port.shape->size(); ++axis) {
+      Dim& dim = port.shape->at(axis);
+      if (!dim.symbol() || !dim.symbol()->name.empty()) continue;
+      dim = Dim(Symbol{names.take(fmt::format("{}_dim{}", port.name, axis))});
+    }
+  }
+}
+
 Model read_model(const FileContents& file, ExternalFiles beside, const Limits& limits) {
   Model model = format_of(file).read(file, beside, limits);
+  name_dimensions(model.inputs);
+  name_dimensions(model.outputs);
   model.files = beside.paths();
   return model;
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/builder/expr.h"
+#include "core/ir/symbol_names.h"
 #include "core/options.h"
 
 namespace nnc {
@@ -31,14 +32,14 @@ struct Samples {
 
 struct BuildContext {
   const Options& options;
-  std::map<std::string, Range> dims{};  // the user's bounds, for symbols made on the way
+  std::map<std::string, Range> dims{};  // the user's bounds, for names that are not the model's
   Rule rule{};
   Trace* trace = nullptr;
   bool keeps_quantized_weights = false;  // unfolded, for a later pass to take
   std::optional<Samples> samples{};
   std::function<Dim()> run{};  // gives Random::run, and makes the graph carry it
 
-  std::map<std::string, int> symbol_names{};
+  SymbolNames symbol_names{};
   std::int64_t nesting = 0;
   std::int64_t node_count = 0;
   std::int64_t folded_bytes = 0;
@@ -46,8 +47,6 @@ struct BuildContext {
 
   // A symbol that no other has the name of. The user's bound for that name narrows `range`.
   Symbol new_symbol(const std::string& name, Range range);
-  // Keeps new symbols from taking the names of those in `graph`.
-  void reserve_symbols(const Graph& graph);
   void count_nodes(std::int64_t count);  // an error past the limit
 };
 

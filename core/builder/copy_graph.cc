@@ -140,7 +140,7 @@ Subgraph Builder::subgraph(const std::vector<Type>& inputs,
 
 Graph rewrite(const Graph& graph, const Options& options, const Rule& rule) {
   BuildContext context{.options = options, .rule = rule};
-  context.reserve_symbols(graph);
+  context.symbol_names.enter(graph);
   Builder builder(context);
   Exprs inputs;
   for (const Value* input : graph.inputs) inputs.push_back(builder.input(input->name, input->type));

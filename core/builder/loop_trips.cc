@@ -29,7 +29,8 @@ bool can_reserve(const LoopParts& loop, const Graph& body, const Symbol& trips) 
     bytes += static_cast<double>(product(type.shape).range().max) * element_size(type.dtype);
   }
   const bool is_cheap = bytes * trips.range.max <= kMaxSpeculativeBytes;
-  return is_bounded && (is_cheap || loop.builder.context().dims.contains(kTripsName));
+  const auto& asked = loop.builder.context().dims;
+  return is_bounded && (is_cheap || asked.contains(kTripsName) || asked.contains(trips.name));
 }
 
 // The trips of a loop that only its count ends.

@@ -76,7 +76,8 @@ Operands operator+(Operands first, const Operands& second) {
   return first;
 }
 
-Emitter::Emitter(const Target& target) : target_(target) {}
+Emitter::Emitter(const Target& target, SymbolNames taken)
+    : target_(target), symbol_names_(std::move(taken)) {}
 Emitter::~Emitter() = default;
 
 View Emitter::allocate(DType dtype, const Shape& shape) {
@@ -279,9 +280,8 @@ void Emitter::check(const Dim& margin, std::string_view problem, Fault fault) {
   if (!provably_le(0, margin)) add_step(Check{margin}, problem, fault);
 }
 
-// The '#' keeps it apart from the graph's symbols.
 Symbol Emitter::new_symbol(std::string_view hint, Range range) {
-  return {fmt::format("{}#{}", hint, symbol_count_++), range};
+  return {symbol_names_.take(fmt::format("{}#{}", hint, symbol_count_++)), range};
 }
 
 Program Emitter::finish() {

@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/ir/symbol_names.h"
 #include "core/lowering/view.h"
 #include "core/options.h"
 
@@ -58,7 +59,8 @@ Operands operator+(Operands first, const Operands& second);
 
 class Emitter {
  public:
-  explicit Emitter(const Target& target);
+  // Its own symbols get other names than those that are `taken`.
+  explicit Emitter(const Target& target, SymbolNames taken = {});
   ~Emitter();
 
   const Target& target() const { return target_; }
@@ -143,6 +145,7 @@ class Emitter {
   ScratchBuffer* whole_buffer(const View& view);
 
   Target target_;
+  SymbolNames symbol_names_;
   Program program_;
   std::shared_ptr<StringTable> strings_;
   Block* block_ = &program_.steps;

@@ -92,6 +92,13 @@ void number_strings(const Graph& graph, const std::vector<const Node*>& nodes, E
   }
 }
 
+SymbolNames symbols_in(const std::vector<const Node*>& nodes, const std::vector<Value*>& inputs) {
+  SymbolNames names;
+  for (const Value* input : inputs) names.enter(input->type.shape);
+  for (const Node* node : nodes) names.enter(*node);
+  return names;
+}
+
 Program lower_nodes(const std::vector<const Node*>& nodes, const std::vector<Value*>& inputs,
                     const std::vector<Value*>& outputs, Emitter& emitter) {
   GraphLowering lowering(emitter);
@@ -108,7 +115,7 @@ Program lower_nodes(const std::vector<const Node*>& nodes, const std::vector<Val
 
 Program lower(const Graph& graph, const Target& target) {
   const std::vector<const Node*> nodes = graph.nodes_needed_for(graph.outputs);
-  Emitter emitter(target);
+  Emitter emitter(target, symbols_in(nodes, graph.inputs));
   number_strings(graph, nodes, emitter);
   Program program = lower_nodes(nodes, graph.inputs, graph.outputs, emitter);
   program.signature = graph.signature;
@@ -118,7 +125,7 @@ Program lower(const Graph& graph, const Target& target) {
 
 Program lower(const std::vector<const Node*>& nodes, const std::vector<Value*>& inputs,
               const std::vector<Value*>& outputs, const Target& target) {
-  Emitter emitter(target);
+  Emitter emitter(target, symbols_in(nodes, inputs));
   return lower_nodes(nodes, inputs, outputs, emitter);
 }
 

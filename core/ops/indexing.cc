@@ -95,7 +95,8 @@ Expr scatter_nd(const Expr& x, const Expr& indices, const Expr& updates, Fn redu
   return x.builder().emit(Scatter{reduction}, {x, int64_indices(indices), updates});
 }
 
-Expr update_rows(const Expr& cache, const Expr& update, const Expr& starts, std::int64_t axis, bool circular) {
+Expr update_rows(const Expr& cache, const Expr& update, const Expr& starts, std::int64_t axis,
+                 bool circular) {
   Builder& builder = cache.builder();
   const int depth = cache.axis(axis) + 1;
   if (depth == 1) invalid("axis must not be that of the batch");

@@ -15,7 +15,8 @@ Expr gather_nd(const Expr& x, Expr indices, std::int64_t batch_axes = 0);
 Expr scatter_nd(const Expr& x, const Expr& indices, const Expr& updates,
                 Fn reduction = Fn::Identity);
 // Writes each row of `update` into that row of `cache`, along `axis` from its place in `starts`?.
-Expr update_rows(const Expr& cache, const Expr& update, const Expr& starts, std::int64_t axis, bool circular);
+Expr update_rows(const Expr& cache, const Expr& update, const Expr& starts, std::int64_t axis,
+                 bool circular);
 
 // A new axis of `depth`, which is `on` at each index. A negative index counts `from_end`, or
 // nowhere.

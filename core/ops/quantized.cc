@@ -34,7 +34,8 @@ Expr arranged(const Expr& parameter, const Shape& expected, const Shape& wanted,
 Expr per_channel(const Expr& values, const Dim& channels, const Shape& shape) {
   if (!values) return {};
   if (values.size() == 1) return reshape(values, {});
-  return reshape(expect_broadcast_to(flattened(values), {channels}, "the per-channel values"), shape);
+  return reshape(expect_broadcast_to(flattened(values), {channels}, "the per-channel values"),
+                 shape);
 }
 
 // Float32 adds this many products of two differences of bytes exactly.
@@ -110,7 +111,8 @@ Expr by_granularity(const Quantized& x, const Granularity& granularity,
   expect_float(x.scale, "the scale");
   const bool has_axis = granularity.axis < x.values.rank();
   if (x.scale.size() == 1 || (!has_axis && x.scale.size().range().contains(1))) {
-    return convert({x.values, as_scalar(x.scale, "the scale"), as_scalar(x.zero, "the zero point")});
+    return convert(
+        {x.values, as_scalar(x.scale, "the scale"), as_scalar(x.zero, "the zero point")});
   }
   const int axis = x.values.axis(granularity.axis);
   const Dim& length = x.values.dim(axis);
@@ -118,8 +120,10 @@ Expr by_granularity(const Quantized& x, const Granularity& granularity,
     Shape along(x.values.rank() - axis, 1);
     along[0] = length;
     expect_rank(x.scale, 1, "the scale");
-    if (x.zero) x.zero.builder().require_equal(x.zero.size(), x.scale.size(), "the size of the zero point");
-    return convert({x.values, per_channel(x.scale, length, along), per_channel(x.zero, length, along)});
+    if (x.zero)
+      x.zero.builder().require_equal(x.zero.size(), x.scale.size(), "the size of the zero point");
+    return convert(
+        {x.values, per_channel(x.scale, length, along), per_channel(x.zero, length, along)});
   }
 
   // Blocks get an axis of their own, once the last is filled up.

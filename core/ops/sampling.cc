@@ -126,7 +126,8 @@ Expr affine_grid(const Expr& theta, const Expr& size, bool align_corners) {
   Expr grid = column(axes);
   for (int axis = 1; axis <= axes; ++axis) {
     const Dim& length = image[1 + axis];
-    const Expr offsets = iota_along(builder, length, axis, axes + 2) * 2 - builder.dim_scalar(length - 1);
+    const Expr offsets =
+        iota_along(builder, length, axis, axes + 2) * 2 - builder.dim_scalar(length - 1);
     const Expr span = dim_as(grid.dtype(), builder, align_corners ? max(length - 1, 1) : length);
     grid = grid + column(axes - axis) * (cast(offsets, grid.dtype()) / span);
   }

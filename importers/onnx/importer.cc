@@ -69,7 +69,7 @@ void declare_maps(const onnx::GraphProto& graph, std::vector<Declaration>& outpu
     if (found == keys.end()) continue;
     output = {.name = output.name,
               .dtype = DType::float32,
-              .shape = Shape{Dim(Symbol{output.name + "_dim0"}), found->second.size()},
+              .shape = Shape{Dim(Symbol{""}), found->second.size()},
               .keys = found->second};
   }
 }

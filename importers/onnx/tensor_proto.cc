@@ -162,7 +162,7 @@ std::size_t parse_size(const onnx::StringStringEntryProto& entry) {
   return value;
 }
 
-Shape to_shape(const std::string& name, const onnx::TensorShapeProto& proto) {
+Shape to_shape(const onnx::TensorShapeProto& proto) {
   Shape shape;
   for (const auto& dim : proto.dim()) {
     if (dim.has_dim_value() && dim.dim_value() >= 0) {
@@ -172,7 +172,7 @@ Shape to_shape(const std::string& name, const onnx::TensorShapeProto& proto) {
     // Exporters write these for "unknown", and do not mean that all such dimensions are equal.
     const std::string& symbol = dim.dim_param();
     const bool named = !symbol.empty() && symbol != "?" && symbol != "None" && symbol != "-1";
-    shape.emplace_back(Symbol{named ? symbol : fmt::format("{}_dim{}", name, shape.size())});
+    shape.emplace_back(Symbol{named ? symbol : ""});
   }
   return shape;
 }
@@ -324,7 +324,7 @@ Declaration to_declaration(const std::string& name, const onnx::TypeProto& type)
   }
   declaration.dtype = to_dtype(inner->tensor_type().elem_type());
   if (inner->tensor_type().has_shape()) {
-    declaration.shape = to_shape(name, inner->tensor_type().shape());
+    declaration.shape = to_shape(inner->tensor_type().shape());
   }
   return declaration;
 }

@@ -43,7 +43,7 @@ Graph make_streaming(const Graph& graph, const Options::Stream& stream, const Op
     unsupported("--stream adds all the state that it needs, so it takes no --state or --context");
   }
   BuildContext context{options};
-  context.reserve_symbols(graph);
+  context.symbol_names.enter(graph);
   Builder builder(context);
   Exprs chunks;
   for (const Value* input : graph.inputs) {

@@ -48,7 +48,8 @@ std::optional<int> Timeline::time_axis(const Shape& shape) const {
 
 Dim Timeline::in_long_sequence(const Dim& dim, std::int64_t extra) const {
   const Dim length = Dim(kManyCalls) * plan_.steps + extra;
-  return dim.substitute([&](const Symbol& symbol) { return symbol.is_streamed ? length : Dim(symbol); });
+  return dim.substitute(
+      [&](const Symbol& symbol) { return symbol.is_streamed ? length : Dim(symbol); });
 }
 
 std::int64_t Timeline::when_long(const Dim& dim, std::int64_t extra) const {

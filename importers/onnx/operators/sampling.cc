@@ -86,7 +86,9 @@ Translation import_resize(NodeReader& node) {
   };
 }
 
-Translation import_affine_grid(NodeReader& node) { return call(affine_grid, node.flag("align_corners")); }
+Translation import_affine_grid(NodeReader& node) {
+  return call(affine_grid, node.flag("align_corners"));
+}
 
 Translation import_grid_sample(NodeReader& node) {
   const bool align_corners = node.flag("align_corners");

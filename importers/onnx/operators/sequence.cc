@@ -155,7 +155,12 @@ constexpr Operator kSequenceOperators[] = {
     {"SequenceInsert", 11, {2, 3}, 1, import_insert},
     {"SequenceLength", 11, {1, 1}, 1, import_length},
     {"SequenceMap", 17, {1, kVariadic}, kVariadic, import_map},
-    {"SplitToSequence", 11, {1, 2}, 1, import_split_to_sequence, "in generated code, a constant number of parts"},
+    {"SplitToSequence",
+     11,
+     {1, 2},
+     1,
+     import_split_to_sequence,
+     "in generated code, a constant number of parts"},
 };
 
 }  // namespace
