@@ -214,6 +214,7 @@ void Interface::add_symbols(Scope& scope) const {
   for (const Symbol& symbol : symbols_) {
     symbols.push_back({{
         {"member", symbol_members_.at(symbol.name)},
+        {"literal", string_literal(symbol.name)},
         {"index", to_string(symbols.size())},
         {"min", min_of(symbol)},
         {"max", max_of(symbol)},

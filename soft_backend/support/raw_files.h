@@ -34,12 +34,19 @@ struct Arguments {
   std::vector<std::string> dimensions;  // each is NAME=VALUE
 };
 
-inline Arguments parse_arguments(int argc, char** argv, bool params_optional) {
+// `dimensions` are the model's names for them, which may look like paths.
+inline Arguments parse_arguments(int argc, char** argv, bool params_optional,
+                                 const std::vector<const char*>& dimensions) {
+  const auto is_dimension = [&](const std::string& text) {
+    const std::size_t equals = text.rfind('=');
+    if (equals == std::string::npos) return false;
+    for (const char* name : dimensions) {
+      if (text.compare(0, equals, name) == 0) return true;
+    }
+    return text.find('/') == std::string::npos;
+  };
   int end = argc;  // of the paths
-  while (end > 4 || (end == 4 && params_optional && std::strchr(argv[3], '=') != nullptr &&
-                     std::strchr(argv[3], '/') == nullptr)) {
-    --end;
-  }
+  while (end > 4 || (end == 4 && params_optional && is_dimension(argv[3]))) --end;
   if (end < (params_optional ? 3 : 4)) {
     fail("usage", "PROGRAM PARAMS IN_DIR OUT_DIR [DIMENSION=VALUE]...", kWrongCall);
   }
@@ -177,7 +184,8 @@ class Strings {
 class Dimensions {
  public:
   struct Dimension {
-    const char* name;
+    const char* name;    // in the model
+    const char* member;  // in C++
     std::int64_t* value;
     std::int64_t min;
     std::int64_t max;
@@ -219,12 +227,16 @@ class Dimensions {
 
  private:
   void parse(const std::string& text) {
-    for (const Dimension& dimension : dimensions_) {
-      const std::string prefix = std::string(dimension.name) + "=";
-      if (text.size() <= prefix.size() || text.compare(0, prefix.size(), prefix) != 0) continue;
+    const std::size_t equals = text.rfind('=');
+    if (equals != std::string::npos && equals + 1 < text.size()) {
       char* end = nullptr;
-      const std::int64_t value = std::strtoll(text.c_str() + prefix.size(), &end, 10);
-      if (*end == '\0') return settle(dimension, value);
+      const std::int64_t value = std::strtoll(text.c_str() + equals + 1, &end, 10);
+      for (const auto spelling : {&Dimension::name, &Dimension::member}) {
+        for (const Dimension& dimension : dimensions_) {
+          const bool is_named = text.compare(0, equals, dimension.*spelling) == 0;
+          if (is_named && *end == '\0') return settle(dimension, value);
+        }
+      }
     }
     fail(text, "expected DIMENSION=VALUE, for a dimension of this model", kWrongCall);
   }

@@ -375,6 +375,22 @@ TEST_F(Generated, CMakeBuildsAMainThatRunsOverRawFiles) {
   EXPECT_EQ(run_process(command + Words{"U=1"}).status, 2);
 }
 
+TEST_F(Generated, AMainTakesTheModelsNamesForDimensionsThatBroadcast) {
+  generate_from_text("pair",
+                     R"(g (float["a/b"] x, float[class] z) => (float[] y) { y = Mul(x, z) })",
+                     {"--dim", "a/b=1..4", "--dim", "class=1..4", "--with-main", "--embed-params"});
+  const Words command = {build(Words{"g++"} + strict_flags(), {"pair_main.cc", "pair.cc"}), path(),
+                         path()};
+  write_file(*this / "input_0.bin", bytes_of<float>({2}));
+  write_file(*this / "input_1.bin", bytes_of<float>({1, 2, 3}));
+  for (const Words& dims : {Words{"a/b=1", "class=3"}, Words{"a_b=1", "class_=3"}}) {
+    must_run(command + dims);
+    EXPECT_EQ(read_file(*this / "output_0.bin"), bytes_of<float>({2, 4, 6}));
+  }
+  write_file(*this / "input_0.bin", bytes_of<float>({2, 2}));
+  EXPECT_THAT(run_process(command).errors, HasSubstr("the run failed"));
+}
+
 TEST_F(Generated, EmbedsEveryPairOfBytes) {
   std::string table;
   for (int pair = 0; pair < 256 * 256; ++pair) {

@@ -5,9 +5,11 @@
 #include <fstream>
 #include <random>
 
+#include "core/lowering/emitter.h"
 #include "driver/checking/comparison.h"
 #include "importers/load.h"
 #include "interpreter/runner.h"
+#include "runtime/executor.h"
 
 namespace nnc::test {
 
@@ -48,6 +50,23 @@ std::vector<Data> run(const std::shared_ptr<const Model>& model, const Feeds& fe
 
 std::vector<Data> run(const std::string& text, const Feeds& feeds, const Options& options) {
   return run(parse_model(text, options.limits), feeds, options);
+}
+
+std::vector<Tensor> run_unsampled(const std::string& text, const Feeds& feeds,
+                                  const Options& options) {
+  const Program program = compile(*parse_model(text), {KernelSet::portable(), options});
+  std::vector<Tensor> inputs;
+  std::map<std::string, std::int64_t> sizes;
+  for (const Port& port : program.signature.inputs) {
+    const Extents& extents = inputs.emplace_back(feeds.at(port.name).tensor()).extents();
+    for (std::size_t axis = 0; axis < extents.size(); ++axis) {
+      const Symbol* symbol = program.inputs[port.first].shape[axis].symbol();
+      if (symbol) sizes[symbol->name] = extents[axis];
+    }
+  }
+  Extents dims;
+  for (const Symbol& symbol : program.symbols) dims.push_back(sizes.at(symbol.name));
+  return execute(program, inputs, dims);
 }
 
 Tensor floats(Extents extents, const std::vector<double>& values) {

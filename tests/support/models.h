@@ -31,6 +31,9 @@ std::vector<Data> run(const std::shared_ptr<const Model>& model, const Feeds& fe
                       const Options& options = {});
 std::vector<Data> run(const std::string& text, const Feeds& feeds = {},
                       const Options& options = {});
+// The same from a program that was made without seeing the feeds, as generated code is.
+std::vector<Tensor> run_unsampled(const std::string& text, const Feeds& feeds,
+                                  const Options& options = {});
 
 Tensor floats(Extents extents, const std::vector<double>& values);
 Tensor int64s(Extents extents, const Extents& values);
