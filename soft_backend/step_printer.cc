@@ -16,9 +16,18 @@ constexpr std::size_t kCommentWidth = 88;
 
 using Steps = std::span<const Step>;
 
-int count_steps(Steps steps) {
+// It stops counting once there are more than `most`.
+int count_steps(Steps steps, int most = kStepsPerFunction) {
   int count = 0;
-  for_each_step(steps, [&](const Step&) { ++count; });
+  for (const Step& step : steps) {
+    if (++count > most) break;
+    if (const auto* branch = std::get_if<Branch>(&step.action)) {
+      count += count_steps(branch->then_block, most - count);
+      count += count_steps(branch->else_block, most - count);
+    } else if (const auto* repeat = std::get_if<Repeat>(&step.action)) {
+      count += count_steps(repeat->body, most - count);
+    }
+  }
   return count;
 }
 

@@ -80,9 +80,13 @@ Exprs emit_if(Builder& builder, const If& op, const Exprs& inputs) {
   const Expr condition = control_scalar(inputs.at(0), DType::boolean, "the condition");
   const bool defines_symbols =
       !std::ranges::all_of(op.results, [](const Type& type) { return is_constant(type.shape); });
-  if (!condition.constant() || defines_symbols) {
+  // Trying again what failed inside an outer If would type a nest once for each of its levels.
+  std::set<Subgraph>& unkept = builder.context().unkept_ifs;
+  const bool has_failed = builder.has_samples() && unkept.contains(op.then_branch);
+  if ((!condition.constant() || defines_symbols) && !has_failed) {
     const auto kept = keep_branches(builder, op, condition, rest(inputs, 1));
     if (const Exprs* results = std::get_if<Exprs>(&kept)) return *results;
+    unkept.insert(op.then_branch);
     // With samples, even two ill-typed branches are better reported for the one that is taken.
     if (!builder.has_samples()) throw Error(std::get<Error>(kept));
     forget_failure(builder);

@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -40,6 +41,7 @@ struct BuildContext {
   std::function<Dim()> run{};  // gives Random::run, and makes the graph carry it
 
   SymbolNames symbol_names{};
+  std::set<Subgraph> unkept_ifs{};  // by their first branch: those whose condition had to be known
   std::int64_t nesting = 0;
   std::int64_t node_count = 0;
   std::int64_t folded_bytes = 0;

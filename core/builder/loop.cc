@@ -104,7 +104,8 @@ Exprs emit_loop(Builder& builder, const Loop& op, const Exprs& inputs) {
     return unroll(loop);
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::undecided && error.kind() != Error::Kind::limit) throw;
-    throw error.within("it must be unrolled, since " + std::get<std::string>(kept));
+    throw Error(error.kind(), fmt::format("{}; it must be unrolled, since {}", error.what(),
+                                          std::get<std::string>(kept)));
   }
 }
 

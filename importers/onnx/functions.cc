@@ -139,7 +139,7 @@ onnx::GraphProto instantiate(const onnx::FunctionProto& function, const onnx::No
     invalid("the function has {} inputs and {} outputs, but the node has {} and {}",
             function.input_size(), function.output_size(), call.input_size(), call.output_size());
   }
-  if (const Names captures = captures_of(call); !captures.empty()) {
+  if (const Names captures = CaptureFinder().captures_of(call); !captures.empty()) {
     unsupported("a graph that is passed to a function may not use outer values such as {}",
                 quote(captures.front()));
   }

@@ -165,7 +165,7 @@ Graph GraphImporter::import_graph(const onnx::GraphProto& proto, const Names& in
     about("initializer " + quote(name),
           [&] { scope.define(name, scope.graph.add_constant(tensors_.read(tensor), name)); });
   });
-  for (const NodeProto* node : execution_order(proto)) {
+  for (const NodeProto* node : execution_order(proto, finder_)) {
     about(to_string(std::vector{origin_of(*node)}), [&] { import_node(*node, scope); });
   }
   for (const auto& output : proto.output()) {
@@ -177,7 +177,7 @@ Graph GraphImporter::import_graph(const onnx::GraphProto& proto, const Names& in
 }
 
 void GraphImporter::import_node(const NodeProto& node, Scope& scope) {
-  const Names captures = captures_of(node);
+  const Names captures = finder_.captures_of(node);
   std::vector<Value*> inputs;
   for (const std::string& name : node.input()) inputs.push_back(scope.find(name));
   for (const std::string& name : captures) inputs.push_back(scope.find(name));
@@ -298,7 +298,11 @@ Translation GraphImporter::call_function(const onnx::FunctionProto& function, co
   if (!active_functions_.insert(&function).second) {
     invalid("function {} is recursive: it calls itself", quote(function.name()));
   }
-  const Finally leave{[&] { active_functions_.erase(&function); }};
+  CaptureFinder outer = std::exchange(finder_, {});  // the nodes of the body do not last
+  const Finally leave{[&] {
+    active_functions_.erase(&function);
+    finder_ = std::move(outer);
+  }};
 
   const std::string key = call_key(node);
   auto body = bodies_.find(key);

@@ -65,6 +65,7 @@ class GraphImporter {
 
   Limits limits_;
   TensorReader tensors_;
+  CaptureFinder finder_;
   std::map<std::string, const onnx::FunctionProto*> functions_;
   std::set<const onnx::FunctionProto*> active_functions_;
   std::map<std::string, FunctionBody> bodies_;  // by call, so that equal calls share one

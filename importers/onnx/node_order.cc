@@ -5,15 +5,6 @@
 #include <unordered_set>
 
 namespace nnc::importer {
-namespace {
-
-Names dependencies_of(const onnx::NodeProto& node) {
-  Names names = captures_of(node);
-  names.insert(names.begin(), node.input().begin(), node.input().end());
-  return names;
-}
-
-}  // namespace
 
 NameSet initializer_names(const onnx::GraphProto& graph) {
   NameSet names;
@@ -37,11 +28,14 @@ Origin origin_of(const onnx::NodeProto& node) {
   return {node.op_type(), ""};
 }
 
-Names captures_of(const onnx::NodeProto& node) {
+Names CaptureFinder::captures_of(const onnx::NodeProto& node) {
+  if (const auto found = found_.find(&node); found != found_.end()) return found->second;
   Names captures;
   std::unordered_set<std::string> seen;
+  bool has_subgraph = false;
   for (const auto& attribute : node.attribute()) {
     if (!attribute.has_g()) continue;
+    has_subgraph = true;
     const NameSet defined = defined_names(attribute.g());
     const auto use = [&](const std::string& name) {
       if (!defined.contains(name) && seen.insert(name).second) captures.push_back(name);
@@ -51,10 +45,18 @@ Names captures_of(const onnx::NodeProto& node) {
     }
     for (const auto& output : attribute.g().output()) use(output.name());
   }
+  if (has_subgraph) found_[&node] = captures;
   return captures;
 }
 
-std::vector<const onnx::NodeProto*> execution_order(const onnx::GraphProto& graph) {
+Names CaptureFinder::dependencies_of(const onnx::NodeProto& node) {
+  Names names = captures_of(node);
+  names.insert(names.begin(), node.input().begin(), node.input().end());
+  return names;
+}
+
+std::vector<const onnx::NodeProto*> execution_order(const onnx::GraphProto& graph,
+                                                    CaptureFinder& finder) {
   std::unordered_map<std::string_view, int> producers;
   for (int i = 0; i < graph.node_size(); ++i) {
     for (const std::string& output : graph.node(i).output()) producers.emplace(output, i);
@@ -71,7 +73,7 @@ std::vector<const onnx::NodeProto*> execution_order(const onnx::GraphProto& grap
   std::vector<Visit> stack;
   const auto open = [&](int node) {
     states[node] = State::open;
-    stack.push_back({node, dependencies_of(graph.node(node))});
+    stack.push_back({node, finder.dependencies_of(graph.node(node))});
   };
 
   std::vector<const onnx::NodeProto*> order;

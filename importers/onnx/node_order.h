@@ -5,6 +5,7 @@
 
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <unordered_set>
 #include <vector>
 
@@ -29,10 +30,20 @@ NameSet defined_names(const onnx::GraphProto& graph);
 // A node without a name goes by that of its first output.
 Origin origin_of(const onnx::NodeProto& node);
 
-// The outer values that the node's subgraphs use, each once.
-Names captures_of(const onnx::NodeProto& node);
+// Finds what nodes capture. It remembers, since each level of nesting asks about all those below
+// it, so it must not outlive the nodes.
+class CaptureFinder {
+ public:
+  // The outer values that the node's subgraphs use, each once.
+  Names captures_of(const onnx::NodeProto& node);
+  Names dependencies_of(const onnx::NodeProto& node);  // those, after its inputs
+
+ private:
+  std::unordered_map<const onnx::NodeProto*, Names> found_;
+};
 
 // The file's own order wherever that works. A cycle is an error.
-std::vector<const onnx::NodeProto*> execution_order(const onnx::GraphProto& graph);
+std::vector<const onnx::NodeProto*> execution_order(const onnx::GraphProto& graph,
+                                                    CaptureFinder& finder);
 
 }  // namespace nnc::importer
