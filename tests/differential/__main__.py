@@ -12,9 +12,10 @@ from pathlib import Path
 
 from tests.differential import coverage
 from tests.differential.generator import write_case
-from tests.differential.graph import SYMBOLS, Unsuitable
+from tests.differential.graph import MEETING_SYMBOLS, SYMBOLS, Unsuitable
 
-BOUNDS = [flag for name, most in SYMBOLS.items() for flag in ("--dim", f"{name}=1..{most}")]
+BOUNDS = [f"--dim={name}=1..{most}" for name, most in SYMBOLS.items()]
+BOUNDS += [f"--dim={name}=0..{most}" for name, most in MEETING_SYMBOLS.items()]
 # The flags of each way, and one in how many cases it takes.
 WAYS = {
     "optimized": ([], 1),
@@ -25,12 +26,6 @@ WAYS = {
 }
 # How many further seeds may be drawn in search of what the others did not reach.
 MOST_EXTRA_SEEDS = 10_000
-# Faults of nnc's that are not mended yet. They are drawn and reported, but do not fail the run.
-KNOWN_FINDINGS = {
-    "a size that is 1 only at run time does not broadcast": "a dimension that broadcasts in",
-    "AffineGrid fails for one image": "AffineGrid .*: axis 1 is out of range",
-    "a symbolic length cannot be split into a sequence": "SplitToSequence .* must be a constant",
-}
 
 
 def try_to_write(seed: int, folder: Path) -> None:
@@ -79,19 +74,6 @@ def covers(nnc: str, case: Path, missing: set[str]) -> bool:
     return bool(new)
 
 
-def report(title: str, lines: list[str]) -> int:
-    """Prints what did not pass, and counts what is not known."""
-    findings = [line for line in lines if not line.startswith("ok")]
-    failed = 0
-    for line in findings:
-        known = next((name for name, sign in KNOWN_FINDINGS.items() if re.search(sign, line)), None)
-        print(f"{line} (known: {known})" if known else line)
-        failed += not known
-    passed = len(lines) - len(findings)
-    print(f"{title}: {passed} passed, {failed} failed, {len(findings) - failed} known", flush=True)
-    return failed
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(prog="make test-differential ARGS=...", description=__doc__)
     parser.add_argument("--nnc", default="bazel-bin/driver/nnc")
@@ -118,7 +100,10 @@ def main() -> int:
         for way in args.ways:
             flags, stride = WAYS[way]
             lines = verdicts([args.nnc, "check", *flags], cases[::stride])
-            failed += report(" ".join(["nnc check", *flags]), lines)
+            found = [line for line in lines if not line.startswith("ok")]
+            summary = f"{len(lines) - len(found)} passed, {len(found)} failed"
+            print(*found, f"{' '.join(['nnc check', *flags])}: {summary}", sep="\n", flush=True)
+            failed += len(found)
     if missing:
         print("Not reached in any graph that was compared:", ", ".join(sorted(missing)))
     return 1 if failed or missing or not cases else 0

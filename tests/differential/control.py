@@ -1,7 +1,7 @@
-"""Steps with branches, loops and sequences, and with sizes that only a run can tell."""
+"""Steps with branches, loops and sequences, and with shapes as data."""
 
 from tests.differential.arithmetic import to_float
-from tests.differential.graph import ONE_BROADCASTS, Graph, Step, Value, require
+from tests.differential.graph import Graph, Step, Value, require
 
 
 def branch(g: Graph, x: Value) -> Value:
@@ -17,9 +17,7 @@ def branch(g: Graph, x: Value) -> Value:
 
 
 def loop(g: Graph, x: Value) -> Value:
-    goes_on, condition = g.pick(
-        ("Identity($c)", '""'), ("Identity($c)", "$true"), ("Less($i, $last)", "$true")
-    )
+    goes_on, condition = g.pick("Identity($c)", "Less($i, $last)"), g.pick('""', "$true")
     return g.text(
         f"""$last_state, $states = Loop($trips, {condition}, $x) <body =
           body (int64 $i, bool $c, $state) => (bool $more, $next, $scanned) {{
@@ -82,15 +80,6 @@ def optional(g: Graph, x: Value) -> Value:
     )
 
 
-def one_broadcasts(g: Graph, x: Value) -> Value:
-    """Meets those of x's rows that data selects, which is one."""
-    require(x.exact and x.rank > 0 and not x.is_empty and x.shortest(0) > 1)
-    sums = g.op("ReduceMax", g.op("Flatten", x, axis=1), g.ints([1]), keepdims=0)
-    row = g.op("Compress", x, g.op("Equal", sums, g.op("ReduceMin", sums)), axis=0)
-    require(all(len(sample) == 1 for sample in row.samples))
-    return g.note(g.op(g.pick("Add", "Mul", "Max"), *g.sample([x, row], 2)), ONE_BROADCASTS)
-
-
 def from_shape(g: Graph, x: Value) -> Value:
     kind = g.randrange(3)
     if kind == 0:
@@ -102,4 +91,4 @@ def from_shape(g: Graph, x: Value) -> Value:
     return g.op("Add", x, g.pick(to_float(g, ramp), g.op("CastLike", ramp, x)))
 
 
-STEPS: tuple[Step, ...] = (branch, loop, scan, sequence, optional, one_broadcasts, from_shape)
+STEPS: tuple[Step, ...] = (branch, loop, scan, sequence, optional, from_shape)

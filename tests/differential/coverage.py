@@ -5,7 +5,7 @@ from pathlib import Path
 
 import onnx
 
-from tests.differential.graph import EMPTY
+from tests.differential.graph import EMPTY, ONE_BROADCASTS, ONE_MEETS_NONE, ONE_SQUEEZES
 
 # nnc prints this page from its own tables, and a test keeps it current.
 MANUAL = Path(__file__).parents[2] / "docs/operators.md"
@@ -21,9 +21,12 @@ EXEMPT = {
     "ONNX Runtime approximates it, and the last bit of a float moves a byte by a whole step": """
         com.microsoft.DynamicQuantizeLSTM com.microsoft.QLinearSoftmax""",
 }
+OF_EMPTY_RESULTS = {EMPTY, ONE_MEETS_NONE}
 # Besides operators: attributes that choose another algorithm, and what steps note of a node.
 FEATURES = {
-    EMPTY,
+    *OF_EMPTY_RESULTS,
+    ONE_BROADCASTS,
+    ONE_SQUEEZES,
     *"""Conv.auto_pad=SAME_LOWER Conv.group=2 ConvTranspose.auto_pad=SAME_UPPER
     AveragePool.count_include_pad=1 MaxPool.ceil_mode=1 Gemm.transA=1 Gemm.transB=1
     GRU.linear_before_reset=0 GRU.linear_before_reset=1 LSTM.direction=bidirectional
@@ -65,5 +68,5 @@ def reached(case: Path) -> set[str]:
     """An operator counts where it leads to an output that has elements to compare."""
     graph = onnx.load(case / "model.onnx").graph
     outputs = [onnx.load_tensor(path) for path in case.glob("*/output_*.pb")]
-    if_empty = {EMPTY} & reached_in(graph, {output.name for output in outputs})
+    if_empty = OF_EMPTY_RESULTS & reached_in(graph, {output.name for output in outputs})
     return if_empty | reached_in(graph, {output.name for output in outputs if all(output.dims)})

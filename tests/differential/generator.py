@@ -9,6 +9,7 @@ from tests.differential import (
     movement,
     quantized,
     rarities,
+    sizes,
     specialties,
 )
 from tests.differential.graph import Graph, Step, Value, names_read, require
@@ -21,6 +22,7 @@ FAMILIES = {
     control.STEPS: 2,
     rarities.STEPS: 3,
     quantized.STEPS: 2,
+    sizes.STEPS: 3,
 }
 MOST_STEPS = 7
 ATTEMPTS = 4  # to find attributes of one step that suit a value

@@ -20,6 +20,8 @@ T = TypeVar("T")
 DATA_SETS = 2
 # The named dimensions and their bounds. Each has its own length in each data set.
 SYMBOLS = {"N": 3, "T": 20}
+# These are given lengths that broadcast with some value's, and may be 0.
+MEETING_SYMBOLS = {"U": 20, "V": 20}
 # Around the widths of vectors and register tiles.
 LENGTHS = (1, 1, 2, 2, 3, 3, 4, 5, 6, 7, 8, 9, 12, 15, 16, 17, 24, 31, 33, 48, 65)
 MOST_ELEMENTS = 40_000
@@ -38,6 +40,8 @@ FATAL_ONLY = 4
 # What is noted of a node, for the coverage floor.
 EMPTY = "an empty operand"
 ONE_BROADCASTS = "a size that is 1 at run time broadcasts"
+ONE_MEETS_NONE = "sizes of 1 and 0 meet at run time"
+ONE_SQUEEZES = "a size that is 1 at run time is squeezed"
 
 onnxruntime.set_default_logger_severity(FATAL_ONLY)
 
