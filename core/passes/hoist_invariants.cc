@@ -27,14 +27,13 @@ class Invariants {
     for (const auto& node : body.nodes()) {
       if (!is_invariant(*node) || (!always_runs && can_fail(*node))) continue;
       nodes_.push_back(node.get());
+      members_.insert(node.get());
       values_.insert(node->outputs.begin(), node->outputs.end());
     }
   }
 
   const std::vector<const Node*>& nodes() const { return nodes_; }
-  bool holds(const Node& node) const {
-    return !node.outputs.empty() && values_.contains(node.outputs[0]);
-  }
+  bool holds(const Node& node) const { return members_.contains(&node); }
 
  private:
   bool is_invariant(const Node& node) const {
@@ -45,7 +44,9 @@ class Invariants {
       return local_symbols_.contains(symbol.name);
     };
     const Conduct conduct = traits_of(node.op).conduct;
-    return !conduct.has_effect && !conduct.varies && node.op.subgraphs().empty() &&
+    // A check goes along with the nodes that rely on it.
+    const bool must_stay = conduct.varies || (conduct.has_effect && !node.op.as<Assert>());
+    return !must_stay && node.op.subgraphs().empty() &&
            std::ranges::all_of(node.inputs, is_fixed) &&
            std::ranges::none_of(node.op.symbols(), is_local);
   }
@@ -53,6 +54,7 @@ class Invariants {
   std::unordered_set<const Value*> values_;
   std::set<std::string> local_symbols_;
   std::vector<const Node*> nodes_;
+  std::unordered_set<const Node*> members_;
 };
 
 // A graph of some of another's nodes.

@@ -3,6 +3,7 @@
 
 #include <random>
 
+#include "core/lowering/emitter.h"
 #include "interpreter/runner.h"
 #include "tests/support/models.h"
 
@@ -180,6 +181,19 @@ TEST(RunTimeSizes, ACarriedSizeThatStretchesIsSpecializedForOrAnError) {
   EXPECT_TRUE(matches(run(text, grows, options)[0], floats({2}, {12, 14})));
   EXPECT_THAT(error_of([&] { run_unsampled(text, grows, options); }),
               HasSubstr("every iteration must share"));
+}
+
+TEST(RunTimeSizes, WorkThatLeavesALoopIsCheckedFirst) {
+  const char* text = R"(
+    g (float[A] a, float[B] b) => (float[] y) <int64 n = {2}> {
+      y = Loop(n, "") <body = body (int64 i, bool c) => (bool more, float[] t) {
+        more = Identity(c)
+        t = Add(a, b)
+      }>
+    })";
+  const Options options{.dims = {{"A", {1, 4}}, {"B", {1, 4}}}};
+  const Program program = compile(*parse_model(text), {KernelSet::portable(), options});
+  EXPECT_TRUE(std::holds_alternative<Check>(program.steps.front().action));
 }
 
 TEST(RunTimeSizes, ARankThatDataDecidesIsSpecializedForOrRefused) {
