@@ -84,6 +84,8 @@ bool is_streamed(const Dim& dim);
 // Whether `from` may be 1 while `to` is not, so that a broadcast would repeat its one position.
 // Steps of a stream never are repeated: a call cannot tell that there will be just one.
 bool may_stretch(const Dim& from, const Dim& to);
+// Sharper than its range, which does not show that x[i : i + 1] has at most one row.
+bool is_at_most_one(const Dim& size);
 
 using Shape = std::vector<Dim>;
 using Extents = std::vector<std::int64_t>;  // a shape without symbols, or any list of integers

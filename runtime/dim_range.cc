@@ -130,6 +130,11 @@ bool may_stretch(const Dim& from, const Dim& to) {
   return !is_streamed(from) && finds_stretch(from, to, budget);
 }
 
+bool is_at_most_one(const Dim& size) {
+  int budget = kStretchBudget;
+  return !finds_stretch(min(size - 1, 1), 0, budget);
+}
+
 Range Dim::range() const {
   return is_constant() ? Range{constant_, constant_} : refined(*this, kRefinements);
 }

@@ -92,7 +92,7 @@ Tensor Builder::decide(const Expr& x) {
 std::int64_t Builder::decide_size(const Dim& size) {
   if (size.is_constant() || is_streamed(size)) return size.value();
   if (has_samples()) return decide_integers(dim_scalar(size)).at(0);
-  if (context_.samples || size.range().max != 1) return size.value();
+  if (context_.samples || !is_at_most_one(size)) return size.value();
   require_equal(size, 1, "a size that decides a rank or a shape");
   return 1;
 }

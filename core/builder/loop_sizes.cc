@@ -67,7 +67,18 @@ class BodySizes {
     const Dim outer =
         size.without_broadcasts([&](const Symbol& s) { return !locals_.contains(s.name); });
     if (!is_local(outer)) return is_unstretched(outer, size) ? outer : size;
-    return size.range().max == 1 && is_last_resort() ? 1 : size;
+    return (is_at_most_one(size) || is_carried_as_one(size)) && is_last_resort() ? 1 : size;
+  }
+
+  bool is_carried_as_one(const Dim& size) const {
+    for (std::size_t i = 0; i < loop_.carried.size(); ++i) {
+      const Shape& before = loop_.carried[i].shape();
+      const Shape& after = body_.outputs[1 + i]->type.shape;
+      for (std::size_t axis = 0; axis < std::min(before.size(), after.size()); ++axis) {
+        if (before[axis] == 1 && after[axis] == size) return true;
+      }
+    }
+    return false;
   }
 
   // A broadcast changes a size only where that is 1. Samples tell, and without them it is checked.

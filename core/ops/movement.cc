@@ -73,7 +73,7 @@ bool is_unit_axis(const Expr& x, int axis) {
     builder.require_at_least(size, 2, "without `axes`, a symbolic dimension");
   }
   if (!may_stretch(size, 0)) return false;
-  if (provably_le(size, 1)) return builder.decide_size(size) == 1;
+  if (is_at_most_one(size)) return builder.decide_size(size) == 1;
   if (builder.has_samples()) return builder.decide_size(differs(size, 1)) == 0;
   undecided(
       "without `axes`, its rank depends on whether {} is 1; pin that with --dim {}=N, or bound it "

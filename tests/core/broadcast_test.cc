@@ -23,6 +23,8 @@ TEST(Stretch, IsRuledOutWhereBothSizesAreOneTogether) {
   EXPECT_FALSE(may_stretch((t + 1) / 2, (t + 2) / 3));
   EXPECT_TRUE(may_stretch((t + 2) / 3, (t + 1) / 2));
   EXPECT_FALSE(may_stretch(broadcast_size(n, t), t));
+  EXPECT_TRUE(is_at_most_one(min(n + 1, 5) - min(n, 5)));
+  EXPECT_FALSE(is_at_most_one(min(n + 2, 5) - min(n, 5)));
 }
 
 TEST(Stretch, IsNeverMissed) {

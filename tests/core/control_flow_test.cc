@@ -123,7 +123,7 @@ INSTANTIATE_TEST_SUITE_P(
         R"(odd = Mod(i, two) is_odd = Cast<to = 9>(odd) seen = Gather<axis = 1>(buffer, i)
            next = If(is_odd) <then_branch = yes () => (float[] a) { a = ScatterND(buffer, place, twice) },
                               else_branch = no () => (float[] b) { b = Identity(buffer) }>)",
-        R"(seen = Gather<axis = 1>(buffer, i)
+        R"(seen = Gather<axis = 1>(buffer, zero)
            next = Loop(two, "", buffer) <body = inner (int64 j, bool d, float[] s) => (bool e, float[] t) {
              e = Identity(d)
              t = ScatterND<reduction = "add">(s, place, seen)
