@@ -89,12 +89,13 @@ Exprs emit_loop(Builder& builder, const Loop& op, const Exprs& inputs) {
   loop.condition = control_scalar(inputs[1], DType::boolean, "the condition");
   // A body may end a loop that has no condition to start with, as a `break` does.
   const bool may_break = !is_specialized(*op.body) && op.body->outputs[0] != op.body->inputs[1];
-  if (!loop.condition && (may_break || !loop.count))
+  if (!loop.condition && (may_break || !loop.count)) {
     loop.condition = builder.scalar(DType::boolean, 1);
+  }
 
   auto kept = keep_loop(loop);
-  if (std::holds_alternative<std::string>(kept) && builder.has_samples() && loop.count &&
-      !loop.count.constant()) {
+  const bool can_decide_count = builder.has_samples() && loop.count && !loop.count.constant();
+  if (can_decide_count && !std::holds_alternative<Exprs>(kept)) {
     // Unrolling would decide the count, and that alone may settle the sizes.
     loop.count = builder.constant(builder.decide(loop.count));
     kept = keep_loop(loop);

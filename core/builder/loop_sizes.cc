@@ -54,7 +54,7 @@ class BodySizes {
 
   bool stays(const Dim& before, const Dim& after) const {
     if (before == after) return true;
-    if (before == 1) return is_local(after) && after.range().contains(1) && is_last_resort();
+    if (before == 1) return is_local(after) && after.range().min <= 0 && is_last_resort();
     const std::vector<Symbol> own = before.symbols();
     const auto is_own = [&](const Symbol& s) {
       return std::ranges::count(own, s.name, &Symbol::name) > 0;
