@@ -38,7 +38,7 @@ FEATURES = {
 
 
 def floor() -> set[str]:
-    table = MANUAL.read_text().partition("## Supported")[2].partition("\n## ")[0]
+    table = MANUAL.read_text().partition("## ONNX")[2].partition("\n## ")[0]
     supported = set(re.findall(r"^\| ([\w.]+) \| \d+ \|", table, re.MULTILINE))
     exempt = {name for names in EXEMPT.values() for name in names.split()}
     if stale := exempt - supported:
