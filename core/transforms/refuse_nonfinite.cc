@@ -16,7 +16,7 @@ void assert_finite(Builder& builder, std::string_view role, const Port& port,
 Graph refuse_nonfinite(const Graph& graph, const Options& options) {
   const Signature& signature = graph.signature;
   BuildContext context{.options = options, .rule = [](const Site&) { return std::nullopt; }};
-  context.reserve_symbols(graph);
+  context.symbol_names.enter(graph);
   Builder builder(context);
   Exprs inputs;
   for (const Value* input : graph.inputs) inputs.push_back(builder.input(input->name, input->type));

@@ -39,7 +39,7 @@ Graph differentiate(Graph graph, const Options& options, const std::optional<Sam
 
   BuildContext context{
       .options = options, .keeps_quantized_weights = options.optimize, .samples = samples};
-  context.reserve_symbols(graph);
+  context.symbol_names.enter(graph);
   Builder builder(context);
   Exprs inputs;
   for (const Value* input : graph.inputs) inputs.push_back(builder.input(input->name, input->type));

@@ -31,7 +31,7 @@ Translation import_gradient(NodeReader& node) {
       return inner.emit_all(Gradient{{y}}, Exprs{value, ones} + at);
     });
     const Graph backward = differentiate(Graph(*graph), builder.options());
-    builder.context().reserve_symbols(backward);
+    builder.context().symbol_names.enter(backward);
     return builder.inline_graph(backward, xs + fixed.inputs());
   };
 }
