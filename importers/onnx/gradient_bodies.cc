@@ -48,7 +48,7 @@ onnx::GraphProto named_part(const onnx::GraphProto& graph, const onnx::NodeProto
       if (given.contains(name)) name += " (replaced)";
     }
     std::ranges::for_each(copy.input(), need);
-    std::ranges::for_each(captures_of(copy), need);
+    std::ranges::for_each(CaptureFinder().captures_of(copy), need);
   }
   std::reverse(part.mutable_node()->pointer_begin(), part.mutable_node()->pointer_end());
   return part;

@@ -100,4 +100,9 @@ std::vector<const onnx::NodeProto*> execution_order(const onnx::GraphProto& grap
   return order;
 }
 
+std::vector<const onnx::NodeProto*> execution_order(const onnx::GraphProto& graph) {
+  CaptureFinder finder;
+  return execution_order(graph, finder);
+}
+
 }  // namespace nnc::importer

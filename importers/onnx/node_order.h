@@ -45,5 +45,6 @@ class CaptureFinder {
 // The file's own order wherever that works. A cycle is an error.
 std::vector<const onnx::NodeProto*> execution_order(const onnx::GraphProto& graph,
                                                     CaptureFinder& finder);
+std::vector<const onnx::NodeProto*> execution_order(const onnx::GraphProto& graph);
 
 }  // namespace nnc::importer
