@@ -15,7 +15,7 @@ namespace nnc::v1 {
 void view_tensor(const Tensor& tensor, TensorView& view, std::vector<String>& strings);
 
 struct Model::Impl {
-  struct Keys {
+  struct Constant {  // one of the model's tensors, as callers see it
     TensorView view;
     std::vector<String> strings;
   };
@@ -28,7 +28,8 @@ struct Model::Impl {
   std::shared_ptr<const Session> session;
   std::vector<Port> inputs;
   std::vector<std::string> output_names;
-  std::map<std::string, Keys, std::less<>> keys;  // by output
+  std::map<std::string, Constant, std::less<>> keys;      // by output
+  std::map<std::string, Constant, std::less<>> defaults;  // by input
   // Filled on demand, since that may take inference.
   mutable std::once_flag outputs_described;
   mutable std::vector<Port> outputs;

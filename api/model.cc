@@ -75,6 +75,11 @@ Model::Impl::Impl(std::string about, std::shared_ptr<const nnc::Model> model,
   for (const Declaration& output : source->outputs) {
     if (output.keys) view_tensor(*output.keys, keys[output.name].view, keys[output.name].strings);
   }
+  for (const Declaration& input : session->model().inputs) {
+    if (!input.default_value) continue;
+    auto& [view, strings] = defaults[input.name];
+    view_tensor(*input.default_value, view, strings);
+  }
 }
 
 Model::Model(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
@@ -137,9 +142,8 @@ const TensorView* Model::keys(std::string_view output) const {
 
 std::optional<TensorView> Model::default_value(std::string_view input) const {
   return guarded(impl_->place, [&]() -> std::optional<TensorView> {
-    const auto& stored = find_input(impl_->session->model(), std::string(input)).default_value;
-    if (!stored) return std::nullopt;
-    return TensorView{to_public(stored->dtype()), stored->extents(), stored->data()};
+    if (!find_input(impl_->session->model(), std::string(input)).default_value) return std::nullopt;
+    return impl_->defaults.find(input)->second.view;
   });
 }
 

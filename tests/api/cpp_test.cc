@@ -48,6 +48,15 @@ std::string error_of(const std::function<void()>& action) {
   return "no error";
 }
 
+TEST(CppApi, GivesTheDefaultOfAStringInputAsText) {
+  const nnc::Model model = load(R"(
+    g (string[2] x) => (y) <string[2] x = {"no", "yes"}> { y = Identity(x) })");
+  const nnc::TensorView stored = model.default_value("x").value();
+  const auto* texts = static_cast<const nnc::String*>(stored.data);
+  EXPECT_EQ(std::string_view(texts[0]), "no");
+  EXPECT_EQ(std::string_view(texts[1]), "yes");
+}
+
 TEST(CppApi, ReadsStringsAnewInEachRun) {
   const nnc::Model model = load(kGreeting);
   const auto first = [](const nnc::TensorView& tensor) -> std::string_view {
