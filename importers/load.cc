@@ -52,7 +52,6 @@ Model read_model(const FileContents& file, ExternalFiles beside, const Limits& l
   Model model = format_of(file).read(file, beside, limits);
   name_dimensions(model.inputs);
   name_dimensions(model.outputs);
-  model.files = beside.paths();
   return model;
 }
 

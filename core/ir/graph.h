@@ -125,7 +125,6 @@ struct Model {
   std::map<std::string, std::string> metadata;
   std::string producer;
   FormatVersion version;
-  std::vector<std::string> files;  // that were read to load it: its own, then any external data
   // One message for each operator that nnc refuses. Their nodes are an error when expanded.
   std::vector<std::string> unsupported;
   std::vector<std::string> notes;  // what the user should know of how the file was read

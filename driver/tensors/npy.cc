@@ -258,7 +258,6 @@ Tensor widen_for_npy(const Tensor& tensor) {
 }
 
 std::string npy_header(DType dtype, const Extents& extents) {
-  if (dtype == DType::string) unsupported("strings cannot be saved a piece at a time");
   const std::string_view code = std::ranges::find(kTypes, dtype, &NpyType::dtype)->code;
   return header_of_type(fmt::format("{}{}", element_size(dtype) == 1 ? '|' : '<', code), extents);
 }

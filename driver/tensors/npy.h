@@ -44,7 +44,7 @@ Tensor parse_npy(std::string_view bytes);
 
 // The tensor in a type that NumPy has, which holds the same values.
 Tensor widen_for_npy(const Tensor& tensor);
-// Its length depends only on the rank, so a file can grow and have its header rewritten.
+// For numbers of a type that NumPy has.
 std::string npy_header(DType dtype, const Extents& extents);
 std::string to_npy(const Tensor& tensor);
 

@@ -177,13 +177,6 @@ TEST_F(ExternalData, IsReadAtItsOffset) {
   EXPECT_TRUE(matches(load("unaligned.bin", "1"), floats({2}, {5, 6})));
 }
 
-TEST_F(ExternalData, IsAmongTheFilesThatWereRead) {
-  load("data/w.bin");
-  const std::vector<std::string> files = {dir_ / "model/m.onnx",
-                                          fs::canonical(dir_ / "model/data/w.bin")};
-  EXPECT_EQ(load_model(files[0]).files, files);
-}
-
 TEST_F(ExternalData, StaysInsideTheFolder) {
   fs::create_symlink(dir_ / "outside.bin", dir_ / "model/link.bin");
   fs::create_directory_symlink(dir_.path(), dir_ / "model/up");
