@@ -212,13 +212,14 @@ bool was_given(const CLI::App& parser, const std::string& flag) {
 }
 
 void note_lone_flags(const CLI::App& parser) {
+  static const std::vector<std::string> kReaders = {"--input", "--input-dir", "--input-data-dir",
+                                                    "--freeze", "--expect"};
   // Each flag matters only beside one of the others, where the command has those.
   static const std::vector<std::pair<std::string, std::vector<std::string>>> kCompanions = {
-      {"--format", {"-o"}},
-      {"--rtol", {"--expect"}},
-      {"--atol", {"--expect"}},
-      {"--depth", {"--around"}},
-      {"--channel", {"--input", "--input-dir", "--input-data-dir", "--freeze", "--expect"}}};
+      {"--format", {"-o"}},      {"--rtol", {"--expect"}}, {"--atol", {"--expect"}},
+      {"--depth", {"--around"}}, {"--channel", kReaders},  {"--header", kReaders},
+      {"--decimal", kReaders},
+  };
   for (auto [flag, companions] : kCompanions) {
     std::erase_if(companions,
                   [&](const auto& other) { return !parser.get_option_no_throw(other); });

@@ -78,6 +78,7 @@ TEST_F(CommandLine, AFlagThatMakesNoDifferenceGetsANote) {
   EXPECT_THAT(notes("info m.onnx --output y"), HasSubstr("--output has no effect on info"));
   EXPECT_THAT(notes("dot m.onnx --recurrent loop"), HasSubstr("on dot --stage imported"));
   EXPECT_EQ(notes("dot m.onnx --recurrent loop --stage optimized --around y --depth 1"), "");
+  EXPECT_THAT(notes("run m.onnx --random --header 1"), HasSubstr("--header has no effect"));
   EXPECT_THAT(notes("dot m.onnx --depth 1"), HasSubstr("--depth has no effect without --around"));
   EXPECT_THAT(
       notes("run m.onnx --random --format pb --atol 1 --channel 0"),
