@@ -71,13 +71,13 @@ struct PanelTiles {
   static constexpr Index kPanelColumns = kPanelWidth;
   static constexpr Index kColumnStride = kSharing == Sharing::depthwise ? 1 : 0;  // through `a`
 
-  static bool can_repeat(Index columns) { return columns % kLanes == 0; }
+  static bool can_repeat(Index columns) { return kMasksAreFree || columns % kLanes == 0; }
 
   template <class Weight>
   static void multiply(const TileFactors& factors, const Weight* weights, const TileResult& result,
                        Index columns) {
     Index first_ragged = columns;
-    if (columns % kLanes != 0) first_ragged -= columns % kTileColumns;
+    if (!can_repeat(columns)) first_ragged -= columns % kTileColumns;
     if (first_ragged > 0) multiply_rows<kSharing>(factors, weights, result, first_ragged);
     if (first_ragged == columns) return;
 
@@ -147,6 +147,7 @@ NNC_INLINE void multiply_block(const ProductLoops& rows, const ProductBlock<Weig
                                TileFactors& factors) {
   const Index line = rows.rank - 1;
   TileResult result;
+  result.columns = block.columns;
   factors.repeat_step = kTileRows * rows.a[line];
   result.out_step = kTileRows * rows.out[line];
   if (block.bias) {

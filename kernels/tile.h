@@ -23,8 +23,12 @@ struct TileFactors {
   Index repeats = 1, repeat_step = 0;
 };
 
+// Whether part of a vector is loaded and stored as quickly as all of it.
+constexpr bool kMasksAreFree = kLanes == 16;
+
 // Where its sums go: out = clamp(sums + addends), in whole vectors.
 struct TileResult {
+  Index columns = PTRDIFF_MAX;  // where masks are free, the last vector ends here
   float* out[kTileRows];
   const float* addends[2][kTileRows];
   int addend_count = 0;
@@ -65,16 +69,25 @@ constexpr int tile_vectors(int rows, int limit) {
 template <int kRows, int kVectors>
 NNC_INLINE void store_tile(Vec (&sums)[kRows][kVectors], const TileResult& result, Index column,
                            Index repeat) {
+  const Index left = result.columns - column - (kVectors - 1) * kLanes;
+  const Index lanes = left < kLanes ? left : kLanes;
+  constexpr int kMasked = kMasksAreFree ? kVectors - 1 : -1;
   for (int i = 0; i < result.addend_count; ++i) {
     const Index first = column + repeat * result.addend_steps[i];
-    NNC_FOR_TILE(r, v) sums[r][v] += load(result.addends[i][r] + first + v * kLanes);
+    NNC_FOR_TILE(r, v) {
+      const float* addend = result.addends[i][r] + first + v * kLanes;
+      sums[r][v] += v == kMasked ? load_partial(addend, lanes) : load(addend);
+    }
   }
   if (result.clamps) {
     NNC_FOR_TILE(r, v) sums[r][v] = at_least(sums[r][v], splat(result.low));
     NNC_FOR_TILE(r, v) sums[r][v] = at_most(sums[r][v], splat(result.high));
   }
   const Index first = column + repeat * result.out_step;
-  NNC_FOR_TILE(r, v) store(result.out[r] + first + v * kLanes, sums[r][v]);
+  NNC_FOR_TILE(r, v) {
+    float* out = result.out[r] + first + v * kLanes;
+    v == kMasked ? store_partial(out, sums[r][v], lanes) : store(out, sums[r][v]);
+  }
 }
 
 // Tuned for AMD's processors, GCC would load a vector again for each product that it is part of.
@@ -94,11 +107,13 @@ NNC_INLINE void multiply_tile(const TileFactors& factors, const Weight* weights,
                               const TileResult& result, Index column, Index columns_left,
                               Index repeat) {
   constexpr bool kDepthwise = kSharing == Sharing::depthwise;
-  const Index lanes = columns_left < kLanes ? columns_left : kLanes;
+  const Index last = columns_left - (kVectors - 1) * kLanes;
+  const Index lanes = last < kLanes ? last : kLanes;
   auto activation = [&](int r, int v, Index offset) {
     const float* a = factors.a[r] + offset;
     if constexpr (!kDepthwise) return splat(*a);
-    return kVectors == 1 ? load_partial(a, lanes) : load(a + v * kLanes);
+    const bool is_masked = v == kVectors - 1 && (kVectors == 1 || kMasksAreFree);
+    return is_masked ? load_partial(a + v * kLanes, lanes) : load(a + v * kLanes);
   };
   auto weight = [&](int v) {
     const Index first = v * kLanes;
@@ -161,7 +176,7 @@ NNC_INLINE void sweep_columns(const TileFactors& factors, const Weight* weights,
   constexpr int kVectors = tile_vectors(kRows, kLimit);
   constexpr Index kWidth = kVectors * kLanes;
   // Weights are padded, but a depthwise tile must not read activations past the last column.
-  constexpr bool kMustBeFull = kSharing == Sharing::depthwise && kVectors > 1;
+  constexpr bool kMustBeFull = kSharing == Sharing::depthwise && kVectors > 1 && !kMasksAreFree;
   constexpr Index kFewestColumns = kMustBeFull ? kWidth : kWidth - kLanes + 1;
   // An odd width would leave a thin tile after it, so it serves only to finish the row.
   constexpr bool kOnlyFinishes = (kVectors & (kVectors - 1)) != 0;
