@@ -17,6 +17,7 @@ struct Pass {
 constexpr Pass kPasses[] = {
     // First, since any other pass would fold 8-bit weights into floats.
     {"fuse_quantized", fuse_quantized, true},
+    {"scan_filled_lists", scan_filled_lists, true, OpKind::Loop},
     // Before the recurrent forms, so that a cell that was spelled out can take any of them too.
     {"recognize_cells", recognize_cells, true},
     {"single_steps_to_cells", single_steps_to_cells, true, OpKind::Recurrent},

@@ -14,6 +14,10 @@ Graph fuse_quantized(const Graph& graph, const Options& options);
 // It reads plain products, sums and activations, so it runs before the passes that fuse those.
 Graph recognize_cells(const Graph& graph, const Options& options);
 
+// TensorFlow's loops carry the list of their steps' results, and copy it whole to set one item.
+// This makes the item a scanned value, so that time grows with the steps and not with their square.
+Graph scan_filled_lists(const Graph& graph, const Options& options);
+
 // Moves work that is the same in every iteration in front of its loop.
 // Whatever can fail stays inside a loop that may run no iteration.
 Graph hoist_invariants(const Graph& graph, const Options& options);
