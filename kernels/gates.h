@@ -18,9 +18,10 @@ struct CellArgs {
   const float* peepholes;   // [3][hidden] or null
   Index linear_before_reset, input_forget;
   Activation f, g, h;
-  float clip;  // bounds the input of every gate
+  float clip;       // bounds the input of every gate
+  float cell_clip;  // bounds an LSTM's new c
   NNC_FIELDS(gates, hidden, gate_offsets, reset_bias, peepholes, linear_before_reset, input_forget,
-             f, g, h, clip)
+             f, g, h, clip, cell_clip)
 };
 
 // One row of the batch at one step. The state is padded to whole panels, and the rest is not.
@@ -151,6 +152,7 @@ template <class Gates>
 void update_lstm(const Strip& strip) {
   enum { kInput, kOutput, kForget, kCandidate };
   const CellArgs& cell = strip.cell;
+  const Vec bound = splat(cell.cell_clip);
   auto gate = [&](const Units& units, int which) __attribute__((always_inline)) {
     Vec x = units.total(which);
     if (Gates::kIsCustom && cell.peepholes) {
@@ -162,7 +164,8 @@ void update_lstm(const Strip& strip) {
     const Vec candidate = Gates::g(cell, units.total(kCandidate));
     const Vec input = gate(units, kInput);
     const Vec forget = Gates::kIsCustom && cell.input_forget ? 1.0f - input : gate(units, kForget);
-    store(units.row.memory + units.first, fma(forget, units.memory(), input * candidate));
+    const Vec memory = fma(forget, units.memory(), input * candidate);
+    store(units.row.memory + units.first, at_most(at_least(memory, -bound), bound));
   });
   strip.for_each<4>(
       NNC_STAGE { units.set_state(Gates::h(cell, units.memory()) * gate(units, kOutput)); });

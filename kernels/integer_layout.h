@@ -19,6 +19,12 @@ constexpr Index kBytePanelsPerTile = 2;  // the count of panels is a multiple of
 constexpr Index kStagedByteRows = 48;
 constexpr Index kStagedWordAlignment = 16;
 
+// kernels/integer_product.h reads panels of signed bytes, with no row of sums. It may read this
+// many elements past a window, and its sum has this many loops.
+constexpr Index kIntegerOverread = 16;
+constexpr Index kIntegerDepthLoops = 3;
+constexpr Index kLongIntegerLine = 16;  // of rows: a longer one fills its tiles no better
+
 }  // namespace nnc::kernels
 
 #endif  // NNC_KERNELS_INTEGER_LAYOUT_H_

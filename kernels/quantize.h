@@ -11,14 +11,21 @@ namespace {
 // Compilers turn a loop of this fixed length into good widening and narrowing instructions.
 constexpr Index kQuantizeBlock = 32;
 
-template <class Byte>
+// A half ends in a zero bit, and what lies just below it in a one. So this moves only halves.
+NNC_INLINE Vec away_from_halves(Vec x) {
+  constexpr float kBeyondBytes = 1024;  // infinity would become NaN
+  return bit_cast<Vec>(bit_cast<UintVec>(at_most(x, splat(kBeyondBytes))) | 1);
+}
+
+template <class Byte, bool kHalvesAway>
 NNC_INLINE void quantize_block(Byte* out, const float* x, const float* scale, const float* zero) {
   constexpr float kLowest = static_cast<Byte>(-1) < 0 ? -128 : 0;
   constexpr float kRounder = 3 << (kFloatMantissaBits - 1);  // leaves the integer in the low bits
   std::uint32_t words[kQuantizeBlock];
   NNC_UNROLL
   for (Index i = 0; i < kQuantizeBlock; i += kLanes) {
-    const Vec rounded = load(x + i) / load(scale + i) + kRounder;
+    const Vec steps = load(x + i) / load(scale + i);
+    const Vec rounded = (kHalvesAway ? away_from_halves(steps) : steps) + kRounder;
     // With the operands this way round, NaN gives the lowest value.
     const Vec raised = at_least(splat(kRounder + kLowest), rounded + load(zero + i));
     const Vec limited = at_most(raised, splat(kRounder + kLowest + 255));
@@ -59,9 +66,12 @@ bool rescale_flat(const MapArgs&, void* to, const void* const* in, Index n) {
   return true;
 }
 
+// options[0] says whether halves go away from zero, or else to the even neighbour.
 template <class Byte>
 void quantize(const MapArgs& args) {
-  map_flat(args, {{1, 4, 4, 4}}, rescale_flat<Byte, float, quantize_block<Byte>>);
+  map_flat(args, {{1, 4, 4, 4}},
+           args.options[0] ? rescale_flat<Byte, float, quantize_block<Byte, true>>
+                           : rescale_flat<Byte, float, quantize_block<Byte, false>>);
 }
 
 template <class Byte>

@@ -55,6 +55,7 @@ class ShapeInference final : public OpVisitor {
   // Notes the axes on which an input that broadcasts to `target` may stretch.
   void stretch(std::size_t input, const Shape& target);
   Shape product_shape();  // of the first two inputs
+  Shape convolved_shape(const Conv& op, const Shape& weights);  // of the first input
   void expect_window(const Window& window);
   // Returns the hidden size. `directions` is empty for a Cell.
   Dim expect_cell_inputs(const CellSpec& spec, const Shape& directions, const Dim& batch,

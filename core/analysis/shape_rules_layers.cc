@@ -60,17 +60,17 @@ void ShapeInference::expect_window(const Window& window) {
   }
 }
 
-void ShapeInference::visit(const Conv& op) {
-  const DType dtype = type(0).dtype;
+Shape ShapeInference::convolved_shape(const Conv& op, const Shape& w) {
   const Window& window = op.window;
-  expect_function(Fn::Prod, 0);
   expect_window(window);
-  expect_rank(1, shape(0).size(), "the weight tensor");
+  if (has(1)) expect_rank(1, shape(0).size(), "the weight tensor");
   if (op.groups < 1) invalid("group is {}, but must be positive", op.groups);
 
   const Shape& x = shape(0);
-  const Shape& w = shape(1);
-  expect_type(1, dtype, joined({w[0], w[1]}, to_shape(window.kernel)), "the weight tensor");
+  if (has(1)) {
+    expect_type(1, type(1).dtype, joined({w[0], w[1]}, to_shape(window.kernel)),
+                "the weight tensor");
+  }
   require_equal(w[0] % op.groups, 0, "the remainder of the weights' first dimension by group");
   require_equal(x[1], op.transposed ? w[0] : w[1] * op.groups, "the number of input channels");
 
@@ -86,6 +86,14 @@ void ShapeInference::visit(const Conv& op) {
       out.push_back((extent + padding - window.span(i)) / window.strides[i] + 1);
     }
   }
+  return out;
+}
+
+void ShapeInference::visit(const Conv& op) {
+  const DType dtype = type(0).dtype;
+  expect_function(Fn::Prod, 0);
+  expect_dtype(1, dtype, "the weight tensor");
+  const Shape out = convolved_shape(op, shape(1));
   expect_type(2, dtype, {out[1]}, "the bias");
   expect_type(3, dtype, out, "the residual");
   result(dtype, out);

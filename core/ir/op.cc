@@ -40,6 +40,10 @@ std::string enumerator(Enum value, std::initializer_list<const char*> names) {
   return names.begin()[static_cast<int>(value)];
 }
 std::string text_of(Cast::Rounding value) { return enumerator(value, {"nearest", "up", "down"}); }
+std::string text_of(Rounding value) { return enumerator(value, {"half_up", "half_away", "twice"}); }
+std::string text_of(const Multiplier& value) {
+  return fmt::format("{} * 2^{}", value.mantissa, value.shift - kernels::kMantissaBits);
+}
 std::string text_of(CellKind value) { return enumerator(value, {"RNN", "GRU", "LSTM"}); }
 std::string text_of(Direction value) {
   return enumerator(value, {"forward", "reverse", "bidirectional"});
@@ -79,9 +83,17 @@ struct AttributeLister {
     (*this)("kernel, strides, dilations, pads_begin, pads_end", window.kernel, window.strides,
             window.dilations, window.pads_begin, window.pads_end);
   }
+  void add(const std::string&, const Narrowing& n) {
+    (*this)("to, rounding, zero, low, high", n.to, n.rounding, n.zero, n.low, n.high);
+  }
+  void add(const std::string& name, const ScaledTerm& term) {
+    if (term.zero != 0) add(name + "_zero", term.zero);
+    if (term.headroom != 0) add(name + "_headroom", term.headroom);
+    if (term.multiplier != Multiplier{}) add(name + "_multiplier", term.multiplier);
+  }
   void add(const std::string&, const CellSpec& cell) {
-    (*this)("kind, gate_order, activations, clip", cell.kind, cell.gate_order, cell.activations,
-            cell.clip);
+    (*this)("kind, gate_order, activations, clip, cell_clip", cell.kind, cell.gate_order,
+            cell.activations, cell.clip, cell.cell_clip);
     if (cell.input_forget) add("input_forget", true);
     if (cell.linear_before_reset) add("linear_before_reset", true);
   }

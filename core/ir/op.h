@@ -27,6 +27,11 @@
   X(Quantize)       \
   X(Dequantize)     \
   X(IntegerMatMul)  \
+  X(Requantize)     \
+  X(IntegerConv)    \
+  X(LookUp)         \
+  X(FixedFunction)  \
+  X(DivideBySum)    \
   X(Cell)           \
   X(Recurrent)      \
   X(Reshape)        \

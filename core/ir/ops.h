@@ -8,7 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "core/ir/integer_ops.h"
 #include "core/ir/op.h"
+#include "core/ir/window.h"
 #include "runtime/function.h"
 #include "runtime/program.h"
 
@@ -96,20 +98,6 @@ struct FullyConnected {
   NNC_OP(FullyConnected, transposed_weights, activation)
 };
 
-inline constexpr int kFirstSpatialAxis = 2;
-
-// A window that slides over the spatial axes, with one entry for each of them.
-struct Window {
-  Extents kernel{};
-  Extents strides{};
-  Extents dilations{};
-  Shape pads_begin{};
-  Shape pads_end{};
-
-  // How many input elements lie between its first tap and its last, both included.
-  Dim span(std::size_t axis) const { return Dim(kernel[axis] - 1) * dilations[axis] + 1; }
-};
-
 // x [N, C, spatial...], weights [M, C / groups, kernel...], bias? [M], residual? [N, M, ...].
 // activation(convolution + bias + residual). A transposed one has weights [C, M / groups, ...], and
 // its pads crop the output or, where negative, extend it.
@@ -136,7 +124,8 @@ struct Pool {
 // to int8 or uint8.
 struct Quantize {
   DType to = DType::uint8;
-  NNC_OP(Quantize, to)
+  bool halves_away = false;  // from zero, and not to the even neighbour
+  NNC_OP(Quantize, to, halves_away)
 };
 
 // x (int8 or uint8), scale, zero point (as Quantize's). The float32 (x - zero point) * scale.
@@ -167,6 +156,7 @@ struct CellSpec {
   std::optional<float> clip{};
   bool input_forget = false;
   bool linear_before_reset = false;
+  std::optional<float> cell_clip{};  // bounds an LSTM's new c
 
   std::int64_t gates() const { return static_cast<std::int64_t>(gate_order.size()); }
 };

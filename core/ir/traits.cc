@@ -24,9 +24,19 @@ Work light(const Node&) { return {}; }
 
 Work dot_products(const Node& node) { return {result_size(node) * shape_of(node, 0).back()}; }
 
-Work filter_taps(const Node& node) {
+Work taps_of(const Node& node, bool transposed) {
   const Dim taps = product(std::span(shape_of(node, 1)).subspan(1));
-  return {taps * (node.op.as<Conv>()->transposed ? product(shape_of(node, 0)) : result_size(node))};
+  return {taps * (transposed ? product(shape_of(node, 0)) : result_size(node))};
+}
+
+Work filter_taps(const Node& node) { return taps_of(node, node.op.as<Conv>()->transposed); }
+
+Work integer_taps(const Node& node) {
+  const IntegerConv& op = *node.op.as<IntegerConv>();
+  if (!node.input(IntegerConv::kWeights)) {
+    return {.others = result_size(node) * product(op.window.kernel)};
+  }
+  return taps_of(node, op.transposed);
 }
 
 Work pool_taps(const Node& node) {
@@ -54,6 +64,7 @@ Work every_trip(const Node& node) {
 bool every_axis(const InputAxis&) { return true; }
 bool no_axis(const InputAxis&) { return false; }
 bool axes_of_x(const InputAxis& at) { return at.input == 0; }
+bool leading_axes(const InputAxis& at) { return at.input == 0 && at.axis < at.rank - 1; }
 bool outer_axes(const InputAxis& at) { return at.axis < at.rank - 2; }
 
 bool batch_of_steps(const InputAxis& at) {
@@ -104,6 +115,12 @@ Traits row(const Quantize&)          { return {plain, kPure, light, every_axis};
 Traits row(const Dequantize&)        { return {plain, kPure, light, every_axis}; }
 Traits row(const IntegerMatMul& op)  { return {plain, {op.activation.fn}, dot_products,
                                                every_axis}; }
+
+Traits row(const Requantize&)        { return {plain, kPure, light, every_axis}; }
+Traits row(const IntegerConv&)       { return {plain, kPure, integer_taps, before(1)}; }
+Traits row(const LookUp&)            { return {plain, kPure, light, axes_of_x}; }
+Traits row(const FixedFunction&)     { return {plain, kPure, light, every_axis}; }
+Traits row(const DivideBySum&)       { return {plain, kPure, light, leading_axes}; }
 
 Traits row(const Cell&)              { return {arithmetic, {.recurs = true}, gate_products,
                                                no_axis}; }

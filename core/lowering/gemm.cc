@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/lowering/gemm_calls.h"
+#include "core/lowering/integer_product.h"
 #include "core/lowering/panels.h"
 
 namespace nnc {
@@ -28,21 +29,7 @@ bool prefers_blas(const Emitter& emit, const Product& p) {
          provably_le(kBlasMinExtent, min(p.rows(), min(p.depth(), p.columns())));
 }
 
-// One column in each group, and the groups side by side.
-bool is_depthwise(const Product& p) {
-  return p.out.dtype == DType::float32 && p.columns() == 1 && p.groups() != 1 &&
-         p.a.strides[0] == 1 && p.out.strides[0] == 1;
-}
-
-void emit_depthwise(Emitter& emit, Product p) {
-  auto groups_to_columns = [](const View& view) {
-    return view.at(view.rank() - 1, 0).moved(0, view.rank() - 2).with_axis(0);
-  };
-  p.a = p.a.at(0, 0).with_axis(0);
-  p.b = groups_to_columns(p.b);
-  p.out = groups_to_columns(p.out);
-  if (p.bias) p.bias = groups_to_columns(*p.bias);
-  if (p.residual) p.residual = groups_to_columns(*p.residual);
+void emit_depthwise(Emitter& emit, const Product& p) {
   emit_packed(emit, "packed_depthwise", p, prepare_panels(emit, p.b, DType::float32));
 }
 
@@ -68,9 +55,29 @@ View panels_for(Emitter& emit, const Product& p) {
 
 }  // namespace
 
+bool Product::is_depthwise() const {
+  return columns() == 1 && groups() != 1 && a.strides[0] == 1 && out.strides[0] == 1;
+}
+
+Product Product::with_groups_as_columns() const {
+  const auto turn = [](View& view) {
+    view = view.at(view.rank() - 1, 0).moved(0, view.rank() - 2).with_axis(0);
+  };
+  Product p = *this;
+  p.a = a.at(0, 0).with_axis(0);
+  turn(p.b);
+  turn(p.out);
+  if (bias) turn(*p.bias);
+  if (residual) turn(*p.residual);
+  return p;
+}
+
 void emit_product(Emitter& emit, const Product& p) {
   if (p.out.size() == 0) return;
-  if (is_depthwise(p)) return emit_depthwise(emit, p);
+  if (p.integers) return emit_integer_product(emit, p);
+  if (p.out.dtype == DType::float32 && p.is_depthwise()) {
+    return emit_depthwise(emit, p.with_groups_as_columns());
+  }
   if (prefers_blas(emit, p)) return emit_unpacked(emit, "openblas_gemm", p);
   if (p.out.dtype != DType::float32) return emit_unpacked(emit, "plain_gemm", p);
   if (suits_dot_products(p)) return emit_packed(emit, "packed_dot", p, prepare_columns(emit, p));

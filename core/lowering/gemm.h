@@ -2,9 +2,19 @@
 // of quantized tensors and the steps of a recurrent layer have kernels of their own.
 #pragma once
 
+#include "core/ir/integer_ops.h"
 #include "core/lowering/emitter.h"
 
 namespace nnc {
+
+// What makes a product one of integers: out = narrowing(((a - a_zero) * (b - weights_zero) + bias)
+// * multiplier), with no residual or activation.
+struct IntegerEpilogue {
+  std::int64_t a_zero = 0;
+  std::int64_t weights_zero = 0;
+  std::optional<View> mantissas{}, shifts{};  // [G * N]
+  Narrowing narrowing{};
+};
 
 // out = activation(a * b + bias + residual), for each of G groups. The rows and the depth may each
 // span any number of axes. Columns are adjacent in `out`, and the others may have any strides.
@@ -15,6 +25,7 @@ struct Product {
   std::optional<View> bias{};      // [G, N]
   std::optional<View> residual{};  // as `out`
   Activation activation{};
+  std::optional<IntegerEpilogue> integers{};
 
   View rows_of(const View& view) const { return view.only_axes(1, out.rank() - 2); }
   View depth_of_a() const { return a.only_axes(out.rank() - 1, b.rank() - 2); }
@@ -22,6 +33,10 @@ struct Product {
   Dim rows() const { return rows_of(out).size(); }
   Dim depth() const { return depth_of_a().size(); }
   Dim columns() const { return out.shape.back(); }
+
+  // One column in each group, and the groups side by side.
+  bool is_depthwise() const;
+  Product with_groups_as_columns() const;
 };
 
 void emit_product(Emitter& emit, const Product& p);

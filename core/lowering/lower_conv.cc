@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/lowering/gemm.h"
+#include "core/lowering/integer_product.h"
 #include "core/lowering/lowering.h"
 #include "core/lowering/padding.h"
 
@@ -128,10 +129,20 @@ bool suits_separate_borders(const View& x, const View& weights) {
          provably_le(kCostOfCalls + weights.size() * kCopiesOfWeights, x.size());
 }
 
-// Pads `x` for all the sweeps, and moves them along. Windows are read channels last.
-View arrange_input(Emitter& emit, const View& x, std::vector<AxisPlan>& plans, bool is_pointwise) {
-  Shape begin(x.rank()), end(x.rank());
+std::vector<AxisPlan> plan_axes(const Conv& op, const View& x, const View& out) {
+  const auto plan = op.transposed ? plan_transposed : plan_ordinary;
+  std::vector<AxisPlan> plans;
   for (int axis = kFirstSpatial; axis < x.rank(); ++axis) {
+    plans.push_back(plan(op.window, axis - kFirstSpatial, x.shape[axis], out.shape[axis]));
+  }
+  return plans;
+}
+
+// The padding that all the sweeps need, before and after each axis. It moves them along.
+std::pair<Shape, Shape> make_room(std::vector<AxisPlan>& plans) {
+  const int rank = kFirstSpatial + static_cast<int>(plans.size());
+  Shape begin(rank), end(rank);
+  for (int axis = kFirstSpatial; axis < rank; ++axis) {
     std::vector<Sweep>& sweeps = plans[axis - kFirstSpatial].sweeps;
     for (const Sweep& sweep : sweeps) {
       begin[axis] = max(begin[axis], -sweep.first_input);
@@ -139,6 +150,12 @@ View arrange_input(Emitter& emit, const View& x, std::vector<AxisPlan>& plans, b
     }
     for (Sweep& sweep : sweeps) sweep.first_input += begin[axis];
   }
+  return {begin, end};
+}
+
+// Windows are read channels last.
+View arrange_input(Emitter& emit, const View& x, std::vector<AxisPlan>& plans, bool is_pointwise) {
+  const auto [begin, end] = make_room(plans);
   const Extents order = channels_last(x.rank());
   if (const Shape none(x.rank()); begin != none || end != none) {
     return pad_with(emit, x, begin, end, emit.scalar(x.dtype, 0), order);
@@ -188,10 +205,20 @@ void emit_sweeps(Emitter& emit, const Product& product, const std::vector<AxisPl
 void emit_empty_sum(Emitter& emit, Product product) {
   Shape a_shape = product.out.shape;
   a_shape.back() = 0;
-  const View zero = emit.scalar(product.out.dtype, 0);
-  product.a = zero.broadcast_to(a_shape);
-  product.b = zero.broadcast_to({a_shape[0], 0, product.out.shape.back()});
+  product.a = emit.scalar(product.a.dtype, 0).broadcast_to(a_shape);
+  product.b = emit.scalar(product.b.dtype, 0).broadcast_to({a_shape[0], 0, product.columns()});
   emit_product(emit, product);
+}
+
+void emit_convolution(Emitter& emit, const Product& whole, const std::vector<AxisPlan>& plans) {
+  if (!std::ranges::all_of(plans, &AxisPlan::reaches_every_output)) emit_empty_sum(emit, whole);
+  emit_sweeps(emit, whole, plans, 0);
+}
+
+// [G * M] as [G, M].
+std::optional<View> by_group(const std::optional<View>& values, std::int64_t groups) {
+  if (!values) return std::nullopt;
+  return values->split(0, groups, values->shape[0] / groups);
 }
 
 }  // namespace
@@ -203,27 +230,53 @@ void Lowering::visit(const Conv& op) {
   result(out);
   if (out.size() == 0) return;
 
-  std::vector<AxisPlan> plans;
-  for (int axis = kFirstSpatial; axis < x.rank(); ++axis) {
-    const auto plan = op.transposed ? plan_transposed : plan_ordinary;
-    plans.push_back(plan(op.window, axis - kFirstSpatial, x.shape[axis], type.shape[axis]));
-    if (!op.transposed && suits_separate_borders(x, input(1))) {
-      plans.back() = with_separate_borders(plans.back(), x.shape[axis]);
+  std::vector<AxisPlan> plans = plan_axes(op, x, out);
+  if (!op.transposed && suits_separate_borders(x, input(1))) {
+    for (int axis = kFirstSpatial; AxisPlan & plan : plans) {
+      plan = with_separate_borders(plan, x.shape[axis++]);
     }
   }
   const bool is_pointwise = op.groups == 1 && product(op.window.kernel) == 1;
   Product whole{.a = grouped(arrange_input(emit_, x, plans, is_pointwise), op.groups),
                 .b = grouped_weights(input(1), op),
                 .out = grouped(out, op.groups),
+                .bias = by_group(optional_input(2), op.groups),
                 .activation = op.activation};
-  if (const auto bias = optional_input(2)) {
-    whole.bias = bias->split(0, op.groups, type.shape[1] / op.groups);
-  }
   if (const auto residual = optional_input(3)) {
     whole.residual = grouped(residual->broadcast_to(type.shape), op.groups);
   }
-  if (!std::ranges::all_of(plans, &AxisPlan::reaches_every_output)) emit_empty_sum(emit_, whole);
-  emit_sweeps(emit_, whole, plans, 0);
+  emit_convolution(emit_, whole, plans);
+}
+
+void Lowering::visit(const IntegerConv& op) {
+  using Input = IntegerConv::Input;
+  const Conv conv{op.window, op.groups, op.transposed};
+  const View& x = input(Input::kX);
+  const Extents order = channels_last(x.rank());
+  const View out = emit_.allocate(op.narrowing.to, result_type().shape, order);
+  result(out);
+  if (out.size() == 0) return;
+
+  Shape taps = to_shape(op.window.kernel);
+  taps.insert(taps.begin(), {op.groups, 1});
+  const View weights = optional_input(Input::kWeights)
+                           ? input(Input::kWeights)
+                           : emit_.scalar(DType::int8, 1).broadcast_to(taps);
+  std::vector<AxisPlan> plans = plan_axes(conv, x, out);
+  const auto [begin, end] = make_room(plans);
+  const bool is_depthwise = op.groups > 1 && x.shape[1] == op.groups && out.shape[1] == op.groups;
+  const bool stays =
+      begin == Shape(x.rank()) && end == begin && is_read_exactly(x, op.groups, is_depthwise);
+  const View padded = stays ? x : padded_integers(emit_, x, op.x_zero, begin, end, order);
+  const IntegerEpilogue integers{op.x_zero, op.weights_zero, optional_input(Input::kMantissas),
+                                 optional_input(Input::kShifts), op.narrowing};
+  emit_convolution(emit_,
+                   {.a = grouped(padded, op.groups),
+                    .b = grouped_weights(weights, conv),
+                    .out = grouped(out, op.groups),
+                    .bias = by_group(optional_input(Input::kBias), op.groups),
+                    .integers = integers},
+                   plans);
 }
 
 }  // namespace nnc

@@ -79,7 +79,7 @@ bool is_one_matrix(const std::optional<View>& view) {
 
 void Lowering::visit(const Quantize& op) {
   result(allocate_like(emit_, result_type(), {input(0)}));
-  emit_map(emit_, by_type("quantize", op.to), inputs_from(0), results_[0]);
+  emit_map(emit_, by_type("quantize", op.to), inputs_from(0), results_[0], {{op.halves_away}});
 }
 
 void Lowering::visit(const Dequantize&) {

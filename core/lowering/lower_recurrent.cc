@@ -117,6 +117,7 @@ Operands cell_operands(Emitter& emit, const Layer& layer) {
           {"reset_bias", reset_bias},
           {"peepholes", peepholes},
           {"clip", is_custom ? Operand(spec.clip.value_or(HUGE_VALF)) : kAbsent},
+          {"cell_clip", spec.cell_clip.value_or(HUGE_VALF)},
           {"f", activation(0)},
           {"g", activation(1)},
           {"h", activation(2)}};

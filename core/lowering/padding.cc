@@ -40,24 +40,29 @@ void extend(Emitter& emit, const View& out, int axis, const Dim& length, const D
 
 }  // namespace
 
-View pad_with(Emitter& emit, const View& x, const Shape& begin, const Shape& end, const View& value,
-              const Extents& axis_order) {
-  View out = emit.allocate(x.dtype, padded_shape(x.shape, begin, end), axis_order);
+View fill_margins(Emitter& emit, const View& out, const Shape& begin, const Shape& end,
+                  const View& value) {
   const View filler = value.reshaped({}).value();
-  View kept = x;
   View inside = out;
-  for (const std::int64_t each : axis_order) {
+  for (const std::int64_t each : out.axis_order()) {
     const int axis = static_cast<int>(each);
     const Dim before = max(begin[axis], 0);
     const Dim after = max(end[axis], 0);
     const Dim& total = out.shape[axis];
-    const Dim length = max(total - before - after, 0);
     emit.copy(filler, inside.sliced(axis, 0, min(before, total)));
     emit.copy(filler, inside.sliced(axis, max(total - after, 0), min(after, total)));
-    kept = kept.sliced(axis, before - begin[axis], length);
-    inside = inside.sliced(axis, before, length);
+    inside = inside.sliced(axis, before, max(total - before - after, 0));
   }
-  emit.copy(kept, inside);
+  return inside;
+}
+
+View pad_with(Emitter& emit, const View& x, const Shape& begin, const Shape& end, const View& value,
+              const Extents& axis_order) {
+  View out = emit.allocate(x.dtype, padded_shape(x.shape, begin, end), axis_order);
+  const View inside = fill_margins(emit, out, begin, end, value);
+  Shape cropped;
+  for (const Dim& amount : begin) cropped.push_back(max(amount, 0) - amount);
+  emit.copy(interior(x, cropped, inside.shape), inside);
   return out;
 }
 

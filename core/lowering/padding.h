@@ -10,4 +10,8 @@ namespace nnc {
 View pad_with(Emitter& emit, const View& x, const Shape& begin, const Shape& end, const View& value,
               const Extents& axis_order);
 
+// Fills the margins of `out` with the scalar `value`, and gives what lies inside them.
+View fill_margins(Emitter& emit, const View& out, const Shape& begin, const Shape& end,
+                  const View& value);
+
 }  // namespace nnc

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 namespace nnc::ops {
 namespace {
@@ -97,6 +98,19 @@ Expr floor_mod(const Expr& a, const Expr& b) {
   const Expr rest = binary(Fn::Fmod, widened(a), divisor);
   const Expr sign = unary(Fn::Sign, divisor);
   return cast(select(rest * sign < 0, rest + divisor, unary(Fn::Abs, rest) * sign), a.dtype());
+}
+
+Expr floor_divide(const Expr& a, const Expr& b) {
+  if (is_float(a.dtype())) return unary(Fn::Floor, a / b);
+  return a / b - cast(differ(binary(Fn::Mod, a, b), binary(Fn::Fmod, a, b)), a.dtype());
+}
+
+// The signs of the reciprocals tell those of zeros.
+Expr atan2(const Expr& y, const Expr& x) {
+  const auto is_negative = [](const Expr& value) { return binary(Fn::Min, value, 1 / value) < 0; };
+  const Expr angle = select(both(equals(x, 0), equals(y, 0)), y, unary(Fn::Atan, y / x));
+  const Expr turn = scalar_like(x, std::numbers::pi);
+  return select(is_negative(x), angle + select(is_negative(y), -turn, turn), angle);
 }
 
 Expr power(const Expr& base, const Expr& exponent) {

@@ -24,6 +24,8 @@ Expr logical_xor(const Expr& a, const Expr& b);
 Expr exp_minus_one(const Expr& x);
 Expr log_one_plus(const Expr& x);
 Expr floor_mod(const Expr& a, const Expr& b);  // takes the divisor's sign
+Expr floor_divide(const Expr& a, const Expr& b);
+Expr atan2(const Expr& y, const Expr& x);
 // The exponent may be of another type than the base, and the result is of the base's.
 Expr power(const Expr& base, const Expr& exponent);
 

@@ -211,7 +211,8 @@ Exprs lstm_equations(const CellSpec& spec, const Expr& sums, const Expr& before,
   };
   const Expr input = peeping('i', before);
   const Expr forget = spec.input_forget ? 1 - input : peeping('f', before);
-  const Expr c = forget * before + input * activate_gate(spec, 1, part(sums, spec.gate_order, 'c'));
+  Expr c = forget * before + input * activate_gate(spec, 1, part(sums, spec.gate_order, 'c'));
+  if (spec.cell_clip) c = unary(Fn::Clip, c, -*spec.cell_clip, *spec.cell_clip);
   return {peeping('o', c) * unary(spec.activations[2], c), c};
 }
 

@@ -139,6 +139,31 @@ class KernelCoverage : public testing::Test {
     });
   }
 
+  void reach(const Op& op, const std::vector<Type>& types) {
+    reach(std::string(op.class_name()), [&] {
+      const Options options;
+      BuildContext context{options};
+      Builder builder(context);
+      Exprs operands;
+      for (const Type& type : types) operands.push_back(builder.input("x", type));
+      return lower(builder.finish(builder.emit_all(op, operands)), {kernels_, options});
+    });
+  }
+
+  void reach_integer_ops() {
+    const Type pieces{DType::int16, {kernels::kTablePieces + 1}};
+    for (const DType dtype : kDTypes) {
+      reach(Requantize{}, dtype);
+      reach(FixedFunction{}, dtype);
+      reach(IntegerConv{}, {{dtype, {8, 8}}, {DType::int8, {8, 8}}});
+      reach(IntegerConv{.groups = 8}, dtype);
+      reach(LookUp{}, {{DType::int8, {8}}, {dtype, {256}}});
+      reach(LookUp{}, {{dtype, {8}}, pieces});
+      reach(DivideBySum{dtype}, DType::int32);
+      reach(DivideBySum{dtype}, {{DType::int16, {8}}, pieces});
+    }
+  }
+
   void reach(const std::string& text, const Options& options = {}) {
     reach(text, [&] { return compile(*parse_model("g " + text), {kernels_, options}); });
   }
@@ -164,6 +189,7 @@ TEST_F(KernelCoverage, EveryKernelIsCalledAndEveryCallHasAKernel) {
     for (const char* type : kTextTypes)
       reach(std::regex_replace(model, std::regex(R"(\bT\b)"), type));
   }
+  reach_integer_ops();
   for (const char* model : kModelsOfFixedTypes) reach(model);
   for (const char* model : kModelsWithWeights) {
     for (const DType weights : {DType::float32, DType::float16, DType::bfloat16}) {

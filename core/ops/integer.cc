@@ -1,0 +1,286 @@
+#include "core/ops/integer.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "core/ops/quantized.h"
+
+namespace nnc::ops {
+namespace {
+
+using kernels::kMantissaBits;
+
+constexpr Narrowing kKeepSums{};
+
+// How many bits an operand is raised by before it is brought to a common scale.
+int headroom_for_sum(DType dtype) { return is_byte(dtype) ? 20 : 15; }
+
+// Both operands in steps of `unit`, which is twice the larger of theirs and raised by `headroom`.
+struct CommonScale {
+  CommonScale(const Coding& a, const Coding& b, int headroom) {
+    const double larger = 2.0 * std::max(a.scale, b.scale);
+    first = {a.zero, headroom, to_multiplier(a.scale / larger)};
+    second = {b.zero, headroom, to_multiplier(b.scale / larger)};
+    unit = std::ldexp(larger, -headroom);
+  }
+  ScaledTerm first, second;
+  double unit;
+};
+
+Expr integers_like(const Expr& x, DType dtype, const Extents& values) {
+  return x.builder().constant(Tensor::from_integers(dtype, {std::ssize(values)}, values));
+}
+
+Expr window_sums(const Expr& x, const Window& window, const Multiplier& multiplier,
+                 const Narrowing& narrowing) {
+  const std::int64_t channels = x.dim(1).value();
+  const auto each = [&](int value) { return x.builder().full(DType::int32, {channels}, value); };
+  return x.builder().emit(IntegerConv{.window = window, .groups = channels, .narrowing = narrowing},
+                          {x, {}, {}, each(multiplier.mantissa), each(multiplier.shift)});
+}
+
+// Whether no input can take a channel's sum past 32 bits.
+bool sums_fit(const Expr& x, const IntegerLayer& layer) {
+  const bool has_wide_bias = layer.bias && layer.bias.dtype() == DType::int64;
+  if (is_byte(x.dtype()) && !has_wide_bias) return true;
+  const Expr weights =
+      cast(layer.weights, DType::float32) - static_cast<double>(layer.weights_zero);
+  Extents others = axis_range(0, weights.rank());
+  others.erase(others.begin() + (layer.geometry.transposed ? 1 : 0));
+  const Expr sizes = reduce(Fn::Sum, unary(Fn::Abs, weights), others);
+  if (!sizes.constant() || (layer.bias && !layer.bias.constant())) return false;
+  const auto largest = [](const Expr& values) {
+    double most = 0;
+    for (const double value : values.constant()->to_doubles())
+      most = std::max(most, std::abs(value));
+    return most;
+  };
+  return largest(sizes) * -INT16_MIN + (layer.bias ? largest(layer.bias) : 0) <= INT32_MAX;
+}
+
+// int64 sums, times the multipliers along `axis`. A mantissa keeps the bits that a product has room
+// for.
+Expr narrow_wide_sums(const Expr& sums, int axis, const std::vector<Multiplier>& multipliers,
+                      const Narrowing& to) {
+  constexpr int kDropped = 9;
+  Extents mantissas, shifts;
+  for (const auto& [mantissa, shift] : multipliers) {
+    mantissas.push_back((std::int64_t{mantissa} + (1 << (kDropped - 1))) >> kDropped);
+    shifts.push_back(kMantissaBits - kDropped - shift);
+    if (shifts.back() < 1) unsupported("a multiplier of about 2^{} is too large", shift);
+  }
+  const auto along_axis = [&](const Extents& values) {
+    return unsqueeze(integers_like(sums, DType::int64, values), axis_range(1, sums.rank() - axis));
+  };
+  const Expr half = binary(Fn::ShiftLeft, scalar_like(sums, 1), along_axis(shifts) - 1);
+  const Expr rounded =
+      binary(Fn::ShiftRight, sums * along_axis(mantissas) + half, along_axis(shifts));
+  const auto number = [&](std::int64_t value) { return sums.builder().dim_scalar(value); };
+  const Expr raised = binary(Fn::Max, rounded + number(to.zero), number(to.low));
+  return cast(binary(Fn::Min, raised, number(to.high)), to.to);
+}
+
+// The exact int64 results of a function that is linear in x, from those of x's two bytes.
+Expr by_bytes(const Expr& x, const Dim& depth, const std::function<Expr(const Expr&)>& linear) {
+  x.builder().require_at_least(INT32_MAX / (UINT8_MAX * UINT8_MAX), depth, "the longest exact sum");
+  if (is_byte(x.dtype())) return cast(linear(x), DType::int64);
+  const Expr low = binary(Fn::BitwiseAnd, x, scalar_like(x, UINT8_MAX));
+  const Expr high = binary(Fn::ShiftRight, x, scalar_like(x, 8));
+  return cast(linear(high), DType::int64) * 256 + cast(linear(low), DType::int64);
+}
+
+}  // namespace
+
+Coding Coding::clipped(float low, float high) const {
+  const auto nearest = [&](float real) {
+    const double value = std::round(real / scale) + static_cast<double>(zero);
+    return static_cast<std::int64_t>(std::clamp<double>(value, range.min, range.max));
+  };
+  return {dtype, scale, zero, {nearest(low), nearest(high)}};
+}
+
+Narrowing Coding::narrowing(Rounding rounding) const {
+  return {dtype, rounding, zero, range.min, range.max};
+}
+
+Multiplier to_multiplier(double real) {
+  if (!(std::abs(real) < 1 << (kMantissaBits - 2))) {
+    invalid("the scales ask for a multiplier of {}, which is too large", real);
+  }
+  int shift = 0;
+  std::int64_t mantissa = std::llround(std::ldexp(std::frexp(real, &shift), kMantissaBits));
+  if (mantissa > INT32_MAX) {
+    mantissa /= 2;
+    ++shift;
+  }
+  if (shift < -kMantissaBits) return {0, 0};
+  return {static_cast<std::int32_t>(mantissa), shift};
+}
+
+Multiplier to_16_bits(const Multiplier& multiplier) {
+  const auto& [mantissa, shift] = multiplier;
+  return {std::min((mantissa >> 16) + ((mantissa >> 15) & 1), INT16_MAX) * (1 << 16), shift};
+}
+
+Expr decode(const Coded& x) {
+  Builder& builder = x.values.builder();
+  return dequantize({x.values, builder.scalar(DType::float32, x.coding.scale),
+                     builder.scalar(DType::float32, static_cast<double>(x.coding.zero))});
+}
+
+Expr encode(const Expr& x, const Coding& to) {
+  const auto real = [&](std::int64_t value) { return scalar_like(x, static_cast<double>(value)); };
+  const Range whole = range_of(to.dtype);
+  if (is_byte(to.dtype) && to.range.min == whole.min && to.range.max == whole.max) {
+    return x.builder().emit(Quantize{to.dtype, /*halves_away=*/true},
+                            {x, scalar_like(x, to.scale), real(to.zero)});
+  }
+  const Expr steps = x / to.scale;
+  const Expr size = unary(Fn::Floor, unary(Fn::Abs, steps) + std::nextafter(0.5F, 0.0F));
+  const Expr raised =
+      binary(Fn::Max, size * unary(Fn::Sign, steps) + real(to.zero), real(to.range.min));
+  return cast(binary(Fn::Min, raised, real(to.range.max)), to.dtype);
+}
+
+Expr requantize(const Requantize& op, const Expr& a, const Expr& b) {
+  Builder& builder = a.builder();
+  if (!b || (is_constant(a.shape()) && is_constant(b.shape()))) return builder.emit(op, {a, b});
+  const Shape shape = builder.broadcast(a.shape(), b.shape());
+  return builder.emit(op, {expand(a, shape), expand(b, shape)});
+}
+
+Expr recode(const Coded& x, const Coding& to, float factor) {
+  return requantize({.a = {x.coding.zero},
+                     .multiplier = to_multiplier(x.coding.scale * factor / to.scale),
+                     .narrowing = to.narrowing()},
+                    x.values);
+}
+
+Expr integer_sum(Fn sum_or_sub, const Coded& a, const Coded& b, const Coding& to) {
+  const CommonScale common(a.coding, b.coding, headroom_for_sum(to.dtype));
+  return requantize({sum_or_sub, common.first, common.second, to_multiplier(common.unit / to.scale),
+                     to.narrowing()},
+                    a.values, b.values);
+}
+
+Expr integer_product(const Coded& a, const Coded& b, const Coding& to) {
+  const Multiplier multiplier = to_multiplier(a.coding.scale * b.coding.scale / to.scale);
+  return requantize({Fn::Prod, {a.coding.zero}, {b.coding.zero}, multiplier, to.narrowing()},
+                    a.values, b.values);
+}
+
+Expr integer_squared_difference(const Coded& a, const Coded& b, const Coding& to) {
+  const CommonScale common(a.coding, b.coding, is_byte(to.dtype) ? 7 : 0);
+  const Expr difference =
+      requantize({Fn::Sub, common.first, common.second, {}, {.rounding = Rounding::twice}},
+                 a.values, b.values);
+  return requantize(
+      {Fn::Prod, {}, {}, to_multiplier(common.unit * common.unit / to.scale), to.narrowing()},
+      difference, difference);
+}
+
+// Each side is zero where the other applies.
+Expr integer_prelu(const Coded& x, const Coded& slope, const Coding& to) {
+  const auto side = [&](std::int64_t low, std::int64_t high) -> Coded {
+    const Narrowing bounds{x.coding.dtype, Rounding::half_up, 0, low, high};
+    return {requantize({.narrowing = bounds}, x.values), x.coding};
+  };
+  const Range all = range_of(x.coding.dtype);
+  const Expr above = recode(side(x.coding.zero, all.max), to);
+  const Expr below = integer_product(side(all.min, x.coding.zero), slope, to);
+  return requantize({Fn::Sum, {to.zero}, {to.zero}, {}, to.narrowing()}, above, below);
+}
+
+Expr integer_reduce(Fn function, const Coded& x, const Extents& axes, const Coding& to) {
+  const auto& [values, from] = x;
+  Dim count = 1;
+  for (const std::int64_t axis : axes) count *= values.dim(axis);
+  Multiplier multiplier = to_multiplier(static_cast<double>(from.scale) / to.scale);
+  if (function == Fn::Mean && count != 0) {
+    const auto divisor = static_cast<std::uint64_t>(count.value());
+    const int spare = std::min({static_cast<int>(std::bit_width(divisor)) - 1, kMantissaBits,
+                                kMantissaBits + multiplier.shift});
+    multiplier = {
+        static_cast<std::int32_t>((std::int64_t{multiplier.mantissa} << spare) / count.value()),
+        multiplier.shift - spare};
+  }
+  const Expr centered = requantize({.a = {from.zero}}, values);
+  return requantize({.multiplier = multiplier, .narrowing = to.narrowing()},
+                    reduce(Fn::Sum, centered, axes));
+}
+
+Expr integer_average_pool(const Coded& x, const Window& window) {
+  const auto& [values, coding] = x;
+  const std::int64_t taps = product(window.kernel);
+  const Shape none(window.kernel.size());
+  constexpr std::int64_t kMostExactTaps = 1 << 13;  // for a reciprocal in place of the division
+  if (window.pads_begin == none && window.pads_end == none && taps <= kMostExactTaps) {
+    Multiplier reciprocal = to_multiplier(1.0 / static_cast<double>(taps));
+    ++reciprocal.mantissa;  // so that a half is never taken for less
+    return window_sums(values, window, reciprocal,
+                       {coding.dtype, Rounding::half_away, 0, coding.range.min, coding.range.max});
+  }
+  const Expr sums = window_sums(values, window, {}, kKeepSums);
+  const Expr ones = values.builder().full(DType::int32, joined({1, 1}, spatial_dims(values)), 1);
+  const Expr counts = values.builder().emit(Pool{Fn::Sum, window}, {ones});
+  const Expr means = (sums + unary(Fn::Sign, sums) * (counts / 2)) / counts;
+  return requantize({.narrowing = {coding.dtype, {}, 0, coding.range.min, coding.range.max}},
+                    means);
+}
+
+Expr integer_layer(const Expr& x, std::int64_t x_zero, IntegerLayer layer) {
+  if (layer.weights.dtype() == DType::uint8) {
+    layer.weights =
+        requantize({.a = {-INT8_MIN}, .narrowing = Coding{}.narrowing()}, layer.weights);
+    layer.weights_zero += INT8_MIN;
+  }
+  expect_rank_at_least(layer.weights, 2, "the weights");
+  const auto& [window, groups, transposed, activation] = layer.geometry;
+  const Dim channels = transposed ? layer.weights.dim(1) * groups : layer.weights.dim(0);
+  if (layer.multipliers.size() > 1) {
+    expect_count(layer.multipliers.size(), channels.value(), "the weights' scales");
+  }
+  if (x.dtype() == DType::int16 && x_zero != 0) {
+    unsupported("the zero point of an int16 input is {}, but must be 0", x_zero);
+  }
+  IntegerConv op{window, groups, transposed, x_zero, layer.weights_zero, layer.narrowing};
+  if (!sums_fit(x, layer) && !layer.multipliers.empty()) {
+    op.narrowing = kKeepSums;
+    Expr sums = by_bytes(x, layer.weights.size() / max(channels, 1), [&](const Expr& part) {
+      return x.builder().emit(op, {part, layer.weights});
+    });
+    if (layer.bias) {
+      expect_shape(layer.bias, {channels}, "the bias");
+      sums = sums + unsqueeze(cast(layer.bias, DType::int64), axis_range(1, sums.rank() - 1));
+    }
+    return narrow_wide_sums(sums, 1, layer.multipliers, layer.narrowing);
+  }
+
+  Exprs inputs{x, layer.weights, layer.bias ? cast(layer.bias, DType::int32) : Expr()};
+  Extents mantissas, shifts;
+  for (const auto& [mantissa, shift] : layer.multipliers) {
+    mantissas.push_back(mantissa);
+    shifts.push_back(shift);
+  }
+  for (const Extents& values : {mantissas, shifts}) {
+    if (!values.empty())
+      inputs.push_back(expand(integers_like(x, DType::int32, values), {channels}));
+  }
+  return x.builder().emit(op, inputs);
+}
+
+Expr integer_matmul(const Coded& a, const Coded& b, const Multiplier& multiplier,
+                    const Narrowing& narrowing) {
+  Builder& builder = a.values.builder();
+  const auto zero = [&](const Coded& x) { return builder.dim_scalar(x.coding.zero); };
+  if (is_byte(a.values.dtype()) && is_byte(b.values.dtype())) {
+    return requantize({.multiplier = multiplier, .narrowing = narrowing},
+                      quantized_matmul({a.values, {}, zero(a)}, {b.values, {}, zero(b)}));
+  }
+  const Expr sums =
+      matmul(cast(a.values, DType::int64) - zero(a), cast(b.values, DType::int64) - zero(b));
+  return narrow_wide_sums(sums, sums.rank() - 1, {multiplier}, narrowing);
+}
+
+}  // namespace nnc::ops

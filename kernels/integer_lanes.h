@@ -1,0 +1,172 @@
+// Integers of any width in 32-bit lanes: loading them, rescaling them and storing them.
+#ifndef NNC_KERNELS_INTEGER_LANES_H_
+#define NNC_KERNELS_INTEGER_LANES_H_
+
+#include "kernels/fixed_point.h"
+#include "kernels/simd.h"
+
+#if defined(NNC_SIMD_AVX512) || defined(NNC_SIMD_AVX2)
+#define NNC_SIMD_AVX
+#endif
+
+namespace nnc::kernels {
+namespace {
+
+template <class T>
+struct Packed {
+  typedef T Lanes __attribute__((vector_size(sizeof(T) * kLanes)));  // NOLINT(modernize-use-using)
+};
+
+template <class T>
+NNC_INLINE IntVec load_integers(const T* from) {
+  typename Packed<T>::Lanes narrow;
+  __builtin_memcpy(&narrow, from, sizeof narrow);
+#if defined(NNC_SIMD_AVX) && !defined(__clang__)  // GCC widens in several steps
+  constexpr bool kIsSigned = static_cast<T>(-1) < 0;
+  const auto& memory = *reinterpret_cast<const char(*)[sizeof narrow]>(from);
+  IntVec wide;
+  if constexpr (sizeof(T) == 1 && kIsSigned) __asm__("vpmovsxbd %1, %0" : "=v"(wide) : "m"(memory));
+  if constexpr (sizeof(T) == 1 && !kIsSigned)
+    __asm__("vpmovzxbd %1, %0" : "=v"(wide) : "m"(memory));
+  if constexpr (sizeof(T) == 2) __asm__("vpmovsxwd %1, %0" : "=v"(wide) : "m"(memory));
+  if constexpr (sizeof(T) <= 2) return wide;
+#endif
+  return __builtin_convertvector(narrow, IntVec);
+}
+
+// The lanes past `remaining` are zero, and their memory is not touched.
+template <class T>
+NNC_INLINE IntVec load_integers(const T* from, Index remaining) {
+  if (__builtin_expect(remaining >= kLanes, 1)) return load_integers(from);
+  IntVec v{};
+  for (Index i = 0; i < remaining; ++i) v = first_lanes(i) ? v : IntVec{} + from[i];
+  return v & first_lanes(remaining);
+}
+
+// Stores the low bits of up to `remaining` lanes.
+template <class T>
+NNC_INLINE void store_integers(T* to, IntVec v, Index remaining) {
+  if constexpr (sizeof(T) == 4) {
+    store_up_to(reinterpret_cast<float*>(to), bit_cast<Vec>(v), remaining);
+  } else {
+#if defined(NNC_SIMD_AVX512)
+    const auto mask = static_cast<std::uint16_t>(remaining < kLanes ? (1 << remaining) - 1 : -1);
+    if constexpr (sizeof(T) == 1) {
+      __builtin_ia32_pmovdb512mem_mask(reinterpret_cast<Packed<char>::Lanes*>(to), v, mask);
+    } else {
+      __builtin_ia32_pmovdw512mem_mask(reinterpret_cast<Packed<std::int16_t>::Lanes*>(to), v, mask);
+    }
+#else
+    const auto halves = __builtin_convertvector(v, Packed<std::int16_t>::Lanes);
+    const auto narrow = __builtin_convertvector(halves, typename Packed<T>::Lanes);
+    if (remaining >= kLanes) {
+      __builtin_memcpy(to, &narrow, sizeof narrow);
+    } else {
+      __builtin_memcpy(to, &narrow, remaining * sizeof(T));
+    }
+#endif
+  }
+}
+
+// Multiplies each lane by mantissa * 2^(shift - 31), for a shift from -31 to 30, and adds `zero`.
+// The product must fit in 32 bits.
+class Rescaler {
+ public:
+  Rescaler() = default;
+  NNC_INLINE Rescaler(IntVec mantissas, IntVec shifts, Rounding rounding, Index zero) {
+    constexpr std::uint64_t kFirstRounding = std::uint64_t{1} << kMantissaBits;
+    constexpr std::uint64_t kSign = std::uint64_t{1} << 63;
+    Wide signs[kParts];
+    NNC_UNROLL
+    for (int i = 0; i < kParts; ++i) {
+      mantissas_[i] = part(mantissas, i);
+      shifts_[i] = part(kMantissaBits - shifts, i) & 0xffffffff;
+      const std::uint64_t first = rounding == Rounding::twice ? kFirstRounding : 0;
+      const Wide earlier = shifts_[i] > kMantissaBits ? Wide{} + first : Wide{};
+      // With the sign bit added, no sum is negative, and a logical shift rounds down.
+      nudges_[i] = ((Wide{} + 1) << (shifts_[i] - 1)) + (earlier >> 1) + kSign;
+      borrows_[i] = earlier + (rounding == Rounding::half_away ? 1 : 0);
+      signs[i] = (Wide{} + kSign) >> shifts_[i];
+    }
+    zero_ = static_cast<std::uint32_t>(zero) - join(signs);
+  }
+
+  // Negative products may be one too high unless `kSigned`, which costs more.
+  template <bool kSigned = true>
+  NNC_INLINE IntVec apply(IntVec x) const {
+    Wide results[kParts];
+    NNC_UNROLL
+    for (int i = 0; i < kParts; ++i) {
+      const Wide product = multiply(part(x, i), mantissas_[i]);
+      Wide sum = product + nudges_[i];
+      if (kSigned) sum = bit_cast<SignedWide>(product) < 0 ? sum - borrows_[i] : sum;
+      results[i] = sum >> shifts_[i];
+    }
+    return bit_cast<IntVec>(join(results) + zero_);
+  }
+
+ private:
+  // A vector is worked on in parts with 64-bit lanes, each with a lane of it in its low half.
+#if defined(NNC_SIMD_AVX)
+  static constexpr int kParts = 2;
+  using Wide = std::uint64_t __attribute__((vector_size(sizeof(IntVec))));
+  using SignedWide = std::int64_t __attribute__((vector_size(sizeof(IntVec))));
+
+  static NNC_INLINE Wide part(IntVec v, int i) { return bit_cast<Wide>(v) >> (32 * i); }
+  static NNC_INLINE UintVec join(const Wide (&parts)[kParts]) {
+    return bit_cast<UintVec>((parts[0] & 0xffffffff) | (parts[1] << 32));
+  }
+  static NNC_INLINE Wide multiply(Wide a, Wide b) {
+    Wide product;
+    __asm__("vpmuldq %2, %1, %0" : "=v"(product) : "v"(a), "v"(b));
+    return product;
+  }
+#else
+  static constexpr int kParts = kLanes;
+  using Wide = std::uint64_t;
+  using SignedWide = std::int64_t;
+
+  static NNC_INLINE Wide part(IntVec v, int i) { return static_cast<std::uint32_t>(v[i]); }
+  static NNC_INLINE UintVec join(const Wide (&parts)[kParts]) {
+    UintVec v{};
+    NNC_UNROLL
+    for (int i = 0; i < kParts; ++i) v[i] = static_cast<std::uint32_t>(parts[i]);
+    return v;
+  }
+  static NNC_INLINE Wide multiply(Wide a, Wide b) {
+    return SignedWide{static_cast<std::int32_t>(a)} * static_cast<std::int32_t>(b);
+  }
+#endif
+
+  Wide mantissas_[kParts], shifts_[kParts], nudges_[kParts], borrows_[kParts];
+  UintVec zero_;
+};
+
+// What follows a multiplier: the rounding, a zero point, the bounds and the bytes of a result.
+struct Narrowing {
+  Index rounding, zero, low, high, bytes;
+  NNC_FIELDS(rounding, zero, low, high, bytes)
+
+  NNC_INLINE Rescaler rescaler(IntVec mantissas, IntVec shifts) const {
+    return {mantissas, shifts, static_cast<Rounding>(rounding), zero};
+  }
+};
+
+NNC_INLINE IntVec splat_integer(Index value) { return IntVec{} + static_cast<std::int32_t>(value); }
+
+NNC_INLINE IntVec clamp_lanes(IntVec x, IntVec low, IntVec high) {
+  x = x < low ? low : x;
+  return x > high ? high : x;
+}
+
+// Stores at element `at` of an array whose elements have this many bytes.
+NNC_INLINE void store_integers(void* to, Index bytes, Index at, IntVec v, Index remaining) {
+  if (bytes == 1) return store_integers(static_cast<std::int8_t*>(to) + at, v, remaining);
+  if (bytes == 2) return store_integers(static_cast<std::int16_t*>(to) + at, v, remaining);
+  store_integers(static_cast<std::int32_t*>(to) + at, v, remaining);
+}
+
+}  // namespace
+}  // namespace nnc::kernels
+
+#endif  // NNC_KERNELS_INTEGER_LANES_H_
