@@ -134,6 +134,7 @@ const std::map<std::string, std::string>& Model::metadata() const {
 }
 
 const std::vector<std::string>& Model::notes() const { return impl_->source->notes; }
+bool Model::has_variables() const { return !impl_->source->variables.empty(); }
 
 const TensorView* Model::keys(std::string_view output) const {
   const auto found = impl_->keys.find(output);

@@ -103,8 +103,8 @@ void Runner::set_input(std::string_view name, const TensorView& tensor) {
       impl_->feeds[find_input(impl_->model->session->model(), impl_->key).name] = Tensor();
       impl_->string_inputs[impl_->key] = {tensor};
     } else if (feed == impl_->feeds.end() || feed->second.structure != Structure::tensor) {
-      find_input(impl_->model->session->model(), impl_->key);
-      impl_->feeds[impl_->key] = borrow_input(name, tensor);
+      const Declaration& input = find_input(impl_->model->session->model(), impl_->key);
+      impl_->feeds[input.name] = borrow_input(name, tensor);
     } else if (Tensor& last = feed->second.tensors.front(); !is_same_memory(last, tensor)) {
       last = borrow_input(name, tensor);
     }

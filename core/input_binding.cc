@@ -222,7 +222,10 @@ std::string list_inputs(const Model& model) {
 }
 
 const Declaration& find_input(const Model& model, const std::string& name) {
-  const auto found = std::ranges::find(model.inputs, name, &Declaration::name);
+  auto found = std::ranges::find(model.inputs, name, &Declaration::name);
+  if (found == model.inputs.end() && !name.empty()) {
+    found = std::ranges::find(model.inputs, name, &Declaration::alias);
+  }
   if (found == model.inputs.end()) refuse_input(model, name);
   return *found;
 }

@@ -1,8 +1,10 @@
 // Copies an imported graph through a Builder, between ports that the options describe.
 #include <algorithm>
+#include <set>
 
 #include "core/builder/random.h"
 #include "core/input_binding.h"
+#include "core/ops/variables.h"
 #include "core/output_binding.h"
 #include "core/pipeline.h"
 #include "core/transforms/transforms.h"
@@ -13,6 +15,13 @@ namespace {
 int port_number(const std::vector<Port>& ports, const std::string& name) {
   return static_cast<int>(std::ranges::find(ports, name, &Port::name) - ports.begin());
 }
+
+// State that is no input or output of the model. Its ports come after those.
+struct HiddenState {
+  std::string name;
+  int input_port;
+  Expr next{};
+};
 
 class Specializer {
  public:
@@ -31,22 +40,35 @@ class Specializer {
 
   Graph run(const Feeds* feeds) {
     const BoundInputs bound = bind_inputs(model_, options_, feeds);
+    has_samples_ = feeds != nullptr;
+    for (const Declaration& input : model_.inputs) port_names_.insert(input.name);
+    const std::vector<std::string> names = port_names();
+    port_names_.insert(names.begin(), names.end());
     Exprs inputs;
     for (const BoundInput& input : bound.inputs) inputs.push_back(add_input(input));
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (bound.inputs[i].context > 0) inputs[i] = prepend_context(bound.inputs[i], inputs[i]);
     }
+    const std::size_t first_variable = hidden_.size();
+    std::ranges::copy(add_variables(), std::back_inserter(inputs));
     if (feeds) context_.samples = {samples_, bound.symbols};
     // A stream counts its own calls.
     if (!options_.stream) context_.run = [&] { return run_ ? *run_ : add_generator(feeds); };
 
-    const std::vector<std::string> names = port_names();
-    const Exprs results = builder_.inline_graph(model_.graph, inputs, find_tensors(model_, names));
+    std::vector<Value*> wanted = find_tensors(model_, names);
+    const std::vector<Value*>& all = model_.graph.outputs;
+    wanted.insert(wanted.end(), all.end() - std::ssize(model_.variables), all.end());
+    const Exprs results = builder_.inline_graph(model_.graph, inputs, wanted);
+    for (std::size_t i = 0; i < model_.variables.size(); ++i) {
+      hidden_[first_variable + i].next = results[names.size() + i];
+    }
     for (std::size_t i = 0; i < names.size(); ++i) add_output(names[i], results[i]);
-    for (const auto& [input, output] : options_.states) pair_state(input, output);
-    for (const auto& [name, next] : carried_) {
+    for (const auto& [input, output] : options_.states) {
+      pair_state({port_number(signature_.inputs, input), port_number(signature_.outputs, output)});
+    }
+    for (const auto& [name, port, next] : hidden_) {
       add_output(name, next);
-      pair_state(name, name);
+      pair_state({port, static_cast<int>(signature_.outputs.size()) - 1});
     }
     if (!feeds) check_dim_names();
     return differentiate(builder_.finish(outputs_, std::move(signature_)), options_,
@@ -78,17 +100,34 @@ class Specializer {
     return tensors;
   }
 
+  // It starts at zero. Gives its value from the run before.
+  Expr add_hidden_state(std::string name, const Type& type) {
+    while (!port_names_.insert(name).second) name += fmt::format("_{}", hidden_.size());
+    hidden_.push_back({name, static_cast<int>(signature_.inputs.size())});
+    builder_.full(type.dtype, type.shape, 0);  // refuses a size past the limit, and takes no memory
+    if (has_samples_) samples_.emplace_back(type.dtype, to_extents(type.shape));
+    return add_port(name, Structure::tensor, {type})[0];
+  }
+
   // The context is state: the end of what the model saw last time.
   Expr prepend_context(const BoundInput& input, const Expr& frame) {
-    std::string name = input.declaration->name + ".context";
-    while (port_number(signature_.inputs, name) < std::ssize(signature_.inputs)) name += "_";
     Type type = frame.type();
     type.shape.back() = input.context;
-    const Expr history = add_port(name, Structure::tensor, {type})[0];
-    if (!input.samples.empty()) samples_.emplace_back(type.dtype, to_extents(type.shape));
-    const Expr whole = concat({history, frame}, -1);
-    carried_.emplace_back(name, slice(whole, -1, frame.dim(-1), input.context));
+    const Expr whole =
+        concat({add_hidden_state(input.declaration->name + ".context", type), frame}, -1);
+    hidden_.back().next = slice(whole, -1, frame.dim(-1), input.context);
     return whole;
+  }
+
+  Exprs add_variables() {
+    Exprs stored;
+    for (const Variable& variable : model_.variables) {
+      stored.push_back(add_hidden_state(variable.name, variable.type));
+    }
+    if (std::ranges::all_of(model_.variables, ops::starts_at_zero)) return stored;
+    const Expr has_run = add_hidden_state("has_run", {DType::boolean, {}});
+    hidden_.back().next = builder_.scalar(DType::boolean, 1);
+    return ops::stored_or_initial(model_.variables, stored, has_run);
   }
 
   // Only a model that draws gets this state, after all others, so that theirs keep their places.
@@ -97,13 +136,13 @@ class Specializer {
     if (port_number(signature_.inputs, name) < std::ssize(signature_.inputs)) {
       unsupported("an input is named {}, as the state of the random operators is", quote(name));
     }
-    const Expr runs = add_port(name, Structure::tensor, {{DType::int64, {}}})[0];
+    port_names_.erase(name);  // an output may have it
+    run_ = measure_run(add_hidden_state(name, {DType::int64, {}}));
     if (feeds) {
       context_.samples->inputs.push_back(feeds->contains(name) ? feeds->at(name).tensor()
                                                                : Tensor(DType::int64, {}));
     }
-    run_ = measure_run(runs);
-    carried_.emplace_back(name, builder_.dim_scalar(*run_ + 1));
+    hidden_.back().next = builder_.dim_scalar(*run_ + 1);
     return *run_;
   }
 
@@ -124,11 +163,10 @@ class Specializer {
     outputs_.insert(outputs_.end(), tensors.begin(), tensors.end());
   }
 
-  void pair_state(const std::string& input, const std::string& output) {
-    const StatePair pair{port_number(signature_.inputs, input),
-                         port_number(signature_.outputs, output)};
+  void pair_state(const StatePair& pair) {
     const Port& from = signature_.outputs[pair.output];
     const Port& to = signature_.inputs[pair.input];
+    const std::string &input = to.name, &output = from.name;
     if (signature_.is_state_input(pair.input)) invalid("the state {} is fed twice", quote(input));
     if (from.structure != Structure::tensor || to.structure != Structure::tensor) {
       unsupported("the state {} must be a tensor, and so must {}", quote(input), quote(output));
@@ -169,8 +207,10 @@ class Specializer {
   Signature signature_;
   Exprs inputs_;
   Exprs outputs_;
+  bool has_samples_ = false;
   std::vector<Tensor> samples_;
-  std::vector<std::pair<std::string, Expr>> carried_;  // added state's names and next values
+  std::vector<HiddenState> hidden_;
+  std::set<std::string> port_names_;
   std::optional<Dim> run_;
 };
 

@@ -64,6 +64,10 @@ Assignment split_assignment(const Model& model, std::string_view flag, const std
     if (is_longer && text.starts_with(input.name + "=")) named = &input;
   }
   if (named != nullptr) return {*named, text.substr(named->name.size() + 1)};
+  for (const Declaration& input : model.inputs) {
+    if (input.alias.empty() || !text.starts_with(input.alias + "=")) continue;
+    return {input, text.substr(input.alias.size() + 1)};
+  }
 
   const std::size_t equals = text.find('=');
   if (equals != std::string::npos && !exists(text)) {

@@ -160,6 +160,10 @@ nb::list Caller::run(const nb::list& names, const nb::dict& feed) {
   Loan loan(*this);
   Worker& worker = loan.worker();
   if (carries_state_) worker.check_names(names);
+  if (!carries_state_ && model_.has_variables()) {
+    worker.runner.reset();
+    worker.runs = 0;
+  }
   bind(worker, feed);
   // Workers share one sequence of random numbers, or two threads would draw the same.
   if (!carries_state_ && worker.runs != runs_) worker.runner.seek_random(runs_);

@@ -105,6 +105,7 @@ struct Declaration {
   bool is_variable = false;               // stays an input when it is left at its default
   // Of an output that its file gives as one map for each row: the key of each column.
   std::optional<Tensor> keys{};
+  std::string alias{};  // another name by which an input may be given
 
   std::vector<std::string> key_texts() const;  // integers in decimal
 };
@@ -117,11 +118,20 @@ struct FormatVersion {
   std::int64_t number = 0;
 };
 
+// State that a model keeps inside itself, from one run to the next.
+struct Variable {
+  std::string name{};
+  Type type{};                      // of a constant shape
+  std::optional<Tensor> initial{};  // which broadcasts to it; without one it starts at zero
+};
+
 // What an importer gives.
 struct Model {
   Graph graph;
   std::vector<Declaration> inputs;  // one for each of the graph's; those with a default come last
   std::vector<Declaration> outputs;
+  // The graph takes them after its declared inputs, and gives their next values after its outputs.
+  std::vector<Variable> variables;
   std::map<std::string, std::string> metadata;
   std::string producer;
   FormatVersion version;

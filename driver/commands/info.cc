@@ -175,6 +175,9 @@ Report model_report(const Session& session, const Findings& found, bool lists_no
                    {"unsupported", model.unsupported},
                    {"advice", text_or_null(found.advice)},
                    {"error", text_or_null(found.error)}};
+  for (const auto& [name, type, initial] : model.variables) {
+    report["variables"].push_back({{"name", name}, {"type", to_string(type)}});
+  }
   if (found.streaming) report["streaming"] = streaming_report(*found.streaming);
   if (lists_nodes) report["nodes"] = std::move(census.nodes);
   return report;
@@ -217,6 +220,7 @@ void print_model(const Model& model, const Findings& found, const Report& report
   print_section("Inputs", port_rows(report["inputs"]));
   print_section(found.inferred ? "Outputs" : "Outputs (as declared, where inference stopped short)",
                 port_rows(report["outputs"]));
+  if (report.contains("variables")) print_section("Variables", port_rows(report["variables"]));
 
   Table operators;
   std::int64_t nodes = 0;

@@ -173,6 +173,7 @@ class Model {
   const TensorView* keys(std::string_view output) const;
   // What an input is when it is left out, if it may be. The memory is the model's.
   std::optional<TensorView> default_value(std::string_view input) const;
+  bool has_variables() const;  // state that the file keeps inside itself, and a Runner carries
 
   // The graph in Graphviz's language. Where inference stops short, the imported graph says why.
   std::string dot(Stage stage = Stage::optimized) const;
@@ -224,7 +225,7 @@ class Runner {
   // How many steps of the inputs the outputs lag by. It is 0 without "stream".
   std::int64_t delay() const;
 
-  // Returns the state and the contexts to zero, and starts a new sequence.
+  // Returns the state and the contexts to where they start, and starts a new sequence.
   void reset();
   // Makes random operators go on as they would after that many runs. A new or reset runner is at 0.
   // Under "stream" they follow the chunks instead.

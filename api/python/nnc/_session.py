@@ -75,7 +75,7 @@ class Stream(_Runnable):
         return self._caller.delay()
 
     def reset(self) -> None:
-        """Returns the state and the contexts to zero, and starts a new sequence."""
+        """Returns the state and the contexts to where they start, and starts a new sequence."""
         self._caller.reset()
 
 
