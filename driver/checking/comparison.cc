@@ -56,7 +56,8 @@ Comparison compare_tensors(const Tensor& actual, const Tensor& expected,
     const double allowed = std::isfinite(wanted[i])
                                ? tolerance.absolute + tolerance.relative * std::abs(wanted[i])
                                : 0;
-    if (exact ? same_integer(actual, expected, i) : error <= allowed) continue;
+    const bool is_within_steps = tolerance.absolute >= 1 && error <= tolerance.absolute;
+    if (exact ? is_within_steps || same_integer(actual, expected, i) : error <= allowed) continue;
     ++differing;
     if (error > worst_error) {
       worst_error = error;

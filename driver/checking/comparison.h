@@ -7,7 +7,8 @@
 
 namespace nnc {
 
-// A real number passes if |actual - expected| <= absolute + relative * |expected|.
+// A real number passes if |actual - expected| <= absolute + relative * |expected|, and an integer
+// if it is off by no more than `absolute`.
 struct Tolerance {
   double relative = 1e-3;
   double absolute = 1e-4;

@@ -15,6 +15,8 @@ namespace {
 
 using Verdict = CaseResult::Verdict;
 
+constexpr char kStreamFolder[] = "stream";
+
 bool is_case_model(const std::string& name) {
   return std::ranges::count(case_model_names(), name) > 0;
 }
@@ -31,7 +33,7 @@ std::string model_of(const std::string& directory) {
   const std::vector<std::string> models = entries(directory, is_model);
   if (models.size() == 1) return join_path(directory, models[0]);
   const auto usual = std::ranges::find_if(models, is_case_model);
-  return join_path(directory, usual != models.end() ? *usual : case_model_names().back());
+  return join_path(directory, usual != models.end() ? *usual : case_model_names().front());
 }
 
 // Links may form a cycle, so each folder is visited once.
@@ -67,24 +69,61 @@ Feeds read_feeds(const Session& session, const std::string& data_set) {
   return feeds;
 }
 
-void run_data_set(const Session& session, Runner& runner, const std::string& data_set,
-                  const Tolerance& tolerance, CaseResult& result) {
+std::vector<Data> read_expected(const Session& session, const std::string& data_set) {
   const std::vector<Declaration>& outputs = session.model().outputs;
   if (exists(numbered(data_set, "output", outputs.size()))) {
     invalid("it has more outputs than the model's {}", outputs.size());
   }
-  runner.reset();
-  const std::vector<Data>& actual = runner.run(read_feeds(session, data_set));
+  std::vector<Data> expected;
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const Data expected =
-        read_onnx_data(numbered(data_set, "output", i), outputs[i], session.options().limits).data;
-    const Comparison comparison = compare(actual.at(i), expected, tolerance);
-    result.largest_error = std::max(result.largest_error, comparison.largest_error);
-    if (!comparison.difference.empty() && result.verdict == Verdict::passed) {
+    expected.push_back(
+        read_onnx_data(numbered(data_set, "output", i), outputs[i], session.options().limits).data);
+  }
+  return expected;
+}
+
+std::int64_t count_frames(const Data& stacked) {
+  if (stacked.tensor().extents().empty()) invalid("a scalar holds no frames");
+  return stacked.tensor().extents()[0];
+}
+
+Data frame_of(const Data& stacked, std::int64_t frame, std::int64_t frames) {
+  if (count_frames(stacked) != frames) invalid("its tensors differ in their numbers of frames");
+  const Tensor& all = stacked.tensor();
+  return Tensor::borrow(all.dtype(), {all.extents().begin() + 1, all.extents().end()},
+                        all.data() + all.byte_size() / frames * frame);
+}
+
+// A stream's tensors are consecutive frames, stacked on a first axis. State is carried along them.
+void run_data_set(const Session& session, Runner& runner, const std::string& data_set,
+                  const Tolerance& tolerance, CaseResult& result) {
+  const Feeds feeds = read_feeds(session, data_set);
+  const bool is_stream = base_name(data_set) == kStreamFolder;
+  const std::vector<Data> expected =
+      is_stream ? read_expected(session, data_set) : std::vector<Data>();
+  const auto judge = [&](const std::vector<Data>& actual, const std::vector<Data>& wanted,
+                         const std::string& place) {
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      const Comparison comparison = compare(actual.at(i), wanted[i], tolerance);
+      result.largest_error = std::max(result.largest_error, comparison.largest_error);
+      if (comparison.difference.empty() || result.verdict != Verdict::passed) continue;
       result.verdict = Verdict::wrong;
-      result.reason = fmt::format("{}: output {}: {}", printable(base_name(data_set)),
-                                  quote(outputs[i].name), comparison.difference);
+      result.reason = fmt::format("{}: output {}: {}", place,
+                                  quote(session.model().outputs[i].name), comparison.difference);
     }
+  };
+  runner.reset();
+  if (!is_stream) {
+    const std::vector<Data>& actual = runner.run(feeds);
+    return judge(actual, read_expected(session, data_set), printable(base_name(data_set)));
+  }
+  for (std::int64_t frame = 0, frames = count_frames(expected.at(0)); frame < frames; ++frame) {
+    Feeds given = feeds;
+    std::vector<Data> wanted = expected;
+    for (auto& [name, data] : given) data = frame_of(feeds.at(name), frame, frames);
+    for (std::size_t i = 0; i < wanted.size(); ++i)
+      wanted[i] = frame_of(expected[i], frame, frames);
+    judge(runner.run(given), wanted, fmt::format("{}, frame {}", kStreamFolder, frame));
   }
 }
 
@@ -118,8 +157,9 @@ CaseResult run_case(const std::string& directory, const SessionLoader& load,
     if (result.verdict != Verdict::wrong) result = {Verdict::refused, 0, describe(exception)};
   };
   try {
-    const std::vector<std::string> data_sets = entries(directory, is_data_set);
+    std::vector<std::string> data_sets = entries(directory, is_data_set);
     if (data_sets.empty()) invalid("it has no test_data_set_N folder");
+    if (is_directory(join_path(directory, kStreamFolder))) data_sets.emplace_back(kStreamFolder);
     const std::shared_ptr<const Session> session = load(model_of(directory));
     Runner runner(session);
     for (const std::string& name : data_sets) {

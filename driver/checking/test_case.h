@@ -1,5 +1,5 @@
 // Runs a folder in the ONNX test-data layout: a model, and test_data_set_N folders that hold
-// input_N.pb and output_N.pb.
+// input_N.pb and output_N.pb. A folder `stream` may hold the same files for consecutive frames.
 #pragma once
 
 #include <functional>
