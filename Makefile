@@ -2,10 +2,10 @@
 #
 #   make demo [RECORDING=talk.wav]   find the speech in a 16 kHz recording
 #   make test [TESTS=//tests/A:B]    run the test suites
-#   make test-differential           compare with ONNX Runtime on random graphs; ARGS=--help
+#   make test-differential           compare with ONNX Runtime (ARGS=--help) and with LiteRT
 #   make test-cross                  run on emulated aarch64 and older x86, and link for a Cortex-M
 #   make test-sanitize [TESTS=...]   run the suites under ASan and UBSan, and threads under TSan
-#   make fuzz [MINUTES=20] [FUZZERS="model tensor params"]
+#   make fuzz [MINUTES=20] [FUZZERS="model tflite tensor params"]
 #   make lint [FILES="a.cc b.py"]    check format, C++ and Python
 #   make format [FILES=...]          rewrite files in the project's format
 #   make operators                   rewrite docs/operators.md from the operator tables
@@ -28,13 +28,13 @@ DEMO_DIR := bazel-bin/demo
 export RECORDING ?= /usr/share/pocketsphinx/test/data/librivox/sense_and_sensibility_01_austen_64kb-0890.wav
 export PREFIX ?= /usr/local
 TESTS ?= //tests/...
-FUZZERS ?= model tensor params
+FUZZERS ?= model tflite tensor params
 MINUTES ?= 20
 
 # A Bazel that is already on the PATH is used as it is.
 BUILD_PACKAGES := $(if $(shell command -v $(BAZEL)),,bazel-bootstrap) g++ python3-pip \
   protobuf-compiler libprotobuf-dev libopenblas-dev libcli11-dev libfmt-dev libxxhash-dev nlohmann-json3-dev \
-  libsndfile1-dev libre2-dev libutf8proc-dev libcsv-dev libzip-dev
+  libsndfile1-dev libre2-dev libutf8proc-dev libcsv-dev libzip-dev libflatbuffers-dev flatbuffers-compiler
 DEMO_PACKAGES := $(BUILD_PACKAGES) pocketsphinx-testdata
 TEST_PACKAGES := $(DEMO_PACKAGES) libgtest-dev libgmock-dev libfftw3-dev graphviz clang cmake
 CROSS_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev clang g++-aarch64-linux-gnu qemu-user \
@@ -72,6 +72,8 @@ test:
 test-differential: nnc
 	@tools/install_packages.sh python3-venv
 	@tools/with_venv.sh tests/differential/requirements.txt python -m tests.differential $(ARGS)
+	@tools/with_venv.sh tests/differential/requirements.txt \
+	  python -m tests.differential.tflite $(TFLITE_ARGS)
 
 test-cross:
 	@tools/install_packages.sh $(CROSS_PACKAGES)
@@ -85,7 +87,9 @@ test-sanitize:
 	@BAZEL="tools/sanitized_bazel.sh address $(BAZEL)" python3 -m tools.run_tests $(TESTS)
 
 fuzz:
-	@tools/install_packages.sh $(SANITIZE_PACKAGES)
+	@tools/install_packages.sh $(SANITIZE_PACKAGES) python3-venv
+	@$(if $(filter tflite,$(FUZZERS)),tools/with_venv.sh tests/differential/requirements.txt \
+	  python -m tests.differential.tflite --write-seeds out/fuzz/tflite)
 	@BAZEL="tools/sanitized_bazel.sh address $(BAZEL)" tests/fuzz/run.sh $(MINUTES) $(FUZZERS)
 
 lint:

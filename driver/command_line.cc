@@ -102,7 +102,7 @@ void add_options(CLI::App& app, Settings& settings) {
 }
 
 void add_model(FlagGroup& add, Flags& flags) {
-  add.value("MODEL", "", flags.model, "An ONNX file")->required();
+  add.value("MODEL", "", flags.model, "An .onnx or .tflite file")->required();
 }
 
 void add_tolerance(FlagGroup& add, Flags& flags) {

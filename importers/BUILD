@@ -17,7 +17,10 @@ cc_component(
         "//driver:__subpackages__",
         "//tests:__subpackages__",
     ],
-    deps = ["//importers/onnx"],
+    deps = [
+        "//importers/onnx",
+        "//importers/tflite",
+    ],
 )
 
 cc_program(

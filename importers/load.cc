@@ -4,6 +4,7 @@
 
 #include "core/ir/symbol_names.h"
 #include "importers/onnx/importer.h"
+#include "importers/tflite/importer.h"
 
 namespace nnc {
 namespace {
@@ -18,15 +19,16 @@ struct Format {
   std::string (*rewrite)(const FileContents&, ExternalFiles&, const Weights&) = nullptr;
 };
 
-// ONNX has no signature, so it comes last and takes the rest.
+// ONNX has no signature, so it takes what no later row does.
 constexpr Format kFormats[] = {
     {"model.onnx", [](std::string_view) { return true; }, read_onnx, onnx_manual, rewrite_onnx},
+    {"model.tflite", tflite::is_tflite, tflite::read_tflite, tflite::tflite_manual},
 };
 
 const Format& format_of(const FileContents& file) {
   if (file.bytes.empty()) invalid("the file is empty");
   const auto fits = [&](const Format& format) { return format.recognizes(file.bytes); };
-  return *std::ranges::find_if(kFormats, fits);
+  return *std::find_if(std::rbegin(kFormats), std::rend(kFormats), fits);
 }
 
 std::string rewrite_model(const FileContents& file, ExternalFiles beside, const Weights& weights) {

@@ -20,6 +20,7 @@ REPOSITORIES = {
 ROBIN_MAP = "nanobind/nanobind/ext/robin_map/include/tsl/robin_map.h"
 COMPILED_IN = [
     "libcli11-dev",
+    "libflatbuffers-dev",
     "libfmt-dev",
     "libopenblas-dev",
     "libprotobuf-dev",

@@ -9,18 +9,22 @@ cc_component(
         "exercise.cc",
         "mutator.cc",
         "seeds.cc",
+        "tflite_mutator.cc",
     ],
     hdrs = [
         "exercise.h",
         "mutator.h",
         "seeds.h",
+        "tflite_mutator.h",
     ],
+    visibility = ["//tests/tflite:__pkg__"],
     deps = [
         "//core",
         "//driver:checking",
         "//driver:system",
         "//importers",
         "//importers/onnx",
+        "//importers/tflite",
         "//interpreter",
         "//soft_backend",
         "//tests/support:paths",
@@ -67,6 +71,7 @@ nnc_cc_library(
 
 FUZZERS = {
     "model": [":models"],
+    "tflite": [":models"],
     "tensor": ["//driver:tensors"],
     "params": [":linear"],
 }

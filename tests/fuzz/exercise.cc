@@ -2,6 +2,8 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <cstring>
+
 #include "core/analysis/dot_dump.h"
 #include "core/lowering/emitter.h"
 #include "importers/load.h"
@@ -53,6 +55,16 @@ Options choose_options(Choices& choices) {
           .limits = kSmallLimits};
 }
 
+std::uint64_t number_of_choices(std::string_view bytes) {
+  onnx::ModelProto proto;
+  if (proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size())))
+    return proto.model_version();
+  std::uint64_t number = 0;
+  const std::size_t count = std::min(bytes.size(), sizeof number);
+  std::memcpy(&number, bytes.end() - count, count);
+  return number;
+}
+
 // An input is its default, or else zeros.
 Feeds feeds_for(const Model& model) {
   Feeds feeds;
@@ -62,8 +74,10 @@ Feeds feeds_for(const Model& model) {
       continue;
     }
     Extents extents;
+    std::int64_t room = 1 << 15;  // in elements
     for (const Dim& dim : input.shape.value_or(Shape{})) {
-      extents.push_back(dim.is_constant() && extents.size() < 4 ? dim.value() % 8 : 2);
+      extents.push_back(dim.is_constant() && dim.value() <= room ? dim.value() : 2);
+      room /= std::max<std::int64_t>(extents.back(), 1);
     }
     extents.resize(std::min<std::size_t>(extents.size(), 6));
     const Tensor zeros(input.dtype.value(), extents);
@@ -103,9 +117,7 @@ bool exercise_model(std::string_view bytes) {
   };
   if (!is_accepted(import)) return false;
 
-  onnx::ModelProto proto;
-  proto.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
-  Choices choices(proto.model_version());
+  Choices choices(number_of_choices(bytes));
   Options options = choose_options(choices);
   const Feeds feeds = feeds_for(*model);
   choose_symbol(feeds, choices, options);
