@@ -1,4 +1,4 @@
-"""Times nnc's interpreter and generated code beside their peers, in turns, in float32.
+"""Times nnc's interpreter and generated code beside their peers, in turns.
 
 Only right answers are timed. The first run builds the generated code, and later ones reuse it.
 """
@@ -14,7 +14,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks import chart, emx, groups, nnc, report, runtimes
+from benchmarks import chart, emx, groups, litert, nnc, report, runtimes
 from benchmarks.case import ATOL, Case
 from benchmarks.engine import Engine
 from benchmarks.measure import measure
@@ -22,6 +22,7 @@ from tools.workspace import ROOT
 
 OURS = {engine.name: engine for engine in (nnc.Interpreter, nnc.GeneratedCode)}
 PEERS = {e.name: e for e in (runtimes.OnnxRuntime, runtimes.OpenVino, runtimes.Tract, emx.Emx)}
+PEERS |= {e.name: e for e in (litert.Xnnpack, litert.LatestXnnpack, litert.Builtin)}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -74,7 +75,7 @@ def processor() -> str:
 def build_all(cases: list[Case], engines: list[Engine]) -> None:
     # Read here, so that no peer's load time includes reading them.
     for case in cases:
-        _ = case.inputs, case.expected
+        _ = case.input_values, case.expected
     print(f"Preparing {len(cases)} cases", file=sys.stderr)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         for job in [pool.submit(engine.build, case) for case in cases for engine in engines]:
@@ -83,24 +84,28 @@ def build_all(cases: list[Case], engines: list[Engine]) -> None:
 
 def main() -> int:
     args = parse_arguments()
-    engines = [make_engine(name, args) for name in args.engines]
     selected = {name: cases for name in args.groups if (cases := groups.select(name, args.filter))}
     if not selected:
         sys.exit("no case to run: none matches, or ../shared is absent")
 
+    suffixes = {case.model.suffix for cases in selected.values() for case in cases}
+    names = [name for name in args.engines if suffixes & {*(OURS | PEERS)[name].suffixes}]
+    engines = [make_engine(name, args) for name in names]
     versions = {engine.name: engine.version() for engine in engines}
     print(f"{processor()}, {args.threads} thread(s), {args.rounds} rounds of {args.seconds} s.")
     print(", ".join(f"{name} {version}" for name, version in versions.items()) + ".")
-    print(f"In brackets: speed relative to the faster of {' and '.join(report.BASELINES)}.\n")
+    baselines = [name for name in names if name in report.BASELINES]
+    print(f"In brackets: speed relative to the fastest of {', '.join(baselines)}.\n")
 
     results: dict[str, report.Results] = {}
     for group, cases in selected.items():
-        build_all(cases, engines)
+        able = [e for e in engines if all(case.model.suffix in e.suffixes for case in cases)]
+        build_all(cases, able)
         results[group] = {}
         for case in cases:
             print(f"Timing {case.name}", file=sys.stderr)
-            results[group][case.name] = measure(case, engines, args.rounds, args.seconds, args.atol)
-        print(report.section(group, results[group], args.engines), flush=True)
+            results[group][case.name] = measure(case, able, args.rounds, args.seconds, args.atol)
+        print(report.section(group, results[group], [e.name for e in able]), flush=True)
 
     record = {
         "processor": processor(),

@@ -1,6 +1,7 @@
 """A model and one set of its inputs, in a folder laid out as ONNX's test data."""
 
 import functools
+import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,18 +54,28 @@ class Case:
 
     @property
     def model(self) -> Path:
-        return self.folder / "model.onnx"
+        return next(self.folder.glob("model.tflite"), self.folder / "model.onnx")
+
+    @functools.cached_property
+    def meta(self) -> dict[str, Any]:
+        file = self.folder / "meta.json"
+        return dict(json.loads(file.read_text())) if file.exists() else {}
 
     @property
     def data_dir(self) -> Path:
         return self.folder / "test_data_set_0"
 
     @functools.cached_property
+    def input_values(self) -> list[Array]:
+        return read_tensors(self.data_dir, "input")
+
+    @functools.cached_property
     def inputs(self) -> dict[str, Array]:
+        """By name, for an ONNX model."""
         graph = onnx.load(self.model, load_external_data=False).graph
         weights = {tensor.name for tensor in graph.initializer}
         names = [value.name for value in graph.input if value.name not in weights]
-        return dict(zip(names, read_tensors(self.data_dir, "input"), strict=True))
+        return dict(zip(names, self.input_values, strict=True))
 
     @functools.cached_property
     def expected(self) -> list[Array]:
@@ -91,13 +102,18 @@ class Case:
 
     def mismatch(self, outputs: list[Array], atol: float) -> str | None:
         """How the outputs differ from the expected ones, if they do."""
+        # A case may say how far apart the kernels of its own runtime are.
+        steps = max(self.meta.get("spread", 0), self.meta.get("spread_without_xnnpack", 0))
+        atol += self.meta.get("float_spread", 0)
         if len(outputs) != len(self.expected):
             return f"{len(outputs)} outputs, expected {len(self.expected)}"
         for i, (found, expected) in enumerate(zip(outputs, self.expected, strict=True)):
             if found.shape != expected.shape:
                 return f"output {i} has shape {found.shape}, expected {expected.shape}"
             if expected.dtype.kind != "f":
-                if not np.array_equal(found, expected):
+                if not np.array_equal(found, expected) and (
+                    not steps or np.abs(found.astype(np.int64) - expected).max() > steps
+                ):
                     return f"output {i} differs"
             elif not np.allclose(found, expected, RTOL, atol, equal_nan=True):
                 return f"output {i} is off by up to {np.abs(found - expected).max():.2g}"

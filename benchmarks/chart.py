@@ -29,9 +29,11 @@ def ratios(results: Results, engine: str) -> list[float]:
 
 def draw(groups: dict[str, Results], engines: list[str]) -> str:
     bottom = TOP + ROW * len(groups) * (len(engines) + 1)
+    timed = {name for results in groups.values() for case in results.values() for name in case}
+    peers = [name for name in BASELINES if name in timed]
     shapes = [
         '<rect width="100%" height="100%" fill="white"/>',
-        f'<text x="{LEFT}" y="20">Speed over the faster of {" and ".join(BASELINES)}</text>',
+        f'<text x="{LEFT}" y="20">Speed over the fastest of {", ".join(peers)}</text>',
     ]
     for tick in TICKS:
         x, color = position(tick), "#222" if tick == 1 else "#ddd"

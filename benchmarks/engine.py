@@ -44,6 +44,7 @@ class Trial:
 
 class Engine(ABC):
     name: str
+    suffixes: tuple[str, ...] = (".onnx",)  # of the models that it takes
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
@@ -77,7 +78,8 @@ class Loaded:
     """A model in a peer's library, with its inputs bound so that a call costs Python little."""
 
     run: Callable[[], object]
-    outputs: Callable[[], list[Array]]  # runs once and copies the results
+    outputs: Callable[[], list[Array]]  # copies the results of a run
+    overhead: Callable[[], object] | None = None  # a call that does nothing, which is not charged
 
 
 class Peer(Engine):
@@ -130,7 +132,10 @@ class Peer(Engine):
             while True:
                 seconds = pipe.recv()
                 _call_times_us(loaded.run, seconds * WARM_UP_SHARE)
-                median, p99 = np.percentile(_call_times_us(loaded.run, seconds), [50, 99])
+                times = _call_times_us(loaded.run, seconds)
+                if loaded.overhead:
+                    times -= np.median(_call_times_us(loaded.overhead, seconds * WARM_UP_SHARE))
+                median, p99 = np.percentile(times, [50, 99])
                 pipe.send(Timing(float(median), float(p99), load_ms, memory_mib))
         except Exception as error:
             pipe.send(RefusalError(str(error)))

@@ -1,6 +1,5 @@
 """The groups of cases that can be asked for by name or by path."""
 
-import json
 import os
 import re
 import sys
@@ -13,25 +12,28 @@ from benchmarks.case import Array, Case
 from tools.workspace import ROOT
 
 GENERATED = ROOT / "out/bench/cases"
-SAMPLES = Path(os.environ.get("NNC_SHARED", ROOT.parent / "shared")) / "models"
+SHARED = Path(os.environ.get("NNC_SHARED", ROOT.parent / "shared"))
+SAMPLES = SHARED / "models"
 
 DESCRIPTIONS = {
     "recurrent": "LSTM, GRU and RNN layers: hidden size 16 to 512, batch 1 to 32",
     "wide": "the same, with odd sizes, hidden size 1024 and batch 64 too",
     "streaming": "the models in ../shared/models that carry state",
     "models": "the other models in ../shared/models",
+    "tflite": "the models in ../shared/tflite, beside LiteRT",
 }
 
 
 def cases_under(folder: Path) -> list[Case]:
     """The folder itself if it is a case, or else the cases in it."""
-    models = [*folder.glob("model.onnx")] or sorted(folder.glob("*/model.onnx"))
+    names = ("model.onnx", "model.tflite")
+    models = [folder / name for name in names if (folder / name).exists()]
+    models = models or sorted(model for name in names for model in folder.glob(f"*/{name}"))
     return [Case(model.parent.resolve()) for model in models]
 
 
 def carries_state(case: Case) -> bool:
-    meta = case.folder / "meta.json"
-    return meta.exists() and "state" in json.loads(meta.read_text())
+    return "state" in case.meta
 
 
 def pinned_voice_detector() -> Case:
@@ -56,11 +58,13 @@ def select(group: str, pattern: re.Pattern[str]) -> list[Case]:
         cases = [*filter(carries_state, cases_under(SAMPLES))] or [pinned_voice_detector()]
     elif group == "models":
         cases = [case for case in cases_under(SAMPLES) if not carries_state(case)]
+    elif group == "tflite":
+        cases = cases_under(SHARED / "tflite")
     else:
         cases = cases_under(Path(group))
         if not cases or not all(case.data_dir.is_dir() for case in cases):
             sys.exit(
                 f"{group}: expected one of {', '.join(DESCRIPTIONS)}, "
-                "or a folder that holds model.onnx and test_data_set_0/"
+                "or a folder that holds a model and test_data_set_0/"
             )
     return [case for case in cases if pattern.search(case.name)]

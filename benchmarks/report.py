@@ -5,8 +5,8 @@ import textwrap
 
 from benchmarks.measure import Result
 
-# Speeds are relative to whichever of these is faster on each case.
-BASELINES = ("onnxruntime", "openvino")
+# Speeds are relative to whichever of these is fastest on each case.
+BASELINES = ("onnxruntime", "openvino", "litert", "litert-latest", "litert-builtin")
 REASON_WIDTH = 160
 
 Results = dict[str, dict[str, Result]]  # by case, then by engine
