@@ -122,7 +122,8 @@ class Specializer {
   Exprs add_variables() {
     Exprs stored;
     for (const Variable& variable : model_.variables) {
-      stored.push_back(add_hidden_state(variable.name, variable.type));
+      stored.push_back(
+          add_hidden_state(variable.name.empty() ? "state" : variable.name, variable.type));
     }
     if (std::ranges::all_of(model_.variables, ops::starts_at_zero)) return stored;
     const Expr has_run = add_hidden_state("has_run", {DType::boolean, {}});

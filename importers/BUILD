@@ -9,6 +9,14 @@ cc_component(
 )
 
 cc_component(
+    name = "variables",
+    srcs = ["variables.cc"],
+    hdrs = ["variables.h"],
+    visibility = [":__subpackages__"],
+    deps = ["//core"],
+)
+
+cc_component(
     name = "importers",
     srcs = ["load.cc"],
     hdrs = ["load.h"],

@@ -1,37 +1,14 @@
 #include "core/ops/compressed_layers.h"
 
-#include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
 #include <utility>
 
-#include "core/builder/loop.h"
+#include "core/ops/integer_lstm.h"
+#include "core/ops/scan_steps.h"
 
 namespace nnc::ops {
 namespace {
-
-using StepFunction =
-    std::function<Exprs(const Expr& x, const Exprs& states, const Exprs& captures)>;
-
-// `step` gives the next states, of which the first is also its output.
-Exprs scan_steps(const Expr& x, const Exprs& states, Exprs captures, const StepFunction& step) {
-  if (x.dim(0) == 1) {
-    Exprs results = step(element(x, 0, 0), states, captures);
-    results.insert(results.begin(), unsqueeze(results[0], {0}));
-    return results;
-  }
-  captures.push_back(x);
-  const auto body = [&](const Dim& time, const Exprs& carried, const Exprs& inside) {
-    const Expr& steps = inside.back();
-    Exprs next = step(gather(steps, steps.builder().dim_scalar(time), 0), carried, inside);
-    next.push_back(next[0]);
-    return next;
-  };
-  Exprs results = counted_loop(x.builder(), x.dim(0), states, captures, body);
-  std::rotate(results.begin(), results.end() - 1, results.end());
-  return results;
-}
 
 // `in` are a Recurrent's inputs, without the axis of directions and with one bias.
 Exprs fused_layer(const CellSpec& spec, Exprs in) {
@@ -44,12 +21,57 @@ Exprs fused_layer(const CellSpec& spec, Exprs in) {
   return results;
 }
 
+// An LSTM's gates side by side.
+struct FloatLstm {
+  Matrix w{}, r{};
+  Expr bias{};       // [4 * H]
+  Expr peepholes{};  // [3, H]: i, f, o
+  Expr norms{};      // [4, H]
+  Matrix projection{};
+  Expr projection_bias{};
+  Activation activation{};
+  std::optional<float> cell_clip{}, projection_clip{};
+};
+
+// Without an input gate, i is 1 - f: the same gate with its terms negated.
+FloatLstm side_by_side(const Lstm& given) {
+  const bool is_coupled = !given.w[0];
+  const auto matrices = [&](const Lstm::Gates& gates) {
+    Exprs values, scales;
+    for (const int gate : {is_coupled ? 1 : 0, 1, 2, 3}) {
+      const Matrix matrix = to_matrix(gates[gate], given.symmetric);
+      values.push_back(matrix.values);
+      if (matrix.scales) scales.push_back(matrix.scales);
+    }
+    Expr& factor = scales.empty() ? values[0] : scales[0];
+    if (is_coupled) factor = -factor;
+    if (!scales.empty()) expect_count(scales.size(), values.size(), "the list of quantized gates");
+    return Matrix{concat(values, 0), scales.empty() ? Expr() : concat(scales, 0), given.symmetric};
+  };
+  const auto vectors = [&](const Lstm::Gates& gates, const Extents& rest, double coupled_sign) {
+    if (!gates[1]) return Expr();
+    Exprs all{is_coupled ? gates[1].real() * coupled_sign : gates[0].real()};
+    for (const std::int64_t gate : rest) all.push_back(gates[gate].real());
+    return stack(all, 0);
+  };
+  return {.w = matrices(given.w),
+          .r = matrices(given.r),
+          .bias = flattened(vectors(given.biases, {1, 2, 3}, -1)),
+          .peepholes = vectors(given.peepholes, {1, 3}, -1),
+          .norms = vectors(given.norms, {1, 2, 3}, 1),
+          .projection = to_matrix(given.projection, given.symmetric),
+          .projection_bias = given.projection_bias,
+          .activation = given.activation,
+          .cell_clip = given.cell_clip,
+          .projection_clip = given.projection_clip};
+}
+
 Expr bounded(const Expr& x, const std::optional<float>& bound) {
   return bound ? unary(Fn::Clip, x, -*bound, *bound) : x;
 }
 
 // `sums` [B, 4 * H] hold the bias, unless the gates are normalized.
-Exprs lstm_variant_step(const Lstm& layer, const Expr& sums, const Expr& before) {
+Exprs lstm_variant_step(const FloatLstm& layer, const Expr& sums, const Expr& before) {
   constexpr float kEpsilon = 1e-8F;
   const Dim& units = before.dim(1);
   const auto gate = [&](int number, const Activation& function, int peephole, const Expr& c) {
@@ -70,59 +92,44 @@ Exprs lstm_variant_step(const Lstm& layer, const Expr& sums, const Expr& before)
   return {bounded(apply(layer.projection, h, layer.projection_bias), layer.projection_clip), c};
 }
 
-// The gates of an integer LSTM have this many bits after the binary point, before and after their
-// activations.
-constexpr int kGateInputBits = 12, kGateBits = 15;
-
-// All gates' products of a tensor in `from`, in int32.
-IntegerLayer gate_layer(const std::vector<Coded>& gates, const Coding& from) {
-  IntegerLayer layer{.narrowing = {.rounding = Rounding::twice}};
-  Exprs parts;
-  for (const auto& [values, coding] : gates) {
-    expect_rank(values, 2, "a gate's weights");
-    if (coding.zero != 0) unsupported("a gate's weights have a zero point");
-    parts.push_back(values);
-    layer.multipliers.resize(layer.multipliers.size() + values.dim(0).value(),
-                             to_multiplier(std::ldexp(coding.scale * from.scale, kGateInputBits)));
+Exprs float_lstm(const Expr& x, const FloatLstm& layer, const Expr& h, const Expr& c) {
+  expect_shape(layer.bias, {c.dim(1) * 4}, "the gates' biases");
+  if (!layer.w.scales && !layer.r.scales && !layer.norms && !layer.projection.values) {
+    Expr peepholes;
+    if (const Expr& p = layer.peepholes) {
+      peepholes = concat({element(p, 0, 0), element(p, 0, 2), element(p, 0, 1)}, 0);
+    }
+    const CellSpec spec{.kind = CellKind::lstm,
+                        .gate_order = "ifco",
+                        .activations = {{Fn::Sigmoid}, layer.activation, layer.activation},
+                        .cell_clip = layer.cell_clip};
+    return fused_layer(spec, {x, layer.w.values, layer.r.values, layer.bias, {}, h, c, peepholes});
   }
-  layer.weights = concat(parts, 0);
-  return layer;
+
+  FloatLstm inner = layer;
+  const std::array tensors{
+      &inner.r.values,          &inner.r.scales,       &inner.bias,
+      &inner.peepholes,         &inner.norms,          &inner.projection.values,
+      &inner.projection.scales, &inner.projection_bias};
+  Exprs captures;
+  for (const Expr* tensor : tensors) captures.push_back(*tensor);
+  const auto step = [&](const Expr& sums, const Exprs& states, const Exprs& inside) {
+    for (std::size_t i = 0; i < tensors.size(); ++i) *tensors[i] = inside[i];
+    return lstm_variant_step(inner, sums + apply(inner.r, states[0]), states[1]);
+  };
+  return scan_steps(apply(layer.w, x, layer.norms ? Expr() : layer.bias), {h, c}, captures, step);
 }
 
-// From the int16 `sums` of the gates, in the order (i,) f, o, c.
-Exprs integer_lstm_step(const IntegerLstm& layer, const Expr& sums, const Coded& before) {
-  Builder& builder = sums.builder();
-  const Dim& units = before.values.dim(1);
-  const int gates = static_cast<int>(layer.w.size());
-  const int cell_bits = -std::ilogb(before.coding.scale);
-  const Narrowing to_short = Coding{DType::int16}.narrowing(Rounding::half_away);
-  const auto times = [&](const Expr& a, const Expr& b, int dropped_bits) {
-    return requantize({Fn::Prod, {}, {}, to_multiplier(std::ldexp(1, -dropped_bits)), to_short}, a,
-                      b);
-  };
-  const auto squash = [&](Fn function, const Expr& x, int fraction_bits) {
-    return builder.emit(FixedFunction{function, kGateBits - fraction_bits}, {x});
-  };
-  const Expr open = squash(Fn::Sigmoid, slice(sums, 1, 0, units * (gates - 1)), kGateInputBits);
-  const Expr candidate =
-      squash(Fn::Tanh, slice(sums, 1, units * (gates - 1), units), kGateInputBits);
-  const Expr forget = slice(open, 1, units * (gates - 3), units);
-  const Expr input = gates == 4 ? slice(open, 1, 0, units) : INT16_MAX - forget;
+Expr svdf_memory(const Expr& memory, const Expr& taps, const Expr& features) {
+  const Expr before = reshape(memory, joined({features.dim(0)}, taps.shape()));
+  return concat({slice(before, 2, 1, taps.dim(1) - 1), unsqueeze(features, {2})}, 2);
+}
 
-  Narrowing to_cell = to_short;
-  if (layer.cell_clip) {
-    to_cell.high =
-        static_cast<int>(std::min<float>(*layer.cell_clip / before.coding.scale, INT16_MAX));
-    to_cell.low = -to_cell.high;
-  }
-  const Expr c = requantize({.function = Fn::Sum, .narrowing = to_cell},
-                            times(forget, before.values, kGateBits),
-                            times(input, candidate, 2 * kGateBits - cell_bits));
-  const auto unit = static_cast<float>(std::ldexp(1.0 / layer.hidden.scale, -2 * kGateBits));
-  const Expr h =
-      requantize({Fn::Prod, {}, {}, to_multiplier(unit), layer.hidden.narrowing()},
-                 slice(open, 1, units * (gates - 2), units), squash(Fn::Tanh, c, cell_bits));
-  return {h, c};
+Expr svdf_sums(const Expr& products, const Svdf& layer) {
+  const Dim units = products.dim(1) / positive(layer.rank, "the rank");
+  const Expr by_unit = reshape(products, {products.dim(0), units, products.dim(2) * layer.rank});
+  const Expr sums = reduce(Fn::Sum, by_unit, {2}, false);
+  return layer.bias ? sums + expect_broadcast_to(layer.bias, sums.shape(), "the bias") : sums;
 }
 
 }  // namespace
@@ -147,109 +154,65 @@ Quantized quantize_rows(const Expr& x, int axis, bool symmetric) {
   return result;
 }
 
-Matrix joined_rows(const std::vector<Matrix>& parts) {
-  Exprs values, scales;
-  for (const Matrix& part : parts) {
-    values.push_back(part.values);
-    if (part.scales) scales.push_back(part.scales);
-  }
-  return {concat(values, 0), scales.empty() ? Expr() : concat(scales, 0), parts.at(0).symmetric};
+Matrix to_matrix(const Stored& weights, bool symmetric) {
+  if (!weights) return {};
+  expect_rank(weights.values, 2, "a matrix of weights");
+  if (weights.is_real()) return {weights.values};
+  const Quantized bytes = weights.dynamic_weights(0);
+  return {bytes.values, bytes.scale, symmetric};
 }
 
 Expr apply(const Matrix& matrix, const Expr& x, const Expr& bias) {
   expect_rank(matrix.values, 2, "the weights");
   if (!matrix.scales) {
-    return x.builder().emit(FullyConnected{.transposed_weights = true}, {x, matrix.values, bias});
+    return x.builder().emit(FullyConnected{.transposed_weights = true},
+                            {x, cast(matrix.values, x.dtype()), bias});
   }
   return quantized_matmul(quantize_rows(x, x.axis(-1), matrix.symmetric),
                           {transpose(matrix.values, {1, 0}), matrix.scales}, bias);
 }
 
-Exprs plain_rnn(const Expr& x, const Matrix& w, const Matrix& r, const Expr& bias, const Expr& h,
-                const Activation& activation) {
+Exprs plain_rnn(const Expr& x, const PlainRnn& layer, const Expr& h) {
+  const Matrix w = to_matrix(layer.w, layer.symmetric), r = to_matrix(layer.r, layer.symmetric);
   if (!w.scales && !r.scales) {
-    return fused_layer({CellKind::rnn, "i", {activation}}, {x, w.values, r.values, bias, {}, h});
+    return fused_layer({CellKind::rnn, "i", {layer.activation}},
+                       {x, w.values, r.values, layer.bias, {}, state_rows(h, x)});
   }
-  return scan_steps(
-      apply(w, x, bias), {h}, {r.values, r.scales},
-      [&](const Expr& sums, const Exprs& states, const Exprs& in) {
-        return Exprs{unary(activation, sums + apply({in[0], in[1], r.symmetric}, states[0]))};
-      });
+  const auto step = [&](const Expr& sums, const Exprs& states, const Exprs& in) {
+    return Exprs{unary(layer.activation, sums + apply({in[0], in[1], r.symmetric}, states[0]))};
+  };
+  return scan_steps(apply(w, x, layer.bias), {state_rows(h, x)}, {r.values, r.scales}, step);
 }
 
-Exprs lstm(const Expr& x, const Lstm& layer, const Expr& h, const Expr& c) {
-  expect_rank(c, 2, "the cell state");
-  expect_shape(layer.bias, {c.dim(1) * 4}, "the gates' biases");
-  if (!layer.w.scales && !layer.r.scales && !layer.norms && !layer.projection.values) {
-    Expr peepholes;
-    if (const Expr& p = layer.peepholes) {
-      peepholes = concat({element(p, 0, 0), element(p, 0, 2), element(p, 0, 1)}, 0);
-    }
-    const CellSpec spec{.kind = CellKind::lstm,
-                        .gate_order = "ifco",
-                        .activations = {{Fn::Sigmoid}, layer.activation, layer.activation},
-                        .cell_clip = layer.cell_clip};
-    return fused_layer(spec, {x, layer.w.values, layer.r.values, layer.bias, {}, h, c, peepholes});
+Exprs lstm(const Stored& x, const Lstm& layer, const Stored& h, const Stored& c) {
+  const Expr h_rows = state_rows(h.values, x.values), c_rows = state_rows(c.values, x.values);
+  if (x.is_real()) return float_lstm(x.values, side_by_side(layer), h_rows, c_rows);
+  return integer_lstm(x.coded(), layer, h.with(h_rows).coded(), c.with(c_rows).coded());
+}
+
+Exprs svdf(const Stored& x, const Svdf& layer, const Stored& memory, const Wanted& to) {
+  expect_rank(x.values, 2, "the input");
+  expect_rank(layer.taps.values, 2, "the time weights");
+  if (x.is_real()) {
+    const Expr features = apply(to_matrix(layer.features, layer.symmetric), x.values);
+    const Expr next = svdf_memory(memory.values, layer.taps.values, features);
+    return {to.activated(svdf_sums(next * layer.taps.real(), layer)), next};
   }
 
-  Lstm inner = layer;
-  const std::array tensors{
-      &inner.r.values,          &inner.r.scales,       &inner.bias,
-      &inner.peepholes,         &inner.norms,          &inner.projection.values,
-      &inner.projection.scales, &inner.projection_bias};
-  Exprs captures;
-  for (const Expr* tensor : tensors) captures.push_back(*tensor);
-  const auto step = [&](const Expr& sums, const Exprs& states, const Exprs& inside) {
-    for (std::size_t i = 0; i < tensors.size(); ++i) *tensors[i] = inside[i];
-    return lstm_variant_step(inner, sums + apply(inner.r, states[0]), states[1]);
-  };
-  return scan_steps(apply(layer.w, x, layer.norms ? Expr() : layer.bias), {h, c}, captures, step);
-}
-
-Exprs integer_lstm(const Coded& x, const IntegerLstm& given, const Coded& h, const Coded& c) {
-  expect_rank(x.values, 3, "the input");
-  expect_rank(c.values, 2, "the cell state");
-  if (c.coding.dtype != DType::int16 ||
-      std::abs(std::remainder(std::log2(c.coding.scale), 1)) > 1e-3) {
-    unsupported("the cell state must be int16, in steps of a power of two");
-  }
-  // With the candidate last, one sigmoid serves the other gates.
-  IntegerLstm layer = given;
-  const auto candidate_last = [](auto& gates) {
-    std::swap(gates.at(gates.size() - 2), gates.back());
-  };
-  candidate_last(layer.w);
-  candidate_last(layer.r);
-  candidate_last(layer.biases);
-
-  IntegerLayer from_x = gate_layer(layer.w, x.coding), from_h = gate_layer(layer.r, h.coding);
-  from_x.bias = concat(layer.biases, 0);
-  from_x.narrowing = Coding{DType::int16}.narrowing();
-  const Shape& steps = x.values.shape();
-  const Expr inputs =
-      integer_layer(reshape(x.values, {steps[0] * steps[1], steps[2]}), x.coding.zero, from_x);
-  const Coding cell{DType::int16, std::exp2(std::round(std::log2(c.coding.scale)))};
-  const auto step = [&](const Expr& input, const Exprs& states, const Exprs& inside) {
-    from_h.weights = inside[0];
-    const Expr sums = requantize({.function = Fn::Sum, .narrowing = from_x.narrowing}, input,
-                                 integer_layer(states[0], h.coding.zero, from_h));
-    return integer_lstm_step(layer, sums, {states[1], cell});
-  };
-  return scan_steps(reshape(inputs, {steps[0], steps[1], c.values.dim(1) * std::ssize(layer.w)}),
-                    {h.values, c.values}, {from_h.weights}, step);
-}
-
-Expr svdf_memory(const Expr& memory, const Expr& features) {
-  return concat({slice(memory, 2, 1, memory.dim(2) - 1), unsqueeze(features, {2})}, 2);
-}
-
-Expr svdf_sums(const Expr& memory, const Expr& taps, const Expr& bias, std::int64_t rank) {
-  const Expr products =
-      is_float(memory.dtype()) ? memory * taps : requantize({Fn::Prod}, memory, taps);
-  const Dim units = memory.dim(1) / positive(rank, "the rank");
-  const Expr sums =
-      reduce(Fn::Sum, reshape(products, {memory.dim(0), units, memory.dim(2) * rank}), {2}, false);
-  return bias ? sums + expect_broadcast_to(bias, sums.shape(), "the bias") : sums;
+  const Coding from = x.coded().coding, kept = memory.coded().coding, result = to.coding();
+  const Coded weights = layer.features.coded(), taps = layer.taps.coded();
+  if (kept.zero != 0 || taps.coding.zero != 0)
+    unsupported("the state and the time weights can have no zero point");
+  const IntegerLayer to_features{
+      .weights = weights.values,
+      .weights_zero = weights.coding.zero,
+      .multipliers = {to_multiplier(from.scale * weights.coding.scale / kept.scale)},
+      .narrowing = kept.narrowing()};
+  const Expr next =
+      svdf_memory(memory.values, taps.values, integer_layer(x.values, from.zero, to_features));
+  const Expr sums = svdf_sums(requantize({Fn::Prod}, next, taps.values), layer);
+  const Multiplier multiplier = to_multiplier(kept.scale * taps.coding.scale / result.scale);
+  return {requantize({.multiplier = multiplier, .narrowing = result.narrowing()}, sums), next};
 }
 
 }  // namespace nnc::ops

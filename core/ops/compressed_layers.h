@@ -2,8 +2,9 @@
 // the recurrent ones that a Cell cannot say. Sequences are [T, B, features].
 #pragma once
 
-#include "core/ops/integer.h"
-#include "core/ops/quantized.h"
+#include <array>
+
+#include "core/ops/stored.h"
 
 namespace nnc::ops {
 
@@ -17,40 +18,45 @@ struct Matrix {
   Expr scales{};
   bool symmetric = true;  // as quantize_rows has it
 };
-Matrix joined_rows(const std::vector<Matrix>& parts);
+Matrix to_matrix(const Stored& weights, bool symmetric);                 // which may be omitted
 Expr apply(const Matrix& matrix, const Expr& x, const Expr& bias = {});  // along the last axis
 
-// Each of these gives y, and then its last states.
+// Each of these gives y, and then its last states [B, units]. Those may come in any shape.
 
-Exprs plain_rnn(const Expr& x, const Matrix& w, const Matrix& r, const Expr& bias, const Expr& h,
-                const Activation& activation);
+struct PlainRnn {
+  Stored w{}, r{};
+  Expr bias{};
+  Activation activation{};
+  bool symmetric = true;
+};
+Exprs plain_rnn(const Expr& x, const PlainRnn& layer, const Expr& h);
 
-// Gates are in the order i, f, c, o. All but w, r and the bias may be omitted.
+// Each list is of the gates i, f, c and o. Where the first is omitted throughout, i is 1 - f.
 struct Lstm {
-  Matrix w{}, r{};
-  Expr bias{};       // [4 * H]
-  Expr peepholes{};  // [3, H]: i, f, o
-  Expr norms{};      // [4, H]: each gate is normalized, and scaled by these before the bias
-  Matrix projection{};
+  using Gates = std::array<Stored, 4>;
+
+  Gates w{}, r{}, biases{};
+  Gates peepholes{};  // which may be omitted, and c has none
+  Gates norms{};      // if given, each gate is normalized, and scaled by these before its bias
+  Stored projection{};
   Expr projection_bias{};
   Activation activation{Fn::Tanh};
   std::optional<float> cell_clip{}, projection_clip{};
+  bool symmetric = true;
+  Scales hidden{};  // in which an LSTM of integers makes h
 };
-Exprs lstm(const Expr& x, const Lstm& layer, const Expr& h, const Expr& c);
+// In integers its gates take 16 bits, and c is int16 in steps of a power of two.
+Exprs lstm(const Stored& x, const Lstm& layer, const Stored& h, const Stored& c);
 
-// Gates take 16 bits, in the same order, and c is int16 in steps of a power of two.
-struct IntegerLstm {
-  std::vector<Coded> w{}, r{};  // for each gate, or without the first if i is 1 - f
-  Exprs biases{};
-  Coding hidden{};  // in which h is made
-  std::optional<float> cell_clip{};
+// One step of a singular value decomposition filter, from x [B, features]. Each filter remembers
+// its last M `features` [filters, features] of x, and each unit adds up the products of `rank`
+// filters' memories with their `taps` [filters, M].
+struct Svdf {
+  Stored features{}, taps{};
+  Expr bias{};
+  std::int64_t rank = 1;
+  bool symmetric = true;
 };
-Exprs integer_lstm(const Coded& x, const IntegerLstm& layer, const Coded& h, const Coded& c);
-
-// A singular value decomposition filter. Its `memory` [B, filters, M] is moved on by `features`
-// [B, filters], and each unit adds up the products of `rank` filters with their `taps` [filters,
-// M].
-Expr svdf_memory(const Expr& memory, const Expr& features);
-Expr svdf_sums(const Expr& memory, const Expr& taps, const Expr& bias, std::int64_t rank);
+Exprs svdf(const Stored& x, const Svdf& layer, const Stored& memory, const Wanted& to);
 
 }  // namespace nnc::ops

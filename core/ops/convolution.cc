@@ -95,6 +95,17 @@ Conv Convolution::of(const Expr& x, const Expr& weights) const {
   return op;
 }
 
+Conv undoing(const WindowSpec& forward, const Shape& restored, const Expr& x, const Expr& weights) {
+  const Shape spatial = spatial_dims(x);
+  expect_count(restored.size(), spatial.size(), "the output's spatial shape");
+  Window window = forward.over(restored, kernel_of(weights, x));
+  for (std::size_t i = 0; i < spatial.size(); ++i) {
+    const Dim reach = (spatial[i] - 1) * window.strides[i] + window.span(i);
+    window.pads_end[i] = reach - window.pads_begin[i] - restored[i];
+  }
+  return {window, 1, /*transposed=*/true};
+}
+
 Expr convolution(const Expr& x, const Expr& weights, const Expr& bias, const Convolution& how) {
   return x.builder().emit(how.of(x, weights), {x, weights, bias});
 }

@@ -33,6 +33,9 @@ struct Convolution {
   Conv of(const Expr& x, const Expr& weights) const;
 };
 
+// The transposed convolution that undoes the geometry of a forward one from `restored` dimensions.
+Conv undoing(const WindowSpec& forward, const Shape& restored, const Expr& x, const Expr& weights);
+
 // The operands are Conv's.
 Expr convolution(const Expr& x, const Expr& weights, const Expr& bias, const Convolution& how);
 // `output_padding` adds to the end of each axis. A spatial `output_shape` decides the pads.

@@ -74,6 +74,11 @@ Exprs while_loop(const Subgraph& condition, const Subgraph& body, const Exprs& v
   if (values.empty() || condition->outputs.empty()) invalid("a loop needs values and a condition");
   Builder& builder = values[0].builder();
   expect_count(condition->inputs.size(), values.size(), "the condition's inputs");
+  const std::vector<Value*>&given = condition->outputs, &taken = condition->inputs;
+  if (given.size() > taken.size() + 1 ||
+      !std::equal(given.rbegin(), given.rend() - 1, taken.rbegin())) {
+    unsupported("a loop's condition cannot change its values");
+  }
   expect_count(body->inputs.size(), values.size(), "the body's inputs");
   expect_count(body->outputs.size(), values.size(), "the body's outputs");
 

@@ -5,7 +5,9 @@
 
 namespace nnc::ops {
 
-// while (condition(values)) values = body(values), by the condition's first output.
+// while (condition(values)) values = body(values)
+//
+// The condition's first output decides. Any others must be its last inputs, unchanged.
 //
 // Exporters write a loop over steps this way, with counters among the values. Where those decide
 // the trip count, it becomes a counted Loop, and they become its iteration.

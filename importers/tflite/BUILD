@@ -18,6 +18,7 @@ cc_component(
     deps = [
         "//core",
         "//importers:files",
+        "//importers:variables",
         "//third_party:flatbuffers",
     ],
 )

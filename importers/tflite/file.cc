@@ -1,8 +1,9 @@
 #include "importers/tflite/file.h"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
+
+#include "core/ops/sparse.h"
 
 namespace nnc::tflite {
 namespace {
@@ -39,67 +40,28 @@ Tensor unpacked(std::string_view bytes, int per_byte) {
   return tensor;
 }
 
-Extents sparse_list(schema::SparseIndexVector type, const void* list) {
-  using enum schema::SparseIndexVector;
-  if (!list) return {};
-  if (type == Int32Vector) return integers(static_cast<const schema::Int32Vector*>(list)->values());
-  if (type == Uint16Vector)
-    return integers(static_cast<const schema::Uint16Vector*>(list)->values());
-  if (type == Uint8Vector) return integers(static_cast<const schema::Uint8Vector*>(list)->values());
-  return {};
+template <class List>
+Extents values_of(const List* list) {
+  return list ? integers(list->values()) : Extents();
 }
 
-// A sparse tensor is a tree with a level for each axis, and then one for each axis of its blocks. A
-// level lists all positions, or some for each node above it. Gives the places of the leaves.
-Extents sparse_places(const schema::SparsityParameters& sparsity, Extents extents,
-                      std::int64_t leaves) {
-  const Extents order = integers(sparsity.traversal_order()),
-                blocked = integers(sparsity.block_map());
-  const auto level = [&](std::int64_t i) -> auto& {
-    return entry(sparsity.dim_metadata(), i, "sparse level");
+std::vector<ops::SparseLevel> sparse_levels(const schema::SparsityParameters& sparsity) {
+  const auto list = [](schema::SparseIndexVector type, const void* table) {
+    using enum schema::SparseIndexVector;
+    if (type == Int32Vector) return values_of(static_cast<const schema::Int32Vector*>(table));
+    if (type == Uint16Vector) return values_of(static_cast<const schema::Uint16Vector*>(table));
+    return values_of(type == Uint8Vector ? static_cast<const schema::Uint8Vector*>(table)
+                                         : nullptr);
   };
-  const int rank = static_cast<int>(extents.size());
-  ops::expect_count(order.size(), rank + blocked.size(), "the order of the sparse levels");
-  const Extents axes =
-      ops::normalize_axes(order, static_cast<int>(std::min(order.size(), 2 * kMostAxes)));
-  Extents strides(rank, 1);
-  for (int axis = rank - 1; axis > 0; --axis) strides[axis - 1] = strides[axis] * extents[axis];
-  for (const std::int64_t axis : ops::normalize_axes(blocked, rank)) {
-    const std::int64_t size =
-        level(std::ranges::find(axes, std::ssize(extents)) - axes.begin()).dense_size();
-    if (size < 1 || extents[axis] % size != 0)
-      invalid("blocks of {} do not fit axis {}", size, axis);
-    extents.push_back(size);
-    strides.push_back(strides[axis]);
-    extents[axis] /= size;
-    strides[axis] *= size;
+  std::vector<ops::SparseLevel> levels;
+  for (const std::int64_t axis : integers(sparsity.traversal_order())) {
+    if (levels.size() == 2 * kMostAxes) invalid("it has too many sparse levels");
+    const auto& level = entry(sparsity.dim_metadata(), std::ssize(levels), "sparse level");
+    levels.push_back({axis, level.format() == schema::DimensionType::DENSE, level.dense_size(),
+                      list(level.array_segments_type(), level.array_segments()),
+                      list(level.array_indices_type(), level.array_indices())});
   }
-
-  Extents places{0};
-  for (std::size_t i = 0; i < axes.size(); ++i) {
-    const bool is_dense = level(i).format() == schema::DimensionType::DENSE;
-    const Extents starts = sparse_list(level(i).array_segments_type(), level(i).array_segments());
-    const Extents listed = sparse_list(level(i).array_indices_type(), level(i).array_indices());
-    const std::int64_t extent = extents[axes[i]];
-    if (is_dense ? std::ssize(places) * extent > std::max<std::int64_t>(leaves, 1 << 24)
-                 : starts.size() != places.size() + 1 || !std::ranges::is_sorted(starts) ||
-                       starts[0] != 0 || starts.back() != std::ssize(listed)) {
-      invalid("sparse level {} does not fit the tensor's data", i);
-    }
-    Extents below;
-    for (std::size_t node = 0; node < places.size(); ++node) {
-      for (std::int64_t k = is_dense ? 0 : starts[node]; k < (is_dense ? extent : starts[node + 1]);
-           ++k) {
-        const std::int64_t position = is_dense ? k : listed[k];
-        if (position < 0 || position >= extent)
-          invalid("the sparse index {} is out of range", position);
-        below.push_back(places[node] + position * strides[axes[i]]);
-      }
-    }
-    places = std::move(below);
-  }
-  ops::expect_count(leaves, places.size(), "the sparse data");
-  return places;
+  return levels;
 }
 
 }  // namespace
@@ -124,47 +86,22 @@ Type declared_type(const schema::Tensor& tensor) {
   return {element_type(tensor.type()), shape};
 }
 
-Scales scales_of(const schema::Tensor& tensor) {
+ops::Scales scales_of(const schema::Tensor& tensor) {
+  const DType dtype = element_type(tensor.type());
   const schema::QuantizationParameters* given = tensor.quantization();
   if (given && given->details_type() != 0)
     unsupported("only scales by tensor or by axis are supported");
   if (!given || count(given->scale()) == 0) return {};
-  Scales result{{given->scale()->begin(), given->scale()->end()}, {}, given->quantized_dimension()};
   // Nothing says that the 64-bit numbers are aligned.
-  result.zeros.resize(count(given->zero_point()));
-  if (!result.zeros.empty()) {
-    std::memcpy(result.zeros.data(), given->zero_point()->Data(),
-                result.zeros.size() * sizeof(std::int64_t));
-  }
-  if (result.zeros.size() <= 1)
-    result.zeros.resize(result.scales.size(),
-                        result.zeros.empty() ? 0 : std::int64_t{result.zeros[0]});
-  ops::expect_count(result.zeros.size(), result.scales.size(), "the zero points");
-  const DType dtype = element_type(tensor.type());
-  const Range range = range_of(is_integer(dtype) && bit_width(dtype) <= 32 ? dtype : DType::int32);
-  for (std::size_t i = 0; i < result.scales.size(); ++i) {
-    if (std::isfinite(result.scales[i]) && result.scales[i] >= 0 && range.contains(result.zeros[i]))
-      continue;
-    invalid("{} has the scale {} and the zero point {}", quote(text(tensor.name())),
-            result.scales[i], result.zeros[i]);
-  }
+  Extents zeros(std::max<std::size_t>(count(given->zero_point()), 1));
+  if (given->zero_point())
+    std::memcpy(zeros.data(), given->zero_point()->Data(),
+                count(given->zero_point()) * sizeof zeros[0]);
+  if (zeros.size() == 1) zeros = Extents(count(given->scale()), zeros[0]);
+  ops::Scales result{
+      {given->scale()->begin(), given->scale()->end()}, zeros, given->quantized_dimension()};
+  result.check(dtype);
   return result;
-}
-
-bool is_quantized(const schema::Tensor& tensor) {
-  const DType dtype = element_type(tensor.type());
-  if (!is_byte(dtype) && dtype != DType::int16) return false;
-  return std::ranges::any_of(scales_of(tensor).scales, [](double scale) { return scale > 0; });
-}
-
-ops::Coding coding_of(const schema::Tensor& tensor) {
-  const auto [scales, zeros, axis] = scales_of(tensor);
-  const DType dtype = element_type(tensor.type());
-  if (scales.size() != 1 || scales[0] == 0 || !is_integer(dtype) || bit_width(dtype) > 32) {
-    unsupported("{} must be integers with one positive scale, but is {} with {} scales",
-                quote(text(tensor.name())), dtype, scales.size());
-  }
-  return {dtype, static_cast<float>(scales[0]), zeros[0]};
 }
 
 // The copy is aligned, and does not change between the verifier and its readers.
@@ -183,17 +120,22 @@ flatbuffers::Verifier File::verifier() const {
   return {bytes_.as<std::uint8_t>().data(), size, kDeepest, /*_max_tables=*/size};
 }
 
-bool File::sets_fields_from(const void* table, std::size_t first) {
-  const auto& fields = *static_cast<const flatbuffers::Table*>(table);
-  if (auto checks = verifier(); !fields.VerifyTableStart(checks))
+const void* File::options(const schema::Operator& op, schema::BuiltinOptions type,
+                          const flatbuffers::TypeTable* fields) {
+  alignas(4) static constexpr std::uint8_t kEmpty[] = {4, 0, 4, 0,
+                                                       4, 0, 0, 0};  // a vtable, and its table
+  const auto* table = static_cast<const flatbuffers::Table*>(op.builtin_options());
+  if (!table || op.builtin_options_type() == schema::BuiltinOptions::NONE) return kEmpty + 4;
+  if (auto checks = verifier(); !table->VerifyTableStart(checks))
     invalid("its options are damaged");
-  const std::size_t end = flatbuffers::ReadScalar<flatbuffers::voffset_t>(fields.GetVTable());
+  const bool is_read = op.builtin_options_type() == type;
+  const std::size_t end = flatbuffers::ReadScalar<flatbuffers::voffset_t>(table->GetVTable());
   charge(end);
-  for (std::size_t at = flatbuffers::FieldIndexToOffset(first); at < end;
-       at += sizeof(flatbuffers::voffset_t)) {
-    if (fields.CheckField(static_cast<flatbuffers::voffset_t>(at))) return true;
+  for (std::size_t at = flatbuffers::FieldIndexToOffset(is_read ? fields->num_elems : 0); at < end;
+       at += 2) {
+    if (table->CheckField(at)) unsupported("it sets an option that nnc does not know");
   }
-  return false;
+  return is_read ? op.builtin_options() : kEmpty + 4;
 }
 
 std::string_view File::buffer(std::int64_t index) const {
@@ -253,12 +195,18 @@ std::optional<Tensor> File::constant(const schema::Tensor& tensor) {
                limits_.max_memory);
   }
   charge(std::max(stored.byte_size(), size * width / 64));
-  const Extents places = sparse_places(*tensor.sparsity(), extents, stored.size());
-  Tensor dense(dtype, extents);
-  for (std::int64_t i = 0; i < stored.size(); ++i) {
-    std::memcpy(dense.data() + places[i] * width, stored.data() + i * width, width);
-  }
-  return dense;
+  return ops::densify(stored, extents, sparse_levels(*tensor.sparsity()),
+                      integers(tensor.sparsity()->block_map()));
+}
+
+std::string File::charged(std::string text) {
+  charge(text.size());
+  return text;
+}
+
+Extents File::list(const flatbuffers::Vector<int>* numbers) {
+  charge(sizeof(int) * count(numbers));
+  return integers(numbers);
 }
 
 void File::charge(std::size_t bytes) {

@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "core/ops/integer.h"
+#include "core/ops/stored.h"
 #include "core/options.h"
 #include "importers/tflite/schema_generated.h"
 
@@ -29,8 +29,6 @@ Extents integers(const flatbuffers::Vector<T>* list) {
   return list ? Extents(list->begin(), list->end()) : Extents();
 }
 
-inline std::string text(const flatbuffers::String* string) { return string ? string->str() : ""; }
-
 // Integers of fewer than 8 bits are held in bytes, and a complex number is a last axis of 2.
 DType element_type(schema::TensorType type);
 inline bool is_complex(const schema::Tensor& tensor) {
@@ -38,15 +36,7 @@ inline bool is_complex(const schema::Tensor& tensor) {
 }
 Type declared_type(const schema::Tensor& tensor);
 
-// One scale and zero point, or one for each position along `axis`. None if it is not quantized.
-struct Scales {
-  std::vector<double> scales{};
-  Extents zeros{};
-  int axis = 0;
-};
-Scales scales_of(const schema::Tensor& tensor);
-bool is_quantized(const schema::Tensor& tensor);  // and has 8 or 16 bits
-ops::Coding coding_of(const schema::Tensor& tensor);
+ops::Scales scales_of(const schema::Tensor& tensor);
 
 class File {
  public:
@@ -56,12 +46,19 @@ class File {
   std::string_view buffer(std::int64_t index) const;
   std::optional<Tensor> constant(const schema::Tensor& tensor);
 
-  // Whether a table, of any type, has a field with this number or a later one.
-  bool sets_fields_from(const void* table, std::size_t first);
+  // The operator's options if they are of this type, and else an empty table. It is an error if
+  // they set anything but these `fields`.
+  const void* options(const schema::Operator& op, schema::BuiltinOptions type,
+                      const flatbuffers::TypeTable* fields);
 
-  // Tables may share their parts, so a small file can stand for a huge one. This counts the bytes
+  // Tables may share their parts, so a small file can stand for a huge one. These count the bytes
   // that are read out of it.
   void charge(std::size_t bytes);
+  std::string charged(std::string text);
+  std::string text(const flatbuffers::String* string) {
+    return charged(string ? string->str() : "");
+  }
+  Extents list(const flatbuffers::Vector<int>* numbers);
 
  private:
   flatbuffers::Verifier verifier() const;

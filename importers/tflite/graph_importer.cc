@@ -3,32 +3,16 @@
 #include <flatbuffers/minireflect.h>
 
 #include <algorithm>
+#include <list>
 
-#include "core/ops/variables.h"
 #include "core/ops/while_loop.h"
+#include "importers/variables.h"
 
 namespace nnc::tflite {
 namespace {
 
-using schema::BuiltinOperator;
-
-// The deepest that subgraphs nest, whatever the limits say, since each level takes stack.
-constexpr std::int64_t kDeepestSubgraph = 490;
-
-// Codes up to 127 were once a byte.
-BuiltinOperator code_of(const schema::OperatorCode& code) {
-  return std::max(code.builtin_code(),
-                  static_cast<BuiltinOperator>(code.deprecated_builtin_code()));
-}
-
-std::string name_of(const schema::OperatorCode& code) {
-  constexpr std::size_t kLongestName = 200;
-  if (code_of(code) == BuiltinOperator::CUSTOM && code.custom_code()) {
-    return std::string(code.custom_code()->string_view().substr(0, kLongestName));
-  }
-  const std::string name = schema::EnumNameBuiltinOperator(code_of(code));
-  return name.empty() ? fmt::format("builtin {}", static_cast<int>(code_of(code))) : name;
-}
+using Values = std::vector<Value*>;
+using Subgraphs = std::vector<Subgraph>;
 
 template <class Options>
 const Options& required(const Options* options) {
@@ -36,392 +20,283 @@ const Options& required(const Options* options) {
   return *options;
 }
 
-// The options that a row reads. It is an error if the file sets any others.
-const void* options_for(const schema::Operator& op, const Reader& reader, File& file) {
-  alignas(4) static constexpr std::uint8_t kEmptyTable[] = {4, 0, 4, 0, 4, 0, 0, 0};
-  const bool is_read = op.builtin_options_type() == reader.options && reader.fields;
-  if (!op.builtin_options() || op.builtin_options_type() == schema::BuiltinOptions::NONE)
-    return kEmptyTable + 4;
-  if (file.sets_fields_from(op.builtin_options(), is_read ? reader.fields->num_elems : 0)) {
-    unsupported("it sets an option that nnc does not know");
-  }
-  return is_read ? op.builtin_options() : kEmptyTable + 4;
-}
-
-std::vector<Attribute> drawn(const void* options, const Reader& reader) {
-  if (!reader.fields) return {};
-  flatbuffers::ToStringVisitor printer(" ");
-  flatbuffers::IterateObject(static_cast<const std::uint8_t*>(options), reader.fields, &printer);
-  return {{"options", printer.s}};
-}
-
 Op composite(std::string name, std::vector<Attribute> attributes, Composite::Expansion expansion) {
   return Composite{std::move(name), std::move(attributes),
                    std::make_shared<const Composite::Expansion>(std::move(expansion))};
 }
 
-bool is_resource(const schema::Tensor& tensor) {
-  return tensor.type() == schema::TensorType::RESOURCE;
+Op make_if(const Subgraphs& graphs) { return If{graphs[0], graphs[1]}; }
+
+Op make_while(const Subgraphs& graphs) {
+  return composite(
+      "WHILE", {{"condition", {}, graphs[0]}, {"body", {}, graphs[1]}},
+      [=](Builder&, const Exprs& in) { return ops::while_loop(graphs[0], graphs[1], in); });
 }
 
-}  // namespace
-
-std::vector<BuiltinOperator> structural_operators() {
-  using enum BuiltinOperator;
-  return {ASSIGN_VARIABLE, CALL_ONCE, IF, READ_VARIABLE, STABLEHLO_COMPOSITE, VAR_HANDLE, WHILE};
+Op make_call(const Subgraphs& graphs) {
+  return composite(
+      "STABLEHLO_COMPOSITE", {{"decomposition", {}, graphs[0]}},
+      [=](Builder& builder, const Exprs& in) { return builder.inline_graph(*graphs[0], in); });
 }
 
-void GraphImporter::import_main(Model& model) {
-  Scope scope = import_subgraph(0);
-  for (const auto& [number, values] : scope.variables) {
-    model.variables.push_back(variables_[number]);
-    scope.graph.inputs.push_back(values.first);
-    scope.graph.outputs.push_back(values.second);
-  }
-  model.graph = std::move(scope.graph);
-  model.unsupported.assign(refusals_.begin(), refusals_.end());
-}
+// What the subgraphs of a model share.
+struct Shared {
+  std::shared_ptr<File> file;
+  Limits limits;
+  importer::Variables variables{};
+  std::set<std::string> refusals{};
+  std::set<std::int64_t> initializers{};  // that have run
+  std::int64_t nodes = 0;
+};
 
-// ---- Subgraphs
-
-GraphImporter::Scope GraphImporter::import_subgraph(std::int64_t number, const Scope* caller,
-                                                    const Extents& arguments) {
-  if (depth_ > std::min(limits_.max_nesting, kDeepestSubgraph)) {
-    over_limit("subgraphs nest more than {} deep, or call themselves; see --max-nesting",
-               depth_ - 1);
-  }
-  ++depth_;
-  Scope scope{entry(file_->model().subgraphs(), number, "subgraph"), number};
-  const Extents inputs = integers(scope.source.inputs()),
-                outputs = integers(scope.source.outputs());
-  file_->charge(sizeof(int) * (inputs.size() + outputs.size()));
-  if (caller) ops::expect_count(inputs.size(), arguments.size(), "a subgraph's list of inputs");
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    if (caller && caller->handles.contains(arguments[i])) {
-      scope.handles[inputs[i]] = caller->handles.at(arguments[i]);
-    } else {
-      scope.graph.inputs.push_back(scope.tensors[inputs[i]] =
-                                       scope.graph.add_value(name(scope.tensor(inputs[i]))));
+class SubgraphImporter : public importer::GraphWithVariables {
+ public:
+  // `arguments` are tensors of the caller.
+  SubgraphImporter(Shared& shared, std::int64_t number, const SubgraphImporter* caller = nullptr,
+                   const Extents& arguments = {})
+      : shared_(shared),
+        file_(*shared.file),
+        source_(entry(file_.model().subgraphs(), number, "subgraph")),
+        number_(number),
+        depth_(caller ? caller->depth_ + 1 : 0) {
+    constexpr std::int64_t kDeepest = 490;  // whatever the limits say, since each level takes stack
+    if (depth_ > std::min(shared.limits.max_nesting, kDeepest)) {
+      over_limit("subgraphs nest more than {} deep, or call themselves; see --max-nesting",
+                 depth_ - 1);
+    }
+    const Extents inputs = file_.list(source_.inputs()), outputs = file_.list(source_.outputs());
+    if (caller) ops::expect_count(inputs.size(), arguments.size(), "a subgraph's list of inputs");
+    for (std::size_t i = 0; i < inputs.size(); ++i) {
+      if (caller && caller->handles_.contains(arguments[i])) {
+        handles_[inputs[i]] = caller->handles_.at(arguments[i]);
+      } else {
+        graph.inputs.push_back(values_[inputs[i]] = graph.add_value(name(inputs[i])));
+      }
+    }
+    for (std::size_t i = 0; i < count(source_.operators()); ++i) import_or_refuse(i);
+    // A resource passes through a subgraph only in its own place.
+    for (std::size_t i = 0; i < outputs.size(); ++i) {
+      const bool passes =
+          handles_.contains(outputs[i]) && i < inputs.size() && outputs[i] == inputs[i];
+      if (!passes) graph.outputs.push_back(value(outputs[i]));
     }
   }
 
-  for (std::size_t i = 0; i < count(scope.source.operators()); ++i) {
-    const schema::Operator& op = *scope.source.operators()->Get(i);
+ private:
+  void import_or_refuse(std::size_t index) {
+    const schema::Operator& op = *source_.operators()->Get(index);
     const schema::OperatorCode& code =
-        entry(file_->model().operator_codes(), op.opcode_index(), "operator code");
-    if (++nodes_ > limits_.max_nodes) {
-      over_limit("the model has more than {} nodes; raise the limit with --max-nodes",
-                 limits_.max_nodes);
+        entry(file_.model().operator_codes(), op.opcode_index(), "operator code");
+    // Codes up to 127 were once a byte.
+    code_ = std::max(code.builtin_code(), schema::BuiltinOperator{code.deprecated_builtin_code()});
+    name_ = code_ == schema::BuiltinOperator::CUSTOM ? file_.text(code.custom_code())
+                                                     : schema::EnumNameBuiltinOperator(code_);
+    if (name_.empty()) name_ = fmt::format("operator {}", static_cast<int>(code_));
+    inputs_ = file_.list(op.inputs());
+    outputs_ = file_.list(op.outputs());
+    if (++shared_.nodes > shared_.limits.max_nodes) {
+      over_limit("the model has more than {} nodes; see --max-nodes", shared_.limits.max_nodes);
     }
-    file_->charge(sizeof(int) *
-                  (count(op.inputs()) + count(op.outputs()) + count(op.intermediates()) + 8));
     try {
-      operator_name_ = name_of(code);
-      import_operator(scope, op, code_of(code));
+      import_operator(op);
     } catch (const Error& error) {
-      operator_name_ = name_of(code);
       if (error.kind() == Error::Kind::limit) throw;
       if (error.kind() != Error::Kind::unsupported) {
         throw error.within(
-            fmt::format("operator {} of subgraph {}, {}", i, number, printable(operator_name_)));
+            fmt::format("operator {} of subgraph {}, {}", index, number_, printable(name_)));
       }
-      refuse(scope, op, error.what());
+      shared_.refusals.insert(fmt::format("{}: {}", printable(name_), error.what()));
+      Values known;
+      for (const std::int64_t input : inputs_)
+        known.push_back(values_.contains(input) ? values_[input] : nullptr);
+      add(composite(name_, {}, [error](Builder&, const Exprs&) -> Exprs { throw error; }), known);
     }
   }
 
-  // A resource passes through a subgraph only in its own place.
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const auto handle = scope.handles.find(outputs[i]);
-    if (handle == scope.handles.end()) {
-      scope.graph.outputs.push_back(value(scope, outputs[i]));
-    } else if (i >= inputs.size() || outputs[i] != inputs[i]) {
-      unsupported("a subgraph gives a resource that it did not take");
-    }
-  }
-  --depth_;
-  return scope;
-}
-
-Subgraph GraphImporter::finish(Scope& scope, const std::set<int>& variables) {
-  for (const int number : variables) {
-    scope.graph.outputs.push_back(current(scope, number));
-    scope.graph.inputs.push_back(scope.variables[number].first);
-  }
-  return std::make_shared<const Graph>(std::move(scope.graph));
-}
-
-// All of `subgraphs` take the operator's inputs from `first_argument` on.
-void GraphImporter::import_call(Scope& scope, const schema::Operator& op, const Extents& subgraphs,
-                                std::size_t first_argument,
-                                const std::function<Op(const std::vector<Subgraph>&)>& make) {
-  const Extents given = integers(op.inputs()), results = integers(op.outputs());
-  if (given.size() < first_argument) invalid("it has no condition");
-  const Extents arguments(given.begin() + static_cast<std::ptrdiff_t>(first_argument), given.end());
-  const std::string own_name = operator_name_;
-  std::vector<Scope> inner;
-  std::set<int> touched;
-  for (const std::int64_t number : subgraphs) {
-    const std::int64_t depth = depth_;
-    try {
-      inner.push_back(import_subgraph(number, &scope, arguments));
-    } catch (const Error&) {
-      depth_ = depth;
-      throw;
-    }
-    for (const auto& variable : inner.back().variables) touched.insert(variable.first);
-  }
-  operator_name_ = own_name;
-  file_->charge(sizeof(Value) * touched.size());
-
-  Values inputs;
-  for (const std::int64_t tensor : given) {
-    if (!scope.handles.contains(tensor)) inputs.push_back(value(scope, tensor));
-  }
-  for (std::size_t i = 0; i < std::min(results.size(), arguments.size()); ++i) {
-    if (is_resource(scope.tensor(results[i])) && scope.handles.contains(arguments[i])) {
-      scope.handles[results[i]] = scope.handles[arguments[i]];
-    }
-  }
-  const auto gives = std::ranges::count_if(
-      results, [&](std::int64_t tensor) { return !scope.handles.contains(tensor); });
-  ops::expect_count(inner.back().graph.outputs.size(), gives, "a subgraph's list of outputs");
-  for (const int number : touched) inputs.push_back(current(scope, number));
-  std::vector<Subgraph> graphs;
-  for (Scope& each : inner) graphs.push_back(finish(each, touched));
-  const Values next = add_node(scope, op, make(graphs), inputs, touched.size());
-  for (std::size_t i = 0; const int number : touched) current(scope, number) = next[i++];
-}
-
-// The subgraph runs now, and what it assigns is where its variables start.
-void GraphImporter::initialize(const Scope& caller, std::int64_t subgraph) {
-  if (depth_ > 1) unsupported("it must be in the first subgraph");
-  if (!initializers_.insert(subgraph).second) return;
-  const std::size_t refused = refusals_.size();
-  Scope scope = import_subgraph(subgraph, &caller);
-  if (refusals_.size() > refused) unsupported("its subgraph has operators that nnc refuses");
-  std::set<int> touched;
-  for (const auto& [number, values] : scope.variables) {
-    if (caller.variables.contains(number))
-      unsupported("it must come before its variables are used");
-    touched.insert(number);
-  }
-  scope.graph.outputs.clear();
-
-  const Options options{.limits = limits_};
-  BuildContext context{.options = options, .samples = Samples{}};
-  Builder builder(context);
-  Exprs before;
-  for (const int number : touched)
-    before.push_back(ops::initial_value(builder, variables_[number]));
-  const Exprs after = builder.inline_graph(*finish(scope, touched), before);
-  for (std::size_t i = 0; const int number : touched) {
-    variables_[number].type = after[i].type();
-    variables_[number].initial = builder.decide(after[i++]);
-  }
-}
-
-// ---- Operators
-
-void GraphImporter::import_operator(Scope& scope, const schema::Operator& op,
-                                    BuiltinOperator code) {
-  const Extents inputs = integers(op.inputs()), outputs = integers(op.outputs());
-  const auto expect_counts = [&](std::size_t takes, std::size_t gives) {
-    ops::expect_count(inputs.size(), takes, "the list of inputs");
-    ops::expect_count(outputs.size(), gives, "the list of outputs");
-  };
-  switch (code) {
-    case BuiltinOperator::VAR_HANDLE: {
-      expect_counts(0, 1);
-      const auto& options = required(op.builtin_options_as_VarHandleOptions());
-      const std::string shared = text(options.shared_name());
-      scope.handles[outputs[0]] = variable(quote(text(options.container())) + shared, shared);
-      return;
-    }
-    case BuiltinOperator::READ_VARIABLE:
-      expect_counts(1, 1);
-      scope.tensors[outputs[0]] = resource(scope, inputs[0], outputs[0]);
-      return;
-    case BuiltinOperator::ASSIGN_VARIABLE:
-      expect_counts(2, 0);
-      resource(scope, inputs[0], inputs[1]) = value(scope, inputs[1]);
-      return;
-    case BuiltinOperator::CALL_ONCE:
-      expect_counts(0, 0);
-      return initialize(scope,
-                        required(op.builtin_options_as_CallOnceOptions()).init_subgraph_index());
-    case BuiltinOperator::IF: {
-      const auto& options = required(op.builtin_options_as_IfOptions());
-      return import_call(scope, op, {options.then_subgraph_index(), options.else_subgraph_index()},
-                         1, [](const std::vector<Subgraph>& graphs) {
-                           ops::expect_count(graphs[0]->outputs.size(), graphs[1]->outputs.size(),
-                                             "a branch's list of outputs");
-                           return Op(If{graphs[0], graphs[1]});
-                         });
-    }
-    case BuiltinOperator::WHILE: {
-      const auto& options = required(op.builtin_options_as_WhileOptions());
-      return import_call(
-          scope, op, {options.cond_subgraph_index(), options.body_subgraph_index()}, 0,
-          [](const std::vector<Subgraph>& graphs) {
-            const Values &given = graphs[0]->outputs, &taken = graphs[0]->inputs;
-            if (given.empty() || given.size() > taken.size() + 1 ||
-                !std::equal(given.rbegin(), given.rend() - 1, taken.rbegin())) {
-              unsupported("its condition must give one value, and assign no variable");
-            }
-            return composite("WHILE", {{"condition", {}, graphs[0]}, {"body", {}, graphs[1]}},
-                             [graphs](Builder&, const Exprs& in) {
-                               return ops::while_loop(graphs[0], graphs[1], in);
-                             });
-          });
-    }
-    case BuiltinOperator::STABLEHLO_COMPOSITE: {
-      const auto& options = required(op.builtin_options_2_as_StableHLOCompositeOptions());
-      return import_call(scope, op, {options.decomposition_subgraph_index()}, 0,
-                         [](const std::vector<Subgraph>& graphs) {
-                           return composite("STABLEHLO_COMPOSITE",
-                                            {{"decomposition", {}, graphs[0]}},
-                                            [graphs](Builder& builder, const Exprs& in) {
-                                              return builder.inline_graph(*graphs[0], in);
-                                            });
-                         });
-    }
-    case BuiltinOperator::CUSTOM:
-      unsupported("{}", operator_name_.starts_with("Flex")
+  void import_operator(const schema::Operator& op) {
+    using enum schema::BuiltinOperator;
+    if (code_ == VAR_HANDLE && outputs_.size() == 1) {
+      handles_[outputs_[0]] = &required(op.builtin_options_as_VarHandleOptions());
+    } else if (code_ == READ_VARIABLE && inputs_.size() == 1 && outputs_.size() == 1) {
+      values_[outputs_[0]] = resource(inputs_[0], outputs_[0]);
+    } else if (code_ == ASSIGN_VARIABLE && inputs_.size() == 2) {
+      resource(inputs_[0], inputs_[1]) = value(inputs_[1]);
+    } else if (code_ == CALL_ONCE) {
+      initialize(required(op.builtin_options_as_CallOnceOptions()).init_subgraph_index());
+    } else if (code_ == IF && !inputs_.empty()) {
+      const auto& o = required(op.builtin_options_as_IfOptions());
+      import_call({o.then_subgraph_index(), o.else_subgraph_index()}, make_if);
+    } else if (code_ == WHILE) {
+      const auto& o = required(op.builtin_options_as_WhileOptions());
+      import_call({o.cond_subgraph_index(), o.body_subgraph_index()}, make_while);
+    } else if (code_ == STABLEHLO_COMPOSITE) {
+      const auto& o = required(op.builtin_options_2_as_StableHLOCompositeOptions());
+      import_call({o.decomposition_subgraph_index()}, make_call);
+    } else if (all_operators().contains(code_)) {
+      import_row(op, all_operators().at(code_));
+    } else {
+      unsupported("{}", code_ != CUSTOM ? "the operator is not supported"
+                        : name_.starts_with("Flex")
                             ? "Flex operators need TensorFlow, and are not supported"
                             : "custom operators are not supported");
-    default: break;
-  }
-  const auto row = all_operators().find(code);
-  if (row == all_operators().end()) unsupported("the operator is not supported");
-  import_row(scope, op, row->second);
-}
-
-void GraphImporter::import_row(Scope& scope, const schema::Operator& op, const Operator& row) {
-  const void* options = options_for(op, row.reader, *file_);
-  const auto tensors_of = [&](const flatbuffers::Vector<int>* list, bool are_optional) {
-    Tensors tensors;
-    for (const std::int64_t index : integers(list)) {
-      tensors.push_back(are_optional && index == -1 ? nullptr : &scope.tensor(index));
-      if (!tensors.back()) continue;
-      element_type(tensors.back()->type());
-      file_->charge(sizeof(float) * scales_of(*tensors.back()).scales.size());
     }
-    return tensors;
-  };
-  const Tensors inputs = tensors_of(op.inputs(), true), outputs = tensors_of(op.outputs(), false),
-                intermediates = tensors_of(op.intermediates(), false);
-  if (inputs.size() < row.inputs.first || inputs.size() > row.inputs.second || !inputs[0] ||
-      outputs.empty()) {
-    invalid("it cannot have {} inputs and {} outputs", inputs.size(), outputs.size());
   }
 
-  Values values;
-  std::vector<std::size_t> states;
-  for (const std::int64_t tensor : integers(op.inputs())) {
-    if (tensor != -1 && scope.tensor(tensor).is_variable() && !scope.tensors.contains(tensor))
-      states.push_back(values.size());
-    values.push_back(tensor == -1 ? nullptr : value(scope, tensor));
-  }
-  // The tensors and the options lie in the file, which the expansion keeps alive.
-  const auto expand = [=, &row, file = file_](Builder& builder, const Exprs& in) {
-    const Operation operation{builder, in, inputs, outputs, intermediates};
-    Exprs results = row.apply(operation, options);
-    for (const std::size_t input : states) {
-      results.push_back(operation.updates.contains(input) ? operation.updates[input] : in[input]);
+  void import_call(const Extents& numbers, Op (*make)(const Subgraphs&)) {
+    const Extents arguments(inputs_.begin() + (make == make_if ? 1 : 0), inputs_.end());
+    std::list<SubgraphImporter> callees;
+    importer::VariableKeys keys;
+    for (const std::int64_t number : numbers)
+      keys.merge(callees.emplace_back(shared_, number, this, arguments).touched());
+    Values inputs;
+    for (const std::int64_t input : inputs_) {
+      if (!handles_.contains(input)) inputs.push_back(value(input));
     }
-    ops::expect_count(outputs.size() + states.size(), results.size(), "the list of outputs");
-    return results;
-  };
-  const std::vector<Attribute> attributes = drawn(options, row.reader);
-  if (!attributes.empty()) file_->charge(attributes[0].text.size());
-  const Values next =
-      add_node(scope, op, composite(operator_name_, attributes, expand), values, states.size());
-  for (std::size_t i = 0; i < states.size(); ++i) {
-    current(scope, variable_tensor(scope, op.inputs()->Get(states[i]))) = next[i];
+    for (const std::string& key : keys) inputs.push_back(current(file_.charged(key)));
+    for (std::size_t i = 0; i < std::min(outputs_.size(), arguments.size()); ++i) {
+      const bool is_resource = tensor(outputs_[i]).type() == schema::TensorType::RESOURCE;
+      if (is_resource && handles_.contains(arguments[i]))
+        handles_[outputs_[i]] = handles_[arguments[i]];
+    }
+    std::erase_if(outputs_, [&](std::int64_t output) { return handles_.contains(output); });
+    Subgraphs graphs;
+    for (SubgraphImporter& callee : callees) {
+      const bool is_condition = make == make_while && graphs.empty();
+      ops::expect_count(callee.graph.outputs.size(), is_condition ? 1 : outputs_.size(),
+                        "a subgraph's list of outputs");
+      graphs.push_back(callee.finish(keys));
+    }
+    add(make(graphs), inputs, {keys.begin(), keys.end()});
   }
-}
 
-// Defines the operator's outputs, and gives the extra ones. A node is named after its first output.
-GraphImporter::Values GraphImporter::add_node(Scope& scope, const schema::Operator& op,
-                                              const Op& what, Values inputs,
-                                              std::size_t extra_outputs) {
-  Extents outputs = integers(op.outputs());
-  std::erase_if(outputs, [&](std::int64_t tensor) { return scope.handles.contains(tensor); });
-  const Origin origin{operator_name_, outputs.empty() ? "" : name(scope.tensor(outputs[0]))};
-  const Values& made =
-      scope.graph.add_node(what, std::move(inputs), outputs.size() + extra_outputs, {origin})
-          ->outputs;
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    made[i]->name = name(scope.tensor(outputs[i]));
-    const bool is_state = scope.tensor(outputs[i]).is_variable();
-    (is_state ? current(scope, variable_tensor(scope, outputs[i])) : scope.tensors[outputs[i]]) =
-        made[i];
+  void initialize(std::int64_t number) {
+    if (!shared_.initializers.insert(number).second) return;
+    SubgraphImporter callee(shared_, number, this);
+    if (depth_ > 0 || std::ranges::any_of(callee.touched(), [used = touched()](const auto& key) {
+          return used.contains(key);
+        })) {
+      unsupported("it must be in the first subgraph, before its variables are used");
+    }
+    callee.finish_as_initializer(shared_.variables, shared_.limits);
   }
-  return {made.end() - static_cast<std::ptrdiff_t>(extra_outputs), made.end()};
-}
 
-void GraphImporter::refuse(Scope& scope, const schema::Operator& op, const std::string& message) {
-  refusals_.insert(fmt::format("{}: {}", printable(operator_name_), message));
-  Values inputs;
-  for (const std::int64_t tensor : integers(op.inputs())) {
-    if (scope.tensors.contains(tensor)) inputs.push_back(scope.tensors[tensor]);
+  Tensors tensors(const Extents& indices, bool are_optional = false) {
+    Tensors found;
+    for (const std::int64_t index : indices) {
+      found.push_back(are_optional && index == -1 ? nullptr : &tensor(index));
+      if (found.back()) file_.charge(sizeof(float) * scales_of(*found.back()).scales.size());
+    }
+    return found;
   }
-  const auto fail = [message](Builder&, const Exprs&) -> Exprs { unsupported("{}", message); };
-  add_node(scope, op, composite(operator_name_, {}, fail), inputs, 0);
-}
 
-// ---- Tensors and variables
-
-Value* GraphImporter::value(Scope& scope, std::int64_t index) {
-  if (const auto known = scope.tensors.find(index); known != scope.tensors.end())
-    return known->second;
-  const schema::Tensor& tensor = scope.tensor(index);
-  if (tensor.is_variable()) return current(scope, variable_tensor(scope, index));
-  const std::string label = name(tensor);
-  const std::string place = fmt::format("tensor {} {}", index, quote(label));
-  const std::optional<Tensor> constant = about(place, [&] { return file_->constant(tensor); });
-  if (!constant) invalid("{} has no data, and nothing before computes it", place);
-  return scope.tensors[index] = scope.graph.add_constant(*constant, label);
-}
-
-std::string GraphImporter::name(const schema::Tensor& tensor) {
-  file_->charge(count(tensor.name()));
-  return text(tensor.name());
-}
-
-int GraphImporter::variable(const std::string& key, const std::string& name) {
-  file_->charge(key.size() + name.size());
-  const auto [known, is_new] = variable_numbers_.emplace(key, variables_.size());
-  if (is_new) variables_.push_back({name.empty() ? "state" : name});
-  return known->second;
-}
-
-// It starts as its data or, without any, as zero: for int8 that is its zero point.
-int GraphImporter::variable_tensor(const Scope& scope, std::int64_t index) {
-  const schema::Tensor& tensor = scope.tensor(index);
-  const int number = variable(fmt::format("{} {}", scope.number, index), text(tensor.name()));
-  if (!typed_.insert(number).second) return number;
-  Variable& made = variables_[number];
-  made.type = declared_type(tensor);
-  made.initial = file_->constant(tensor);
-  if (!made.initial && made.type.dtype == DType::int8 && is_quantized(tensor)) {
-    made.initial = Tensor::scalar(DType::int8, static_cast<double>(coding_of(tensor).zero));
+  void import_row(const schema::Operator& op, const Operator& row) {
+    const void* options = file_.options(op, row.reader.options, row.reader.fields);
+    const Tensors in = tensors(inputs_, true), out = tensors(outputs_),
+                  between = tensors(file_.list(op.intermediates()));
+    if (in.size() < row.inputs.first || in.size() > row.inputs.second || !in[0] || out.empty()) {
+      invalid("it cannot have {} inputs and {} outputs", in.size(), out.size());
+    }
+    Values inputs;
+    std::vector<std::size_t> states;
+    std::vector<std::string> keys;
+    for (std::size_t i = 0; i < in.size(); ++i) {
+      inputs.push_back(in[i] ? value(inputs_[i]) : nullptr);
+      if (!in[i] || values_.contains(inputs_[i])) continue;
+      states.push_back(i);
+      keys.push_back(variable_tensor(inputs_[i]));
+    }
+    // The tensors and the options lie in the file, which this keeps alive.
+    const auto expand = [=, &row, file = shared_.file](Builder& builder, const Exprs& given) {
+      const Operation operation{builder, given, in, out, between};
+      Exprs results = row.apply(operation, options);
+      ops::expect_count(out.size(), results.size(), "the list of outputs");
+      for (const std::size_t i : states)
+        results.push_back(operation.updates.emplace(i, given[i]).first->second);
+      return results;
+    };
+    flatbuffers::ToStringVisitor drawn(" ");
+    if (row.reader.fields)
+      IterateObject(static_cast<const std::uint8_t*>(options), row.reader.fields, &drawn);
+    add(composite(
+            name_,
+            std::vector<Attribute>(drawn.s.empty() ? 0 : 1, {"options", file_.charged(drawn.s)}),
+            expand),
+        inputs, keys);
   }
-  return number;
+
+  // A node is named after its first output.
+  void add(const Op& op, const Values& inputs, const std::vector<std::string>& keys = {}) {
+    const Values made = add_node(op, inputs, outputs_.size(),
+                                 {name_, outputs_.empty() ? "" : name(outputs_[0])}, keys);
+    for (std::size_t i = 0; const std::int64_t output : outputs_) {
+      made[i]->name = name(output);
+      (tensor(output).is_variable() ? current(variable_tensor(output)) : values_[output]) = made[i];
+      ++i;
+    }
+  }
+
+  // ---- Tensors and variables
+
+  const schema::Tensor& tensor(std::int64_t index) const {
+    return entry(source_.tensors(), index, "tensor");
+  }
+  std::string name(std::int64_t index) { return file_.text(tensor(index).name()); }
+
+  Value* value(std::int64_t index) {
+    if (values_.contains(index)) return values_[index];
+    if (tensor(index).is_variable()) return current(variable_tensor(index));
+    const std::string place = fmt::format("tensor {} {}", index, quote(name(index)));
+    const std::optional<Tensor> constant =
+        about(place, [&] { return file_.constant(tensor(index)); });
+    if (!constant) invalid("{} has no data, and nothing before computes it", place);
+    return values_[index] = graph.add_constant(*constant, name(index));
+  }
+
+  // Gives its key. It starts as its data or else as zero, which for int8 is its zero point.
+  std::string variable_tensor(std::int64_t index) {
+    std::string key = fmt::format("{} {:10}", number_, index);
+    if (shared_.variables.contains(key)) return key;
+    Variable made{name(index), declared_type(tensor(index)), file_.constant(tensor(index))};
+    const Extents zeros = scales_of(tensor(index)).zeros;
+    if (!made.initial && made.type.dtype == DType::int8 && !zeros.empty()) {
+      made.initial = Tensor::from_integers(DType::int8, {}, {zeros.data(), 1});
+    }
+    return shared_.variables.emplace(key, made).first->first;
+  }
+
+  // `contents` is a tensor of the variable's type.
+  Value*& resource(std::int64_t handle, std::int64_t contents) {
+    if (!handles_.contains(handle)) unsupported("its resource does not come from a VAR_HANDLE");
+    const std::string shared_name = file_.text(handles_[handle]->shared_name());
+    const std::string key = quote(file_.text(handles_[handle]->container())) + shared_name;
+    shared_.variables.emplace(key, Variable{shared_name, declared_type(tensor(contents))});
+    return current(key);
+  }
+
+  Shared& shared_;
+  File& file_;
+  const schema::SubGraph& source_;
+  const std::int64_t number_, depth_;
+  std::map<std::int64_t, Value*> values_;  // of the tensors that are no variables
+  std::map<std::int64_t, const schema::VarHandleOptions*> handles_;
+
+  // Of the operator that is being imported.
+  schema::BuiltinOperator code_{};
+  std::string name_;
+  Extents inputs_, outputs_;
+};
+
+}  // namespace
+
+std::vector<schema::BuiltinOperator> structural_operators() {
+  using enum schema::BuiltinOperator;
+  return {ASSIGN_VARIABLE, CALL_ONCE, IF, READ_VARIABLE, STABLEHLO_COMPOSITE, VAR_HANDLE, WHILE};
 }
 
-Value*& GraphImporter::current(Scope& scope, int variable) {
-  auto& [on_entry, now] = scope.variables[variable];
-  if (!on_entry) now = on_entry = scope.graph.add_value(variables_[variable].name);
-  return now;
-}
-
-// `contents` is a tensor of the variable's type.
-Value*& GraphImporter::resource(Scope& scope, std::int64_t handle, std::int64_t contents) {
-  if (!scope.handles.contains(handle)) unsupported("its resource does not come from a VAR_HANDLE");
-  const int number = scope.handles[handle];
-  if (typed_.insert(number).second) variables_[number].type = declared_type(scope.tensor(contents));
-  return current(scope, number);
+void import_graph(const std::shared_ptr<File>& file, const Limits& limits, Model& model) {
+  Shared shared{file, limits};
+  SubgraphImporter(shared, 0).finish_as_main(shared.variables, model);
+  model.unsupported.assign(shared.refusals.begin(), shared.refusals.end());
 }
 
 }  // namespace nnc::tflite

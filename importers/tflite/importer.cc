@@ -1,6 +1,6 @@
 #include "importers/tflite/importer.h"
 
-#include <algorithm>
+#include <set>
 
 #include "importers/tflite/graph_importer.h"
 
@@ -35,16 +35,14 @@ std::vector<Declaration> declare(File& file, const flatbuffers::Vector<int>* por
                                  const PortNames* signature, const std::string& kind) {
   std::multimap<std::int64_t, std::string> names;
   for (std::size_t i = 0; i < count(signature); ++i) {
-    file.charge(count(signature->Get(i)->name()));
-    names.emplace(signature->Get(i)->tensor_index(), text(signature->Get(i)->name()));
+    names.emplace(signature->Get(i)->tensor_index(), file.text(signature->Get(i)->name()));
   }
   std::vector<Declaration> declarations;
   std::set<std::string> taken;
   for (const std::int64_t index : integers(ports)) {
     const schema::Tensor& tensor =
         entry(file.model().subgraphs()->Get(0)->tensors(), index, "tensor");
-    file.charge(count(tensor.name()) * (1 + count(tensor.shape_signature())));
-    Declaration port{.name = text(tensor.name()), .alias = text(tensor.name())};
+    Declaration port{.name = file.text(tensor.name()), .alias = file.text(tensor.name())};
     if (const auto named = names.lower_bound(index);
         named != names.end() && named->first == index) {
       port.name = names.extract(named).mapped();
@@ -54,6 +52,7 @@ std::vector<Declaration> declare(File& file, const flatbuffers::Vector<int>* por
     try {
       port.dtype = element_type(tensor.type());
       port.shape = symbolic_shape(tensor, port.name);
+      file.charge(port.name.size() * port.shape->size());
     } catch (const Error& error) {
       if (kind == "input") throw error.within("input " + quote(port.name));  // outputs are hints
     }
@@ -69,9 +68,9 @@ void read_metadata(File& file, Model& model) {
     const schema::Metadata& item = *file.model().metadata()->Get(i);
     std::string_view bytes = file.buffer(item.buffer());
     if (bytes.size() > kLongestText) continue;
-    file.charge(bytes.size() + count(item.name()));
+    file.charge(bytes.size());
     while (bytes.ends_with('\0')) bytes.remove_suffix(1);
-    if (printable(bytes) == bytes) model.metadata[text(item.name())] = bytes;
+    if (printable(bytes) == bytes) model.metadata[file.text(item.name())] = bytes;
   }
 }
 
@@ -93,7 +92,7 @@ Model read_tflite(const importer::FileContents& contents, importer::ExternalFile
   if (count(main.outputs()) == 0) invalid("the model's graph has no outputs");
 
   Model model;
-  GraphImporter(file, limits).import_main(model);
+  import_graph(file, limits, model);
   const schema::SignatureDef* signature = main_signature(source);
   try {
     model.inputs =
@@ -107,7 +106,7 @@ Model read_tflite(const importer::FileContents& contents, importer::ExternalFile
       declare(*file, main.outputs(), signature ? signature->outputs() : nullptr, "output");
   if (model.graph.outputs.size() != model.outputs.size() + model.variables.size())
     unsupported("an output is a resource");
-  model.producer = text(source.description());
+  model.producer = file->text(source.description());
   model.version = {"schema", kSchemaVersion};
   read_metadata(*file, model);
   return model;

@@ -2,11 +2,13 @@
 #pragma once
 
 #include <functional>
-#include <span>
 
+#include "core/ops/any_precision.h"
 #include "importers/tflite/file.h"
 
 namespace nnc::tflite {
+
+namespace any = ops::any_precision;
 
 using Tensors = std::vector<const schema::Tensor*>;  // null where one is omitted
 
@@ -21,29 +23,19 @@ struct Operation {
   Expr operator[](std::size_t input) const {
     return input < inputs.size() ? inputs[input] : Expr();
   }
-  const schema::Tensor& tensor(std::size_t input) const;
-  DType result_type() const { return element_type(output_tensors[0]->type()); }
+  ops::Stored stored(std::size_t input = 0) const;
+  // The first output, with the operator's fused activation.
+  ops::Wanted result(schema::ActivationFunctionType activation = {}) const;
 
-  bool is_quantized(std::size_t input = 0) const;
-  ops::Coded coded(std::size_t input = 0) const {
-    return {(*this)[input], coding_of(tensor(input))};
+  Shape dims(std::size_t input) const { return ops::dim_list((*this)[input], place(input)); }
+  Extents integers(std::size_t input) const;
+  std::int64_t integer(std::size_t input) const {
+    return ops::single_integer((*this)[input], place(input));
   }
-  Expr decoded(std::size_t input) const;  // in float32, if it is quantized
-  Expr zero() const;                      // what stands for it in the first input
-  // The first output's, within the bounds of a fused activation.
-  ops::Coding result(schema::ActivationFunctionType activation = {}) const;
-
-  Shape dims(std::size_t input, std::string_view what) const {
-    return ops::dim_list((*this)[input], what);
-  }
-  Extents integers(std::size_t input, std::string_view what) const;
-  std::int64_t integer(std::size_t input, std::string_view what) const {
-    return ops::single_integer((*this)[input], what);
-  }
+  static std::string place(std::size_t input) { return fmt::format("input {}", input); }
 };
 
 Activation to_activation(schema::ActivationFunctionType activation);
-Expr activate(const Expr& x, schema::ActivationFunctionType activation);
 
 // A function of an Operation and, if the operator has options, of their table. It gives an Expr or
 // several.

@@ -1,10 +1,5 @@
 // Functions of each element, conversions and reductions.
-#include <algorithm>
-#include <cmath>
-
 #include "core/ops/elementwise.h"
-#include "core/ops/integer_functions.h"
-#include "core/ops/quantized.h"
 #include "core/ops/reduction.h"
 #include "core/ops/spectral.h"
 #include "importers/tflite/operator.h"
@@ -22,68 +17,41 @@ Expr of_one(const Operation& op) {
 Expr square(const Operation& op) { return op[0] * op[0]; }
 Expr reciprocal_root(const Operation& op) { return unary(Fn::Reciprocal, unary(Fn::Sqrt, op[0])); }
 
-Expr gelu(const Operation& op, const schema::GeluOptions& options) {
-  return unary(options.approximate() ? Fn::GeluTanh : Fn::Gelu, op[0]);
+Expr gelu(const Operation& op, const schema::GeluOptions& o) {
+  return unary(o.approximate() ? Fn::GeluTanh : Fn::Gelu, op[0]);
+}
+
+template <Expr (*kRecipe)(const ops::Stored&, const ops::Wanted&)>
+Expr of_stored(const Operation& op) {
+  return kRecipe(op.stored(), op.result());
 }
 
 template <Fn kFunction>
 Expr squash(const Operation& op) {
-  if (!op.is_quantized()) return unary(kFunction, op[0]);
-  if (is_byte(op[0].dtype())) {
-    return ops::tabulate(op.coded(), op.result(),
-                         [](const Expr& x) { return unary(kFunction, x); });
-  }
-  if (op.result().zero != 0 || std::abs(op.result().scale * -INT16_MIN - 1) > 1e-3) {
-    unsupported("an int16 result must be in steps of 2^-15");
-  }
-  return ops::int16_squash(kFunction, op.coded());
+  return any::squash(kFunction, op.stored(), op.result());
 }
 
-// A bound of 0 at the top is none.
-template <int kLow, int kHigh>
+template <Fn kFunction, int kLow = 0, int kHigh = 0>
 Expr clamp(const Operation& op) {
-  if (op.is_quantized())
-    return ops::recode(op.coded(), op.result().clipped(kLow, kHigh == 0 ? HUGE_VALF : kHigh));
-  return kHigh == 0 ? unary(Fn::Relu, op[0]) : unary(Fn::Clip, op[0], kLow, kHigh);
+  ops::Wanted result = op.result();
+  result.activation = {kFunction, kLow, kHigh};
+  return any::activate(op.stored(), result);
 }
 
-Expr leaky_relu(const Operation& op, const schema::LeakyReluOptions& options) {
-  if (op.is_quantized()) return ops::integer_leaky_relu(op.coded(), options.alpha(), op.result());
-  return unary(Fn::LeakyRelu, op[0], options.alpha());
-}
-
-Expr hard_swish(const Operation& op) {
-  if (!op.is_quantized()) return unary(Fn::HardSwish, op[0]);
-  if (is_byte(op[0].dtype())) return ops::integer_hard_swish(op.coded(), op.result());
-  return ops::encode(unary(Fn::HardSwish, op.decoded(0)), op.result());
+Expr leaky_relu(const Operation& op, const schema::LeakyReluOptions& o) {
+  return any::leaky_relu(op.stored(), o.alpha(), op.result());
 }
 
 // ---- Conversions
 
 Expr convert(const Operation& op, const schema::CastOptions&) {
-  const Expr y = cast(op[0], op.result_type());
+  const Expr y = cast(op[0], op.result().dtype);
   if (!is_complex(*op.output_tensors[0])) return y;
   return stack({y, op.builder.full(y.dtype(), y.shape(), 0)}, -1);
 }
 
 Expr keep_bits(const Operation& op) {
-  return op.builder.emit(Cast{.to = op.result_type(), .bitwise = true}, {op[0]});
-}
-
-Expr quantize(const Operation& op) {
-  if (is_float(op[0].dtype())) return ops::encode(cast(op[0], DType::float32), op.result());
-  const auto [values, from] = op.coded();
-  const ops::Coding to = op.result();
-  return ops::requantize(
-      {.a = {from.zero},
-       .multiplier = ops::to_multiplier(static_cast<double>(from.scale) / to.scale),
-       .narrowing = to.narrowing()},
-      values);
-}
-
-Expr dequantize(const Operation& op) {
-  if (is_float(op[0].dtype())) return cast(op[0], DType::float32);
-  return op.is_quantized() ? op.decoded(0) : ops::decode(op.coded());
+  return op.builder.emit(Cast{.to = op.result().dtype, .bitwise = true}, {op[0]});
 }
 
 // ---- Of two tensors
@@ -98,87 +66,49 @@ Expr by_recipe(const Operation& op) {
   return kRecipe(op[0], op[1]);
 }
 
-bool is_power_of_two(float scale) { return std::abs(std::remainder(std::log2(scale), 1)) < 1e-3; }
+template <Expr (*kRecipe)(const ops::Stored&, const ops::Stored&, const ops::Wanted&)>
+Expr of_two_stored(const Operation& op) {
+  return kRecipe(op.stored(0), op.stored(1), op.result());
+}
 
 template <Fn kFunction, class Options>
-Expr sum(const Operation& op, const Options& options) {
-  const auto activation = options.fused_activation_function();
-  if (!op.is_quantized()) return activate(binary(kFunction, op[0], op[1]), activation);
-  const ops::Coded a = op.coded(0), b = op.coded(1);
-  const ops::Coding to = op.result(activation);
-  if (to.dtype != DType::int16 || !options.pot_scale_int16() ||
-      !std::ranges::all_of(std::array{a.coding.scale, b.coding.scale, to.scale}, is_power_of_two)) {
-    return ops::integer_sum(kFunction, a, b, to);
-  }
-  const auto shifted = [&](const ops::Coding& from) {
-    return ScaledTerm{from.zero, 0,
-                      ops::to_multiplier(std::exp2(std::round(std::log2(from.scale / to.scale))))};
-  };
-  return ops::requantize({kFunction, shifted(a.coding), shifted(b.coding), {}, to.narrowing()},
-                         a.values, b.values);
+Expr sum(const Operation& op, const Options& o) {
+  return any::sum(kFunction, op.stored(0), op.stored(1), op.result(o.fused_activation_function()),
+                  o.pot_scale_int16());
 }
 
-Expr multiply(const Operation& op, const schema::MulOptions& options) {
-  const auto activation = options.fused_activation_function();
-  if (!op.is_quantized()) return activate(op[0] * op[1], activation);
-  return ops::integer_product(op.coded(0), op.coded(1), op.result(activation));
+Expr multiply(const Operation& op, const schema::MulOptions& o) {
+  return any::product(op.stored(0), op.stored(1), op.result(o.fused_activation_function()));
 }
 
-Expr divide(const Operation& op, const schema::DivOptions& options) {
-  return activate(op[0] / op[1], options.fused_activation_function());
-}
-
-Expr squared_difference(const Operation& op) {
-  if (op.is_quantized())
-    return ops::integer_squared_difference(op.coded(0), op.coded(1), op.result());
-  const Expr difference = op[0] - op[1];
-  return difference * difference;
-}
-
-Expr prelu(const Operation& op) {
-  if (op.is_quantized()) return ops::integer_prelu(op.coded(0), op.coded(1), op.result());
-  return binary(Fn::PRelu, op[0], op[1]);
+Expr divide(const Operation& op, const schema::DivOptions& o) {
+  return op.result(o.fused_activation_function()).activated(op[0] / op[1]);
 }
 
 Expr add_all(const Operation& op) { return op.builder.emit(Elementwise{Fn::Sum}, op.inputs); }
 
-// Quantized bytes are compared in steps of 2^-8.
-template <Fn kFunction, bool kSwapped = false, bool kNegated = false>
+template <Fn kFunction, std::size_t kFirst = 0>
 Expr compare(const Operation& op) {
-  const auto side = [&](std::size_t input) {
-    if (!op.is_quantized(input) || !is_byte(op[input].dtype())) return op.decoded(input);
-    const auto [values, coding] = op.coded(input);
-    return ops::requantize({.a = {coding.zero, 8, ops::to_multiplier(coding.scale)},
-                            .narrowing = {.rounding = Rounding::twice}},
-                           values);
-  };
-  const Expr holds = binary(kFunction, side(kSwapped ? 1 : 0), side(kSwapped ? 0 : 1));
-  return kNegated ? unary(Fn::Not, holds) : holds;
+  return any::compare(kFunction, op.stored(kFirst), op.stored(1 - kFirst));
 }
+
+Expr differ(const Operation& op) { return unary(Fn::Not, compare<Fn::Equal>(op)); }
 
 // ---- Along axes
 
 template <Fn kFunction>
-Expr reduce_axes(const Operation& op, const schema::ReducerOptions& options) {
-  Extents axes = op[0].rank() == 0 ? Extents() : op.integers(1, "the axes");
-  for (std::int64_t& axis : axes) axis = op[0].axis(axis);
-  std::ranges::sort(axes);
-  axes.erase(std::unique(axes.begin(), axes.end()), axes.end());
-  const bool adds_integers = op.is_quantized() && (kFunction == Fn::Sum || kFunction == Fn::Mean);
-  const Expr y = adds_integers ? ops::integer_reduce(kFunction, op.coded(), axes, op.result())
-                               : ops::reduce_by<kFunction>(op[0], axes);
-  return options.keep_dims() ? y : squeeze(y, axes);
+Expr reduce_axes(const Operation& op, const schema::ReducerOptions& o) {
+  const Extents axes = op[0].rank() == 0 ? Extents() : op.integers(1);
+  return any::reduce(kFunction, op.stored(), axes, o.keep_dims(), op.result());
 }
 
 template <Fn kFunction, class Options>
 Expr position_of(const Operation& op, const Options&) {
-  return cast(ops::arg_reduce(op[0], kFunction, op.integer(1, "the axis"), false),
-              op.result_type());
+  return cast(ops::arg_reduce(op[0], kFunction, op.integer(1), false), op.result().dtype);
 }
 
-Expr running_sum(const Operation& op, const schema::CumsumOptions& options) {
-  return ops::cumulative(op[0], Fn::Sum, op.integer(1, "the axis"), options.exclusive(),
-                         options.reverse());
+Expr running_sum(const Operation& op, const schema::CumsumOptions& o) {
+  return ops::cumulative(op[0], Fn::Sum, op.integer(1), o.exclusive(), o.reverse());
 }
 
 Exprs top_k(const Operation& op) {
@@ -187,9 +117,8 @@ Exprs top_k(const Operation& op) {
   return results;
 }
 
-Expr softmax(const Operation& op, const schema::SoftmaxOptions& options) {
-  if (op.is_quantized()) return ops::integer_softmax(op.coded(), options.beta(), op.result());
-  return ops::softmax(options.beta() == 1 ? op[0] : op[0] * options.beta(), -1);
+Expr softmax(const Operation& op, const schema::SoftmaxOptions& o) {
+  return any::softmax(op.stored(), o.beta(), op.result());
 }
 
 Expr log_softmax(const Operation& op) { return ops::log_softmax(op[0], -1); }
@@ -197,7 +126,7 @@ Expr log_softmax(const Operation& op) { return ops::log_softmax(op[0], -1); }
 // ---- Complex numbers
 
 Expr real_fourier(const Operation& op) {
-  const Shape lengths = op.dims(1, "fft_length");
+  const Shape lengths = op.dims(1);
   ops::expect_count(lengths.size(), 2, "fft_length");
   const Expr rows = ops::fourier(unsqueeze(op[0], {-1}), -2, lengths[1], false, true);
   return rows.dim(-3) == 1 && lengths[0] == 1 ? rows
@@ -206,7 +135,7 @@ Expr real_fourier(const Operation& op) {
 
 template <int kPart>
 Expr part(const Operation& op) {
-  if (!is_complex(op.tensor(0))) invalid("the input must be complex");
+  if (!is_complex(*op.input_tensors[0])) invalid("the input must be complex");
   return element(op[0], -1, kPart);
 }
 
@@ -227,16 +156,16 @@ Operators math_operators() {
       {EXP, {1, 1}, pieces, of_one<Fn::Exp>},
       {FLOOR, {1, 1}, table, of_one<Fn::Floor>},
       {GELU, {1, 1}, pieces, gelu},
-      {HARD_SWISH, {1, 1}, handled, hard_swish, "int16 goes through float32"},
+      {HARD_SWISH, {1, 1}, handled, of_stored<any::hard_swish>, "int16 through float32"},
       {LEAKY_RELU, {1, 1}, handled, leaky_relu},
       {LOG, {1, 1}, pieces, of_one<Fn::Log>},
       {LOGICAL_NOT, {1, 1}, moved, of_one<Fn::Not>},
       {LOGISTIC, {1, 1}, handled, squash<Fn::Sigmoid>},
       {NEG, {1, 1}, table, of_one<Fn::Neg>},
-      {RELU, {1, 1}, handled, clamp<0, 0>},
-      {RELU6, {1, 1}, handled, clamp<0, 6>},
-      {RELU_0_TO_1, {1, 1}, handled, clamp<0, 1>},
-      {RELU_N1_TO_1, {1, 1}, handled, clamp<-1, 1>},
+      {RELU, {1, 1}, handled, clamp<Fn::Relu>},
+      {RELU6, {1, 1}, handled, clamp<Fn::Clip, 0, 6>},
+      {RELU_0_TO_1, {1, 1}, handled, clamp<Fn::Clip, 0, 1>},
+      {RELU_N1_TO_1, {1, 1}, handled, clamp<Fn::Clip, -1, 1>},
       {ROUND, {1, 1}, table, of_one<Fn::Round>},
       {RSQRT, {1, 1}, pieces, reciprocal_root},
       {SIGN, {1, 1}, table, of_one<Fn::Sign>},
@@ -247,8 +176,8 @@ Operators math_operators() {
 
       {BITCAST, {1, 1}, moved, keep_bits, "between types of one size"},
       {CAST, {1, 1}, moved, convert},
-      {DEQUANTIZE, {1, 1}, handled, dequantize},
-      {QUANTIZE, {1, 1}, handled, quantize, "to one scale"},
+      {DEQUANTIZE, {1, 1}, handled, of_stored<any::convert>},
+      {QUANTIZE, {1, 1}, handled, of_stored<any::convert>, "to one scale"},
 
       {ADD, {2, 2}, handled, sum<Fn::Sum, schema::AddOptions>},
       {ADD_N, {1, Operator::kAny}, floats, add_all},
@@ -263,17 +192,17 @@ Operators math_operators() {
       {MINIMUM, {2, 2}, moved, of_two<Fn::Min>},
       {MUL, {2, 2}, handled, multiply},
       {POW, {2, 2}, floats, by_recipe<ops::power>},
-      {PRELU, {2, 2}, handled, prelu},
+      {PRELU, {2, 2}, handled, of_two_stored<any::prelu>},
       {RIGHT_SHIFT, {2, 2}, moved, of_two<Fn::ShiftRight>},
-      {SQUARED_DIFFERENCE, {2, 2}, handled, squared_difference},
+      {SQUARED_DIFFERENCE, {2, 2}, handled, of_two_stored<any::squared_difference>},
       {SUB, {2, 2}, handled, sum<Fn::Sub, schema::SubOptions>},
 
       {EQUAL, {2, 2}, handled, compare<Fn::Equal>},
-      {GREATER, {2, 2}, handled, compare<Fn::Less, true>},
-      {GREATER_EQUAL, {2, 2}, handled, compare<Fn::LessOrEqual, true>},
+      {GREATER, {2, 2}, handled, compare<Fn::Less, 1>},
+      {GREATER_EQUAL, {2, 2}, handled, compare<Fn::LessOrEqual, 1>},
       {LESS, {2, 2}, handled, compare<Fn::Less>},
       {LESS_EQUAL, {2, 2}, handled, compare<Fn::LessOrEqual>},
-      {NOT_EQUAL, {2, 2}, handled, compare<Fn::Equal, false, true>},
+      {NOT_EQUAL, {2, 2}, handled, differ},
 
       {ARG_MAX, {2, 2}, moved, position_of<Fn::Max, schema::ArgMaxOptions>},
       {ARG_MIN, {2, 2}, moved, position_of<Fn::Min, schema::ArgMinOptions>},

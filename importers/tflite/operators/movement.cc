@@ -11,7 +11,7 @@ namespace {
 
 // ---- Shapes
 
-Expr as_result(const Operation& op, const Expr& values) { return cast(values, op.result_type()); }
+Expr as_result(const Operation& op, const Expr& values) { return cast(values, op.result().dtype); }
 
 Expr shape_of(const Operation& op, const schema::ShapeOptions&) {
   return as_result(op, op.builder.dim_vector(op[0].shape()));
@@ -20,124 +20,112 @@ Expr shape_of(const Operation& op, const schema::ShapeOptions&) {
 Expr rank_of(const Operation& op) { return as_result(op, op.builder.dim_scalar(op[0].rank())); }
 
 Expr broadcast_shapes(const Operation& op) {
-  return as_result(op, op.builder.dim_vector(
-                           op.builder.broadcast(op.dims(0, "a shape"), op.dims(1, "a shape"))));
+  return as_result(op, op.builder.dim_vector(op.builder.broadcast(op.dims(0), op.dims(1))));
 }
 
 // Old converters give the shape as an option, and write a scalar's as [0].
-Expr reshape_as_given(const Operation& op, const schema::ReshapeOptions& options) {
-  if (op[1] && op[1].rank() == 1) return ops::reshape_to(op[0], op.dims(1, "the shape"), false);
-  const Extents shape = integers(options.new_shape());
+Expr reshape_as_given(const Operation& op, const schema::ReshapeOptions& o) {
+  if (op[1] && op[1].rank() == 1) return ops::reshape_to(op[0], op.dims(1), false);
+  const Extents shape = integers(o.new_shape());
   return ops::reshape_to(op[0], shape == Extents{0} ? Shape() : to_shape(shape), false);
 }
 
-Expr drop_axes(const Operation& op, const schema::SqueezeOptions& options) {
-  const Extents axes = integers(options.squeeze_dims());
+Expr drop_axes(const Operation& op, const schema::SqueezeOptions& o) {
+  const Extents axes = integers(o.squeeze_dims());
   return axes.empty() ? ops::squeeze_all(op[0]) : squeeze(op[0], axes);
 }
 
-Expr add_axis(const Operation& op) { return unsqueeze(op[0], {op.integer(1, "the axis")}); }
-Expr permute(const Operation& op) { return transpose(op[0], op.integers(1, "the permutation")); }
+Expr add_axis(const Operation& op) { return unsqueeze(op[0], {op.integer(1)}); }
+Expr permute(const Operation& op) { return transpose(op[0], op.integers(1)); }
 Expr pass_on(const Operation& op) { return op[0]; }
 
 // ---- Making and repeating
 
-Expr fill(const Operation& op) {
-  return expand(ops::as_scalar(op[1], "the value"), op.dims(0, "the shape"));
-}
+Expr fill(const Operation& op) { return expand(ops::as_scalar(op[1], "the value"), op.dims(0)); }
 Expr zeros_like(const Operation& op) { return op.builder.full(op[0].dtype(), op[0].shape(), 0); }
-Expr broadcast_to(const Operation& op) { return expand(op[0], op.dims(1, "the shape")); }
-Expr repeat(const Operation& op) { return ops::tile(op[0], op.dims(1, "the multiples")); }
+Expr broadcast_to(const Operation& op) { return expand(op[0], op.dims(1)); }
+Expr repeat(const Operation& op) { return ops::tile(op[0], op.dims(1)); }
 Expr count_up(const Operation& op) { return ops::range(op[0], op[1], op[2]); }
 
-Expr one_hot(const Operation& op, const schema::OneHotOptions& options) {
+Expr one_hot(const Operation& op, const schema::OneHotOptions& o) {
   return ops::one_hot(op[0], ops::as_scalar(op[2], "on_value"), ops::as_scalar(op[3], "off_value"),
-                      ops::single_dim(op[1], "the depth"), options.axis());
+                      ops::single_dim(op[1], "the depth"), o.axis());
 }
 
 // ---- Joining and cutting
 
-// A part in another coding than the result's is brought to that.
 Exprs parts_as_result(const Operation& op) {
-  Exprs parts = op.inputs;
-  for (std::size_t i = 0; i < parts.size(); ++i) {
-    if (!op.is_quantized(i) || !is_quantized(*op.output_tensors[0])) continue;
-    const ops::Coding from = op.coded(i).coding, to = op.result();
-    if (from.scale == to.scale && from.zero == to.zero) continue;
-    parts[i] = ops::requantize({.a = {from.zero},
-                                .multiplier = ops::to_multiplier(from.scale / to.scale),
-                                .narrowing = to.narrowing(Rounding::half_away)},
-                               parts[i]);
-  }
+  Exprs parts(op.inputs.size());
+  for (std::size_t i = 0; i < parts.size(); ++i)
+    parts[i] = any::in_scale_of(op.stored(i), op.result());
   return parts;
 }
 
-Expr join(const Operation& op, const schema::ConcatenationOptions& options) {
-  if (options.fused_activation_function() != schema::ActivationFunctionType::NONE) {
+Expr join(const Operation& op, const schema::ConcatenationOptions& o) {
+  if (o.fused_activation_function() != schema::ActivationFunctionType::NONE) {
     unsupported("a fused activation is not supported");
   }
-  return concat(parts_as_result(op), options.axis());
+  return concat(parts_as_result(op), o.axis());
 }
 
-Expr pack(const Operation& op, const schema::PackOptions& options) {
-  ops::expect_count(op.inputs.size(), options.values_count(), "the list of inputs");
-  return stack(parts_as_result(op), options.axis());
+Expr pack(const Operation& op, const schema::PackOptions& o) {
+  ops::expect_count(op.inputs.size(), o.values_count(), "the list of inputs");
+  return stack(parts_as_result(op), o.axis());
 }
 
-Exprs unpack(const Operation& op, const schema::UnpackOptions& options) {
-  ops::expect_count(op.output_tensors.size(), options.num(), "the list of outputs");
-  Exprs parts = ops::split(op[0], options.axis(), Shape(options.num(), 1));
-  for (Expr& part : parts) part = squeeze(part, {options.axis()});
+Exprs unpack(const Operation& op, const schema::UnpackOptions& o) {
+  ops::expect_count(op.output_tensors.size(), o.num(), "the list of outputs");
+  Exprs parts = ops::split(op[0], o.axis(), Shape(o.num(), 1));
+  for (Expr& part : parts) part = squeeze(part, {o.axis()});
   return parts;
 }
 
-Exprs split_evenly(const Operation& op, const schema::SplitOptions& options) {
-  ops::expect_count(op.output_tensors.size(), options.num_splits(), "the list of outputs");
-  return ops::split_evenly(op[1], op.integer(0, "the axis"), options.num_splits());
+Exprs split_evenly(const Operation& op, const schema::SplitOptions& o) {
+  ops::expect_count(op.output_tensors.size(), o.num_splits(), "the list of outputs");
+  return ops::split_evenly(op[1], op.integer(0), o.num_splits());
 }
 
 // A size of -1 takes what is left.
-Exprs split_by_sizes(const Operation& op, const schema::SplitVOptions& options) {
-  const std::int64_t axis = op.integer(2, "the axis");
-  Shape sizes = op.dims(1, "the sizes");
-  ops::expect_count(sizes.size(), options.num_splits(), "the sizes");
+Exprs split_by_sizes(const Operation& op, const schema::SplitVOptions& o) {
+  const std::int64_t axis = op.integer(2);
+  Shape sizes = op.dims(1);
+  ops::expect_count(sizes.size(), o.num_splits(), "the sizes");
   Dim left = op[0].dim(axis);
   for (const Dim& size : sizes) left -= size;
   if (const auto open = std::ranges::find(sizes, Dim(-1)); open != sizes.end()) *open += left;
   return ops::split(op[0], axis, sizes);
 }
 
-Expr cut(const Operation& op) { return ops::slice_at(op[0], op[1], op.dims(2, "the size")); }
+Expr cut(const Operation& op) { return ops::slice_at(op[0], op[1], op.dims(2)); }
 Expr update_slice(const Operation& op) { return ops::update_slice(op[0], op[1], op[2]); }
 
-Expr strided_slice(const Operation& op, const schema::StridedSliceOptions& options) {
-  const Shape begin = op.dims(1, "begin");
-  Shape end = op.dims(2, "end");
+Expr strided_slice(const Operation& op, const schema::StridedSliceOptions& o) {
+  const Shape begin = op.dims(1);
+  Shape end = op.dims(2);
   ops::expect_count(end.size(), begin.size(), "end");
-  for (std::size_t i = 0; options.offset() && i < end.size(); ++i) end[i] += begin[i];
-  return ops::strided_slice(op[0], begin, end, op.integers(3, "the strides"),
-                            {options.begin_mask(), options.end_mask(), options.ellipsis_mask(),
-                             options.new_axis_mask(), options.shrink_axis_mask()});
+  for (std::size_t i = 0; o.offset() && i < end.size(); ++i) end[i] += begin[i];
+  return ops::strided_slice(
+      op[0], begin, end, op.integers(3),
+      {o.begin_mask(), o.end_mask(), o.ellipsis_mask(), o.new_axis_mask(), o.shrink_axis_mask()});
 }
 
 Expr reverse_axes(const Operation& op) {
   Expr x = op[0];
-  for (const std::int64_t axis : ops::normalize_axes(op.integers(1, "the axes"), x.rank()))
+  for (const std::int64_t axis : ops::normalize_axes(op.integers(1), x.rank()))
     x = reverse(x, axis);
   return x;
 }
 
-Expr reverse_sequences(const Operation& op, const schema::ReverseSequenceOptions& options) {
+Expr reverse_sequences(const Operation& op, const schema::ReverseSequenceOptions& o) {
   ops::expect_integer(op[1], "the lengths");
-  return ops::reverse_sequences(op[0], cast(op[1], DType::int64), options.seq_dim(),
-                                options.batch_dim());
+  return ops::reverse_sequences(op[0], cast(op[1], DType::int64), o.seq_dim(), o.batch_dim());
 }
 
 // ---- Padding and blocks
 
 // The two columns of an input [axes, 2].
 std::pair<Shape, Shape> margins(const Operation& op, std::size_t input, std::size_t axes) {
-  const Shape pairs = op.dims(input, "the paddings");
+  const Shape pairs = op.dims(input);
   ops::expect_count(pairs.size(), 2 * axes, "the paddings");
   std::pair<Shape, Shape> sides;
   for (std::size_t i = 0; i < pairs.size(); ++i) {
@@ -149,71 +137,59 @@ std::pair<Shape, Shape> margins(const Operation& op, std::size_t input, std::siz
 
 Expr pad_constant(const Operation& op) {
   const auto [begin, end] = margins(op, 1, op[0].rank());
-  return pad(op[0], begin, end, op[2] ? ops::as_scalar(op[2], "the value") : op.zero());
+  return pad(op[0], begin, end, op[2] ? ops::as_scalar(op[2], "the value") : op.stored().zero());
 }
 
-Expr pad_mirrored(const Operation& op, const schema::MirrorPadOptions& options) {
+Expr pad_mirrored(const Operation& op, const schema::MirrorPadOptions& o) {
   using enum schema::MirrorPadMode;
   const auto [begin, end] = margins(op, 1, op[0].rank());
-  if (options.mode() == SYMMETRIC) return ops::pad_symmetric(op[0], begin, end);
-  if (options.mode() != REFLECT)
-    unsupported("the mode {} is unknown", static_cast<int>(options.mode()));
+  if (o.mode() == SYMMETRIC) return ops::pad_symmetric(op[0], begin, end);
+  if (o.mode() != REFLECT) unsupported("the mode {} is unknown", static_cast<int>(o.mode()));
   return pad(op[0], begin, end, {}, Pad::Mode::reflect);
 }
 
 Expr space_to_batch(const Operation& op) {
-  const Extents block = op.integers(1, "the block");
+  const Extents block = op.integers(1);
   const auto [begin, end] = margins(op, 2, block.size());
-  return ops::space_to_batch(op[0], block, begin, end, op.zero());
+  return ops::space_to_batch(op[0], block, begin, end, op.stored().zero());
 }
 
 Expr batch_to_space(const Operation& op) {
-  const Extents block = op.integers(1, "the block");
+  const Extents block = op.integers(1);
   const auto [begin, end] = margins(op, 2, block.size());
   return ops::batch_to_space(op[0], block, begin, end);
 }
 
-Expr space_to_depth(const Operation& op, const schema::SpaceToDepthOptions& options) {
-  const std::int64_t block = ops::positive(options.block_size(), "block_size");
+Expr space_to_depth(const Operation& op, const schema::SpaceToDepthOptions& o) {
+  const std::int64_t block = ops::positive(o.block_size(), "block_size");
   return move_axis(ops::space_to_depth(move_axis(op[0], -1, 1), block), 1, -1);
 }
 
-Expr depth_to_space(const Operation& op, const schema::DepthToSpaceOptions& options) {
-  const std::int64_t block = ops::positive(options.block_size(), "block_size");
+Expr depth_to_space(const Operation& op, const schema::DepthToSpaceOptions& o) {
+  const std::int64_t block = ops::positive(o.block_size(), "block_size");
   return move_axis(ops::depth_to_space(move_axis(op[0], -1, 1), block, true), 1, -1);
 }
 
 // ---- Indexing
 
-Expr gather_along(const Operation& op, const schema::GatherOptions& options) {
-  return ops::batched_gather(op[0], op[1], options.axis(), options.batch_dims());
+Expr gather_along(const Operation& op, const schema::GatherOptions& o) {
+  return ops::batched_gather(op[0], op[1], o.axis(), o.batch_dims());
 }
 
 Expr gather_points(const Operation& op) { return ops::gather_nd(op[0], op[1]); }
 
-// Rows of quantized weights are decoded once they are picked.
 Expr look_up_rows(const Operation& op) {
-  const Expr rows = gather(op[1], op[0], 0);
-  if (rows.dtype() == op.result_type()) return rows;
-  const auto [scales, zeros, axis] = scales_of(op.tensor(1));
-  if (scales.size() <= 1) return ops::decode({rows, op.coded(1).coding});
-  if (axis != 0 || zeros != Extents(zeros.size()))
-    unsupported("scales must be by row, without zero points");
-  const Expr all =
-      op.builder.constant(Tensor::from_doubles(DType::float32, {std::ssize(scales)}, scales));
-  ops::expect_shape(all, {op[1].dim(0)}, "the scales");
-  return cast(rows, DType::float32) *
-         unsqueeze(gather(all, op[0], 0), ops::axis_range(op[0].rank(), rows.rank()));
+  return any::look_up_rows(op.stored(1), op[0], op.result());
 }
 
 Expr scatter_points(const Operation& op) {
-  const Expr zeros = op.builder.full(op[1].dtype(), op.dims(2, "the shape"), 0);
+  const Expr zeros = op.builder.full(op[1].dtype(), op.dims(2), 0);
   return ops::scatter_nd(zeros, op[0], op[1], op[1].dtype() == DType::boolean ? Fn::Max : Fn::Sum);
 }
 
 Expr sparse_to_dense(const Operation& op, const schema::SparseToDenseOptions&) {
   const Expr points = op[0].rank() == 2 ? op[0] : reshape(op[0], {op[0].size(), 1});
-  const Expr others = expand(ops::as_scalar(op[3], "the default"), op.dims(1, "the shape"));
+  const Expr others = expand(ops::as_scalar(op[3], "the default"), op.dims(1));
   return ops::scatter_nd(others, points, expand(op[2], {points.dim(0)}));
 }
 
