@@ -54,7 +54,7 @@ class ShapeInference final : public OpVisitor {
   void require_broadcast(const Dim& from, const Dim& to, std::string_view what);
   // Notes the axes on which an input that broadcasts to `target` may stretch.
   void stretch(std::size_t input, const Shape& target);
-  Shape product_shape();  // of the first two inputs
+  Shape product_shape();                                        // of the first two inputs
   Shape convolved_shape(const Conv& op, const Shape& weights);  // of the first input
   void expect_window(const Window& window);
   // Returns the hidden size. `directions` is empty for a Cell.

@@ -27,7 +27,9 @@ void ShapeInference::visit(const Requantize& op) {
   expect_narrowing(op.narrowing);
   expect_quantized(type(0).dtype, 32, "the input");
   if (is_binary) expect_quantized(type(1).dtype, 32, "the second input");
-  result(op.narrowing.to, is_binary ? broadcast(shape(0), shape(1)) : shape(0));
+  const Shape out = is_binary ? broadcast(shape(0), shape(1)) : shape(0);
+  for (std::size_t i = 0; i < inputs_.size(); ++i) stretch(i, out);
+  result(op.narrowing.to, out);
 }
 
 void ShapeInference::visit(const IntegerConv& op) {

@@ -144,10 +144,7 @@ Expr encode(const Expr& x, const Coding& to) {
 }
 
 Expr requantize(const Requantize& op, const Expr& a, const Expr& b) {
-  Builder& builder = a.builder();
-  if (!b || (is_constant(a.shape()) && is_constant(b.shape()))) return builder.emit(op, {a, b});
-  const Shape shape = builder.broadcast(a.shape(), b.shape());
-  return builder.emit(op, {expand(a, shape), expand(b, shape)});
+  return a.builder().emit(op, {a, b});
 }
 
 Expr recode(const Coded& x, const Coding& to, float factor) {

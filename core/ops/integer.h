@@ -30,7 +30,6 @@ Multiplier to_16_bits(const Multiplier& multiplier);  // the rest of the mantiss
 Expr decode(const Coded& x);                   // to float32
 Expr encode(const Expr& x, const Coding& to);  // halves go away from zero
 
-// Emits the op, whose operands may stretch at run time.
 Expr requantize(const Requantize& op, const Expr& a, const Expr& b = {});
 // x in another coding, times `factor`.
 Expr recode(const Coded& x, const Coding& to, float factor = 1);

@@ -20,12 +20,11 @@ const schema::SignatureDef* main_signature(const schema::Model& model) {
 }
 
 // A size of -1 in a shape signature is a symbol.
-Shape symbolic_shape(const schema::Tensor& tensor, const std::string& name) {
+Shape symbolic_shape(const schema::Tensor& tensor) {
   Shape shape = declared_type(tensor).shape;
   if (count(tensor.shape_signature()) != count(tensor.shape())) return shape;
   for (std::size_t axis = 0; axis < count(tensor.shape()); ++axis) {
-    if (tensor.shape_signature()->Get(axis) < 0)
-      shape[axis] = Dim(Symbol{fmt::format("{}_dim{}", name, axis)});
+    if (tensor.shape_signature()->Get(axis) < 0) shape[axis] = Dim(Symbol{});
   }
   return shape;
 }
@@ -51,7 +50,7 @@ std::vector<Declaration> declare(File& file, const flatbuffers::Vector<int>* por
     while (!taken.insert(port.name).second) port.name += fmt::format("_{}", declarations.size());
     try {
       port.dtype = element_type(tensor.type());
-      port.shape = symbolic_shape(tensor, port.name);
+      port.shape = symbolic_shape(tensor);
       file.charge(port.name.size() * port.shape->size());
     } catch (const Error& error) {
       if (kind == "input") throw error.within("input " + quote(port.name));  // outputs are hints

@@ -21,7 +21,8 @@ void Rules::expect_no_disguised_floats(std::size_t input) const {
     if (!paths_.follows_source(value) || !value->producer || !seen.insert(value).second) continue;
     if (!is_integer(value->type.dtype)) continue;
     const Node& node = *value->producer;
-    if (node.op.as<Quantize>() || node.op.as<IntegerMatMul>()) {
+    if (node.op.as<Quantize>() || node.op.as<IntegerMatMul>() || node.op.as<IntegerConv>() ||
+        node.op.as<Requantize>()) {
       unsupported("it reads {}, and {}", to_string(node.origins), kQuantized);
     }
     if (node.op.as<ArgReduce>() || node.op.as<TopK>()) continue;
@@ -40,6 +41,11 @@ void Rules::visit(const Dequantize&) {
 }
 
 void Rules::visit(const IntegerMatMul&) { unsupported(kQuantized); }
+void Rules::visit(const Requantize&) { unsupported(kQuantized); }
+void Rules::visit(const IntegerConv&) { unsupported(kQuantized); }
+void Rules::visit(const LookUp&) { unsupported(kQuantized); }
+void Rules::visit(const FixedFunction&) { unsupported(kQuantized); }
+void Rules::visit(const DivideBySum&) { unsupported(kQuantized); }
 
 void Rules::visit(const RegionPool&) { unsupported("pooling over regions has no gradient"); }
 
