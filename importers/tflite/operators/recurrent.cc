@@ -118,8 +118,8 @@ Expr svdf(const Operation& op, const schema::SVDFOptions& o) {
 Operators recurrent_operators() {
   using enum schema::BuiltinOperator;
   using enum Integers;
-  constexpr char kPlain[] = "in integers, no peepholes, normalization or projection";
-  constexpr char kTwoWays[] = "float activations; no auxiliary inputs";
+  constexpr std::string_view kPlain = "in integers, no peepholes, normalization or projection";
+  constexpr std::string_view kTwoWays = "float activations; no auxiliary inputs";
   return {
       {BIDIRECTIONAL_SEQUENCE_LSTM, {39, 48}, handled, two_lstms, kTwoWays},
       {BIDIRECTIONAL_SEQUENCE_RNN, {9, 12}, handled, two_rnns, kTwoWays},
