@@ -59,6 +59,7 @@ def window(g: Graph, x: Value, *, dilates: bool = True, automatic: bool = True) 
     kernel = [g.pick(1, 2, 3, 3, 5) for _ in axes] if g.chance(0.6) else [g.pick(1, 3)] * len(axes)
     strides = [g.pick(1, 1, 1, 2, 3) for _ in axes]
     if automatic and g.chance(0.2):
+        # With longer strides, ONNX Runtime pads by a negative amount.
         require(all(stride <= size for stride, size in zip(strides, kernel, strict=True)))
         return {
             "kernel_shape": kernel,
@@ -120,6 +121,8 @@ def pool(g: Graph, x: Value) -> Value:
     if g.chance(0.15):
         return g.op(g.pick("GlobalAveragePool", "GlobalMaxPool", "GlobalLpPool"), x)
     attributes["ceil_mode"] = g.pick(0, 1) if "pads" in attributes else None
+    if "auto_pad" in attributes and g.chance():
+        attributes["pads"] = [g.randrange(size) for size in attributes["kernel_shape"] * 2]
     if kind == "AveragePool":
         attributes["count_include_pad"] = g.pick(0, 1)
     g.op("MaxPool", x, **{k: v for k, v in attributes.items() if k != "count_include_pad"})
@@ -134,17 +137,8 @@ def resize(g: Graph, x: Value) -> Value:
     x = with_rank(g, x, 4)
     mode = g.pick("nearest", "linear", "cubic")
     # Powers of two leave no doubt about which pixel is the nearest.
-    scales = [
-        g.pick(0.5, 1, 2, 4) if mode == "nearest" else g.pick(0.5, 1, 1.5, 2) for _ in range(2)
-    ]
-    require(
-        all(
-            (s.shape[2 + i] * scales[i]).is_integer()
-            for s in x.samples
-            for i in range(2)
-            if scales[i] % 1
-        )
-    )
+    choices = (0.5, 1, 2, 4) if mode == "nearest" else (0.5, 0.7, 1, 1.1, 1.5, 2)
+    scales = g.choices(choices, k=2)
     transform = g.pick("half_pixel", "asymmetric", "pytorch_half_pixel", "align_corners")
     require(mode != "nearest" or transform != "align_corners")
     return g.op(

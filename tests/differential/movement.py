@@ -6,6 +6,7 @@ from tests.differential.arithmetic import to_float
 from tests.differential.graph import Graph, Step, Value, require
 
 FAR = 2**62
+LARGEST = (2**31 - 1, 2**63 - 1)
 
 
 def with_rank(g: Graph, x: Value, rank: int) -> Value:
@@ -38,6 +39,15 @@ def reshape(g: Graph, x: Value) -> Value:
     return g.op("Reshape", x, g.op("Concat", *parts, axis=0), allowzero=int(-1 not in middle))
 
 
+def reshape_by_input(g: Graph, x: Value) -> Value:
+    """A 0 in the shape copies a dimension."""
+    require(x.rank > 1)
+    shapes = [np.array([0, np.prod(sample.shape[1:])], np.int64) for sample in x.samples]
+    shape = Value(g.fresh_name(), shapes)
+    g.inputs[shape] = [2]
+    return g.op("Reshape", x, shape)
+
+
 def change_rank(g: Graph, x: Value) -> Value:
     ones = [axis for axis in range(x.rank) if x.is_fixed(axis) and x.shape[axis] == 1]
     if ones and g.chance():
@@ -51,7 +61,10 @@ def slice_(g: Graph, x: Value) -> Value:
     axes = g.axes(x)[:2]
     steps = [g.pick(1, 1, 1, 2, 3, -1, -2) for _ in axes]
     starts = [g.pick(0, 1, 2, -3) if step > 0 else g.pick(-1, -2, FAR) for step in steps]
-    ends = [g.pick(FAR, FAR, -1, 5) if step > 0 else g.pick(-FAR, 0) for step in steps]
+    ends = [
+        g.pick(FAR, FAR, -1, 5) if step > 0 else g.pick(-FAR, 0, g.choice(LARGEST))
+        for step in steps
+    ]
     y = g.op("Slice", x, *map(g.ints, (starts, ends, axes, steps)))
     require(not y.is_empty or g.chance(0.2))
     return y
@@ -79,7 +92,7 @@ def pad(g: Graph, x: Value) -> Value:
     axes = list(range(2, x.rank)) if x.rank > 2 and g.chance() else g.axes(x)
     require(mode != "wrap" or g.opset >= 19)
     require(mode == "constant" or not x.is_empty)
-    least = -1 if mode == "constant" and all(x.shortest(axis) > 2 for axis in axes) else 0
+    least = g.pick(0, -1, -3) if mode == "constant" else 0
     most = [3 if mode in ("constant", "edge") else min(3, x.shortest(axis) - 1) for axis in axes]
     pads = [g.randint(least, limit) for limit in most * 2]
     return g.op(
@@ -171,6 +184,7 @@ STEPS: tuple[Step, ...] = (
     transpose,
     reshape,
     reshape,
+    reshape_by_input,
     change_rank,
     slice_,
     slice_,

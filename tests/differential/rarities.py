@@ -118,7 +118,8 @@ def images(g: Graph, x: Value) -> Value:
         return g.op("ReverseSequence", x, lengths)
     require(x.exact and min(x.shortest(2), x.shortest(3)) > 1)
     attributes = {"kernel_shape": [2, 2], "strides": [2, 2]}
-    return g.op("MaxUnpool", *g.ops("MaxPool", 2, x, **attributes), **attributes)
+    shape = g.op("Shape", x) if g.chance() else None
+    return g.op("MaxUnpool", *g.ops("MaxPool", 2, x, **attributes), shape, **attributes)
 
 
 def logic(g: Graph, x: Value) -> Value:
