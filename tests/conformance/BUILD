@@ -15,3 +15,10 @@ cc_suite(
         "//third_party:gtest_main",
     ],
 )
+
+cc_suite(
+    name = "reported_test",
+    size = "large",
+    srcs = ["reported_test.cc"],
+    deps = ["//tests/generated:workshop"],
+)
