@@ -99,7 +99,9 @@ def main() -> int:
                 cases.append(candidate)
         for way in args.ways:
             flags, stride = WAYS[way]
-            lines = verdicts([args.nnc, "check", *flags], cases[::stride])
+            refused = coverage.operators("not in generated code") if way == "cpp" else set()
+            chosen = [case for case in cases[::stride] if not refused & coverage.reached(case)]
+            lines = verdicts([args.nnc, "check", *flags], chosen)
             found = [line for line in lines if not line.startswith("ok")]
             summary = f"{len(lines) - len(found)} passed, {len(found)} failed"
             print(*found, f"{' '.join(['nnc check', *flags])}: {summary}", sep="\n", flush=True)

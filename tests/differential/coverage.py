@@ -16,8 +16,11 @@ EXEMPT = {
         RandomUniform RandomUniformLike""",
     "only opsets before those drawn have it": "Scatter Upsample",
     "only opsets after those drawn have it": "BitCast CumProd",
-    "ONNX Runtime 1.26 does not run it": """CausalConvWithState LinearAttention
-        ai.onnx.preview.FlexAttention""",
+    "ONNX Runtime 1.26 does not run it": """CausalConvWithState Expm1 GeGLU GroupedMatMul
+        LinearAttention Log1p LogCumSumExp Pack SwiGLU Unpack ai.onnx.preview.FlexAttention
+        ai.onnx.preview.training.Adagrad ai.onnx.preview.training.Adam
+        ai.onnx.preview.training.Gradient ai.onnx.preview.training.Momentum""",
+    "it gives maps, and only tensors are compared": "ai.onnx.ml.ZipMap",
     "ONNX Runtime approximates it, and the last bit of a float moves a byte by a whole step": """
         com.microsoft.DynamicQuantizeLSTM com.microsoft.QLinearSoftmax""",
 }
@@ -37,9 +40,14 @@ FEATURES = {
 }
 
 
-def floor() -> set[str]:
+def operators(note: str = "") -> set[str]:
+    """Those that nnc supports, and whose notes start like this."""
     table = MANUAL.read_text().partition("## ONNX")[2].partition("\n## ")[0]
-    supported = set(re.findall(r"^\| ([\w.]+) \| \d+ \|", table, re.MULTILINE))
+    return set(re.findall(rf"^\| ([\w.]+) \| \d+ \| {note}", table, re.MULTILINE))
+
+
+def floor() -> set[str]:
+    supported = operators()
     exempt = {name for names in EXEMPT.values() for name in names.split()}
     if stale := exempt - supported:
         raise ValueError(f"{MANUAL} does not list the exempt operators {sorted(stale)}")

@@ -11,6 +11,7 @@ from tests.differential import (
     rarities,
     sizes,
     specialties,
+    strings,
 )
 from tests.differential.graph import Graph, Step, Value, names_read, require
 
@@ -23,6 +24,7 @@ FAMILIES = {
     rarities.STEPS: 3,
     quantized.STEPS: 2,
     sizes.STEPS: 3,
+    strings.STEPS: 1,
 }
 MOST_STEPS = 7
 ATTEMPTS = 4  # to find attributes of one step that suit a value

@@ -168,6 +168,23 @@ def features(g: Graph, x: Value) -> Value:
     )[1]
 
 
+def support_vectors(g: Graph, x: Value) -> Value:
+    x = with_rank(g, x, 2)
+    width = x.length(1) + g.pick(-1, 0, 2)
+    require(width > 0)
+    x = g.op(f"{ML_DOMAIN}.FeatureVectorizer", g.op("Tanh", x), inputdimensions=[width])
+    machine: dict[str, object] = {
+        "kernel_type": g.pick("LINEAR", "POLY", "RBF", "SIGMOID"),
+        "kernel_params": [1 / width, 0.5, 2.0],
+        "support_vectors": reals(g, 4 * width),
+    }
+    if g.chance():
+        machine |= {"n_supports": 4, "coefficients": reals(g, 4), "rho": reals(g, 1)}
+        return g.op(f"{ML_DOMAIN}.SVMRegressor", x, **machine)
+    machine |= {"vectors_per_class": [1, 2, 1], "coefficients": reals(g, 8), "rho": reals(g, 3)}
+    return g.ops(f"{ML_DOMAIN}.SVMClassifier", 2, x, classlabels_ints=[0, 1, 2], **machine)[1]
+
+
 def trees(g: Graph, x: Value) -> Value:
     require(x.exact)
     x = with_rank(g, x, 2)
@@ -220,5 +237,6 @@ STEPS: tuple[Step, ...] = (
     col2im,
     suppression,
     features,
+    support_vectors,
     trees,
 )
