@@ -153,6 +153,9 @@ def reduction(g: Graph, x: Value) -> Value:
     axes = g.axes(x) if g.chance(0.9) else None
     if axes and 0 in x.shape:  # ONNX Runtime misreads an empty tensor's negative axes
         axes = [axis % x.rank for axis in axes]
+    if kind == "Prod":  # whether a partial product overflows depends on the order
+        logs = (np.log(np.maximum(abs(sample), 1)) for sample in x.samples)
+        require(all(np.all(log.sum(tuple(axes) if axes else None) < 80) for log in logs))
     return g.op("Reduce" + kind, x, g.ints(axes) if axes else None, keepdims=g.pick(0, 1))
 
 

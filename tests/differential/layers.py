@@ -35,6 +35,7 @@ def gemm(g: Graph, x: Value) -> Value:
     weights = g.weights([width, depth] if trans_b else [depth, width], depth)
     bias = g.maybe_weights(g.pick([width], [1, width], [1], []))
     alpha, beta = g.pick(1.0, 0.5), g.pick(1.0, 1.0, 0.0, -2.0)
+    require(depth or beta == 1)  # ONNX Runtime ignores beta where there is nothing to sum
     return g.op("Gemm", x, weights, bias, transA=trans_a, transB=trans_b, alpha=alpha, beta=beta)
 
 

@@ -107,12 +107,10 @@ def images(g: Graph, x: Value) -> Value:
     if kind == 1:
         count = g.length(3)
         theta = g.op("Mul", g.weights([count, 2, 3]), g.op("ReduceMax", x, keepdims=0))
-        return g.op(
-            "AffineGrid",
-            theta,
-            g.ints([count, 1, g.length(5), g.length(5)]),
-            align_corners=g.pick(0, 1),
-        )
+        size = [g.length(5), g.length(5)]
+        # ONNX Runtime puts a lone aligned pixel at an edge, where PyTorch puts it in the middle.
+        aligns = g.pick(0, 1) if min(size) > 1 else 0
+        return g.op("AffineGrid", theta, g.ints([count, 1, *size]), align_corners=aligns)
     if kind == 2:
         lengths = g.ints(g.numbers.integers(1, x.shortest(0) + 1, x.length(1)))
         return g.op("ReverseSequence", x, lengths)
