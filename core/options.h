@@ -41,7 +41,8 @@ struct Options {
 
   bool optimize = true;
   RecurrentForm recurrent = RecurrentForm::fused;
-  DType weights = DType::float32;  // how packed weights are stored
+  DType weights = DType::float32;      // how packed weights are stored
+  DType saved_gates = DType::float32;  // how a recurrent layer keeps them for its gradients
   GemmProvider gemm = GemmProvider::automatic;
   BackendKind backend = BackendKind::interpreter;
   std::string isa{};  // by default the machine's best

@@ -6,6 +6,7 @@ VOCABULARY = [
     "fixed_point.h",
     "float_mode.h",
     "functions.h",
+    "gate_places.h",
     "integer_layout.h",
     "narrow.h",
     "panel.h",

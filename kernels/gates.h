@@ -3,13 +3,14 @@
 #define NNC_KERNELS_GATES_H_
 
 #include "kernels/activation.h"
+#include "kernels/gate_places.h"
 #include "kernels/tile.h"
 #include "kernels/vector_math.h"
 
 namespace nnc::kernels {
 namespace {
 
-// What is the same for every step and row. Gates are numbered i; z, r, h; or i, o, f, c.
+// What is the same for every step and row. gate_places.h numbers the gates.
 struct CellArgs {
   Index gates;  // 1 for an RNN, 3 for a GRU and 4 for an LSTM
   Index hidden;
@@ -33,33 +34,7 @@ struct CellRow {
   float* memory;  // an LSTM's c, or a GRU's z between its two products
   float* gated;   // a GRU's r * previous, between its two products
   float* y;       // may be null
-};
-
-// The usual activations, without a clip, peepholes or coupled gates.
-struct StandardGates {
-  static constexpr bool kIsCustom = false;
-  static NNC_INLINE Vec squash(const CellArgs&, Vec x) { return tanh(x); }  // an RNN's f
-  static NNC_INLINE Vec f(const CellArgs&, Vec x) { return sigmoid(x); }
-  static NNC_INLINE Vec g(const CellArgs&, Vec x) { return tanh(x); }
-  static NNC_INLINE Vec h(const CellArgs&, Vec x) { return tanh(x); }
-};
-
-struct CustomGates {
-  static constexpr bool kIsCustom = true;
-  static Vec squash(const CellArgs& cell, Vec x) { return f(cell, x); }
-  static Vec f(const CellArgs& cell, Vec x) { return apply(cell.f, clipped(cell, x)); }
-  static Vec g(const CellArgs& cell, Vec x) { return apply(cell.g, clipped(cell, x)); }
-  static Vec h(const CellArgs& cell, Vec x) { return apply(cell.h, x); }
-
-  static Vec clipped(const CellArgs& cell, Vec x) {
-    return at_most(at_least(x, splat(-cell.clip)), splat(cell.clip));
-  }
-  static NNC_NOINLINE Vec apply(const Activation& activation, Vec x) {
-    float lanes[kLanes];
-    store(lanes, x);
-    activate(activation, lanes, lanes, kLanes);
-    return load(lanes);
-  }
+  char* saved;    // where the gates are saved, if they are
 };
 
 // One vector of hidden units of one row.
@@ -85,6 +60,40 @@ struct Units {
   }
   NNC_INLINE void blend_state(Vec update, Vec candidate) const {
     set_state(fma(update, previous(), (1.0f - update) * candidate));
+  }
+};
+
+// The equations name the place of each value that a backward pass would need. Those that save it
+// there are in saving_gates.h.
+struct SavesNothing {
+  static NNC_INLINE void save(const Units&, int, Vec) {}
+  static NNC_INLINE void save_slope(const Units&, int, Vec) {}
+};
+
+// The usual activations, without a clip, peepholes or coupled gates.
+struct StandardGates : SavesNothing {
+  static constexpr bool kIsCustom = false;
+  static NNC_INLINE Vec squash(const Units&, int, Vec x) { return tanh(x); }  // an RNN's f
+  static NNC_INLINE Vec f(const Units&, int, Vec x) { return sigmoid(x); }
+  static NNC_INLINE Vec g(const Units&, int, Vec x) { return tanh(x); }
+  static NNC_INLINE Vec h(const Units&, int, Vec x) { return tanh(x); }
+};
+
+struct CustomGates : SavesNothing {
+  static constexpr bool kIsCustom = true;
+  static NNC_INLINE Vec squash(const Units& at, int, Vec x) { return gate(at.cell, at.cell.f, x); }
+  static NNC_INLINE Vec f(const Units& at, int, Vec x) { return gate(at.cell, at.cell.f, x); }
+  static NNC_INLINE Vec g(const Units& at, int, Vec x) { return gate(at.cell, at.cell.g, x); }
+  static NNC_INLINE Vec h(const Units& at, int, Vec x) { return apply(at.cell.h, x); }
+
+  static Vec gate(const CellArgs& cell, const Activation& activation, Vec x) {
+    return apply(activation, clamp(x, -cell.clip, cell.clip));
+  }
+  static NNC_NOINLINE Vec apply(const Activation& activation, Vec x) {
+    float lanes[kLanes];
+    store(lanes, x);
+    activate(activation, lanes, lanes, kLanes);
+    return load(lanes);
   }
 };
 
@@ -116,41 +125,49 @@ struct Strip {
 
 template <class Gates>
 void update_rnn(const Strip& strip) {
-  strip.for_each<1>(NNC_STAGE { units.set_state(Gates::squash(strip.cell, units.total(0))); });
+  strip.for_each<1>(NNC_STAGE { units.set_state(Gates::squash(units, 0, units.total(0))); });
 }
 
 // A GRU that resets after its product.
 template <class Gates>
 void update_gru(const Strip& strip) {
+  using namespace gru;
   const CellArgs& cell = strip.cell;
   strip.for_each<3>(NNC_STAGE {
-    Vec linear = units.slot(2);
+    Vec linear = units.slot(kNew);
     if (cell.reset_bias) linear += units.unpadded(cell.reset_bias);
-    units.set_slot(2, fma(Gates::f(cell, units.total(1)), linear, units.input(2)));
-    units.set_slot(0, Gates::f(cell, units.total(0)));
+    Gates::save(units, kLinear, linear);
+    const Vec reset = Gates::f(units, kReset, units.total(kReset));
+    units.set_slot(kNew, fma(reset, linear, units.input(kNew)));
+    units.set_slot(kUpdate, Gates::f(units, kUpdate, units.total(kUpdate)));
   });
-  strip.for_each<3>(NNC_STAGE { units.blend_state(units.slot(0), Gates::g(cell, units.slot(2))); });
+  strip.for_each<3>(NNC_STAGE {
+    units.blend_state(units.slot(kUpdate), Gates::g(units, kNew, units.slot(kNew)));
+  });
 }
 
 // A GRU that resets before its product needs all of r first, so it takes two products.
 template <class Gates>
 void update_gru_gates(const Strip& strip) {
+  using namespace gru;
   strip.for_each<2>(NNC_STAGE {
-    store(units.row.gated + units.first, Gates::f(strip.cell, units.total(1)) * units.previous());
-    store(units.row.memory + units.first, Gates::f(strip.cell, units.total(0)));
+    const Vec reset = Gates::f(units, kReset, units.total(kReset));
+    store(units.row.gated + units.first, reset * units.previous());
+    store(units.row.memory + units.first, Gates::f(units, kUpdate, units.total(kUpdate)));
   });
 }
 
 template <class Gates>
 void update_gru_candidate(const Strip& strip) {
+  using namespace gru;
   strip.for_each<1>(NNC_STAGE {
-    units.blend_state(units.memory(), Gates::g(strip.cell, units.input(2) + units.slot(0)));
+    units.blend_state(units.memory(), Gates::g(units, kNew, units.input(kNew) + units.slot(0)));
   });
 }
 
 template <class Gates>
 void update_lstm(const Strip& strip) {
-  enum { kInput, kOutput, kForget, kCandidate };
+  using namespace lstm;
   const CellArgs& cell = strip.cell;
   const Vec bound = splat(cell.cell_clip);
   auto gate = [&](const Units& units, int which) __attribute__((always_inline)) {
@@ -158,17 +175,20 @@ void update_lstm(const Strip& strip) {
     if (Gates::kIsCustom && cell.peepholes) {
       x = fma(units.unpadded(cell.peepholes + which * cell.hidden), units.memory(), x);
     }
-    return Gates::f(cell, x);
+    return Gates::f(units, which, x);
   };
   strip.for_each<4>(NNC_STAGE {
-    const Vec candidate = Gates::g(cell, units.total(kCandidate));
+    const Vec candidate = Gates::g(units, kCandidate, units.total(kCandidate));
     const Vec input = gate(units, kInput);
     const Vec forget = Gates::kIsCustom && cell.input_forget ? 1.0f - input : gate(units, kForget);
     const Vec memory = fma(forget, units.memory(), input * candidate);
+    Gates::save(units, kMemoryBefore, units.memory());
+    Gates::save_slope(units, kMemoryBefore, abs(memory) <= bound ? splat(1) : Vec{});
     store(units.row.memory + units.first, at_most(at_least(memory, -bound), bound));
   });
-  strip.for_each<4>(
-      NNC_STAGE { units.set_state(Gates::h(cell, units.memory()) * gate(units, kOutput)); });
+  strip.for_each<4>(NNC_STAGE {
+    units.set_state(Gates::h(units, kSquashed, units.memory()) * gate(units, kOutput));
+  });
 }
 
 #undef NNC_STAGE

@@ -11,6 +11,8 @@ namespace nnc::kernels {
 
 constexpr Index kPanelWidth = 16;
 
+constexpr Index whole_panels(Index columns) { return (columns + kPanelWidth - 1) & -kPanelWidth; }
+
 // The most rows and columns that a kernel sums in registers at once.
 constexpr int kTileRows = 6;
 constexpr Index kTileColumns = 4 * kPanelWidth;

@@ -25,13 +25,14 @@ struct RecurrentArgs {
   float* final_h;
   float* final_c;
   float* sums;  // scratch for a product that works on the whole batch
+  char* saved;  // for gates that save: [steps][batch][saved_bytes]
 
-  Index steps, batch, reverse;
+  Index steps, batch, reverse, saved_bytes;
   Index initial_h_stride, initial_c_stride, y_strides[2];
   CellArgs cell;
   NNC_FIELDS(inputs, weights, state, candidate_weights, lengths, initial_h, initial_c, y, final_h,
-             final_c, sums, steps, batch, reverse, initial_h_stride, initial_c_stride, y_strides,
-             cell)
+             final_c, sums, saved, steps, batch, reverse, saved_bytes, initial_h_stride,
+             initial_c_stride, y_strides, cell)
 };
 
 // Where each row's data is at each step. A row takes part in its first `length` steps.
@@ -40,7 +41,7 @@ struct Sequence {
   enum Plane { kEvenState, kOddState, kMemory, kGated };
 
   const RecurrentArgs<Weight>& args;
-  Index padded = (args.cell.hidden + kPanelWidth - 1) / kPanelWidth * kPanelWidth;
+  Index padded = whole_panels(args.cell.hidden);
 
   Index length(Index row) const { return args.lengths ? args.lengths[row] : args.steps; }
   float* plane(Index which, Index row) const {
@@ -59,7 +60,8 @@ struct Sequence {
             state_before(step + 1, row),
             plane(kMemory, row),
             plane(kGated, row),
-            y(time, row)};
+            y(time, row),
+            args.saved + (time * args.batch + row) * args.saved_bytes};
   }
 };
 
@@ -180,7 +182,7 @@ class PackedStep {
       if (factors_.rows == 0) return;
       if (args.batch * hidden >= kManyUnits) prefetch_rows(args.cell, rows, factors_.rows, first);
       for_each_part(first, end, tile_units_, [&](Index unit, Index tile_end) {
-        const Index padded = (tile_end - unit + kPanelWidth - 1) & -kPanelWidth;
+        const Index padded = whole_panels(tile_end - unit);
         buffer_.point_at((unit - first) * gates);
         multiply_rows<Sharing::matrix>(factors_, product_.weights + unit * gates * hidden,
                                        buffer_.result, padded * gates);

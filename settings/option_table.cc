@@ -222,6 +222,8 @@ std::span<const Option> option_table() {
        one_of(&Options::recurrent, {fused, loop, unrolled, primitive}), kOptimizes},
       {execution, "weights", "f32|f16|bf16", "How weights are stored; sums stay float32",
        one_of(&Options::weights, {DType::float32, DType::float16, DType::bfloat16}), kOptimizes},
+      {execution, "saved-gates", "f32|f16|bf16", "How recurrent gates are kept for gradients",
+       one_of(&Options::saved_gates, {DType::float32, DType::float16, DType::bfloat16})},
       {execution, "gemm", "auto|openblas|packed", "What multiplies matrices",
        one_of(&Options::gemm, {automatic, openblas, packed}), kLowers},
       {execution, "isa", "NAME", "A lower instruction set: baseline, avx2, avx512 or neon",

@@ -26,8 +26,12 @@ struct Appearance {
     if (op.as<FullyConnected>() || op.as<Conv>())
       input_names = {"x", "weights", "bias", "residual"};
     if (op.as<BiasScale>() || op.as<Normalize>()) input_names = {"x", "scale", "bias"};
-    if (op.as<Cell>() || op.as<Recurrent>()) {
+    if (op.as<Cell>() || op.as<Recurrent>() || op.as<ForwardSteps>()) {
       input_names = {"x", "W", "R", "bias", "lengths", "h", "c", "peepholes"};
+    }
+    if (op.as<BackwardSteps>()) {
+      input_names = {"saved",   "previous", "R",      "y_grad",
+                     "lengths", "h_grad",   "c_grad", "peepholes"};
     }
     if (op.as<If>()) first_capture = 1;
     if (const auto* loop = op.as<Loop>()) first_capture = 2 + loop->carried;

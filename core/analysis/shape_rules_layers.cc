@@ -1,5 +1,7 @@
 // Shape rules of the products, the sliding windows and the recurrent ops.
 #include "core/analysis/shape_inference.h"
+#include "kernels/gate_places.h"
+#include "kernels/panel.h"
 
 namespace nnc {
 namespace {
@@ -156,6 +158,32 @@ void ShapeInference::visit(const Recurrent& op) {
   result(dtype, {shape(kX)[0], directions, batch, hidden});
   result(dtype, {directions, batch, hidden});
   if (op.cells[0].kind == CellKind::lstm) result(dtype, {directions, batch, hidden});
+}
+
+// These two are made only of the operands of a Recurrent, which have been checked.
+void ShapeInference::visit(const ForwardSteps& op) {
+  const CellSpec& spec = op.spec;
+  const Dim &steps = shape(kX)[0], &batch = shape(kX)[1], &hidden = shape(kR)[1];
+  const Dim places = kernels::saved_places(spec.gates(), spec.resets_after_product(),
+                                           spec.needs_slopes(has(kPeepholes)));
+  const Dim padded = ceil_div(hidden, kernels::kPanelWidth) * kernels::kPanelWidth;
+  result(op.saved, {steps, batch, places, padded});
+  result(DType::float32, {steps, batch, hidden});
+  result(DType::float32, {batch, hidden});
+  if (spec.kind == CellKind::lstm) result(DType::float32, {batch, hidden});
+}
+
+void ShapeInference::visit(const BackwardSteps& op) {
+  const Dim &steps = shape(kX)[0], &batch = shape(kX)[1], &hidden = shape(kR)[1];
+  const Dim width = hidden * op.spec.gates();
+  result(DType::float32, {steps, batch, width});
+  result(DType::float32, {batch, hidden});
+  result(DType::float32, {batch, op.spec.kind == CellKind::lstm ? hidden : 0});
+  if (op.spec.kind == CellKind::gru) {
+    result(DType::float32, {steps, batch, op.spec.linear_before_reset ? width : hidden});
+  } else {
+    result(DType::float32, {has(kPeepholes) ? hidden * 3 : 0});
+  }
 }
 
 }  // namespace nnc

@@ -143,6 +143,13 @@ struct Contents {
 
 }  // namespace
 
+bool CellSpec::has_standard_gates(bool has_peepholes) const {
+  const auto is_tanh = [](const Activation& activation) { return activation.fn == Fn::Tanh; };
+  return !clip && !input_forget && !has_peepholes &&
+         activations[0].fn == (kind == CellKind::rnn ? Fn::Tanh : Fn::Sigmoid) &&
+         std::all_of(activations.begin() + 1, activations.end(), is_tanh);
+}
+
 std::string_view Op::class_name() const {
 #define NNC_NAME(Name) #Name,
   static constexpr std::string_view kNames[] = {NNC_OPS(NNC_NAME)};

@@ -34,6 +34,8 @@
   X(DivideBySum)    \
   X(Cell)           \
   X(Recurrent)      \
+  X(ForwardSteps)   \
+  X(BackwardSteps)  \
   X(Reshape)        \
   X(Transpose)      \
   X(Slice)          \

@@ -159,6 +159,17 @@ struct CellSpec {
   std::optional<float> cell_clip{};  // bounds an LSTM's new c
 
   std::int64_t gates() const { return static_cast<std::int64_t>(gate_order.size()); }
+  // Where a gate starts in the weights or the sums.
+  Dim gate_offset(char gate, const Dim& hidden) const {
+    return hidden * static_cast<std::int64_t>(gate_order.find(gate));
+  }
+  bool resets_after_product() const { return kind == CellKind::gru && linear_before_reset; }
+  // The default activations, without a clip, peepholes or coupled gates.
+  bool has_standard_gates(bool has_peepholes) const;
+  // Whether a backward pass needs slopes to be saved, since the gates' outputs do not give them.
+  bool needs_slopes(bool has_peepholes) const {
+    return cell_clip || !has_standard_gates(has_peepholes);
+  }
 };
 
 // The inputs of Cell and Recurrent, in ONNX's order.
@@ -179,6 +190,32 @@ struct Recurrent {
   std::vector<CellSpec> cells{};  // one for each direction; only their activations differ
   Direction direction = Direction::forward;
   NNC_OP(Recurrent, cells, direction)
+};
+
+// What is left of one forward direction of a float32 Recurrent after its input product, for a
+// backward pass. Of the bias, it adds only the part that a reset gate multiplies.
+// sums [T, B, G*H], (no W), R, bias?, lengths? (int64), h, c?, peepholes? (shaped as a Cell's)
+//   ->  saved gates (see kernels/gate_places.h), y [T, B, H], h, and c for an LSTM
+struct ForwardSteps {
+  enum Output { kSaved, kY, kH, kC };
+
+  CellSpec spec{};
+  DType saved = DType::float32;
+  NNC_OP(ForwardSteps, spec, saved)
+};
+
+// saved gates, a GRU's h before each step? [T, B, H], R, y's gradient?, lengths?, h's gradient?,
+// c's gradient?, peepholes?  ->  the gradients of the sums, h and c, and a fourth result:
+// - the gradient of the peepholes, if there are any;
+// - for a GRU that resets after its product, that product's gradient [T, B, G*H];
+// - for another GRU, what that product multiplies: r * h [T, B, H].
+// A result that a cell does not have is empty.
+struct BackwardSteps {
+  enum Input { kSaved = kX, kPrevious = kW, kToY = kBias, kToH = kInitialH, kToC = kInitialC };
+  enum Output { kToSums, kToInitialH, kToInitialC, kBeside };
+
+  CellSpec spec{};
+  NNC_OP(BackwardSteps, spec)
 };
 
 // ---- Movement ----

@@ -49,6 +49,10 @@ Work gate_products(const Node& node) {
   return {product(x.first(x.size() - 1)) * weights};
 }
 
+Work state_products(const Node& node) {
+  return {shape_of(node, kX)[0] * shape_of(node, kX)[1] * product(shape_of(node, kR))};
+}
+
 Work dearer_branch(const Node& node) {
   const If& op = *node.op.as<If>();
   return {max(count_multiply_adds(*op.then_branch), count_multiply_adds(*op.else_branch))};
@@ -126,6 +130,9 @@ Traits row(const Cell&)              { return {arithmetic, {.recurs = true}, gat
                                                no_axis}; }
 Traits row(const Recurrent&)         { return {arithmetic, {.can_fail = true, .recurs = true},
                                                gate_products, batch_of_steps}; }
+Traits row(const ForwardSteps&)      { return {plain, {.can_fail = true, .recurs = true},
+                                               state_products, no_axis}; }
+Traits row(const BackwardSteps&)     { return {plain, {.recurs = true}, state_products, no_axis}; }
 
 Traits row(const Reshape&)           { return {movement, kPure, light, no_axis}; }
 Traits row(const Transpose&)         { return {movement, kPure, light, every_axis}; }

@@ -1,5 +1,5 @@
 // Cell and Recurrent. Each direction is one input product for all steps, and one fused kernel.
-#include <algorithm>
+// ForwardSteps and BackwardSteps are that kernel alone, and the one that reverses it.
 #include <array>
 #include <cmath>
 
@@ -11,38 +11,45 @@
 namespace nnc {
 namespace {
 
-// One direction: a Cell's inputs, but with x [T, B, I] and int64 lengths.
+// One direction: a Cell's inputs, but with x [T, B, I] and int64 lengths. Without W, x is the
+// input product.
 struct Layer {
   const CellSpec& spec;
   std::array<std::optional<View>, kPeepholes + 1> inputs{};
   bool reverse = false;
   std::optional<View> y{}, final_h{}, final_c{};  // [T, B, H], and dense [B, H]
+  std::optional<View> saved{};  // the gates, dense, where a backward pass reads them
 
   const Dim& steps() const { return inputs[kX]->shape[0]; }
   const Dim& batch() const { return inputs[kX]->shape[1]; }
   const Dim& hidden() const { return inputs[kR]->shape[1]; }
+
+  bool has_custom_gates() const {
+    const bool peeps = inputs[kPeepholes].has_value();
+    return saved ? spec.needs_slopes(peeps) : !spec.has_standard_gates(peeps);
+  }
+  std::string gates_type() const { return has_custom_gates() ? "CustomGates" : "StandardGates"; }
+  Dim saved_bytes() const { return saved ? saved->strides[1] * element_size(saved->dtype) : 0; }
 };
+
+// The name of a kernel on packed weights.
+std::string packed_kernel(std::string_view name, const Layer& layer, const View& weights) {
+  return fmt::format("{}<{}, {}{}>", name, weight_type_name(weights.dtype), layer.gates_type(),
+                     layer.saved ? ", " + weight_type_name(layer.saved->dtype) : "");
+}
+
+bool steps_on_blas(const Emitter& emit, const Layer& layer) {
+  return insists_on_blas(emit) && !layer.saved;
+}
+
+View allocate_planes(Emitter& emit, const Layer& layer, std::int64_t count) {
+  const Dim panels = ceil_div(layer.hidden(), kPanelWidth);
+  return emit.allocate(DType::float32, {count, layer.batch(), panels * kPanelWidth});
+}
 
 // The order in which the kernel numbers the gates.
 std::string_view kernel_gates(CellKind kind) {
   return kind == CellKind::lstm ? "iofc" : kind == CellKind::gru ? "zrh" : "i";
-}
-
-Dim gate_offset(const CellSpec& spec, char gate, const Dim& hidden) {
-  return hidden * static_cast<std::int64_t>(spec.gate_order.find(gate));
-}
-
-bool has_standard_gates(const Layer& layer) {
-  const CellSpec& spec = layer.spec;
-  const Fn f = spec.kind == CellKind::rnn ? Fn::Tanh : Fn::Sigmoid;
-  return !spec.clip && !spec.input_forget && !layer.inputs[kPeepholes] &&
-         spec.activations[0].fn == f &&
-         std::all_of(spec.activations.begin() + 1, spec.activations.end(),
-                     [](const Activation& activation) { return activation.fn == Fn::Tanh; });
-}
-
-bool resets_after_product(const CellSpec& spec) {
-  return spec.kind == CellKind::gru && spec.linear_before_reset;
 }
 
 // The sum of the two biases, but for the part that a reset gate multiplies.
@@ -50,7 +57,7 @@ View input_bias(Emitter& emit, const Layer& layer) {
   const CellSpec& spec = layer.spec;
   const Dim width = layer.hidden() * spec.gates();
   std::optional<Dim> apart;
-  if (resets_after_product(spec)) apart = gate_offset(spec, 'h', layer.hidden());
+  if (spec.resets_after_product()) apart = spec.gate_offset('h', layer.hidden());
   auto add = [&](Emitter& e, const std::vector<View>& from) {
     View sum = e.allocate(DType::float32, {width});
     emit_binary(e, Fn::Sum, from[0].sliced(0, 0, width), from[0].sliced(0, width, width), sum);
@@ -64,6 +71,7 @@ View input_bias(Emitter& emit, const Layer& layer) {
 }
 
 View emit_input_product(Emitter& emit, const Layer& layer) {
+  if (!layer.inputs[kW]) return emit.dense(*layer.inputs[kX]);
   const View& weights = *layer.inputs[kW];
   View out = emit.allocate(DType::float32, {layer.steps(), layer.batch(), weights.shape[0]});
   Product product{.a = layer.inputs[kX]->with_axis(0),
@@ -77,14 +85,14 @@ View emit_input_product(Emitter& emit, const Layer& layer) {
 // R's `gates`, with a panel of each in turn. BLAS takes the same columns, each stored whole.
 View recurrent_weights(Emitter& emit, const Layer& layer, std::string_view gates) {
   const Dim& hidden = layer.hidden();
-  const bool for_blas = insists_on_blas(emit);
+  const bool for_blas = steps_on_blas(emit, layer);
   const DType type = for_blas ? DType::float32 : packed_type(emit, *layer.inputs[kR]);
   auto interleave = [&](Emitter& e, const std::vector<View>& from) {
     const View out =
         e.allocate(type, {ceil_div(hidden, kPanelWidth), std::ssize(gates), hidden, kPanelWidth},
                    for_blas ? Extents{0, 1, 3, 2} : Extents{0, 1, 2, 3});
     for (int slot = 0; slot < std::ssize(gates); ++slot) {
-      const View gate = from[0].sliced(0, gate_offset(layer.spec, gates[slot], hidden), hidden);
+      const View gate = from[0].sliced(0, layer.spec.gate_offset(gates[slot], hidden), hidden);
       pack_panels(e, gate.transposed({1, 0}).with_axis(0), out.at(1, slot).with_axis(0));
     }
     return View::dense(type, out.address, {out.size()});
@@ -99,20 +107,20 @@ Operands cell_operands(Emitter& emit, const Layer& layer) {
   const CellSpec& spec = layer.spec;
   const Dim& hidden = layer.hidden();
   Shape offsets;
-  for (char gate : kernel_gates(spec.kind)) offsets.push_back(gate_offset(spec, gate, hidden));
+  for (char gate : kernel_gates(spec.kind)) offsets.push_back(spec.gate_offset(gate, hidden));
   std::optional<View> reset_bias, peepholes;
-  if (const auto& bias = layer.inputs[kBias]; bias && resets_after_product(spec)) {
+  if (const auto& bias = layer.inputs[kBias]; bias && spec.resets_after_product()) {
     reset_bias = emit.dense(bias->sliced(0, hidden * spec.gates() + offsets.back(), hidden));
   }
   if (layer.inputs[kPeepholes]) peepholes = emit.dense(*layer.inputs[kPeepholes]);
-  const bool is_custom = !has_standard_gates(layer);
+  const bool is_custom = layer.has_custom_gates();
   const auto activation = [&](std::size_t i) {
     return is_custom && i < spec.activations.size() ? Operand(spec.activations[i]) : kAbsent;
   };
   return {{"gates", spec.gates()},
           {"hidden", hidden},
           {"gate_offsets", offsets},
-          {"linear_before_reset", spec.linear_before_reset},
+          {"linear_before_reset", spec.resets_after_product()},
           {"input_forget", spec.input_forget},
           {"reset_bias", reset_bias},
           {"peepholes", peepholes},
@@ -145,26 +153,23 @@ void emit_layer(Emitter& emit, const Layer& layer) {
   const bool two_products = spec.kind == CellKind::gru && !spec.linear_before_reset;
   const View weights =
       recurrent_weights(emit, layer, two_products ? "zr" : kernel_gates(spec.kind));
-  auto planes = [&](std::int64_t count) {
-    const Dim panels = ceil_div(layer.hidden(), kPanelWidth);
-    return emit.allocate(DType::float32, {count, layer.batch(), panels * kPanelWidth});
-  };
   const View inputs = emit_input_product(emit, layer);
   const Operand second = two_products ? Operand(recurrent_weights(emit, layer, "h")) : kAbsent;
   const std::optional<View> h = initial_state(emit, layer.inputs[kInitialH]);
   const std::optional<View> c = initial_state(emit, layer.inputs[kInitialC]);
-  const bool for_blas = insists_on_blas(emit);
-  const std::string gates = has_standard_gates(layer) ? "StandardGates" : "CustomGates";
+  const bool for_blas = steps_on_blas(emit, layer);
   const std::string packed =
-      fmt::format("packed_recurrent<{}, {}>", weight_type_name(weights.dtype), gates);
-  emit.call(for_blas ? "openblas_recurrent<" + gates + ">" : packed,
+      packed_kernel(layer.saved ? "saving_recurrent" : "packed_recurrent", layer, weights);
+  emit.call(for_blas ? "openblas_recurrent<" + layer.gates_type() + ">" : packed,
             {{"inputs", inputs},
              {"weights", weights},
-             {"state", planes(kernels::kStatePlanes)},
+             {"state", allocate_planes(emit, layer, kernels::kStatePlanes)},
              {"lengths", layer.inputs[kLengths]},
              {"y", layer.y},
              {"final_h", layer.final_h},
              {"final_c", layer.final_c},
+             {"saved", layer.saved},
+             {"saved_bytes", layer.saved_bytes()},
              {"steps", layer.steps()},
              {"batch", layer.batch()},
              {"reverse", layer.reverse},
@@ -175,7 +180,7 @@ void emit_layer(Emitter& emit, const Layer& layer) {
              {"initial_c", c},
              {"initial_c_stride", outer_strides(c)},
              {"cell", cell_operands(emit, layer)},
-             {"sums", for_blas ? Operand(planes(spec.gates())) : kAbsent}},
+             {"sums", for_blas ? Operand(allocate_planes(emit, layer, spec.gates())) : kAbsent}},
             "a sequence length is negative or more than the number of steps");
 }
 
@@ -183,6 +188,15 @@ View as_int64(Emitter& emit, const View& lengths) {
   return emit.prepare("int64", {lengths}, [](Emitter& e, const std::vector<View>& from) {
     return e.dense(cast_of(e, from[0], DType::int64));
   });
+}
+
+// A weight's gradient reads these down their columns. Rows a power of two apart would then compete
+// for a few sets of the cache.
+View allocate_staggered_rows(Emitter& emit, Shape shape) {
+  constexpr std::int64_t kAliasingWidth = 256;
+  const Dim width = shape[2];
+  if (width % kAliasingWidth == 0) shape[2] += kPanelWidth;
+  return emit.allocate(DType::float32, shape).sliced(2, 0, width);
 }
 
 }  // namespace
@@ -227,6 +241,62 @@ void Lowering::visit(const Recurrent& op) {
     emit_layer(emit_, layer);
   }
   for (std::size_t i = 0; i < node_.outputs.size(); ++i) result(outputs[i].value_or(View{}));
+}
+
+void Lowering::visit(const ForwardSteps& op) {
+  Layer layer{op.spec};
+  for (std::size_t i = 0; i < layer.inputs.size(); ++i) layer.inputs[i] = optional_input(i);
+  if (layer.inputs[kLengths]) layer.inputs[kLengths] = emit_.dense(input(kLengths));
+  const std::array outputs{&layer.saved, &layer.y, &layer.final_h, &layer.final_c};
+  for (std::size_t i = 0; i < node_.outputs.size(); ++i) {
+    if (is_used(i)) *outputs[i] = allocate_result(i);
+    result(outputs[i]->value_or(View{}));
+  }
+  emit_layer(emit_, layer);
+}
+
+void Lowering::visit(const BackwardSteps& op) {
+  using Back = BackwardSteps;
+  const auto dense = [&](std::size_t i) {
+    return optional_input(i) ? std::optional(emit_.dense(input(i))) : std::nullopt;
+  };
+  const auto if_used = [&](std::size_t i) {
+    return is_used(i) ? std::optional(allocate_result(i)) : std::nullopt;
+  };
+  Layer layer{.spec = op.spec, .saved = dense(Back::kSaved)};
+  for (const int i : {kX, kR, kPeepholes}) layer.inputs[i] = optional_input(i);
+  const View weights = prepare_panels(emit_, input(kR).with_axis(0), packed_type(emit_, input(kR)));
+  std::optional<View> to_y = optional_input(Back::kToY);
+  if (to_y) to_y = with_adjacent_columns(emit_, *to_y);
+
+  const View to_sums = allocate_staggered_rows(emit_, result_type(Back::kToSums).shape);
+  const std::optional<View> to_h = if_used(Back::kToInitialH), to_c = if_used(Back::kToInitialC);
+  const bool is_gru = op.spec.kind == CellKind::gru;
+  std::optional<View> beside;
+  if (is_gru) beside = allocate_staggered_rows(emit_, result_type(Back::kBeside).shape);
+  if (layer.inputs[kPeepholes]) beside = allocate_result(Back::kBeside);
+  emit_.call(packed_kernel("recurrent_backward", layer, weights),
+             {{"saved", layer.saved},
+              {"weights", weights},
+              {"state", allocate_planes(emit_, layer, 2)},
+              {"to_sums", to_sums},
+              {"lengths", dense(kLengths)},
+              {"previous", dense(Back::kPrevious)},
+              {"to_y", to_y},
+              {"to_final_h", dense(Back::kToH)},
+              {"to_final_c", dense(Back::kToC)},
+              {"to_initial_h", to_h},
+              {"to_initial_c", to_c},
+              {"beside", beside},
+              {"steps", layer.steps()},
+              {"batch", layer.batch()},
+              {"saved_bytes", layer.saved_bytes()},
+              {"sums_stride", to_sums.strides[1]},
+              {"beside_stride", is_gru ? beside->strides[1] : 0},
+              {"to_y_strides", outer_strides(to_y)},
+              {"cell", cell_operands(emit_, layer)}});
+  result(to_sums);
+  for (const std::optional<View>& view : {to_h, to_c, beside}) result(view.value_or(View{}));
 }
 
 }  // namespace nnc

@@ -2,14 +2,23 @@
 #include "kernels/dot.h"
 #include "kernels/gemm.h"
 #include "kernels/recurrent.h"
+#include "kernels/recurrent_backward.h"
 #include "runtime/tables/table.h"
 
 namespace nnc::tables::NNC_ISA {
 
-#define NNC_PACKED_KERNELS(Weight)                                                \
-  NNC_KERNEL("kernels/gemm.h", packed_gemm<Weight>),                              \
-      NNC_KERNEL("kernels/recurrent.h", packed_recurrent<Weight, StandardGates>), \
-      NNC_KERNEL("kernels/recurrent.h", packed_recurrent<Weight, CustomGates>)
+#define NNC_GRADIENT_KERNELS(...)                                      \
+  NNC_KERNEL("kernels/saving_gates.h", saving_recurrent<__VA_ARGS__>), \
+      NNC_KERNEL("kernels/recurrent_backward.h", recurrent_backward<__VA_ARGS__>)
+
+#define NNC_RECURRENT_KERNELS(Weight, Gates)                                                \
+  NNC_KERNEL("kernels/recurrent.h", packed_recurrent<Weight, Gates>),                       \
+      NNC_GRADIENT_KERNELS(Weight, Gates, float), NNC_GRADIENT_KERNELS(Weight, Gates, F16), \
+      NNC_GRADIENT_KERNELS(Weight, Gates, BF16)
+
+#define NNC_PACKED_KERNELS(Weight)                                                                 \
+  NNC_KERNEL("kernels/gemm.h", packed_gemm<Weight>), NNC_RECURRENT_KERNELS(Weight, StandardGates), \
+      NNC_RECURRENT_KERNELS(Weight, CustomGates)
 
 using kernels::BF16, kernels::F16, kernels::CustomGates, kernels::StandardGates;
 

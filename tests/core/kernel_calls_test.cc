@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/builder/builder.h"
+#include "core/gradient_model.h"
 #include "core/lowering/lowering.h"
 #include "interpreter/openblas.h"
 #include "interpreter/session.h"
@@ -92,7 +93,9 @@ constexpr const char* kModelsOfFixedTypes[] = {
     "(float[3] x) => (int64[] y) { found = NonZero(x) y = Shape(found) }",
 };
 
-// Each is tried with every weight type and provider.
+constexpr DType kStoredTypes[] = {DType::float32, DType::float16, DType::bfloat16};
+
+// Each is tried with every weight type and provider, and backward.
 constexpr const char* kModelsWithWeights[] = {
     "(float[2, 1] x) => (float[] y) <float[1, 1] w = {2}> { y = MatMul(x, w) }",
     "(double[2, 3] a, double[3, 4] b) => (double[] y) { y = MatMul(a, b) }",
@@ -168,6 +171,16 @@ class KernelCoverage : public testing::Test {
     reach(text, [&] { return compile(*parse_model("g " + text), {kernels_, options}); });
   }
 
+  // With the gradient of y for x.
+  void reach_backward(const std::string& text, Options options) {
+    options.gradients = {{"y"}, {"x"}};
+    reach(text, [&] {
+      Model model = with_gradients(*parse_model("g " + text), options.gradients);
+      settle_seeds(model, options);
+      return compile(model, {kernels_, options});
+    });
+  }
+
   const KernelSet& kernels_ = interpreter_backend()->kernels();
   std::set<std::string> unreached_;
 };
@@ -192,8 +205,11 @@ TEST_F(KernelCoverage, EveryKernelIsCalledAndEveryCallHasAKernel) {
   reach_integer_ops();
   for (const char* model : kModelsOfFixedTypes) reach(model);
   for (const char* model : kModelsWithWeights) {
-    for (const DType weights : {DType::float32, DType::float16, DType::bfloat16}) {
+    for (const DType weights : kStoredTypes) {
       reach(model, {.weights = weights, .gemm = GemmProvider::packed});
+      for (const DType saved : kStoredTypes) {
+        reach_backward(model, {.weights = weights, .saved_gates = saved});
+      }
     }
     reach(model, {.gemm = GemmProvider::openblas});
   }

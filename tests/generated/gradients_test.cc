@@ -56,6 +56,17 @@ TEST_F(GeneratedGradients, TakeDefaultsForNullInputs) {
   EXPECT_EQ(read_file(*this / "output_3.bin"), bytes({5, 10}));
 }
 
+TEST_F(GeneratedGradients, AloneCarryTheBackwardKernels) {
+  const std::string model = R"(
+    g (float[5, 1, 2] x, float[1, 8, 2] W) => (float[] y) { y = LSTM<hidden_size = 2>(x, W, W) })";
+  generate_from_text("plain", model);
+  generate_from_text("learner", model, {"--grad", "y", "--wrt", "W"});
+  for (const char* code : {"struct Saving", "struct BackwardArgs"}) {
+    EXPECT_THAT(read_file(*this / "plain.cc"), testing::Not(testing::HasSubstr(code)));
+    EXPECT_THAT(read_file(*this / "learner.cc"), testing::HasSubstr(code));
+  }
+}
+
 TEST_F(GeneratedGradients, LowerTheExamplesLossWithoutAHeap) {
   const std::string rnn = "If_0_then_branch__Inline_0__decoder.rnn.";
   generate(silero_vad_model(), "learner",

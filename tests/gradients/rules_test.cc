@@ -130,6 +130,39 @@ TEST(LoopGradients, MakeNothingAsLongAsTheSequenceInAStep) {
   EXPECT_EQ(loops, 2);
 }
 
+Program fused_program(const Names& wrt, const Settings& settings) {
+  return compile_for_generation(
+      *open_bytes(model_bytes(kSequence), gradient_flags({"y"}, wrt, settings)));
+}
+
+int count_calls(const Program& program, std::string_view kernel) {
+  int count = 0;
+  for_each_step(program.steps, [&](const Step& step) {
+    const auto* call = std::get_if<Call>(&step.action);
+    count += call && std::string_view(call->kernel->name).starts_with(kernel);
+  });
+  return count;
+}
+
+TEST(FusedGradients, TakeOneKernelAndAProductForEachThatIsAskedFor) {
+  for (const Names& wrt : {Names{"x"}, Names{"R"}, Names{"x", "W", "R"}}) {
+    const Program program = fused_program(wrt, {{"dim", "T=1..100"}});
+    EXPECT_EQ(count_calls(program, "recurrent_backward"), 1);
+    // This GRU resets before its product, so R takes a product for each gate.
+    const int for_r = wrt.back() == "R" ? 2 : 0;
+    EXPECT_EQ(count_calls(program, "packed_gemm"), 1 + std::ssize(wrt) + for_r);
+  }
+}
+
+TEST(FusedGradients, TakeMemoryInProportionToTheStepsAndLessWithNarrowGates) {
+  const auto arena = [](const char* steps, const char* saved) {
+    return fused_program({"x", "W", "R"}, {{"dim", steps}, {"saved-gates", saved}}).arena_size;
+  };
+  EXPECT_LT(arena("T=4000", "f32"), 4.2 * arena("T=1000", "f32"));
+  EXPECT_LT(arena("T=1000", "f16"), 0.85 * arena("T=1000", "f32"));
+  EXPECT_EQ(arena("T=1000", "f16"), arena("T=1000", "bf16"));
+}
+
 TEST(LoopGradients, Nest) {
   const std::string text = R"(
       g (float[3,2,2] x, float[2,2] W, float[2] start) => (float[2] last, float[3,2,2] all)

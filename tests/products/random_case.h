@@ -112,13 +112,25 @@ class Case {
 
   // Runs the op, and gives its outputs at `wanted`.
   std::vector<Tensor> run(const Op& op, const std::vector<Array>& arrays, const Extents& wanted) {
+    return run(build(arrays, [&](Builder& builder, const Exprs& inputs) {
+      const Exprs results = builder.append(op, inputs);
+      Exprs outputs;
+      for (std::int64_t index : wanted) outputs.push_back(results.at(index));
+      return outputs;
+    }));
+  }
+
+  Graph build(const std::vector<Array>& arrays,
+              const std::function<Exprs(Builder&, const Exprs&)>& make_outputs) {
     BuildContext context{options};
     Builder builder(context);
-    Exprs inputs, outputs;
+    Exprs inputs;
     for (const Array& array : arrays) inputs.push_back(array ? declare(builder, array) : Expr{});
-    const Exprs results = builder.append(op, inputs);
-    for (std::int64_t index : wanted) outputs.push_back(results.at(index));
-    program = lower(builder.finish(outputs), Target{kernels_for(isa_), options});
+    return builder.finish(make_outputs(builder, inputs));
+  }
+
+  std::vector<Tensor> run(const Graph& graph) {
+    program = lower(graph, Target{kernels_for(isa_), options});
     Extents dims;
     for (const Symbol& symbol : program.symbols) dims.push_back(dims_.at(symbol.name));
     return execute(program, feeds_, dims);

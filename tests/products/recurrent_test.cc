@@ -1,4 +1,7 @@
-// Recurrent layers against plain loops.
+// Recurrent layers against plain loops, and their backward kernel against the general rules.
+#include "core/builder/match.h"
+#include "core/pipeline.h"
+#include "core/transforms/transforms.h"
 #include "tests/products/random_case.h"
 
 namespace nnc::test {
@@ -88,9 +91,9 @@ CellSpec random_cell(Case& c) {
 }
 
 std::vector<Array> recurrent_inputs(Case& c, const CellSpec& spec, std::int64_t directions,
-                                    std::int64_t steps) {
+                                    std::int64_t steps, const Extents& sizes = {1, 5, 16, 27, 70}) {
   const std::int64_t batch = c.pick({1, 2, 3, 7, 13}), width = c.pick({1, 10});
-  const std::int64_t size = c.pick({1, 5, 16, 27, 70}), rows = spec.gates() * size;
+  const std::int64_t size = c.pick(sizes), rows = spec.gates() * size;
   const bool lstm = spec.kind == CellKind::lstm;
   return {c.array({steps, batch, width}, {"steps", "batch"}),
           c.array({directions, rows, width}),
@@ -100,6 +103,13 @@ std::vector<Array> recurrent_inputs(Case& c, const CellSpec& spec, std::int64_t 
           c.maybe({directions, batch, size}, {"", "batch"}),
           lstm ? c.maybe({directions, batch, size}, {"", "batch"}) : Array{},
           lstm ? c.maybe({directions, 3 * size}) : Array{}};
+}
+
+Array random_lengths(Case& c, std::int64_t batch, std::int64_t steps) {
+  Array lengths = c.array({batch}, {"batch"});
+  lengths.dtype = c.pick<DType>({DType::int32, DType::int64});
+  for (double& length : lengths.values) length = c.between(0, steps);
+  return lengths;
 }
 
 TEST(Products, RecurrentLayersOfEveryKind) {
@@ -113,11 +123,7 @@ TEST(Products, RecurrentLayersOfEveryKind) {
     }
     const std::int64_t steps = c.between(0, 4);
     std::vector<Array> in = recurrent_inputs(c, op.cells[0], std::ssize(op.cells), steps);
-    if (c.chance(2)) {
-      in[kLengths] = c.array({in[kX].extents[1]}, {"batch"});
-      in[kLengths].dtype = c.pick<DType>({DType::int32, DType::int64});
-      for (double& length : in[kLengths].values) length = c.between(0, steps);
-    }
+    if (c.chance(2)) in[kLengths] = random_lengths(c, in[kX].extents[1], steps);
     Extents wanted{0, 1, 2};
     if (op.cells[0].kind != CellKind::lstm) wanted.pop_back();
     c.shuffle(wanted);
@@ -170,6 +176,87 @@ TEST(Products, TheChosenProviderRunsEveryProduct) {
     EXPECT_EQ(blas, c.options.gemm == GemmProvider::openblas ? 2 : 0);
     EXPECT_EQ(blas + packed, 2);
   });
+}
+
+// With a negative alpha, some of these are not one-to-one. The kernels do not know Sin's slope.
+Activation random_activation(Case& c) {
+  const Fn fn = c.pick<Fn>({Fn::Identity, Fn::Relu, Fn::Clip, Fn::LeakyRelu, Fn::ThresholdedRelu,
+                            Fn::Elu, Fn::Affine, Fn::Tanh, Fn::ScaledTanh, Fn::Sigmoid,
+                            Fn::HardSigmoid, Fn::Softplus, Fn::Softsign, Fn::Sin});
+  return {fn, c.pick<float>({-0.3f, 0.13f}), c.pick<float>({0.43f, 0.97f})};
+}
+
+// A random layer with a gradient arriving at some of its outputs, and a request for the gradient of
+// each operand that is not constant.
+Graph random_gradient_request(Case& c) {
+  Recurrent op{{random_cell(c)}, static_cast<Direction>(c.between(0, 2))};
+  const bool is_lstm = op.cells[0].kind == CellKind::lstm;
+  if (is_lstm && c.chance(5)) op.cells[0].cell_clip = 0.11f;
+  if (op.direction == Direction::bidirectional) op.cells.push_back(op.cells[0]);
+  if (c.chance(2)) {
+    for (Activation& f : op.cells.back().activations) f = random_activation(c);
+  }
+  const std::int64_t steps = c.between(0, 4), directions = std::ssize(op.cells);
+  // 64 units have staggered rows, and 130 have more than one block of terms.
+  const Extents sizes = c.chance(8) ? Extents{64, 70, 130} : Extents{1, 5, 16, 27, 33};
+  std::vector<Array> in = recurrent_inputs(c, op.cells[0], directions, steps, sizes);
+  const std::int64_t batch = in[kX].extents[1], size = in[kR].extents[2];
+  if (c.chance(2)) in[kLengths] = random_lengths(c, batch, steps);
+  if (c.chance(2)) in[kPeepholes] = {};
+
+  const std::size_t operands = in.size();
+  in.push_back(c.maybe({steps, directions, batch, size}, {"steps", "", "batch"}));
+  const bool needs_one = !in.back();
+  in.push_back(needs_one || c.chance(2) ? c.array({directions, batch, size}, {"", "batch"})
+                                        : Array{});
+  if (is_lstm) in.push_back(c.maybe({directions, batch, size}, {"", "batch"}));
+  return c.build(in, [&](Builder& builder, const Exprs& all) {
+    const Exprs results = builder.append(op, Exprs(all.begin(), all.begin() + operands));
+    Exprs request, seeds;
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (!all[operands + i]) continue;
+      request.push_back(results[i]);
+      seeds.push_back(all[operands + i]);
+    }
+    request.insert(request.end(), seeds.begin(), seeds.end());
+    for (std::size_t i = 0; i < operands; ++i) {
+      if (i != kLengths && all[i] && !all[i].constant()) request.push_back(operand(all[i]));
+    }
+    if (request.size() == 2 * seeds.size()) return results;
+    return builder.emit_all(Gradient{std::vector<std::string>(seeds.size())}, request);
+  });
+}
+
+TEST(Products, FusedGradientsAreThoseOfTheGeneralRules) {
+  int fused = 0;
+  for_each_case(300, [&](Case& c) {
+    const Graph request = random_gradient_request(c);
+    const auto gradients = [&](RecurrentForm form) {
+      c.options.recurrent = form;
+      Graph copy = rewrite(request, c.options, [](const Site&) { return std::optional<Exprs>(); });
+      const Graph graph = optimize(differentiate(std::move(copy), c.options), c.options);
+      fused += graph.any_node([](const Node& node) { return node.op.as<BackwardSteps>(); });
+      return c.run(graph);
+    };
+    // The tolerance is a few roundings of a saved gate, beside the largest gradient or a small one.
+    const auto [saved, tolerance] = c.pick<std::pair<DType, double>>({{DType::float32, 2e-5},
+                                                                      {DType::float32, 2e-5},
+                                                                      {DType::float16, 0x1p-9},
+                                                                      {DType::bfloat16, 0x1p-6}});
+    c.options.saved_gates = saved;
+    const std::vector<Tensor> expected = gradients(RecurrentForm::loop);
+    const std::vector<Tensor> found = gradients(RecurrentForm::fused);
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      ASSERT_EQ(found[i].extents(), expected[i].extents());
+      const Vector right = expected[i].to_doubles(), ours = found[i].to_doubles();
+      double largest = 0.01;
+      for (const double value : right) largest = std::max(largest, std::abs(value));
+      for (std::size_t j = 0; j < right.size(); ++j) {
+        ASSERT_NEAR(ours[j], right[j], tolerance * largest) << "gradient " << i << " at " << j;
+      }
+    }
+  });
+  EXPECT_GT(fused, 200);
 }
 
 }  // namespace

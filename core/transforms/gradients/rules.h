@@ -13,7 +13,7 @@ Exprs emit_and_save(const Site& site);
 // The Loop's results, then its iterations and what it carried into each, stacked.
 Exprs emit_with_history(Builder& builder, const Loop& op, const Exprs& inputs);
 
-// Rewrites the recurrent nodes that have no rule of their own into forms that the rules cover.
+// Rewrites Recurrent and Cell, which have no rule of their own, into ops that do.
 Graph spell_out_recurrence(const Graph& graph, const Options& options);
 
 // The gradient for arguments[which] of y = function(arguments), before any sum over a broadcast.
