@@ -138,10 +138,11 @@ Model with_gradients(const Model& original, const Options::Gradients& request) {
   std::vector<Value*> operands = about("--grad", [&] { return find_tensors(model, request.of); });
   for (const std::string& name : request.of) {
     const auto output = std::ranges::find(model.outputs, name, &Declaration::name);
-    const auto hint = output == model.outputs.end() ? std::nullopt : output->dtype;
+    const bool is_typed = output != model.outputs.end() && output->dtype;
     operands.push_back(model.graph.add_value(gradient_name(name)));
-    declare_input(model, {.name = gradient_name(name), .dtype = hint.value_or(DType::float32)},
-                  operands.back());
+    declare_input(
+        model, {.name = gradient_name(name), .dtype = is_typed ? *output->dtype : DType::float32},
+        operands.back());
   }
   std::vector<Declaration> results;
   for (const std::string& name : request.wrt) {

@@ -46,12 +46,14 @@ void Lowering::visit(const If& op) {
   std::vector<bool> is_taken;
   std::vector<std::size_t> owned;  // among the branches' inputs
   for (std::size_t i = 0; i < op.results.size(); ++i) {
-    const auto source = emit_.iterations().empty() ? std::nullopt : updated_input(op, i);
-    const bool is_free = source && std::ranges::count(owned, *source) == 0;
-    const std::optional<View> taken = is_free ? take_input(1 + *source) : std::nullopt;
+    std::optional<View> taken;
+    if (!emit_.iterations().empty()) {
+      const auto source = updated_input(op, i);
+      if (source && std::ranges::count(owned, *source) == 0) taken = take_input(1 + *source);
+      if (taken) owned.push_back(*source);
+    }
     outs.push_back(taken ? *taken : allocate_result(i));
     is_taken.push_back(taken.has_value());
-    if (taken) owned.push_back(*source);
   }
 
   const auto lower_branch = [&](const Graph& branch) {
