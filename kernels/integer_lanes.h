@@ -50,11 +50,20 @@ NNC_INLINE void store_integers(T* to, IntVec v, Index remaining) {
     store_up_to(reinterpret_cast<float*>(to), bit_cast<Vec>(v), remaining);
   } else {
 #if defined(NNC_SIMD_AVX512)
-    const auto mask = static_cast<std::uint16_t>(remaining < kLanes ? (1 << remaining) - 1 : -1);
-    if constexpr (sizeof(T) == 1) {
-      __builtin_ia32_pmovdb512mem_mask(reinterpret_cast<Packed<char>::Lanes*>(to), v, mask);
+    // Narrowing on the way to memory is slow, and a mask takes time too.
+    typename Packed<T>::Lanes narrow;
+    if constexpr (sizeof(T) == 1) __asm__("vpmovdb %1, %0" : "=v"(narrow) : "v"(v));
+    if constexpr (sizeof(T) == 2) __asm__("vpmovdw %1, %0" : "=v"(narrow) : "v"(v));
+    if (remaining >= kLanes) {
+      __builtin_memcpy(to, &narrow, sizeof narrow);
+    } else if (remaining == kLanes / 2) {
+      __builtin_memcpy(to, &narrow, sizeof narrow / 2);
+    } else if constexpr (sizeof(T) == 1) {
+      __builtin_ia32_pmovdb512mem_mask(reinterpret_cast<Packed<char>::Lanes*>(to), v,
+                                       (1 << remaining) - 1);
     } else {
-      __builtin_ia32_pmovdw512mem_mask(reinterpret_cast<Packed<std::int16_t>::Lanes*>(to), v, mask);
+      __builtin_ia32_pmovdw512mem_mask(reinterpret_cast<Packed<std::int16_t>::Lanes*>(to), v,
+                                       (1 << remaining) - 1);
     }
 #else
     const auto halves = __builtin_convertvector(v, Packed<std::int16_t>::Lanes);
@@ -72,7 +81,6 @@ NNC_INLINE void store_integers(T* to, IntVec v, Index remaining) {
 // The product must fit in 32 bits.
 class Rescaler {
  public:
-  Rescaler() = default;
   NNC_INLINE Rescaler(IntVec mantissas, IntVec shifts, Rounding rounding, Index zero) {
     constexpr std::uint64_t kFirstRounding = std::uint64_t{1} << kMantissaBits;
     constexpr std::uint64_t kSign = std::uint64_t{1} << 63;

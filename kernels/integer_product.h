@@ -31,15 +31,24 @@ struct IntegerProductArgs {
 
 // Where the sums of a vector of columns go.
 struct SumPlaces {
-  Index first, step, rows, columns;
+  Index first, step, rows;
+  Index column, columns;  // among those of all groups, and how many are left in its own
 };
 
+NNC_INLINE IntVec by_column(const std::int32_t* values, Index column, Index columns) {
+  return bit_cast<IntVec>(load_up_to(reinterpret_cast<const float*>(values) + column, columns));
+}
+
 template <class Out, bool kSigned>
-NNC_NOINLINE void narrow_sums(const IntegerProductArgs& args, const Rescaler& shared,
-                              const UintVec* sums, const SumPlaces& places) {
-  const Rescaler rescaler = shared;  // so that no store can change it
-  const IntVec low = splat_integer(args.narrowing.low), high = splat_integer(args.narrowing.high);
+NNC_NOINLINE void narrow_sums(const IntegerProductArgs& args, const UintVec* sums,
+                              const SumPlaces& places) {
   const Index step = places.step, columns = places.columns;
+  const IntVec mantissas =
+      args.mantissas ? by_column(args.mantissas, places.column, columns) : splat_integer(1 << 30);
+  const IntVec shifts =
+      args.mantissas ? by_column(args.shifts, places.column, columns) : splat_integer(1);
+  const Rescaler rescaler = args.narrowing.rescaler(mantissas, shifts);
+  const IntVec low = splat_integer(args.narrowing.low), high = splat_integer(args.narrowing.high);
   Out* out = static_cast<Out*>(args.out) + places.first;
   for (Index row = 0, rows = places.rows; row < rows; ++row) {
     const IntVec result = rescaler.apply<kSigned>(bit_cast<IntVec>(sums[row]));
@@ -47,14 +56,14 @@ NNC_NOINLINE void narrow_sums(const IntegerProductArgs& args, const Rescaler& sh
   }
 }
 
-NNC_INLINE void finish_sums(const IntegerProductArgs& args, const Rescaler& rescaler,
-                            const UintVec* sums, const SumPlaces& places) {
+NNC_INLINE void finish_sums(const IntegerProductArgs& args, const UintVec* sums,
+                            const SumPlaces& places) {
   const Narrowing& to = args.narrowing;
   const auto narrow = to.bytes == 4      ? narrow_sums<std::int32_t, true>
                       : to.bytes == 2    ? narrow_sums<std::int16_t, true>
                       : to.low < to.zero ? narrow_sums<std::int8_t, true>
                                          : narrow_sums<std::int8_t, false>;
-  narrow(args, rescaler, sums, places);
+  narrow(args, sums, places);
 }
 
 // Some vectors of columns of one group, for all rows.
@@ -64,7 +73,7 @@ class ColumnBlock {
 
  public:
   NNC_INLINE ColumnBlock(const IntegerProductArgs& args, Index group, Index first)
-      : args_(args), columns_(args.columns - first) {
+      : args_(args), first_(group * args.columns + first), columns_(args.columns - first) {
     a_ = static_cast<const Input*>(args.a) + group * args.group_strides[0] +
          first * Way::kColumnStride;
     out_ = group * args.group_strides[1] + first;
@@ -73,15 +82,9 @@ class ColumnBlock {
       weights_[v] = args.weights + group * args.weight_steps[0] +
                     column / kBytePanelWidth * args.weight_steps[1] +
                     column % kBytePanelWidth * Way::kLaneBytes;
-      const auto read = [&](const std::int32_t* values) __attribute__((always_inline)) {
-        const auto* words = reinterpret_cast<const float*>(values) + group * args.columns + column;
-        return bit_cast<IntVec>(load_up_to(words, left));
-      };
-      offsets_[v] = args.offsets ? bit_cast<UintVec>(read(args.offsets)) : UintVec{};
-      // One, as a mantissa and a shift.
-      rescalers_[v] = args.mantissas
-                          ? args.narrowing.rescaler(read(args.mantissas), read(args.shifts))
-                          : args.narrowing.rescaler(splat_integer(1 << 30), splat_integer(1));
+      offsets_[v] = args.offsets
+                        ? bit_cast<UintVec>(by_column(args.offsets, first_ + v * kLanes, left))
+                        : UintVec{};
     }
   }
 
@@ -100,7 +103,7 @@ class ColumnBlock {
 
  private:
   static constexpr int kRows = kVectors == 1 ? 8 : 4;
-  static constexpr Index kRowsAtOnce = 32 / kVectors;
+  static constexpr Index kRowsAtOnce = 64 / kVectors;
 
   NNC_INLINE void sum_rows(const Input* a, Index step, Index rows) {
     Index row = 0;
@@ -113,8 +116,8 @@ class ColumnBlock {
   template <int kCount>
   NNC_NOINLINE void sum_tile(const Input* a, Index step, Index first_row) {
     const Index *depth = args_.depth, *strides = args_.depth_strides;
-    const Way way{{static_cast<std::uint32_t>(args_.flip) * 0x01010101,
-                   static_cast<std::int16_t>(args_.weights_zero)}};
+    const UintVec flip = opaque(UintVec{} + static_cast<std::uint32_t>(args_.flip) * 0x01010101);
+    const Way way{{flip, static_cast<std::int16_t>(args_.weights_zero)}};
     UintVec sums[kCount][kVectors];
     NNC_UNROLL
     for (int i = 0; i < kCount * kVectors; ++i)
@@ -146,26 +149,31 @@ class ColumnBlock {
 
   NNC_INLINE void finish(Index out, Index step, Index rows) {
     for (int v = 0; v < kVectors; ++v) {
-      finish_sums(args_, rescalers_[v], sums_[v],
-                  {out + v * kLanes, step, rows, columns_ - v * kLanes});
+      const Index column = v * kLanes;
+      finish_sums(args_, sums_[v], {out + column, step, rows, first_ + column, columns_ - column});
     }
   }
 
   const IntegerProductArgs& args_;
+  const Index first_;    // among the columns of all groups
   const Index columns_;  // from the first on
   const Input* a_;
   Index out_;
   const std::int8_t* weights_[kVectors];
   UintVec offsets_[kVectors];
-  Rescaler rescalers_[kVectors];
   UintVec sums_[kVectors][kRowsAtOnce + kRows];
 };
+
+template <class Way, int kVectors>
+NNC_NOINLINE void multiply_integer_block(const IntegerProductArgs& args, Index group, Index first) {
+  ColumnBlock<Way, kVectors>(args, group, first).run();
+}
 
 // Covers the columns with the widest blocks, and what remains with ever narrower ones.
 template <class Way, int kVectors = kRegisters / 8>
 void multiply_columns(const IntegerProductArgs& args, Index group, Index first) {
   for (; args.columns - first > (kVectors - 1) * kLanes; first += kVectors * kLanes) {
-    ColumnBlock<Way, kVectors>(args, group, first).run();
+    multiply_integer_block<Way, kVectors>(args, group, first);
   }
   if constexpr (kVectors > 1) multiply_columns<Way, kVectors / 2>(args, group, first);
 }

@@ -38,8 +38,16 @@ NNC_INLINE UintVec broadcast_word(const void* from) {
   return UintVec{} + word;
 }
 
+// Keeps GCC from working on a word before it repeats it, which would take it through a register.
+NNC_INLINE UintVec opaque(UintVec v) {
+#if defined(NNC_SIMD_AVX)
+  __asm__("" : "+v"(v));
+#endif
+  return v;
+}
+
 struct StepConstants {
-  std::uint32_t flip;  // makes a word of bytes unsigned
+  UintVec flip;  // makes bytes unsigned
   std::int16_t weights_zero;
 };
 

@@ -43,6 +43,17 @@ struct BlockStrides {
 template <int kSize>
 void copy_block(MapBlock block, char* to, BlockStrides to_strides, const char* from,
                 BlockStrides from_strides) {
+  // One element, repeated along a single row, is written many at a time.
+  constexpr Index kChunk = 32 / kSize;
+  if (block.rows == 1 && from_strides.column == 0 && to_strides.column == 1 &&
+      block.columns >= kChunk) {
+    char chunk[kChunk * kSize];
+    for (Index i = 0; i < kChunk; ++i) __builtin_memcpy(chunk + i * kSize, from, kSize);
+    for (Index i = 0; i < block.columns - kChunk; i += kChunk)
+      __builtin_memcpy(to + i * kSize, chunk, sizeof chunk);
+    __builtin_memcpy(to + (block.columns - kChunk) * kSize, chunk, sizeof chunk);
+    return;
+  }
   // The longer side is the inner loop.
   if (block.columns < block.rows) {
     block = {block.rows, block.columns};

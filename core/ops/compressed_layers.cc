@@ -120,16 +120,29 @@ Exprs float_lstm(const Expr& x, const FloatLstm& layer, const Expr& h, const Exp
   return scan_steps(apply(layer.w, x, layer.norms ? Expr() : layer.bias), {h, c}, captures, step);
 }
 
+// [B, M, filters], with the newest last.
 Expr svdf_memory(const Expr& memory, const Expr& taps, const Expr& features) {
-  const Expr before = reshape(memory, joined({features.dim(0)}, taps.shape()));
-  return concat({slice(before, 2, 1, taps.dim(1) - 1), unsqueeze(features, {2})}, 2);
+  const Expr before = reshape(memory, {features.dim(0), taps.dim(1), taps.dim(0)});
+  return concat({slice(before, 1, 1, taps.dim(1) - 1), unsqueeze(features, {1})}, 1);
 }
 
-Expr svdf_sums(const Expr& products, const Svdf& layer) {
-  const Dim units = products.dim(1) / positive(layer.rank, "the rank");
-  const Expr by_unit = reshape(products, {products.dim(0), units, products.dim(2) * layer.rank});
-  const Expr sums = reduce(Fn::Sum, by_unit, {2}, false);
-  return layer.bias ? sums + expect_broadcast_to(layer.bias, sums.shape(), "the bias") : sums;
+// From [B, filters] to [B, units].
+Expr by_unit(const Expr& sums, std::int64_t rank) {
+  const Dim units = sums.dim(1) / positive(rank, "the rank");
+  return reduce(Fn::Sum, reshape(sums, {sums.dim(0), units, rank}), {2}, false);
+}
+
+// A depthwise convolution, or one for each byte of int16 taps.
+Expr integer_svdf_sums(const Expr& memory, const Expr& taps) {
+  const Conv geometry{{{taps.dim(1).value()}, {1}, {1}, {0}, {0}}, taps.dim(0).value()};
+  const auto sums = [&](const Expr& bytes) {
+    return squeeze(integer_layer(move_axis(memory, 2, 1), 0, {geometry, unsqueeze(bytes, {1})}),
+                   {2});
+  };
+  if (is_byte(taps.dtype())) return sums(taps);
+  const Expr high = cast(binary(Fn::ShiftRight, taps, scalar_like(taps, 8)), DType::int8);
+  const Expr low = cast(binary(Fn::BitwiseAnd, taps, scalar_like(taps, UINT8_MAX)), DType::uint8);
+  return requantize({Fn::Sum, {.headroom = 8}}, sums(high), sums(low));
 }
 
 }  // namespace
@@ -193,16 +206,21 @@ Exprs lstm(const Stored& x, const Lstm& layer, const Stored& h, const Stored& c)
 Exprs svdf(const Stored& x, const Svdf& layer, const Stored& memory, const Wanted& to) {
   expect_rank(x.values, 2, "the input");
   expect_rank(layer.taps.values, 2, "the time weights");
+  if (layer.bias)
+    expect_shape(layer.bias, {layer.taps.values.dim(0) / positive(layer.rank, "the rank")},
+                 "the bias");
   if (x.is_real()) {
     const Expr features = apply(to_matrix(layer.features, layer.symmetric), x.values);
     const Expr next = svdf_memory(memory.values, layer.taps.values, features);
-    return {to.activated(svdf_sums(next * layer.taps.real(), layer)), next};
+    const Expr products = next * transpose(layer.taps.real(), {1, 0});
+    const Expr sums = by_unit(reduce(Fn::Sum, products, {1}, false), layer.rank);
+    return {to.activated(layer.bias ? sums + layer.bias : sums), next};
   }
 
   const Coding from = x.coded().coding, kept = memory.coded().coding, result = to.coding();
   const Coded weights = layer.features.coded(), taps = layer.taps.coded();
-  if (kept.zero != 0 || taps.coding.zero != 0)
-    unsupported("the state and the time weights can have no zero point");
+  if (kept.zero != 0 || taps.coding.zero != 0 || bit_width(taps.coding.dtype) > 16)
+    unsupported("the state and the time weights need 8 or 16 bits, and no zero point");
   const IntegerLayer to_features{
       .weights = weights.values,
       .weights_zero = weights.coding.zero,
@@ -210,9 +228,11 @@ Exprs svdf(const Stored& x, const Svdf& layer, const Stored& memory, const Wante
       .narrowing = kept.narrowing()};
   const Expr next =
       svdf_memory(memory.values, taps.values, integer_layer(x.values, from.zero, to_features));
-  const Expr sums = svdf_sums(requantize({Fn::Prod}, next, taps.values), layer);
+  const Expr sums = by_unit(integer_svdf_sums(next, taps.values), layer.rank);
   const Multiplier multiplier = to_multiplier(kept.scale * taps.coding.scale / result.scale);
-  return {requantize({.multiplier = multiplier, .narrowing = result.narrowing()}, sums), next};
+  const Requantize finish{
+      layer.bias ? Fn::Sum : Fn::Identity, {}, {}, multiplier, result.narrowing()};
+  return {requantize(finish, sums, layer.bias), next};
 }
 
 }  // namespace nnc::ops

@@ -50,7 +50,8 @@ Exprs lstm(const Stored& x, const Lstm& layer, const Stored& h, const Stored& c)
 
 // One step of a singular value decomposition filter, from x [B, features]. Each filter remembers
 // its last M `features` [filters, features] of x, and each unit adds up the products of `rank`
-// filters' memories with their `taps` [filters, M].
+// filters' memories with their `taps` [filters, M]. `memory` is laid out as suits that, whatever
+// its shape.
 struct Svdf {
   Stored features{}, taps{};
   Expr bias{};

@@ -32,12 +32,13 @@ Expr integers_like(const Expr& x, DType dtype, const Extents& values) {
   return x.builder().constant(Tensor::from_integers(dtype, {std::ssize(values)}, values));
 }
 
-Expr window_sums(const Expr& x, const Window& window, const Multiplier& multiplier,
-                 const Narrowing& narrowing) {
+Expr window_sums(const Expr& x, std::int64_t zero, const Window& window,
+                 const Multiplier& multiplier, const Narrowing& narrowing) {
   const std::int64_t channels = x.dim(1).value();
   const auto each = [&](int value) { return x.builder().full(DType::int32, {channels}, value); };
-  return x.builder().emit(IntegerConv{.window = window, .groups = channels, .narrowing = narrowing},
-                          {x, {}, {}, each(multiplier.mantissa), each(multiplier.shift)});
+  return x.builder().emit(
+      IntegerConv{.window = window, .groups = channels, .x_zero = zero, .narrowing = narrowing},
+      {x, {}, {}, each(multiplier.mantissa), each(multiplier.shift)});
 }
 
 // Whether no input can take a channel's sum past 32 bits.
@@ -202,6 +203,20 @@ Expr integer_reduce(Fn function, const Coded& x, const Extents& axes, const Codi
         static_cast<std::int32_t>((std::int64_t{multiplier.mantissa} << spare) / count.value()),
         multiplier.shift - spare};
   }
+  // Adjacent axes before the channels are the window of a depthwise sum.
+  const int end = axes.empty() ? 0 : static_cast<int>(axes.back()) + 1;
+  const Dim channels = size_of_axes(values, end, values.rank());
+  if (!axes.empty() && axes == axis_range(axes[0], end) && is_constant({count, channels}) &&
+      count != 0 && channels.value() > 1) {
+    const Expr rows =
+        reshape(values, {size_of_axes(values, 0, static_cast<int>(axes[0])), count, channels});
+    const Expr sums =
+        window_sums(move_axis(rows, 2, 1), from.zero, {{count.value()}, {1}, {1}, {0}, {0}},
+                    multiplier, to.narrowing());
+    Shape shape = values.shape();
+    for (const std::int64_t axis : axes) shape[axis] = 1;
+    return reshape(sums, shape);
+  }
   const Expr centered = requantize({.a = {from.zero}}, values);
   return requantize({.multiplier = multiplier, .narrowing = to.narrowing()},
                     reduce(Fn::Sum, centered, axes));
@@ -215,10 +230,10 @@ Expr integer_average_pool(const Coded& x, const Window& window) {
   if (window.pads_begin == none && window.pads_end == none && taps <= kMostExactTaps) {
     Multiplier reciprocal = to_multiplier(1.0 / static_cast<double>(taps));
     ++reciprocal.mantissa;  // so that a half is never taken for less
-    return window_sums(values, window, reciprocal,
+    return window_sums(values, 0, window, reciprocal,
                        {coding.dtype, Rounding::half_away, 0, coding.range.min, coding.range.max});
   }
-  const Expr sums = window_sums(values, window, {}, kKeepSums);
+  const Expr sums = window_sums(values, 0, window, {}, kKeepSums);
   const Expr ones = values.builder().full(DType::int32, joined({1, 1}, spatial_dims(values)), 1);
   const Expr counts = values.builder().emit(Pool{Fn::Sum, window}, {ones});
   const Expr means = (sums + unary(Fn::Sign, sums) * (counts / 2)) / counts;

@@ -196,6 +196,13 @@ class SubgraphImporter : public importer::GraphWithVariables {
     if (in.size() < row.inputs.first || in.size() > row.inputs.second || !in[0] || out.empty()) {
       invalid("it cannot have {} inputs and {} outputs", in.size(), out.size());
     }
+    // An SVDF lays its memory out in its own way.
+    const bool has_memory = code_ == schema::BuiltinOperator::SVDF;
+    if (has_memory &&
+        (!in.back() || !in.back()->is_variable() || values_.contains(inputs_.back()) ||
+         shared_.variables.contains(key_of(inputs_.back())))) {
+      unsupported("its state must be a variable of its own");
+    }
     Values inputs;
     std::vector<std::size_t> states;
     std::vector<std::string> keys;
@@ -205,6 +212,7 @@ class SubgraphImporter : public importer::GraphWithVariables {
       states.push_back(i);
       keys.push_back(variable_tensor(inputs_[i]));
     }
+    if (has_memory) memories_.insert(inputs_.back());
     // The tensors and the options lie in the file, which this keeps alive.
     const auto expand = [=, &row, file = shared_.file](Builder& builder, const Exprs& given) {
       const Operation operation{builder, given, in, out, between};
@@ -252,13 +260,16 @@ class SubgraphImporter : public importer::GraphWithVariables {
     return values_[index] = graph.add_constant(*constant, name(index));
   }
 
-  // Gives its key. It starts as its data or else as zero, which for int8 is its zero point.
+  std::string key_of(std::int64_t index) const { return fmt::format("{} {:10}", number_, index); }
+
+  // Gives its key. It starts as zero, which for int8 is its zero point.
   std::string variable_tensor(std::int64_t index) {
-    std::string key = fmt::format("{} {:10}", number_, index);
+    if (memories_.contains(index)) unsupported("it uses the state of an SVDF");
+    std::string key = key_of(index);
     if (shared_.variables.contains(key)) return key;
-    Variable made{name(index), declared_type(tensor(index)), file_.constant(tensor(index))};
+    Variable made{name(index), declared_type(tensor(index))};
     const Extents zeros = scales_of(tensor(index)).zeros;
-    if (!made.initial && made.type.dtype == DType::int8 && !zeros.empty()) {
+    if (made.type.dtype == DType::int8 && !zeros.empty()) {
       made.initial = Tensor::from_integers(DType::int8, {}, {zeros.data(), 1});
     }
     return shared_.variables.emplace(key, made).first->first;
@@ -279,6 +290,7 @@ class SubgraphImporter : public importer::GraphWithVariables {
   const std::int64_t number_, depth_;
   std::map<std::int64_t, Value*> values_;  // of the tensors that are no variables
   std::map<std::int64_t, const schema::VarHandleOptions*> handles_;
+  std::set<std::int64_t> memories_;
 
   // Of the operator that is being imported.
   schema::BuiltinOperator code_{};
