@@ -1,5 +1,6 @@
 // Values that decide shapes: known now, read from the samples, or measured at run time.
 #include <algorithm>
+#include <unordered_set>
 
 #include "core/builder/builder.h"
 #include "core/ir/traits.h"
@@ -27,6 +28,26 @@ std::string advice(const Graph& graph, Value* value) {
   return flags.empty() ? "pin the inputs' shapes with --shape or --dim" : "add" + flags;
 }
 
+// Samples hold one call of a stream, which says nothing of what its steps or its length reach.
+std::vector<const Node*> nodes_apart_from_stream(const Graph& graph, Value* value) {
+  std::unordered_set<const Value*> reached;
+  for (const Value* input : graph.inputs) {
+    if (std::ranges::any_of(input->type.shape, is_streamed)) reached.insert(input);
+  }
+  const auto is_reached = [&](const Value* input) { return reached.contains(input); };
+  std::vector<const Node*> nodes;
+  for (const Node* node : graph.nodes_needed_for({value})) {
+    if (std::ranges::any_of(node->inputs, is_reached) ||
+        std::ranges::any_of(node->op.symbols(), &Symbol::is_streamed)) {
+      reached.insert(node->outputs.begin(), node->outputs.end());
+    } else {
+      nodes.push_back(node);
+    }
+  }
+  if (is_reached(value)) unsupported("cannot stream it, since the sequence decides a shape");
+  return nodes;
+}
+
 // A value of a graph that is still being built, on the samples.
 Tensor sampled_value(Graph& graph, Value* value, const BuildContext& context) {
   const Samples& samples = *context.samples;
@@ -37,11 +58,18 @@ Tensor sampled_value(Graph& graph, Value* value, const BuildContext& context) {
   graph.count_uses();
   Options plain = context.options;
   plain.gemm = GemmProvider::automatic;
-  const Program program = lower(graph.nodes_needed_for(graph.outputs), graph.inputs, graph.outputs,
+  std::vector<Value*> inputs;
+  std::vector<Tensor> tensors;
+  for (std::size_t i = 0; i < graph.inputs.size(); ++i) {
+    if (std::ranges::any_of(graph.inputs[i]->type.shape, is_streamed)) continue;
+    inputs.push_back(graph.inputs[i]);
+    tensors.push_back(samples.inputs[i]);
+  }
+  const Program program = lower(nodes_apart_from_stream(graph, value), inputs, graph.outputs,
                                 {KernelSet::portable(), plain});
   Extents dims;
   for (const Symbol& symbol : program.symbols) dims.push_back(samples.dims.at(symbol.name));
-  return execute(program, samples.inputs, dims).front();
+  return execute(program, tensors, dims).front();
 }
 
 // A shape is often a few known dimensions joined to a computed one, which alone needs a symbol.

@@ -244,6 +244,20 @@ TEST(RunTimeSizes, ARowThatDataSelectsMeetsEveryStepOfAStream) {
   EXPECT_THAT(error_of([&] { run(text, feeds, options); }), HasSubstr("must be 1 or T"));
 }
 
+TEST(RunTimeSizes, ARowThatAnInputSelectsMeetsEveryStepOfAStream) {
+  const char* text = R"(
+    g (float[T,2] x, float[3,2] table, int64[1] p) => (float[] y)
+        <int64[1] zero = {0}, int64[1] one = {1}> {
+      end = Add(p, one)
+      row = Slice(table, p, end, zero)
+      y = Add(x, row)
+    })";
+  const Feeds feeds{
+      {"x", floats({2, 2}, {0, 0, 10, 10})}, {"table", kTable}, {"p", int64s({1}, {1})}};
+  EXPECT_TRUE(matches(run(text, feeds, {.stream = Options::Stream{"T", 2}})[0],
+                      floats({2, 2}, {3, 4, 13, 14})));
+}
+
 TEST(RunTimeSizes, AffineGridTakesOneImage) {
   const char* text =
       "g (float[1,2,3] t) => (float[] y) <int64[4] size = {1, 1, 1, 2}> { y = AffineGrid(t, size) "
