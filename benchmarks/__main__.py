@@ -14,15 +14,18 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks import chart, emx, groups, litert, nnc, report, runtimes
+from benchmarks import chart, emx, gradients, groups, litert, nnc, pytorch, report, runtimes
 from benchmarks.case import ATOL, Case
 from benchmarks.engine import Engine
 from benchmarks.measure import measure
 from tools.workspace import ROOT
 
-OURS = {engine.name: engine for engine in (nnc.Interpreter, nnc.GeneratedCode)}
-PEERS = {e.name: e for e in (runtimes.OnnxRuntime, runtimes.OpenVino, runtimes.Tract, emx.Emx)}
+OURS = {e.name: e for e in (nnc.Interpreter, nnc.GeneratedCode, gradients.ForwardPass)}
+PEERS: dict[str, type[Engine]] = {
+    e.name: e for e in (runtimes.OnnxRuntime, runtimes.OpenVino, runtimes.Tract, emx.Emx)
+}
 PEERS |= {e.name: e for e in (litert.Xnnpack, litert.LatestXnnpack, litert.Builtin)}
+PEERS[pytorch.PyTorch.name] = pytorch.PyTorch
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -44,7 +47,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=3, help="turns that each engine gets (default: 3)")
     add("--seconds", type=float, default=0.1, help="length of a turn (default: 0.1)")
     add("--atol", type=float, default=ATOL, help="absolute tolerance (default: %(default)s)")
-    add("--threads", type=int, default=1, help="for nnc, onnxruntime and openvino (default: 1)")
+    add("--threads", type=int, default=1, help="for nnc and the peers that can (default: 1)")
     add("--nnc", type=Path, default=ROOT / "bazel-bin/driver/nnc", help="the binary to time")
     add("--nnc-flags", default="", help="more flags for it, as in --nnc-flags='--isa avx2'")
     add("--json", type=Path, default=ROOT / time.strftime("out/bench/%Y%m%d-%H%M%S.json"))
@@ -88,8 +91,8 @@ def main() -> int:
     if not selected:
         sys.exit("no case to run: none matches, or ../shared is absent")
 
-    suffixes = {case.model.suffix for cases in selected.values() for case in cases}
-    names = [name for name in args.engines if suffixes & {*(OURS | PEERS)[name].suffixes}]
+    kinds = {case.kind for cases in selected.values() for case in cases}
+    names = [name for name in args.engines if kinds & {*(OURS | PEERS)[name].kinds}]
     engines = [make_engine(name, args) for name in names]
     versions = {engine.name: engine.version() for engine in engines}
     print(f"{processor()}, {args.threads} thread(s), {args.rounds} rounds of {args.seconds} s.")
@@ -99,7 +102,7 @@ def main() -> int:
 
     results: dict[str, report.Results] = {}
     for group, cases in selected.items():
-        able = [e for e in engines if all(case.model.suffix in e.suffixes for case in cases)]
+        able = [e for e in engines if all(case.kind in e.kinds for case in cases)]
         build_all(cases, able)
         results[group] = {}
         for case in cases:
@@ -119,7 +122,8 @@ def main() -> int:
     print(f"Saved {args.json}", file=sys.stderr)
 
     if args.chart:
-        args.chart.write_text(chart.draw(results, [name for name in args.engines if name in OURS]))
+        drawn = [name for name in names if name in OURS and name != report.FORWARD]
+        args.chart.write_text(chart.draw(results, drawn))
 
     cells = [cell for group in results.values() for case in group.values() for cell in case.items()]
     return int(any(name in OURS and result.status != "ok" for name, result in cells))

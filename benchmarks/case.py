@@ -4,7 +4,7 @@ import functools
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import onnx
@@ -31,6 +31,7 @@ def read_tensors(folder: Path, kind: str) -> list[Array]:
 @dataclass
 class Case:
     folder: Path
+    flags: ClassVar[tuple[str, ...]] = ()  # that nnc needs for it
 
     @classmethod
     def write(cls, folder: Path, model: bytes, inputs: dict[str, Array]) -> "Case":
@@ -55,6 +56,11 @@ class Case:
     @property
     def model(self) -> Path:
         return next(self.folder.glob("model.tflite"), self.folder / "model.onnx")
+
+    @property
+    def kind(self) -> str:
+        """Decides which engines take it."""
+        return self.model.suffix
 
     @functools.cached_property
     def meta(self) -> dict[str, Any]:

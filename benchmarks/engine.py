@@ -44,13 +44,17 @@ class Trial:
 
 class Engine(ABC):
     name: str
-    suffixes: tuple[str, ...] = (".onnx",)  # of the models that it takes
+    kinds: tuple[str, ...] = (".onnx",)  # of the cases that it takes
 
     def __init__(self, threads: int) -> None:
         self.threads = threads
 
     @abstractmethod
     def version(self) -> str: ...
+
+    def case_for(self, case: Case) -> Case:
+        """What it runs in the row of this case."""
+        return case
 
     def build(self, case: Case) -> None:  # noqa: B027
         """Prepares files ahead of time. It is not timed, so several builds may run at once."""

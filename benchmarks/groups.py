@@ -9,6 +9,7 @@ import numpy as np
 
 from benchmarks import recurrent
 from benchmarks.case import Array, Case
+from benchmarks.gradients import GradientCase
 from tools.workspace import ROOT
 
 GENERATED = ROOT / "out/bench/cases"
@@ -18,6 +19,7 @@ SAMPLES = SHARED / "models"
 DESCRIPTIONS = {
     "recurrent": "LSTM, GRU and RNN layers: hidden size 16 to 512, batch 1 to 32",
     "wide": "the same, with odd sizes, hidden size 1024 and batch 64 too",
+    "gradients": "the recurrent group, forward and backward, beside PyTorch, which it installs",
     "streaming": "the models in ../shared/models that carry state",
     "models": "the other models in ../shared/models",
     "tflite": "the models in ../shared/tflite, beside LiteRT",
@@ -53,6 +55,10 @@ def select(group: str, pattern: re.Pattern[str]) -> list[Case]:
             recurrent.SIZES + (recurrent.WIDE_SIZES if group == "wide" else [])
         )
         return [layer.write(GENERATED) for layer in layers if pattern.search(layer.name)]
+
+    if group == "gradients":
+        layers = recurrent.layers(recurrent.SIZES)
+        return [GradientCase.of(layer, GENERATED) for layer in layers if pattern.search(layer.name)]
 
     if group == "streaming":
         cases = [*filter(carries_state, cases_under(SAMPLES))] or [pinned_voice_detector()]

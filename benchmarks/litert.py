@@ -25,7 +25,7 @@ def model_without_operators() -> bytes:
 class Xnnpack(Peer):
     name = "litert"
     package = "ai-edge-litert"
-    suffixes = (".tflite",)
+    kinds = (".tflite",)
     settings: ClassVar[dict[str, Any]] = {}
 
     def _interpreter(self, model: bytes) -> Interpreter:

@@ -30,9 +30,10 @@ def measure(
     with ExitStack() as stack:
         trials = {}
         for engine in engines:
+            own = engine.case_for(case)
             try:
-                trials[engine.name] = trial = stack.enter_context(engine.start(case))
-                if difference := case.mismatch(trial.outputs, atol):
+                trials[engine.name] = trial = stack.enter_context(engine.start(own))
+                if difference := own.mismatch(trial.outputs, atol):
                     results[engine.name] = Result("wrong", difference)
             except RefusalError as error:
                 results[engine.name] = Result("refused", str(error))

@@ -15,7 +15,7 @@ from benchmarks.engine import Engine, RefusalError, Timing, Trial, run_command
 class Interpreter(Engine):
     name = "nnc"
     backend = "interpreter"
-    suffixes = (".onnx", ".tflite")
+    kinds: tuple[str, ...] = (".onnx", ".tflite", "gradients")
 
     def __init__(self, threads: int, binary: Path, flags: str) -> None:
         super().__init__(threads)
@@ -27,9 +27,8 @@ class Interpreter(Engine):
 
     def _call(self, command: str, case: Case, *flags: str) -> str:
         common = ["--backend", self.backend, "--threads", str(self.threads), *self.flags]
-        return run_command(
-            self.binary, command, case.model, "--input-dir", case.data_dir, *common, *flags
-        )
+        inputs = [str(case.model), "--input-dir", str(case.data_dir), *case.flags]
+        return run_command(self.binary, command, *inputs, *common, *flags)
 
     def _outputs(self, case: Case) -> list[Array]:
         with tempfile.TemporaryDirectory() as folder:

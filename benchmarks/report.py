@@ -6,7 +6,8 @@ import textwrap
 from benchmarks.measure import Result
 
 # Speeds are relative to whichever of these is fastest on each case.
-BASELINES = ("onnxruntime", "openvino", "litert", "litert-latest", "litert-builtin")
+BASELINES = ("onnxruntime", "openvino", "litert", "litert-latest", "litert-builtin", "pytorch")
+FORWARD = "nnc-forward"  # the one engine that does less work than the others
 REASON_WIDTH = 160
 
 Results = dict[str, dict[str, Result]]  # by case, then by engine
@@ -56,7 +57,20 @@ def comparison(results: Results, engines: list[str], figure: str) -> str:
     return markdown(rows)
 
 
-def section(title: str, results: Results, engines: list[str]) -> str:
+def cost_of_gradients(results: Results) -> str:
+    rows, costs = [["case", FORWARD, "nnc"]], []
+    for case, by_engine in results.items():
+        forward, both = (by_engine[engine].median("median_us") for engine in rows[0][1:])
+        if forward and both:
+            costs.append(both / forward)
+            rows.append([case, f"{forward:.1f}", f"{both:.1f} ({ratio_text(costs[-1])})"])
+    for label, summarize in (("geometric mean", statistics.geometric_mean), ("worst case", max)):
+        rows.append([label, "", ratio_text(summarize(costs)) if costs else "-"])
+    return markdown(rows)
+
+
+def section(title: str, results: Results, all_engines: list[str]) -> str:
+    engines = [engine for engine in all_engines if engine != FORWARD]
     parts = [f"## {title}"]
     for figure, heading in FIGURES.items():
         if known := [
@@ -64,6 +78,11 @@ def section(title: str, results: Results, engines: list[str]) -> str:
         ]:
             shown = engines if figure == "median_us" else known
             parts += [f"{heading}:", comparison(results, shown, figure)]
+    if {FORWARD, "nnc"} <= {*all_engines}:
+        parts += [
+            "Microseconds a call, and the cost in forward passes:",
+            cost_of_gradients(results),
+        ]
     failures = [
         f"- {case}, {engine}: {result.status}: {textwrap.shorten(result.reason, REASON_WIDTH)}"
         for case, by_engine in results.items()
