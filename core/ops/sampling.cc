@@ -191,7 +191,7 @@ Expr roi_align(const Expr& x, const Expr& regions, const Expr& images, const Reg
   const Expr start = slice(corners, 1, 0, 2);
   Expr size = slice(corners, 1, 2, 2) - start;
   if (!half_pixel) size = binary(Fn::Max, size, scalar_like(size, 1));
-  return x.builder().emit(pool, {x, concat({start, size}, 1), images});
+  return cast(x.builder().emit(pool, {widened(x), concat({start, size}, 1), images}), x.dtype());
 }
 
 Expr roi_max_pool(const Expr& x, const Expr& regions, std::int64_t rows, std::int64_t columns,
@@ -202,9 +202,9 @@ Expr roi_max_pool(const Expr& x, const Expr& regions, std::int64_t rows, std::in
   const Expr corners = unary(Fn::Sign, scaled) * unary(Fn::Floor, unary(Fn::Abs, scaled) + 0.5);
   const Expr start = slice(corners, 1, 0, 2);
   const Expr size = unary(Fn::Relu, slice(corners, 1, 2, 2) - start) + 1;
-  return x.builder().emit(
-      RegionPool{Fn::Max, rows, columns},
-      {x, concat({start, size}, 1), cast(element(regions, 1, 0), DType::int64)});
+  const Expr images = cast(element(regions, 1, 0), DType::int64);
+  const RegionPool pool{Fn::Max, rows, columns};
+  return cast(x.builder().emit(pool, {widened(x), concat({start, size}, 1), images}), x.dtype());
 }
 
 }  // namespace nnc::ops

@@ -1,5 +1,3 @@
-#include <algorithm>
-#include <cmath>
 #include <unordered_set>
 
 #include "core/builder/match.h"
@@ -44,6 +42,7 @@ struct Layer {
     if (residual || !weights.constant() || weights.size() == 0 || dwarfs(bias)) return false;
     if (!factors.constant() || largest_magnitude(*factors.constant()) > kLargestMovedFactor)
       return false;
+    if (spoils_exact_sums(factors, weights)) return false;
     const Expr scale = expand(factors, {channels});
     const Expr scaled = scaled_weights(scale);
     // A factor of zero is meant to wipe its weights out.
@@ -104,15 +103,6 @@ std::optional<int> axis_before_reshape(const Shape& from, const Shape& to, int a
   return std::nullopt;
 }
 
-bool all_elements(const Expr& x, bool (*holds)(double)) {
-  return x.constant() && std::ranges::all_of(x.constant()->to_doubles(), holds);
-}
-
-bool is_power_of_two(double value) {
-  int exponent = 0;
-  return std::abs(std::frexp(value, &exponent)) == 0.5;
-}
-
 // `function`(x, constant), if that is a scale or a bias along one axis.
 std::optional<ChannelAffine> as_affine(Fn function, const Expr& x, const Expr& constant) {
   if (!constant.constant() || constant.rank() > x.rank()) return std::nullopt;
@@ -129,7 +119,7 @@ std::optional<ChannelAffine> as_affine(Fn function, const Expr& x, const Expr& c
     case Fn::Prod: affine.scale = flat; break;
     case Fn::Div:
       // Any other reciprocal is rounded, and a sum that divides exactly would then fall just short.
-      if (!all_elements(constant, is_power_of_two)) return std::nullopt;
+      if (!holds_powers_of_two(constant)) return std::nullopt;
       affine.scale = 1.0 / flat;
       break;
     default: return std::nullopt;

@@ -18,6 +18,11 @@ bool products_reach(double size, const Expr& weights, const Dim& depth) {
                              [&](float value) { return std::abs(value) >= weight; });
 }
 
+bool holds_whole_numbers(const Expr& constant) {
+  return std::ranges::all_of(constant.constant()->as<float>(),
+                             [](float value) { return value == std::trunc(value); });
+}
+
 }  // namespace
 
 double largest_magnitude(const Tensor& values) {
@@ -35,6 +40,18 @@ bool keeps_range(const Expr& weights, const Expr& scaled) {
   };
   return scaled.constant() && std::ranges::equal(weights.constant()->as<float>(),
                                                  scaled.constant()->as<float>(), is_kept);
+}
+
+bool holds_powers_of_two(const Expr& constant) {
+  return std::ranges::all_of(constant.constant()->as<float>(), [](float value) {
+    int exponent = 0;
+    return std::abs(std::frexp(value, &exponent)) == 0.5F;
+  });
+}
+
+bool spoils_exact_sums(const Expr& factors, const Expr& weights) {
+  return holds_whole_numbers(weights) && !holds_whole_numbers(factors) &&
+         !holds_powers_of_two(factors);
 }
 
 bool dwarfs_products(const Expr& addend, const Expr& weights, const Dim& depth) {

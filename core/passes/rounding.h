@@ -18,6 +18,12 @@ double largest_magnitude(const Tensor& values);
 // Whether no element of the constant `weights` has underflowed or overflowed in `scaled`.
 bool keeps_range(const Expr& weights, const Expr& scaled);
 
+bool holds_powers_of_two(const Expr& constant);
+
+// Weights that are all whole numbers stand for integer arithmetic, whose exact sums a model goes on
+// to scale and round. Such a sum would fall just short if each weight were rounded first.
+bool spoils_exact_sums(const Expr& factors, const Expr& weights);
+
 // Whether an addend is a constant so much larger, or smaller, than the sums of `depth` products
 // with these weights that its place in the sum matters. Inputs are taken to be about 1.
 bool dwarfs_products(const Expr& addend, const Expr& weights, const Dim& depth);

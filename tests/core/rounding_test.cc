@@ -56,6 +56,13 @@ TEST(Rounding, AddingAndSubtractingAConstantRounds) {
             (Doubles{0x1p-23, 0}));
 }
 
+TEST(Rounding, ASumOfWholeNumbersStaysExact) {
+  // Sums of 3 and -3, of which a third is whole.
+  EXPECT_EQ(after_product("10, -10, -7, 7", "float c = {0.33333334}", "t = Mul(m, c) y = Floor(t)",
+                          {1, 1}),
+            (Doubles{1, -1}));
+}
+
 TEST(Rounding, ACastDownAndUpRounds) {
   EXPECT_EQ(after_product("1, 0, 0, 1", "float c = {2048}",
                           "h = Cast<to = 10>(m) f = Cast<to = 1>(h) y = Sub(f, c)", {2049, 2051}),
@@ -111,6 +118,20 @@ TEST(Rounding, HalfPrecisionGemmRoundsOnce) {
   })",
       {{"a", halves({1, 1}, {512})}, {"b", halves({1, 1}, {512})}, {"c", halves({1}, {32752})}});
   EXPECT_TRUE(matches(y[0], halves({1, 1}, {64}), 0));
+}
+
+TEST(Rounding, RegionsArePooledInHalfPrecision) {
+  const auto y = run(
+      R"(g (float16[1,1,2,2] x, float16[1,4] box, float16[1,5] placed) => (mean, most)
+    <int64[1] image = {0}> {
+    mean = RoiAlign(x, box, image)
+    most = MaxRoiPool<pooled_shape = [1, 1]>(x, placed)
+  })",
+      {{"x", halves({1, 1, 2, 2}, {1, 2, 3, 4})},
+       {"box", halves({1, 4}, {0, 0, 2, 2})},
+       {"placed", halves({1, 5}, {0, 0, 0, 1, 1})}});
+  EXPECT_TRUE(matches(y[0], halves({1, 1, 1, 1}, {2.5}), 0));
+  EXPECT_TRUE(matches(y[1], halves({1, 1, 1, 1}, {4}), 0));
 }
 
 TEST(Rounding, IntegerGemmTruncatesOnce) {
