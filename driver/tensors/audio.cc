@@ -16,8 +16,8 @@ namespace {
 // A writer that does not know the length may state about 2^31 or 2^32 bytes.
 constexpr std::int64_t kLeastPlaceholder = 0x7f000000;
 
-std::shared_ptr<void> own_sound(SNDFILE* sound) {
-  if (sound == nullptr) invalid("cannot read it as audio: {}", sf_strerror(nullptr));
+std::shared_ptr<void> own_sound(SNDFILE* sound, std::string_view advice = "") {
+  if (sound == nullptr) invalid("cannot read it as audio: {}{}", sf_strerror(nullptr), advice);
   return {sound, sf_close};
 }
 
@@ -36,11 +36,20 @@ std::optional<std::int64_t> stated_bytes(SNDFILE* sound) {
   return std::nullopt;
 }
 
-// From the descriptor's position on. Unknown for a pipe.
-std::optional<std::int64_t> bytes_left(int descriptor) {
+// RF64 states them at a fixed place instead. Zero for a pipe.
+std::int64_t stated_long_bytes(int descriptor) {
+  constexpr off_t kPlace = 28;
+  std::int64_t bytes = 0;
+  return pread(descriptor, &bytes, sizeof bytes, kPlace) == sizeof bytes ? bytes : 0;
+}
+
+// The most bytes of samples that a newly opened file can hold. Unknown for a pipe.
+std::optional<std::int64_t> bytes_left(int descriptor, const SF_INFO& info) {
   struct stat file {};
   if (fstat(descriptor, &file) != 0 || !S_ISREG(file.st_mode)) return std::nullopt;
-  return file.st_size - lseek(descriptor, 0, SEEK_CUR);
+  // The decoders of the later encodings, such as ADPCM, have already read a block.
+  const bool is_at_start = (info.format & SF_FORMAT_SUBMASK) <= SF_FORMAT_ALAW;
+  return file.st_size - (is_at_start ? lseek(descriptor, 0, SEEK_CUR) : 0);
 }
 
 // What follows a WAV header that states a length of zero. It is tags if the recording is empty, and
@@ -108,7 +117,9 @@ AudioReader::AudioReader(const std::string& path, std::optional<int> channel)
   if (!file_) note_file_is_read("/dev/stdin");
   const int descriptor = file_ ? fileno(file_.get()) : STDIN_FILENO;
   SF_INFO info{};
-  sound_ = own_sound(sf_open_fd(descriptor, SFM_READ, &info, SF_FALSE));
+  const bool is_pipe = lseek(descriptor, 0, SEEK_CUR) < 0;
+  sound_ = own_sound(sf_open_fd(descriptor, SFM_READ, &info, SF_FALSE),
+                     is_pipe ? " (a pipe can carry WAV, but not FLAC)" : "");
   rate_ = info.samplerate;
   channels_ = info.channels;
   if (channel ? *channel >= channels_ : channels_ > 1) {
@@ -118,7 +129,9 @@ AudioReader::AudioReader(const std::string& path, std::optional<int> channel)
 
   const int container = info.format & SF_FORMAT_TYPEMASK;
   const bool is_wav = container == SF_FORMAT_WAV || container == SF_FORMAT_WAVEX;
-  const std::int64_t stated = stated_bytes(handle(sound_)).value_or(0);
+  const bool is_long = container == SF_FORMAT_RF64;
+  const std::int64_t stated =
+      is_long ? stated_long_bytes(descriptor) : stated_bytes(handle(sound_)).value_or(0);
   if (is_wav && info.frames == 0 && stated == 0) {
     const auto remainder = std::make_shared<Remainder>(descriptor);
     if (!remainder->starts_with_chunk()) sound_ = Remainder::open_as_samples(remainder, info);
@@ -127,10 +140,11 @@ AudioReader::AudioReader(const std::string& path, std::optional<int> channel)
   if (info.frames >= Range::kUnbounded) return;
   if (info.seekable != 0) length_ = info.frames;
   // An MP3 file's length is an estimate.
-  if (stated >= kLeastPlaceholder || container == SF_FORMAT_MPEG) return;
+  if ((stated >= kLeastPlaceholder && !is_long) || container == SF_FORMAT_MPEG) return;
   promised_ = info.frames;
   // Where it can see the file's end, libsndfile has already shortened the length.
-  if (bytes_left(descriptor).value_or(stated) < stated && (is_wav || container == SF_FORMAT_AIFF)) {
+  const bool states_bytes = is_wav || is_long || container == SF_FORMAT_AIFF;
+  if (states_bytes && bytes_left(descriptor, info).value_or(stated) < stated) {
     warn_of_missing_end(info.frames);
   }
 }

@@ -29,10 +29,11 @@ std::string from_utf16(std::string bytes) {
   return text;
 }
 
-// With its end, which is LF, CR or both.
+// With its end, which is LF, CR or both. Python's csv module on Windows may double the CR.
 std::string_view take_line(std::string_view& text) {
   std::size_t length = std::min(text.find_first_of("\r\n"), text.size());
-  length += text.substr(length).starts_with("\r\n") ? 2 : 1;
+  const std::string_view end = text.substr(length);
+  length += end.starts_with("\r\r\n") ? 3 : end.starts_with("\r\n") ? 2 : 1;
   const std::string_view line = text.substr(0, length);
   text.remove_prefix(line.size());
   return line;
@@ -98,7 +99,11 @@ void CsvText::for_each_row(const std::function<bool(const CsvRow&)>& visit) cons
     const std::string_view line = take_line(rest);
     ++number;
     if (!collector.is_open) {
-      if (is_comment(line) || line.find_first_not_of(" \t\r\n") == std::string_view::npos) continue;
+      if (is_comment(line)) continue;
+      if (line.find_first_not_of(" \t\r\n") == std::string_view::npos) {
+        if (!visit(CsvRow{number})) return;
+        continue;
+      }
       collector.row.line = number;
       collector.is_open = true;
       cells.clear();
@@ -107,7 +112,9 @@ void CsvText::for_each_row(const std::function<bool(const CsvRow&)>& visit) cons
               &collector);
     if (csv_error(&parser) != CSV_SUCCESS) throw std::bad_alloc();
     if (collector.is_open) continue;
-    while (!cells.empty() && cells.back().empty()) cells.pop_back();
+    // pandas writes "" for a value that a single column lacks.
+    const bool is_missing_value = cells.size() == 1 && line.starts_with('"');
+    while (!is_missing_value && !cells.empty() && cells.back().empty()) cells.pop_back();
     if (!visit(collector.row)) return;
   }
   if (collector.is_open) invalid("line {} opens a quotation that never ends", collector.row.line);

@@ -10,8 +10,9 @@
 namespace nnc {
 
 struct CsvRow {
-  std::int64_t line = 0;             // from 1
-  std::vector<std::string> cells{};  // trimmed, and without the empty ones at the end
+  std::int64_t line = 0;  // from 1
+  std::vector<std::string>
+      cells{};  // trimmed, and without the empty ones at the end, unless the row is ""
 };
 
 class CsvText {
@@ -20,7 +21,7 @@ class CsvText {
   CsvText(std::string bytes, std::string_view separators);
 
   char separator() const { return separator_; }
-  // Passes over blank lines and comments. It stops once `visit` gives false.
+  // Passes over comments. A blank line has no cells. It stops once `visit` gives false.
   void for_each_row(const std::function<bool(const CsvRow&)>& visit) const;
   // Enough of the rows that are not empty to tell how the table is laid out.
   std::vector<CsvRow> first_rows() const;

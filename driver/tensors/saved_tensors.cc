@@ -53,6 +53,19 @@ bool is_numbered_output(std::string_view file) {
          (file.substr(end) == ".pb" || file.substr(end) == ".bin");
 }
 
+// Other programs name their files index.json too.
+bool is_index_of_tensors(const std::string& path) {
+  const std::string text = peek_file(path);
+  const auto names_tensors = [](const IndexEntry& entry) {
+    return std::ranges::all_of(entry.files, [](auto& file) { return format_of(file).has_value(); });
+  };
+  try {
+    return text.empty() || std::ranges::all_of(parse_index(text), names_tensors);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 IndexEntry save_by_number(OutputFolder& folder, const NamedResult& result, std::size_t number) {
   const std::string file = numbered_output(number);
   folder.write(file, serialize_onnx_data(result.data, result.declaration));
@@ -80,8 +93,10 @@ void save_tensors(const std::string& directory, const std::vector<NamedResult>& 
 void commit_tensors(OutputFolder& folder, const std::vector<IndexEntry>& index, bool with_index) {
   std::set<std::string> written;
   for (const IndexEntry& entry : index) written.insert(entry.files.begin(), entry.files.end());
+  const std::string index_path = join_path(folder.path(), kIndexFile);
+  const bool may_write_index = is_index_of_tensors(index_path);
   for (const std::string& file : list_directory(folder.path())) {
-    if (file == kIndexFile) with_index = true;
+    if (file == kIndexFile && may_write_index) with_index = true;
     if (!is_numbered_output(file) || written.contains(file)) continue;
     // The rest of a series whose start is replaced is of no use. A whole one may be a reference.
     if (written.contains(numbered_output(0)) && extension(file) == "pb") {
@@ -89,6 +104,10 @@ void commit_tensors(OutputFolder& folder, const std::vector<IndexEntry>& index, 
     } else {
       with_index = true;
     }
+  }
+  if (with_index && !may_write_index) {
+    invalid("will not replace {}, which is not an index of tensors; give another place with -o",
+            quote(index_path));
   }
   if (with_index) folder.write(kIndexFile, to_json(index));
   folder.commit();

@@ -39,6 +39,11 @@ std::vector<bool> columns_of_numbers(const std::vector<CsvRow>& rows) {
   return holds_numbers;
 }
 
+// How R, databases and spreadsheets mark a missing value.
+bool is_missing(const std::string& cell) {
+  return cell == "NA" || cell == "N/A" || cell == "NULL" || cell == "null" || cell == "#N/A";
+}
+
 // pandas names columns that have no names 0, 1, 2 and so on.
 bool counts_columns(const CsvRow& row, std::size_t first) {
   for (std::size_t i = first; i < row.cells.size(); ++i) {
@@ -70,6 +75,23 @@ TableFile::TableFile(const std::string& path, FileHints hints, const Declaration
   if (rows.empty()) invalid("it is empty");
   holds_numbers_ = columns_of_numbers(rows);
   find_header(rows);
+  if (input.dtype && input.dtype != DType::string) find_sparse_columns();
+}
+
+// A sensor that starts late or stops early has gaps to report, and must not pass for text. So the
+// first value of such a column decides.
+void TableFile::find_sparse_columns() {
+  std::vector<bool> is_decided = holds_numbers_;
+  text_.for_each_row([&](const CsvRow& row) {
+    if (row.line < first_line_) return true;
+    for (std::size_t i = 0; i < is_decided.size(); ++i) {
+      const std::string& cell = cell_at(row, i);
+      if (is_decided[i] || cell.empty() || is_missing(cell)) continue;
+      is_decided[i] = true;
+      holds_numbers_[i] = is_numeral(cell);
+    }
+    return std::ranges::count(is_decided, false) > 0;
+  });
 }
 
 void TableFile::find_header(const std::vector<CsvRow>& rows) {
@@ -90,6 +112,7 @@ void TableFile::find_header(const std::vector<CsvRow>& rows) {
 
   // A row of data with a mistake in it must not pass for a part of the header.
   const auto is_header = [&](const CsvRow& row) {
+    if (std::ranges::all_of(row.cells, is_missing)) return false;
     return numbers_in(row) == 0 || (row.cells[0].empty() && counts_columns(row, 1));
   };
   while (!hints_.header_lines && data != rows.begin() && !is_header(data[-1])) --data;
@@ -269,6 +292,27 @@ Tensor TableFile::read_strings(const std::vector<std::size_t>& columns,
                               texts);
 }
 
+// Empty rows among the data may be lost samples, and text may be numbers with a unit.
+std::string TableFile::describe_omissions(bool with_columns) const {
+  std::vector<std::string> omissions;
+  for (std::size_t i = 0; with_columns && i < holds_numbers_.size(); ++i) {
+    if (!holds_numbers_[i]) omissions.push_back(fmt::format("the text of column {}", name_of(i)));
+  }
+  std::vector<std::string> lines;
+  std::size_t among_data = 0;
+  text_.for_each_row([&](const CsvRow& row) {
+    if (!row.cells.empty()) among_data = lines.size();
+    if (row.cells.empty() && row.line > first_line_) lines.push_back(std::to_string(row.line));
+    return true;
+  });
+  lines.resize(among_data);
+  if (!lines.empty()) {
+    omissions.push_back(
+        fmt::format("the empty line{} {}", lines.size() == 1 ? "" : "s", abridged(lines)));
+  }
+  return omissions.empty() ? "" : "; without " + abridged(omissions);
+}
+
 Tensor TableFile::read(const std::string& choice) const {
   const std::vector<std::size_t> columns =
       choice.empty() ? default_columns() : chosen_columns(choice);
@@ -277,8 +321,10 @@ Tensor TableFile::read(const std::string& choice) const {
 
   std::vector<std::string> names;
   for (const std::size_t column : columns) names.push_back(name_of(column));
-  note(fmt::format("{}: {} rows from line {} on, of column{} {}", quote(path_), table.extents()[0],
-                   first_line_, names.size() == 1 ? "" : "s", abridged(names)));
+  const std::int64_t rows = table.extents()[0];
+  note(fmt::format("{}: {} row{} from line {} on, of column{} {}{}", quote(path_), rows,
+                   rows == 1 ? "" : "s", first_line_, names.size() == 1 ? "" : "s", abridged(names),
+                   describe_omissions(choice.empty() && input_.dtype != DType::string)));
   return fit_table(table, input_);
 }
 

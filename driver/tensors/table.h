@@ -25,10 +25,12 @@ class TableFile {
 
  private:
   void find_header(const std::vector<CsvRow>& rows);
+  void find_sparse_columns();
   std::optional<std::size_t> find_column(const std::string& name) const;
   std::vector<std::size_t> chosen_columns(const std::string& choice) const;
   std::vector<std::size_t> default_columns() const;
   std::string name_of(std::size_t column) const;
+  std::string describe_omissions(bool with_columns) const;
   template <class Visit>
   void for_each_cell(const std::vector<std::size_t>& columns, const Visit& visit) const;
   char decimal_mark(const std::vector<std::size_t>& columns) const;

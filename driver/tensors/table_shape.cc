@@ -16,11 +16,20 @@ std::optional<std::size_t> last_axes_of_size(const Shape& shape, std::int64_t si
   return std::nullopt;
 }
 
+bool is_batch(const Dim& dim) {
+  return dim.symbol() && strcasestr(dim.symbol()->name.c_str(), "batch") != nullptr;
+}
+
 // The extents of `rows` along the one axis of `shape` that can take them.
 Extents extents_of_rows(const Shape& shape, std::int64_t rows) {
   if (is_constant(shape) && product(shape) == Dim(rows)) return to_extents(shape);
   if (shape.empty()) return {rows};
-  const auto is_open = [](const Dim& dim) { return !dim.is_constant(); };
+  // One table is one recording, so a batch takes its rows only where no other axis can.
+  const bool has_steps = std::ranges::any_of(
+      shape, [](const Dim& dim) { return !dim.is_constant() && !is_batch(dim); });
+  const auto is_open = [&](const Dim& dim) {
+    return !dim.is_constant() && !(has_steps && is_batch(dim));
+  };
   const auto is_long = [](const Dim& dim) { return dim.is_constant() && dim != Dim(1); };
   auto axis = std::ranges::find_if(shape, is_long);
   if (axis == shape.end() && std::ranges::count_if(shape, is_open) > 1 && rows > 1) {

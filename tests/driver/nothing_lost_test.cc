@@ -156,6 +156,16 @@ TEST_F(NothingLost, OlderNumberedOutputsDoNotPassForNewOnes) {
   EXPECT_EQ(nnc({"run", "m.onnx", "-i", "[1,2]", "--expect", "out"}).status, 1);
 }
 
+TEST_F(NothingLost, TheIndexOfAnotherProgramStays) {
+  write_model(kNegation);
+  const std::string foreign = R"({"title": "My recordings"})";
+  write_file("index.json", foreign);
+  output_of({"run", "m.onnx", "-i", "[1,2]", "-o", "."});
+  EXPECT_EQ(read_file("index.json"), foreign);
+  expect_refusal({"run", "m.onnx", "-i", "[3,4]", "--output", "all", "-o", "."},
+                 "not an index of tensors");
+}
+
 TEST_F(NothingLost, ResultsMayGoBesideNumberedInputs) {
   write_case("c", kNegation, {floats({2}, {1, 2})}, floats({2}, {-1, -2}));
   const std::string data = "c/test_data_set_0";

@@ -91,6 +91,15 @@ TEST_F(Tables, NamesTheCellThatIsNoNumber) {
   EXPECT_THAT(error(""), HasSubstr("empty"));
 }
 
+TEST_F(Tables, AMissingValueTakesNoRowOrColumnWithIt) {
+  EXPECT_THAT(error("a,b,c\n1,2,3\n4,5,\n6,7,\n"), HasSubstr("line 3, column 'c'"));
+  EXPECT_THAT(error("a,b\nNA,NA\n1,2\n3,4\n"), HasSubstr("line 2, column 'a'"));
+  EXPECT_THAT(error("a\n1\n\"\"\n3\n", {kRows}), HasSubstr("line 3, column 'a'"));
+  std::string late = "a,b,c\n";
+  for (int row = 0; row < 300; ++row) late += "1,2,\n";
+  EXPECT_THAT(error(late + "1,2,3\n"), HasSubstr("line 2, column 'c'"));
+}
+
 TEST_F(Tables, AsksWhereTwoReadingsFit) {
   const std::string thousands = "1,234;5,678\n";
   const std::string one_column = "0,5\n1,25\n";
@@ -141,7 +150,10 @@ TEST_F(Tables, RowsAndColumnsFindTheirAxes) {
   EXPECT_EQ(read("1\n2\n3\n", {kBatch, 1}).extents(), (Extents{3, 1}));
   EXPECT_EQ(read("1\n2\n3\n", {kBatch, kRows}).extents(), (Extents{1, 3}));
   EXPECT_THAT(values(text, {1, 2, kRows}), ElementsAre(1, 3, 5, 2, 4, 6));
-  EXPECT_THAT(error(text, {kRows, kBatch, 2}), HasSubstr("--dim"));
+  EXPECT_EQ(read(text, {kBatch, kRows, 2}).extents(), (Extents{1, 3, 2}));
+  EXPECT_EQ(read(text, {kRows, kBatch, 2}).extents(), (Extents{3, 1, 2}));
+  EXPECT_EQ(read(text, {kBatch, 2}).extents(), (Extents{3, 2}));
+  EXPECT_THAT(error(text, {kRows, Dim(Symbol{"n"}), 2}), HasSubstr("--dim"));
   EXPECT_THAT(error("a,b\n" + text, {1, kRows}), HasSubstr("fit no axis"));
 }
 

@@ -137,6 +137,25 @@ TEST_F(UsersFiles, WarnsOfARecordingThatIsCutOff) {
   }
 }
 
+TEST_F(UsersFiles, TellsAWholeWavFileOfAnyKindFromACutOne) {
+  for (const int format : {SF_FORMAT_WAV | SF_FORMAT_IMA_ADPCM, SF_FORMAT_WAV | SF_FORMAT_MS_ADPCM,
+                           SF_FORMAT_WAV | SF_FORMAT_ULAW, SF_FORMAT_RF64 | SF_FORMAT_PCM_16}) {
+    write_audio("a.wav", format, std::vector(4000, 0.0F));
+    EXPECT_THAT(accumulate("a.wav").errors, Not(HasSubstr("shorter"))) << format;
+    const std::string whole = read_file("a.wav");
+    write_file("a.wav", whole.substr(0, whole.size() * 3 / 4));
+    EXPECT_THAT(accumulate("a.wav").errors, HasSubstr("shorter")) << format;
+  }
+}
+
+TEST_F(UsersFiles, SaysWhatItLeavesOutOfATable) {
+  write_model("m (float[n] x) => (float[n] y) { y = Neg(x) }");
+  write_file("t.csv", "load,speed\r\r\n5%,1\r\r\n,\r\r\n7%,2\r\r\n\r\r\n");
+  const ProcessResult result = nnc({"run", "m.onnx", "-i", "t.csv"});
+  EXPECT_THAT(result.output, HasSubstr("[-1, -2]"));
+  EXPECT_THAT(result.errors, HasSubstr("without the text of column 'load', the empty line 3\n"));
+}
+
 TEST_F(UsersFiles, TheTagsOfAnEmptyRecordingOnAPipeAreNotSamples) {
   write_model(kAccumulator);
   const std::string body = wav_file("").substr(8) + "LIST" + little_endian(4, 4) + "INFO";
