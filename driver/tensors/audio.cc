@@ -36,7 +36,7 @@ std::optional<std::int64_t> stated_bytes(SNDFILE* sound) {
   return std::nullopt;
 }
 
-// RF64 states them at a fixed place instead. Zero for a pipe.
+// RF64 states them at a fixed place instead.
 std::int64_t stated_long_bytes(int descriptor) {
   constexpr off_t kPlace = 28;
   std::int64_t bytes = 0;
@@ -128,6 +128,10 @@ AudioReader::AudioReader(const std::string& path, std::optional<int> channel)
   }
 
   const int container = info.format & SF_FORMAT_TYPEMASK;
+  // libsndfile would lose samples of these, as it looks for chunks past their start.
+  if (is_pipe && (container == SF_FORMAT_RF64 || container == SF_FORMAT_CAF)) {
+    invalid("RF64 and CAF cannot come through a pipe; give the file's name");
+  }
   const bool is_wav = container == SF_FORMAT_WAV || container == SF_FORMAT_WAVEX;
   const bool is_long = container == SF_FORMAT_RF64;
   const std::int64_t stated =

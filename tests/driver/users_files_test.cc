@@ -148,6 +148,17 @@ TEST_F(UsersFiles, TellsAWholeWavFileOfAnyKindFromACutOne) {
   }
 }
 
+TEST_F(UsersFiles, RefusesWhatAPipeCannotCarry) {
+  write_model(kAccumulator);
+  for (const int format : {SF_FORMAT_FLAC, SF_FORMAT_RF64, SF_FORMAT_CAF}) {
+    write_audio("sound", format | SF_FORMAT_PCM_16, std::vector(4000, 0.0F));
+    const ProcessResult result =
+        shell(R"(cat sound | "$nnc" stream m.onnx -i x=- --state before=after --hop 2)");
+    EXPECT_EQ(result.status, 1) << format;
+    EXPECT_THAT(result.errors, HasSubstr("pipe")) << format;
+  }
+}
+
 TEST_F(UsersFiles, SaysWhatItLeavesOutOfATable) {
   write_model("m (float[n] x) => (float[n] y) { y = Neg(x) }");
   write_file("t.csv", "load,speed\r\r\n5%,1\r\r\n,\r\r\n7%,2\r\r\n\r\r\n");
