@@ -5,14 +5,15 @@
 #   make test-differential           compare with ONNX Runtime (ARGS=--help) and with LiteRT
 #   make test-cross                  run on emulated aarch64 and older x86, and link for a Cortex-M
 #   make test-sanitize [TESTS=...]   run the suites under ASan and UBSan, and threads under TSan
-#   make fuzz [MINUTES=20] [FUZZERS="model tflite tensor params"]
+#   make fuzz [MINUTES=20] [FUZZERS="model tflite openvino tensor params"]
 #   make lint [FILES="a.cc b.py"]    check format, C++ and Python
 #   make format [FILES=...]          rewrite files in the project's format
 #   make operators                   rewrite docs/operators.md from the operator tables
 #   make bench [ARGS="streaming"]    time nnc beside its peers; ARGS=--help lists the choices
 #   make install [PREFIX=/usr/local] install the command, the library and the build rules
 #   make wheel                       build a Python wheel in dist/
-#   make test-install                install each way outside the checkout, and test it there
+#   make test-install                install each way outside the checkout, and test it there,
+#                                    which compares the OpenVINO reader and nnc.ops with OpenVINO
 #   make test-models                 run public models and their own clients
 
 SHELL := bash
@@ -28,13 +29,14 @@ DEMO_DIR := bazel-bin/demo
 export RECORDING ?= /usr/share/pocketsphinx/test/data/librivox/sense_and_sensibility_01_austen_64kb-0890.wav
 export PREFIX ?= /usr/local
 TESTS ?= //tests/...
-FUZZERS ?= model tflite tensor params
+FUZZERS ?= model tflite openvino tensor params
 MINUTES ?= 20
 
 # A Bazel that is already on the PATH is used as it is.
 BUILD_PACKAGES := $(if $(shell command -v $(BAZEL)),,bazel-bootstrap) g++ python3-pip \
   protobuf-compiler libprotobuf-dev libopenblas-dev libcli11-dev libfmt-dev libxxhash-dev nlohmann-json3-dev \
-  libsndfile1-dev libre2-dev libutf8proc-dev libcsv-dev libzip-dev libflatbuffers-dev flatbuffers-compiler
+  libsndfile1-dev libre2-dev libutf8proc-dev libcsv-dev libzip-dev libpugixml-dev \
+  libflatbuffers-dev flatbuffers-compiler
 DEMO_PACKAGES := $(BUILD_PACKAGES) pocketsphinx-testdata
 TEST_PACKAGES := $(DEMO_PACKAGES) libgtest-dev libgmock-dev libfftw3-dev graphviz clang cmake
 CROSS_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev clang g++-aarch64-linux-gnu qemu-user \
@@ -90,6 +92,8 @@ fuzz:
 	@tools/install_packages.sh $(SANITIZE_PACKAGES) python3-venv
 	@$(if $(filter tflite,$(FUZZERS)),tools/with_venv.sh tests/differential/requirements.txt \
 	  python -m tests.differential.tflite --write-seeds out/fuzz/tflite)
+	@$(if $(filter openvino,$(FUZZERS)),tools/with_venv.sh tests/install/requirements.txt \
+	  python -m tests.openvino_ir.write_seeds out/fuzz/openvino)
 	@BAZEL="tools/sanitized_bazel.sh address $(BAZEL)" tests/fuzz/run.sh $(MINUTES) $(FUZZERS)
 
 lint:
@@ -121,7 +125,7 @@ wheel:
 test-install: nnc wheel
 	@tools/install_packages.sh $(INSTALL_TEST_PACKAGES)
 	@tools/with_venv.sh tests/install/requirements.txt \
-	  tools/with_wheel.sh python -m pytest tests/install tests/python $(ARGS)
+	  tools/with_wheel.sh python -m pytest tests/install tests/python tests/openvino_ir $(ARGS)
 
 # Debian's torch is for Debian's Python.
 test-models: export PATH := /usr/bin:$(PATH)

@@ -11,17 +11,15 @@ cc_component(
 # The C++ and C interfaces, for static linking.
 cc_component(
     name = "api",
-    srcs = glob([
-        "*.cc",
-        "*.h",
-    ]),
-    hdrs = glob(["include/nnc/*.h"]),
+    srcs = glob(["*.cc"]) + ["boundary.h"],
+    hdrs = glob(["include/nnc/*.h"]) + ["layer_facts.h"],
     copts = ["-O2"],
     includes = ["include"],
     local_defines = ["NNC_BUILDING_LIBRARY"],
     deps = [
         "//core",
         "//importers",
+        "//importers/openvino",
         "//interpreter",
         "//io",
         "//settings",

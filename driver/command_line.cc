@@ -102,7 +102,7 @@ void add_options(CLI::App& app, Settings& settings) {
 }
 
 void add_model(FlagGroup& add, Flags& flags) {
-  add.value("MODEL", "", flags.model, "An .onnx or .tflite file")->required();
+  add.value("MODEL", "", flags.model, "An .onnx, .tflite or OpenVINO .xml file")->required();
 }
 
 void add_tolerance(FlagGroup& add, Flags& flags) {

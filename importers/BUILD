@@ -27,6 +27,7 @@ cc_component(
     ],
     deps = [
         "//importers/onnx",
+        "//importers/openvino",
         "//importers/tflite",
     ],
 )

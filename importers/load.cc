@@ -4,6 +4,7 @@
 
 #include "core/ir/symbol_names.h"
 #include "importers/onnx/importer.h"
+#include "importers/openvino/importer.h"
 #include "importers/tflite/importer.h"
 
 namespace nnc {
@@ -23,6 +24,7 @@ struct Format {
 constexpr Format kFormats[] = {
     {"model.onnx", [](std::string_view) { return true; }, read_onnx, onnx_manual, rewrite_onnx},
     {"model.tflite", tflite::is_tflite, tflite::read_tflite, tflite::tflite_manual},
+    {"model.xml", openvino::is_openvino, openvino::read_openvino, openvino::openvino_manual},
 };
 
 const Format& format_of(const FileContents& file) {
@@ -45,7 +47,7 @@ void name_dimensions(std::vector<Declaration>& ports) {
     for (std::size_t axis = 0; port.shape && axis < port.shape->size(); ++axis) {
       Dim& dim = port.shape->at(axis);
       if (!dim.symbol() || !dim.symbol()->name.empty()) continue;
-      dim = Dim(Symbol{names.take(fmt::format("{}_dim{}", port.name, axis))});
+      dim = Dim(Symbol{names.take(fmt::format("{}_dim{}", port.name, axis)), dim.range()});
     }
   }
 }

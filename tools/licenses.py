@@ -24,6 +24,7 @@ COMPILED_IN = [
     "libfmt-dev",
     "libopenblas-dev",
     "libprotobuf-dev",
+    "libpugixml-dev",
     "libxxhash-dev",
     "nlohmann-json3-dev",
 ]

@@ -6,6 +6,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "api/layer_facts.h"
 #include "api/python/arrays.h"
 #include "api/python/caller.h"
 
@@ -134,6 +135,13 @@ void define(nb::module_& module) {
   guard_forks();
   module.def("flag_names", flag_names);
   module.def("save_with_weights", save);
+
+  nb::class_<LayerFact>(module, "Fact")
+      .def_ro("element_type", &LayerFact::element_type)
+      .def_ro("sizes", &LayerFact::sizes);
+  module.def("infer_layer", [](const nb::bytes& layer, const std::vector<LayerFact>& inputs) {
+    return infer_layer({layer.c_str(), layer.size()}, inputs);
+  });
 
   nb::class_<Model>(module, "Model")
       .def_static("load", load)

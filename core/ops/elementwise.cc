@@ -46,6 +46,13 @@ Expr celu(const Expr& x, float alpha) {
   return cast(select(wide < 0.0, curve, wide), x.dtype());
 }
 
+// Adding a half could itself round up.
+Expr round_halves_away(const Expr& x) {
+  const Expr size = unary(Fn::Abs, widened(x)), whole = unary(Fn::Floor, size);
+  const Expr rounded = select(0.5 <= size - whole, whole + 1, whole);
+  return cast(rounded * unary(Fn::Sign, widened(x)), x.dtype());
+}
+
 Expr mish(const Expr& x) {
   return cast(widened(x) * unary(Fn::Tanh, unary(Fn::Softplus, widened(x))), x.dtype());
 }

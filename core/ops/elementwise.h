@@ -8,6 +8,7 @@ namespace nnc::ops {
 Expr selu(const Expr& x, float alpha, float gamma);
 Expr celu(const Expr& x, float alpha);
 Expr mish(const Expr& x);
+Expr round_halves_away(const Expr& x);         // from zero
 Expr prelu(const Expr& x, const Expr& slope);  // which broadcasts to x
 Expr clip(Expr x, Expr low, Expr high);        // each bound has one element, or is omitted
 

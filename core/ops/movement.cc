@@ -115,6 +115,11 @@ Expr squeeze_all(const Expr& x) {
   return squeeze(x, axes);
 }
 
+Expr merge_axes(const Expr& x, int first, int last) {
+  return reshape(x, joined(joined(subshape(x.shape(), 0, first), {size_of_axes(x, first, last)}),
+                           subshape(x.shape(), last, x.rank())));
+}
+
 Exprs split(const Expr& x, std::int64_t axis, const Shape& sizes) {
   Dim total = 0;
   for (const Dim& size : sizes) total += size;
@@ -188,6 +193,21 @@ Expr tile(const Expr& x, const Shape& repeats) {
     tiled.push_back(repeats[axis] * dim);
   }
   return reshape(expand(reshape(x, spread), repeated), tiled);
+}
+
+Expr roll(const Expr& x, std::int64_t axis, std::int64_t shift) {
+  const Dim& length = x.dim(axis);
+  const Dim wrapped = Dim(shift) % max(length, 1);
+  return concat({slice(x, axis, length - wrapped, wrapped), slice(x, axis, 0, length - wrapped)},
+                axis);
+}
+
+Expr shuffle_groups(const Expr& x, std::int64_t axis, std::int64_t groups) {
+  const int along = x.axis(axis);
+  Shape grouped = x.shape();
+  grouped[along] = grouped[along] / positive(groups, "the number of groups");
+  grouped.insert(grouped.begin() + along, groups);
+  return merge_axes(move_axis(reshape(x, grouped), along, along + 1), along, along + 2);
 }
 
 Expr depth_to_space(const Expr& x, const Dim& block, bool blocks_first) {

@@ -7,7 +7,8 @@ namespace nnc::ops {
 
 // With shorthands: -1 is whatever is left, and 0 copies a dimension of x if `zero_copies`.
 Expr reshape_to(const Expr& x, const Shape& given, bool zero_copies);
-Expr squeeze_all(const Expr& x);  // drops every axis of extent 1
+Expr squeeze_all(const Expr& x);                      // drops every axis of extent 1
+Expr merge_axes(const Expr& x, int first, int last);  // [first, last) become one
 
 // Consecutive parts of these sizes, which must add up to the whole axis.
 Exprs split(const Expr& x, std::int64_t axis, const Shape& sizes);
@@ -21,6 +22,10 @@ Expr pad_axis(const Expr& x, std::int64_t axis, const Dim& begin, const Dim& end
 Expr pad_or_crop(const Expr& x, Shape begin, Shape end, const Expr& value = {});
 
 Expr tile(const Expr& x, const Shape& repeats);
+// Element i of an axis moves to i + shift, and around its end.
+Expr roll(const Expr& x, std::int64_t axis, std::int64_t shift);
+// Cuts an axis into groups, and takes an element of each in turn.
+Expr shuffle_groups(const Expr& x, std::int64_t axis, std::int64_t groups);
 // x is [N, C, H, W]. With `blocks_first`, the place in a block varies slowest among the channels.
 Expr depth_to_space(const Expr& x, const Dim& block, bool blocks_first);
 Expr space_to_depth(const Expr& x, const Dim& block, bool blocks_first = true);

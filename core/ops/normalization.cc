@@ -1,5 +1,7 @@
 #include "core/ops/normalization.h"
 
+#include <algorithm>
+
 namespace nnc::ops {
 namespace {
 
@@ -71,6 +73,21 @@ Expr group_norm(const Expr& x, const Expr& scale, const Expr& bias, const Dim& g
   if (!parameters_per_group) y = reshape(y, x.shape());
   y = builder.emit(BiasScale{1}, {y, widened(scale), widened(bias)});
   return cast(reshape(y, x.shape()), x.dtype());
+}
+
+Expr standardize(const Expr& x, const Extents& axes, const Standardizing& how) {
+  expect_float(x, "the input");
+  if (axes.empty()) unsupported("an empty list of axes is not supported");
+  const Expr wide = widened(x);
+  const auto first = static_cast<int>(std::ranges::min(normalize_axes(axes, x.rank())));
+  if (how.divides && how.epsilon_is_variance && first + std::ssize(axes) == x.rank())
+    return cast(x.builder().emit(Normalize{first, how.epsilon}, {wide}), x.dtype());
+  const Expr centered = wide - reduce(Fn::Mean, wide, axes);
+  if (!how.divides) return cast(centered, x.dtype());
+  const Expr variance = mean_square(centered, axes);
+  return cast(centered / (how.epsilon_is_variance ? unary(Fn::Sqrt, variance + how.epsilon)
+                                                  : unary(Fn::Sqrt, variance) + how.epsilon),
+              x.dtype());
 }
 
 Expr unit_norm(const Expr& x, Reduction norm, std::int64_t axis) {

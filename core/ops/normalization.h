@@ -21,6 +21,14 @@ Exprs layer_statistics(const Expr& x, std::int64_t axis, float epsilon);
 Expr group_norm(const Expr& x, const Expr& scale, const Expr& bias, const Dim& groups,
                 float epsilon, bool parameters_per_group = false);
 
+// x less its mean over some axes, and over its deviation.
+struct Standardizing {
+  bool divides = true;
+  float epsilon = 0;
+  bool epsilon_is_variance = true;  // or else it adds to the deviation
+};
+Expr standardize(const Expr& x, const Extents& axes, const Standardizing& how);
+
 // x over its norm along an axis, where that is not zero.
 Expr unit_norm(const Expr& x, Reduction norm, std::int64_t axis);
 // x / (bias + alpha * the mean of the squares in `size` neighbouring channels) ^ beta

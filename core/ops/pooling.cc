@@ -1,5 +1,7 @@
 #include "core/ops/pooling.h"
 
+#include <algorithm>
+
 namespace nnc::ops {
 namespace {
 
@@ -23,6 +25,21 @@ Expr pool(const Expr& x, Fn function, const Pooling& how) {
 
 Expr global_pool(const Expr& x, Fn function) {
   return reduce(function, x, axis_range(2, 2 + std::ssize(spatial_dims(x))));
+}
+
+Expr adaptive_pool(Expr x, Fn function, const Extents& sizes) {
+  expect_count(sizes.size(), spatial_dims(x).size(), "the output's shape");
+  for (int axis = x.rank() - 1; axis >= 2; --axis) {
+    const std::int64_t count = positive(sizes[axis - 2], "each size");
+    x.builder().context().count_nodes(std::min(count, Range::kUnbounded));
+    Exprs parts;
+    for (std::int64_t i = 0; i < count; ++i) {
+      const Dim first = x.dim(axis) * i / count, last = ceil_div(x.dim(axis) * (i + 1), count);
+      parts.push_back(reduce(function, slice(x, axis, first, last - first), {axis}));
+    }
+    x = concat(parts, axis);
+  }
+  return x;
 }
 
 Expr lp_pool(const Expr& x, std::int64_t p, const std::optional<Pooling>& how) {

@@ -14,6 +14,8 @@ struct Pooling {
 // The function is Max, Mean or Sum.
 Expr pool(const Expr& x, Fn function, const Pooling& how);
 Expr global_pool(const Expr& x, Fn function);
+// The Max or Mean of windows that give these `sizes`, and overlap by one element at most.
+Expr adaptive_pool(Expr x, Fn function, const Extents& sizes);
 // sum(|x| ^ p) ^ (1 / p), over windows or else over the whole image.
 Expr lp_pool(const Expr& x, std::int64_t p, const std::optional<Pooling>& how);
 // The maxima, and the position in the flattened x of each window's first.

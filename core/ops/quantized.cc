@@ -201,4 +201,20 @@ Expr requantized(Quantized a, Quantized b, const Expr& scale, const Expr& zero,
   return quantize(steps, scalar_like(steps, 1), zero, to);
 }
 
+Expr fake_quantize(const Expr& x, const Interval& from, const Interval& to, std::int64_t levels) {
+  expect_float(x, "the input");
+  if (levels < 2) invalid("there must be 2 levels or more, not {}", levels);
+  const auto bound = [&](const Expr& value) {
+    return widened(expect_broadcast_to(value, x.shape(), "each bound"));
+  };
+  const Expr wide = widened(x), low = bound(from.low), high = bound(from.high);
+  const Expr first = bound(to.low), last = bound(to.high);
+  const auto steps = static_cast<double>(levels - 1);
+  const Expr level = unary(Fn::Round, (wide - low) / (high - low) * steps);
+  const Expr inside = level * ((last - first) / steps) + first;
+  return cast(select(wide <= binary(Fn::Min, low, high), first,
+                     select(binary(Fn::Max, low, high) < wide, last, inside)),
+              x.dtype());
+}
+
 }  // namespace nnc::ops

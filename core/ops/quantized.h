@@ -18,6 +18,12 @@ Expr dequantize(const Quantized& x);  // to float32
 // To uint8, over the range from x's least element to its greatest, widened to hold zero.
 Quantized quantize_dynamically(const Expr& x);
 
+// Rounds x to one of `levels` evenly spaced values of an interval, and gives that of another.
+struct Interval {
+  Expr low, high;  // which broadcast to x
+};
+Expr fake_quantize(const Expr& x, const Interval& from, const Interval& to, std::int64_t levels);
+
 // Which elements share a scale and zero point: all, those at a position on an axis, or a block.
 struct Granularity {
   std::int64_t axis = 1;

@@ -8,22 +8,28 @@ cc_component(
     srcs = [
         "exercise.cc",
         "mutator.cc",
+        "openvino_mutator.cc",
         "seeds.cc",
         "tflite_mutator.cc",
     ],
     hdrs = [
         "exercise.h",
         "mutator.h",
+        "openvino_mutator.h",
         "seeds.h",
         "tflite_mutator.h",
     ],
-    visibility = ["//tests/tflite:__pkg__"],
+    visibility = [
+        "//tests/openvino_ir:__pkg__",
+        "//tests/tflite:__pkg__",
+    ],
     deps = [
         "//core",
         "//driver:checking",
         "//driver:system",
         "//importers",
         "//importers/onnx",
+        "//importers/openvino",
         "//importers/tflite",
         "//interpreter",
         "//soft_backend",
@@ -72,6 +78,7 @@ nnc_cc_library(
 FUZZERS = {
     "model": [":models"],
     "tflite": [":models"],
+    "openvino": [":models"],
     "tensor": ["//driver:tensors"],
     "params": [":linear"],
 }

@@ -114,6 +114,7 @@ def expect_pip_installs(project: Project, requirement: str | Path, recording: Pa
     project.copy_samples("python.md")
     project.expect_speech("venv/bin/python", "detect.py")
     project.run("venv/bin/python", "tour.py")
+    assert "12." in project.run("venv/bin/python", "accumulate.py")
 
     flags = "-i sr=16000 --shape state=2x1x128 --state state=stateN --hop 512 --context input=64"
     lines = project.run(

@@ -5,7 +5,7 @@
 
 import sys
 
-from . import _native, capi
+from . import _native, capi, ops
 from ._gradients import GradientSession
 from ._graph import Graph
 from ._native import Error
@@ -49,6 +49,7 @@ __all__ = [
     "get_available_providers",
     "get_build_info",
     "get_device",
+    "ops",
     "preload_dlls",
     "set_default_logger_severity",
     "set_default_logger_verbosity",

@@ -14,6 +14,12 @@ def save_with_weights(
 
 class Error(RuntimeError): ...
 
+class Fact:
+    element_type: str
+    sizes: list[tuple[int, int]]  # the least, and the most or -1
+
+def infer_layer(layer: bytes, inputs: list[Fact], /) -> list[Fact]: ...
+
 class Model:
     @staticmethod
     def load(source: bytes, is_path: bool, flags: _Flags, /) -> Model: ...

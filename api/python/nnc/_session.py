@@ -207,7 +207,7 @@ class InferenceSession(_Runnable):
 
 
 def compile(
-    model: PathOrBytes,
+    model: PathOrBytes | InferenceSession,
     directory: str | os.PathLike[str],
     *,
     name: str = "model",
@@ -217,7 +217,10 @@ def compile(
     limits: Mapping[str, int] | None = None,
     **options: object,
 ) -> None:
-    """Writes the model as standalone C++, as `nnc compile` does."""
-    flags = Flags(SessionOptions(limits=dict(limits or {})), options)
-    configured = Source(model, flags).configure(flags)
+    """Writes the model as standalone C++, as `nnc compile` does. A session brings its options."""
+    if isinstance(model, InferenceSession):
+        configured = model._source.configure(Flags(model._options, {**(limits or {}), **options}))
+    else:
+        flags = Flags(SessionOptions(limits=dict(limits or {})), options)
+        configured = Source(model, flags).configure(flags)
     configured.generate(os.fsencode(directory), name, embed_params, with_main, with_c)

@@ -1,6 +1,7 @@
 // If, Loop and Scan. A Scan is a Loop whose body picks its elements from captured sequences.
 #include <algorithm>
 
+#include "core/ops/loops.h"
 #include "importers/onnx/operators/families.h"
 
 namespace nnc::importer {
@@ -30,28 +31,15 @@ Translation import_loop(NodeReader& node) {
   return Translation(Op(Loop{body, static_cast<int>(node.input_count() - 2)}));
 }
 
-// Adds a loop whose first `carried` operands are carried, and the others captured. `body` gets the
-// iteration and the operands, and gives `results` values: the carried ones, then those to stack.
-using Body = std::function<Exprs(const Expr& iteration, Exprs operands)>;
-
-Exprs repeat(Builder& builder, const Dim& trips, Exprs operands, std::size_t carried,
-             std::size_t results, const Body& body) {
-  const auto expand = [&](Builder&, const Exprs& in) {
-    return body(in[0], Exprs(in.begin() + 2, in.end()));
+// A general_loop that only its count ends, so `body` gives no condition.
+Exprs repeat(Builder& builder, const Dim& trips, const Exprs& operands, std::size_t carried,
+             std::size_t results, const LoopBody& body) {
+  const auto step = [&](const Expr& iteration, const Exprs& in) {
+    Exprs out = body(iteration, in);
+    out.insert(out.begin(), iteration.builder().scalar(DType::boolean, 1));
+    return out;
   };
-  operands.insert(operands.begin(), {builder.dim_scalar(trips), Expr()});
-  auto graph = std::make_shared<Graph>();
-  for (std::size_t i = 0; i < operands.size(); ++i) graph->inputs.push_back(graph->add_value());
-  const Composite step{.expand = std::make_shared<const Expansion>(expand)};
-  graph->outputs = graph->add_node(step, graph->inputs, results, {})->outputs;
-  graph->outputs.insert(graph->outputs.begin(), graph->inputs[1]);
-  return builder.emit_all(Loop{graph, static_cast<int>(carried)}, operands);
-}
-
-// x[index]. An empty x gives zeros, so that the body of a loop that never runs still has a type.
-Expr element_at(const Expr& x, const Expr& index) {
-  if (x.dim(0) != 0) return gather(x, index, 0);
-  return x.builder().full(x.dtype(), subshape(x.shape(), 1, x.rank()), 0);
+  return general_loop(builder, builder.dim_scalar(trips), {}, operands, carried, results, step);
 }
 
 // Its operands are states..., sequences..., captures...

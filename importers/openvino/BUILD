@@ -1,0 +1,17 @@
+load("//tools:defs.bzl", "cc_component")
+
+cc_component(
+    name = "openvino",
+    srcs = glob(["**/*.cc"]),
+    hdrs = glob(["**/*.h"]),
+    visibility = [
+        "//api:__pkg__",
+        "//importers:__pkg__",
+        "//tests:__subpackages__",
+    ],
+    deps = [
+        "//core",
+        "//importers:files",
+        "//third_party:pugixml",
+    ],
+)

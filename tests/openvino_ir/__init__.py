@@ -1,0 +1,1 @@
+"""Tests of the OpenVINO reader and of nnc.ops against OpenVINO itself."""
