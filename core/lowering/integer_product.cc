@@ -117,7 +117,9 @@ Operands row_sweep(const View& a, const View& out) {
   }
   std::vector<View> views;
   for (const Shape& strides : nest.strides) {
-    const View loops{.shape = nest.extents, .strides = strides};
+    View loops = a;
+    loops.shape = nest.extents;
+    loops.strides = strides;
     views.push_back(loops.moved(static_cast<int>(longest), loops.rank() - 1));
   }
   views.push_back(View::dense(a.dtype, {}, views[0].shape));  // which only keeps that order
