@@ -151,7 +151,7 @@ def reduction(g: Graph, x: Value) -> Value:
     x = positive(g, x) if kind == "LogSum" else x
     require(kind != "Mean" or not x.is_empty)  # the mean of nothing is undefined
     axes = g.axes(x) if g.chance(0.9) else None
-    if axes and 0 in x.shape:  # ONNX Runtime misreads an empty tensor's negative axes
+    if axes and x.is_empty:  # ONNX Runtime misreads an empty tensor's negative axes
         axes = [axis % x.rank for axis in axes]
     if kind == "Prod":  # whether a partial product overflows depends on the order
         logs = (np.log(np.maximum(abs(sample), 1)) for sample in x.samples)
