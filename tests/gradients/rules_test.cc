@@ -64,6 +64,33 @@ TEST(GradientRules, PassThroughNarrowFloatsUnrounded) {
   EXPECT_TRUE(has_gradient("t = Cast<to=10>(x) u = Mul(t, t) y = Cast<to=1>(u)", {3}, {6}));
 }
 
+// Each weight of a filter of ones meets one input at each of its 2^5 positions in each image.
+TEST(GradientRules, CoverConvolutionsOfAnyRank) {
+  const std::string text = R"(
+      g (float[2,2,3,3,3,3,3] x, float[1,2,2,2,2,2,2] W) => (float sum) {
+        y = Conv(x, W)
+        sum = ReduceSum<keepdims=0>(y)
+      })";
+  const auto filled = [](const Extents& extents, double value) {
+    return floats(extents, std::vector<double>(product(extents), value));
+  };
+  const Extents filter{1, 2, 2, 2, 2, 2, 2};
+  const auto out = run_with(text, gradient_flags({"sum"}, {"x", "W"}),
+                            {{"x", filled({2, 2, 3, 3, 3, 3, 3}, 1)}, {"W", filled(filter, 1)}});
+  EXPECT_TRUE(matches(out.at("W_grad"), filled(filter, 64)));
+  EXPECT_EQ(out.at("x_grad").to_doubles()[243 / 2], 32);
+}
+
+TEST(GradientRules, SumOverASizeThatIsOneOnlyAtRunTime) {
+  const std::string text = "g (float[A] a, float[B] b) => (float[] y) { y = Mul(a, b) }";
+  const auto model = parse_model(text);
+  for (const Extents& sizes : {Extents{1, 3}, {3, 1}, {3, 3}, {1, 1}}) {
+    const Feeds feeds = random_feeds(*model, {}, {{"A", sizes[0]}, {"B", sizes[1]}});
+    const Differences differences(model_bytes(text), feeds, {"a", "b"});
+    EXPECT_TRUE(differences.agree({{"dim", "A=1..4"}, {"dim", "B=1..4"}})) << to_string(sizes);
+  }
+}
+
 constexpr char kPowerLoop[] = R"(
     g (float x, int64 most, float bound) => (float y) <bool yes = {1}> {
       y = Loop(most, yes, x) <body = g (int64 i, bool c, float before) => (bool more, float after) {

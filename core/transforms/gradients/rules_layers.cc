@@ -46,24 +46,22 @@ Expr taps_of(Expr padded, const Window& window, const Shape& result) {
 // For the weights [M, C / groups, kernel...] that take `x` [N, C, ...] to a result with the
 // gradient `g` [N, M, ...]: in each group, one product that sums over the batch and the positions.
 Expr filter_gradient(const Expr& x, const Expr& g, const Conv& op) {
-  const int spatial = x.rank() - kFirstSpatialAxis;
-  const Dim channels = x.dim(1) / op.groups;
-  const Dim filters = g.dim(1) / op.groups;
-  const Dim positions = g.dim(0) * ops::size_of_axes(g, kFirstSpatialAxis, g.rank());
-  const Shape kernel = to_shape(op.window.kernel);
-
-  Expr taps = taps_of(padded_for(x, op.window, g.shape(), {}), op.window, g.shape());
-  taps = move_axis(taps, 0, 1);
-  for (int i = 0; i < spatial; ++i) taps = move_axis(taps, x.rank() + i, 1 + i);
-  taps = reshape(taps, ops::joined(ops::joined({op.groups, channels}, kernel), {positions}));
-
-  Shape by_group(taps.rank(), 1);
-  by_group.front() = op.groups;
-  by_group[taps.rank() - 2] = positions;
-  by_group.back() = filters;
-  const Expr columns = reshape(move_axis(g, 1, -1), {positions, op.groups, filters});
-  const Expr sums = matmul(taps, reshape(move_axis(columns, 1, 0), by_group));
-  return reshape(move_axis(sums, -1, 1), ops::joined({g.dim(1), channels}, kernel));
+  // [C * taps, N * positions, ...], gathered one axis at a time so that no copy walks many.
+  Expr taps = move_axis(padded_for(x, op.window, g.shape(), {}), 0, 1);
+  for (int axis = kFirstSpatialAxis; axis < x.rank(); ++axis) {
+    Windows windows = along(op.window, axis);
+    windows.axis = kFirstSpatialAxis;
+    const Shape merged{taps.dim(0) * windows.size, taps.dim(1) * g.dim(axis)};
+    const Shape later = ops::subshape(taps.shape(), windows.axis + 1, taps.rank());
+    taps = slice(x.builder().emit(windows, {taps}), windows.axis, 0, g.dim(axis));
+    taps = reshape(move_axis(taps, -1, 1), ops::joined(merged, later));
+  }
+  const Shape filter = ops::joined({x.dim(1) / op.groups}, to_shape(op.window.kernel));
+  const Dim positions = taps.dim(1);
+  const Expr columns = reshape(move_axis(g, 1, -1), {positions, op.groups, g.dim(1) / op.groups});
+  const Expr sums =
+      matmul(reshape(taps, {op.groups, product(filter), positions}), move_axis(columns, 1, 0));
+  return reshape(flipped(sums), ops::joined({g.dim(1)}, filter));
 }
 
 // Keeps each window's gradient at its first largest tap.

@@ -1,4 +1,6 @@
 // ONNX's training operators: gradients within a graph, and the optimizers' steps.
+#include <cmath>
+
 #include "core/builder/control_flow.h"
 #include "core/ops/basics.h"
 #include "core/transforms/transforms.h"
@@ -93,7 +95,7 @@ Translation import_adam(NodeReader& node) {
     const Expr mean = at.state[0] * alpha + at.gradient * (1 - alpha);
     const Expr squares = at.state[1] * beta + at.gradient * at.gradient * (1 - beta);
     const auto warmed_up = [&](double decay) {
-      return 1 - binary(Fn::Pow, scalar_like(at.x, decay), at.count);
+      return 1 - binary(Fn::Pow, scalar_like(at.x, decay), unary(Fn::Clip, at.count, 1, HUGE_VALF));
     };
     const Expr corrected = at.rate * unary(Fn::Sqrt, warmed_up(beta)) / warmed_up(alpha);
     const Expr rate = select(0 < at.count, corrected, at.rate);
