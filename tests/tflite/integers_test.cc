@@ -43,6 +43,33 @@ TEST(TfliteRounding, QuantizeTakesHalvesAwayFromZero) {
   EXPECT_EQ(run(model, {{"x", x}})[0].tensor().to_integers(), (Extents{1, 3, -3, 1, 127, -128}));
 }
 
+// TensorFlow Lite Micro runs these, and LiteRT does not, so the float model is the oracle.
+TEST(TfliteLstm, OneOfInt16FollowsItsFloatOriginal) {
+  const auto last_h = [](const std::string& tensors, const Tensor& x) {
+    const auto model =
+        tflite_model({R"({"tensors": {)" + tensors + R"(}, "inputs": ["x"], "outputs": ["y"],
+      "operators": [{"op": "UNIDIRECTIONAL_SEQUENCE_LSTM", "out": ["y"],
+        "in": ["x", "w", "r", "w", "r", "r", "w", "w", "w", "", "", "", "b", "b", "b", "b", "", "", "h", "c"],
+        "UnidirectionalSequenceLSTMOptions": {"fused_activation_function": "TANH"}}]})"});
+    return run(model, {{"x", x}})[0].tensor().to_doubles().back();
+  };
+  const double real = last_h(R"("x": {"shape": [1, 3, 1]}, "y": {},
+    "w": {"shape": [1, 1], "values": [1.25]}, "r": {"shape": [1, 1], "values": [-0.5]},
+    "b": {"shape": [1], "values": [0.25]},
+    "h": {"shape": [1, 1], "is_variable": true}, "c": {"shape": [1, 1], "is_variable": true})",
+                             floats({1, 3, 1}, {0.5, -1, 2}));
+  const double steps = last_h(R"("x": {"type": "INT16", "shape": [1, 3, 1], "scale": 1e-4},
+    "y": {"type": "INT16", "scale": 5e-5},
+    "w": {"type": "INT8", "shape": [1, 1], "scale": 0.01, "values": [125]},
+    "r": {"type": "INT8", "shape": [1, 1], "scale": 0.01, "values": [-50]},
+    "b": {"type": "INT64", "shape": [1], "scale": 1e-6, "values": [250000]},
+    "h": {"type": "INT16", "shape": [1, 1], "scale": 5e-5, "is_variable": true},
+    "c": {"type": "INT16", "shape": [1, 1], "scale": 0.00048828125, "is_variable": true})",
+                              integers(DType::int16, {1, 3, 1}, {5000, -10000, 20000}));
+  EXPECT_GT(real, 0.1);
+  EXPECT_NEAR(steps * 5e-5, real, 1e-3);
+}
+
 class IntegerOps : public testing::Test {
  protected:
   std::int64_t draw(std::int64_t low, std::int64_t high) {

@@ -49,27 +49,26 @@ Run rnn_from(const Operation& op, const Options& o, std::size_t w) {
 template <class Options>
 Run lstm_from(const Operation& op, const Options& o, std::size_t w = 1, std::size_t h = 18,
               std::size_t norms = 20) {
-  constexpr std::size_t kIntermediates = 5;  // with integers, of which the last stands for h
-  if (op.stored().is_quantized() && op.intermediates.size() != kIntermediates) {
-    unsupported("an LSTM of integers needs {} intermediate tensors", kIntermediates);
-  }
+  // With integers, the last of five says how h is made. Twelve are for gates of 8 bits.
+  if (op.intermediates.size() > 5) unsupported("gates of 8 bits are not supported");
+  const ops::Scales hidden = op.intermediates.size() == 5 ? scales_of(*op.intermediates.back())
+                                                          : ops::Scales(op.stored(h));
   const auto gates = [&](std::size_t i) -> ops::Lstm::Gates {
     return {op.stored(i), op.stored(i + 1), op.stored(i + 2), op.stored(i + 3)};
   };
   const auto bound = [](float clip) { return clip > 0 ? std::optional(clip) : std::nullopt; };
-  const ops::Lstm layer{
-      .w = gates(w),
-      .r = gates(w + 4),
-      .biases = gates(w + 11),
-      .peepholes = {op.stored(w + 8), op.stored(w + 9), {}, op.stored(w + 10)},
-      .norms = gates(norms),
-      .projection = op.stored(w + 15),
-      .projection_bias = op[w + 16],
-      .activation = to_activation(o.fused_activation_function()),
-      .cell_clip = bound(o.cell_clip()),
-      .projection_clip = bound(o.proj_clip()),
-      .symmetric = !o.asymmetric_quantize_inputs(),
-      .hidden = op.intermediates.empty() ? ops::Scales() : scales_of(*op.intermediates.back())};
+  const ops::Lstm layer{.w = gates(w),
+                        .r = gates(w + 4),
+                        .biases = gates(w + 11),
+                        .peepholes = {op.stored(w + 8), op.stored(w + 9), {}, op.stored(w + 10)},
+                        .norms = gates(norms),
+                        .projection = op.stored(w + 15),
+                        .projection_bias = op[w + 16],
+                        .activation = to_activation(o.fused_activation_function()),
+                        .cell_clip = bound(o.cell_clip()),
+                        .projection_clip = bound(o.proj_clip()),
+                        .symmetric = !o.asymmetric_quantize_inputs(),
+                        .hidden = hidden};
   return [=, &op](const Expr& x) {
     return carrying(op, h, ops::lstm(op.stored().with(x), layer, op.stored(h), op.stored(h + 1)));
   };

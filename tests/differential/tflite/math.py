@@ -24,7 +24,8 @@ def operands(m, low=-1.0, high=1.0, same_coding=False):
 @case("CEIL COS FLOOR NEG ROUND SIGN SIN SQUARE", "float32")
 @case("NEG SIGN", "int32")
 @case("ELU", "float32 int8")
-@case("ABS EXP RELU RELU6", "float32 int8 int16")
+@case("ABS EXP", "float32 int8 int16")
+@case("RELU RELU6", "float32 int8 uint8 int16")
 @case("HARD_SWISH RELU_0_TO_1 RELU_N1_TO_1", "float32 int8 uint8")
 def of_any_number(m, name):
     if name in ("ABS", "ELU"):
@@ -135,7 +136,7 @@ def arithmetic(m, name):
     m.run(name, operands(m), result, name.title(), fused_activation_function=fused(m))
 
 
-@case("DIV", "float32 int32 uint8")
+@case("DIV", "float32 int32 int8 uint8 int16")
 def divide(m, name):
     m.allow_a_step()
     result = m.main.activation(low=-3, high=3)
@@ -151,6 +152,12 @@ def floor_divide(m, name):
 @case("PRELU", "float32 int8 uint8")
 def of_two(m, name):
     m.run(name, operands(m), m.main.activation(high=2))
+
+
+@case("PRELU", "int16")
+def prelu(m, name):
+    x = m.input(long_shape(m))
+    m.run(name, [x, m.weights(x.shape[-1:], 4)], m.main.activation())
 
 
 @case("MAXIMUM MINIMUM", "float32 int32 int8 uint8 int16")
