@@ -156,6 +156,7 @@ def of_two(m, name):
 
 @case("PRELU", "int16")
 def prelu(m, name):
+    m.allow_a_step()
     x = m.input(long_shape(m))
     m.run(name, [x, m.weights(x.shape[-1:], 4)], m.main.activation())
 
