@@ -170,9 +170,12 @@ Expr roll(const Inputs& in) {
 }
 
 Translation read_range(Layer& layer) {
-  const auto given = layer.opset() < 4 ? std::nullopt : std::optional(layer.dtype("output_type"));
-  return [=](const Inputs& in) {
-    const DType dtype = given.value_or(in[0].dtype());
+  if (layer.opset() < 4) {
+    return [](const Inputs& in) {
+      return ops::range(in[0], cast(in[1], in[0].dtype()), cast(in[2], in[0].dtype()));
+    };
+  }
+  return [dtype = layer.dtype("output_type")](const Inputs& in) {
     return ops::range(cast(in[0], dtype), cast(in[1], dtype), cast(in[2], dtype));
   };
 }
