@@ -13,6 +13,7 @@ COPTS = ["-std=c++20", "-O1", "-Wall", "-Wextra", "-Werror"] + select({
     ],
     "//tools:thread_sanitizer": [
         "-fsanitize=thread",
+        "-O0",  # Its few tests are short, and this compiles three times sooner.
         "-gline-tables-only",
         "-DNNC_THREAD_SANITIZER",
         "-DNNC_UNROLL=",
