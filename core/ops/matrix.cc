@@ -31,6 +31,19 @@ std::pair<Expr, Expr> eliminate(const Expr& a) {
           slice(others, 2, 1, rest) - multiples * slice(pivot_row, 2, 1, rest)};
 }
 
+// Where the first column of a [batch, n, n] is all zeros, the largest takes its place. Elimination
+// then meets a zero pivot last, which the gradient of a singular matrix's determinant needs.
+Expr with_zero_column_later(const Expr& a) {
+  const Expr sizes = reduce(Fn::Max, unary(Fn::Abs, a), {1});
+  const Expr largest = arg_reduce(sizes, Fn::Max, 2, true);
+  const Expr best = select(equals(slice(sizes, 2, 0, 1), 0), largest, scalar_like(largest, 0));
+  const Expr column = gather_elements(a, expand(best, {a.dim(0), a.dim(1), 1}), 2);
+  const Expr position = iota_along(a.builder(), a.dim(2), 2, 3);
+  // Negating one of the two keeps the determinant's sign.
+  return select(equals(position, 0), column,
+                select(binary(Fn::Equal, position, best), -slice(a, 2, 0, 1), a));
+}
+
 // Square matrices continued by ones on the diagonal, which keeps their determinants.
 Expr grown_to(const Expr& x, std::int64_t order) {
   if (x.dim(-1) == order) return x;
@@ -97,7 +110,7 @@ Expr determinant(const Expr& x) {
   Expr matrices = reshape(grown_to(cast(x, DType::float64), order), {product(batch), order, order});
   Expr result = builder.full(DType::float64, {product(batch), 1, 1}, 1);
   for (std::int64_t step = 0; step < order; ++step) {
-    const auto [factor, rest] = eliminate(matrices);
+    const auto [factor, rest] = eliminate(with_zero_column_later(matrices));
     result = result * factor;
     matrices = rest;
   }

@@ -49,6 +49,12 @@ Expr swap_first_axes(const Expr& x, std::string_view what) {
   return transpose(x, {1, 0, 2});
 }
 
+// One input may fix the batch where another names it, but what a loop carries must keep its type.
+Expr with_batch_of(const Expr& x, const Expr& rows) {
+  if (!rows || rows.dim(0) == x.dim(1)) return rows;
+  return reshape(rows, joined({x.dim(1)}, subshape(rows.shape(), 1, rows.rank())));
+}
+
 // As int64, or omitted if every row is known to be full.
 Expr partial_lengths(const Expr& lengths, const Dim& steps) {
   if (!lengths) return {};
@@ -86,7 +92,7 @@ Exprs run_direction(const Recurrent& op, const Exprs& inputs, std::size_t direct
   Exprs states{std::exchange(in[kInitialH], {})};
   if (spec.kind == CellKind::lstm) states.push_back(std::exchange(in[kInitialC], {}));
   for (Expr& state : states) {
-    if (!state) state = builder.full(x.dtype(), {x.dim(1), in[kR].dim(1)}, 0);
+    state = state ? with_batch_of(x, state) : builder.full(x.dtype(), {x.dim(1), in[kR].dim(1)}, 0);
   }
 
   states = stepper(spec, in, states);
@@ -180,7 +186,8 @@ Exprs recurrent(Exprs in, const RecurrentLayer& layer) {
 }
 
 Exprs run_directions(const Recurrent& op, Exprs inputs, Stepper stepper) {
-  inputs[kLengths] = partial_lengths(inputs[kLengths], inputs[kX].dim(0));
+  const Expr x = inputs[kX];
+  inputs[kLengths] = with_batch_of(x, partial_lengths(inputs[kLengths], x.dim(0)));
   std::vector<Exprs> directions;
   for (std::size_t direction = 0; direction < op.cells.size(); ++direction) {
     directions.push_back(run_direction(op, inputs, direction, stepper));

@@ -1,4 +1,7 @@
 // What central differences cannot tell: kinks, ties, zeros and costs. The values are PyTorch's.
+#include <array>
+#include <cmath>
+
 #include "tests/gradients/differences.h"
 
 namespace nnc::test {
@@ -43,6 +46,12 @@ TEST(GradientRules, StayFiniteAtZeros) {
   EXPECT_TRUE(has_gradient("t = Relu(x) y = Sqrt(t)", {-1, 4}, {0, 0.25}));
   EXPECT_TRUE(has_gradient("y = Pow(x, zero)", {0}, {0}));
   EXPECT_TRUE(has_gradient("y = Pow(zero, x)", {0, 2}, {0, 0}));
+}
+
+TEST(GradientRules, GiveTheCofactorsOfASingularMatrix) {
+  const std::string det = "s = Constant<value_ints = [3, 3]>() m = Reshape(x, s) y = Det(m)";
+  EXPECT_TRUE(has_gradient(det, {0, 1, 0, 0, 0, 1, 0, 2, 4}, {-2, 0, 0, -4, 0, 0, 1, 0, 0}));
+  EXPECT_TRUE(has_gradient(det, {1, 2, 0, 2, 4, 1, 4, 8, 4}, {8, -4, 0, -8, 4, 0, 2, -1, 0}));
 }
 
 TEST(GradientRules, StayFiniteFarOut) {
@@ -188,6 +197,55 @@ TEST(FusedGradients, TakeMemoryInProportionToTheStepsAndLessWithNarrowGates) {
   EXPECT_LT(arena("T=4000", "f32"), 4.2 * arena("T=1000", "f32"));
   EXPECT_LT(arena("T=1000", "f16"), 0.85 * arena("T=1000", "f32"));
   EXPECT_EQ(arena("T=1000", "f16"), arena("T=1000", "bf16"));
+}
+
+TEST(RecurrentGradients, IgnoreWhatPadsARow) {
+  const std::string text = R"(
+      g (float[2,2,1] x, float[1,4,1] W, int32[2] lengths) => (float sum) {
+        y = LSTM<hidden_size=1>(x, W, W, "", lengths)
+        sum = ReduceSum<keepdims=0>(y)
+      })";
+  for (const char* form : {"fused", "loop", "unrolled", "primitive"}) {
+    const auto padded_with = [&](double padding) {
+      return run_with(text, gradient_flags({"sum"}, {"x", "W"}, {{"recurrent", form}}),
+                      {{"x", floats({2, 2, 1}, {1, 2, 3, padding})},
+                       {"W", floats({1, 4, 1}, {0.1, 0.2, 0.3, 0.4})},
+                       {"lengths", Tensor::from_doubles(DType::int32, {2}, std::array{2.0, 1.0})}});
+    };
+    const auto clean = padded_with(0), dirty = padded_with(std::nan(""));
+    EXPECT_TRUE(matches(dirty.at("x_grad"), clean.at("x_grad"))) << form;
+    EXPECT_TRUE(matches(dirty.at("W_grad"), clean.at("W_grad"))) << form;
+  }
+}
+
+TEST(RecurrentGradients, TakeABatchThatOneInputFixesAndAnotherNames) {
+  for (const char* inputs : {"float[3,B,1] x, float[1,B,1] h", "float[3,2,1] x, float[1,B,1] h"}) {
+    const std::string text = std::string("g (") + inputs + R"(, float[1,4,1] W) => (float[] y)
+        <int32[2] lengths = {3, 2}> {
+          y = LSTM<hidden_size=1, direction="reverse">(x, W, W, "", lengths, h)
+        })";
+    const Feeds feeds = random_feeds(*parse_model(text), {}, {{"B", 2}});
+    const Differences differences(model_bytes(text), feeds, {"x", "h", "W"});
+    EXPECT_TRUE(differences.agree({{"dim", "B=1..4"}, {"recurrent", "loop"}})) << inputs;
+  }
+}
+
+TEST(RecurrentGradients, HaveGradientsThemselvesUnlessFused) {
+  const std::string text = R"(
+      <ir_version: 10, opset_import: ["" : 21, "ai.onnx.preview.training" : 1]>
+      g (float[1,1,1] x) => (float[1,1,1] slope) <float[1,1,1] W = {1}> {
+        y = RNN<hidden_size=1>(x, W, W)
+        slope = ai.onnx.preview.training.Gradient<xs = ["x"], y = "y">(x)
+      })";
+  const auto curvature = [&](const char* form) {
+    return run_with(text, gradient_flags({"slope"}, {"x"}, {{"recurrent", form}}),
+                    {{"x", floats({1, 1, 1}, {0.5})}})
+        .at("x_grad");
+  };
+  const double y = std::tanh(0.5);
+  EXPECT_TRUE(matches(curvature("loop"), floats({1, 1, 1}, {-2 * y * (1 - y * y)})));
+  EXPECT_PRED_FORMAT2(::testing::IsSubstring, "add --recurrent loop",
+                      error_of([&] { curvature("fused"); }));
 }
 
 TEST(LoopGradients, Nest) {

@@ -53,12 +53,22 @@ Exprs saving_steps(const CellSpec& spec, const Exprs& operands, const Exprs& sta
   return results;
 }
 
-std::optional<Exprs> split_fused_layer(const Site& site) {
+// Past a row's length, x may hold anything. The way back multiplies that by zero, which a NaN or an
+// infinity would survive.
+Expr without_padding(const Expr& x, const Expr& lengths) {
+  const Expr column = reshape(cast(lengths, DType::int64), {x.dim(1), 1});
+  return select(ops::iota_along(x.builder(), x.dim(0), 0, 3) < column, x, scalar_like(x, 0));
+}
+
+std::optional<Exprs> prepare_layer(const Site& site) {
   const auto* op = site.node.op.as<Recurrent>();
-  if (!op || !has_backward_kernel(*op, site.inputs[kX])) return std::nullopt;
-  Exprs inputs = site.inputs;
-  inputs.resize(kPeepholes + 1);
-  return ops::run_directions(*op, inputs, saving_steps);
+  if (!op) return std::nullopt;
+  Exprs in = site.inputs;
+  if (in.size() > kLengths && in[kLengths]) in[kX] = without_padding(in[kX], in[kLengths]);
+  const bool is_fused = site.builder.options().recurrent == RecurrentForm::fused;
+  if (!is_fused || !has_backward_kernel(*op, in[kX])) return site.builder.emit_all(*op, in);
+  in.resize(kPeepholes + 1);
+  return ops::run_directions(*op, in, saving_steps);
 }
 
 Graph to_arithmetic(const Graph& graph, Options options) {
@@ -74,8 +84,7 @@ Expr every_step(const Expr& x) { return reshape(x, {x.dim(0) * x.dim(1), x.dim(2
 }  // namespace
 
 Graph spell_out_recurrence(const Graph& graph, const Options& options) {
-  if (options.recurrent != RecurrentForm::fused) return to_arithmetic(graph, options);
-  return to_arithmetic(rewrite(graph, options, split_fused_layer), options);
+  return to_arithmetic(rewrite(graph, options, prepare_layer), options);
 }
 
 void Rules::visit(const ForwardSteps& op) {
@@ -117,6 +126,8 @@ void Rules::visit(const ForwardSteps& op) {
 
 void Rules::visit(const Recurrent&) { internal_error("a Recurrent was not spelled out"); }
 void Rules::visit(const Cell&) { internal_error("a Cell was not spelled out"); }
-void Rules::visit(const BackwardSteps&) { internal_error("a gradient is differentiated"); }
+void Rules::visit(const BackwardSteps&) {
+  unsupported("the fused backward pass has no gradient of its own; add --recurrent loop");
+}
 
 }  // namespace nnc::gradients
