@@ -152,11 +152,13 @@ Findings try_to_compile(const Session& session, const std::optional<Feeds>& feed
 
 Report model_report(const Session& session, const Findings& found, bool lists_nodes) {
   const Model& model = session.model();
-  Report inputs = Report::array(), outputs = Report::array();
+  Report inputs = Report::array(), defaulted = Report::array(), outputs = Report::array();
   for (std::size_t i = 0; i < model.inputs.size(); ++i) {
-    if (model.inputs[i].default_value) continue;
-    inputs.push_back(port_report(as_fed(model.inputs[i], session.options()), model.graph.inputs[i],
-                                 found.trace));
+    const Declaration& input = model.inputs[i];
+    if (input.default_value && !input.is_variable) continue;
+    (input.default_value ? defaulted : inputs)
+        .push_back(
+            port_report(as_fed(input, session.options()), model.graph.inputs[i], found.trace));
   }
   for (std::size_t i = 0; i < model.outputs.size(); ++i) {
     outputs.push_back(port_report(model.outputs[i], model.graph.outputs[i], found.trace));
@@ -175,6 +177,7 @@ Report model_report(const Session& session, const Findings& found, bool lists_no
                    {"unsupported", model.unsupported},
                    {"advice", text_or_null(found.advice)},
                    {"error", text_or_null(found.error)}};
+  if (!defaulted.empty()) report["inputs_with_defaults"] = defaulted;
   for (const auto& [name, type, initial] : model.variables) {
     report["variables"].push_back({{"name", name}, {"type", to_string(type)}});
   }
@@ -218,6 +221,9 @@ void print_model(const Model& model, const Findings& found, const Report& report
   fmt::print("{}: {} {}{}\n", printable(flags.model), model.version.name, model.version.number,
              model.producer.empty() ? "" : ", made by " + printable(model.producer));
   print_section("Inputs", port_rows(report["inputs"]));
+  if (report.contains("inputs_with_defaults")) {
+    print_section("Inputs with defaults", port_rows(report["inputs_with_defaults"]));
+  }
   print_section(found.inferred ? "Outputs" : "Outputs (as declared, where inference stopped short)",
                 port_rows(report["outputs"]));
   if (report.contains("variables")) print_section("Variables", port_rows(report["variables"]));

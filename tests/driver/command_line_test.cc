@@ -256,6 +256,13 @@ TEST_F(CommandLine, InfoWorksOnSymbols) {
   EXPECT_TRUE(info["arena_bytes"].is_number());
 }
 
+TEST_F(CommandLine, InfoListsTheInputsThatGradientsGiveDefaults) {
+  write_model("g (float x) => (float y) <float w = {2}> { y = Mul(x, w) }");
+  EXPECT_THAT(output_of({"info", "m.onnx"}), ::testing::Not(HasSubstr("with defaults")));
+  EXPECT_THAT(output_of({"info", "m.onnx", "--grad", "y", "--wrt", "w"}),
+              HasSubstr("Inputs with defaults\n  y_grad  float32[]\n  w       float32[]\n"));
+}
+
 TEST_F(CommandLine, InfoListsEveryUnsupportedOperator) {
   write_model("g (float[2] x) => (float[2] y) { a = Frobnicate(x)  y = Twiddle(a) }");
   const ProcessResult result = nnc({"info", "m.onnx", "--json"});
