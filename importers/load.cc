@@ -59,11 +59,26 @@ Model read_model(const FileContents& file, ExternalFiles beside, const Limits& l
   return model;
 }
 
+// A file that has lost its signature falls to ONNX, though its name says what it was meant to be.
+Model read_named_model(const std::string& path, const Limits& limits) {
+  const FileContents file = map_file(path);
+  try {
+    return read_model(file, ExternalFiles(path), limits);
+  } catch (const Error& error) {
+    if (file.bytes.empty() || &format_of(file) != kFormats) throw;
+    for (const Format& format : kFormats) {
+      const std::string_view name = format.case_model_name, suffix = name.substr(name.find('.'));
+      if (path.ends_with(suffix) && !format.recognizes(file.bytes))
+        throw error.within(fmt::format("it does not start as {} models do", suffix));
+    }
+    throw;
+  }
+}
+
 }  // namespace
 
 Model load_model(const std::string& path, const Limits& limits) {
-  return about(printable(path),
-               [&] { return read_model(map_file(path), ExternalFiles(path), limits); });
+  return about(printable(path), [&] { return read_named_model(path, limits); });
 }
 
 Model load_model_bytes(std::string_view bytes, const Limits& limits) {

@@ -23,6 +23,7 @@ class GraphWithVariables {
 
   Value*& current(const std::string& key);
   VariableKeys touched() const;
+  bool touches(const std::string& key) const { return values_.contains(key); }
 
   // Adds a node that gives the next values of the variables of `keys` last. Gives its other
   // outputs.

@@ -51,9 +51,16 @@ Tensor densify(const Tensor& stored, const Extents& shape, const std::vector<Spa
   for (const SparseLevel& level : levels) order.push_back(level.axis);
   order = normalize_axes(order, static_cast<int>(extents.size()));
 
+  // Each node of a dense level ends in a stored element, or in a sparse level's start.
+  std::int64_t most_nodes = stored.size();
+  for (const SparseLevel& level : levels)
+    most_nodes = std::max<std::int64_t>(most_nodes, std::ssize(level.starts));
   Extents places{0};
-  for (std::size_t i = 0; i < levels.size(); ++i)
+  for (std::size_t i = 0; i < levels.size(); ++i) {
+    if (levels[i].is_dense && std::ssize(places) * extents[order[i]] > most_nodes)
+      invalid("a dense level has more entries than the sparse data");
     places = descend(places, levels[i], extents[order[i]], strides[order[i]]);
+  }
   expect_count(stored.size(), places.size(), "the sparse data");
   Tensor dense(stored.dtype(), shape);
   const std::int64_t width = element_size(stored.dtype());

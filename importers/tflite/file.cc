@@ -45,7 +45,8 @@ Extents values_of(const List* list) {
   return list ? integers(list->values()) : Extents();
 }
 
-std::vector<ops::SparseLevel> sparse_levels(const schema::SparsityParameters& sparsity) {
+std::vector<ops::SparseLevel> sparse_levels(File& file,
+                                            const schema::SparsityParameters& sparsity) {
   const auto list = [](schema::SparseIndexVector type, const void* table) {
     using enum schema::SparseIndexVector;
     if (type == Int32Vector) return values_of(static_cast<const schema::Int32Vector*>(table));
@@ -54,12 +55,13 @@ std::vector<ops::SparseLevel> sparse_levels(const schema::SparsityParameters& sp
                                          : nullptr);
   };
   std::vector<ops::SparseLevel> levels;
-  for (const std::int64_t axis : integers(sparsity.traversal_order())) {
+  for (const std::int64_t axis : file.list(sparsity.traversal_order())) {
     if (levels.size() == 2 * kMostAxes) invalid("it has too many sparse levels");
     const auto& level = entry(sparsity.dim_metadata(), std::ssize(levels), "sparse level");
     levels.push_back({axis, level.format() == schema::DimensionType::DENSE, level.dense_size(),
                       list(level.array_segments_type(), level.array_segments()),
                       list(level.array_indices_type(), level.array_indices())});
+    file.charge(levels.back().starts.size() + levels.back().positions.size());
   }
   return levels;
 }
@@ -157,6 +159,7 @@ Tensor File::stored_elements(const schema::Tensor& tensor) {
   const std::string_view bytes = buffer(tensor.buffer());
   const DType dtype = element_type(tensor.type());
   const std::int64_t size = element_size(dtype), per_byte = elements_per_byte(tensor.type());
+  if (std::ssize(bytes) < size) return {dtype, Extents{0}};
   Tensor& elements = elements_[{bytes.data(), tensor.type()}];
   if (elements.size() == std::ssize(bytes) * per_byte / size) return elements;
   charge(bytes.size());
@@ -195,8 +198,8 @@ std::optional<Tensor> File::constant(const schema::Tensor& tensor) {
                limits_.max_memory);
   }
   charge(std::max(stored.byte_size(), size * width / 64));
-  return ops::densify(stored, extents, sparse_levels(*tensor.sparsity()),
-                      integers(tensor.sparsity()->block_map()));
+  return ops::densify(stored, extents, sparse_levels(*this, *tensor.sparsity()),
+                      list(tensor.sparsity()->block_map()));
 }
 
 std::string File::charged(std::string text) {

@@ -172,9 +172,8 @@ class SubgraphImporter : public importer::GraphWithVariables {
   void initialize(std::int64_t number) {
     if (!shared_.initializers.insert(number).second) return;
     SubgraphImporter callee(shared_, number, this);
-    if (depth_ > 0 || std::ranges::any_of(callee.touched(), [used = touched()](const auto& key) {
-          return used.contains(key);
-        })) {
+    const auto is_used = [&](const std::string& key) { return touches(key); };
+    if (depth_ > 0 || std::ranges::any_of(callee.touched(), is_used)) {
       unsupported("it must be in the first subgraph, before its variables are used");
     }
     callee.finish_as_initializer(shared_.variables, shared_.limits);

@@ -62,6 +62,13 @@ TEST(Files, ErrorsNameTheFile) {
   EXPECT_PRED_FORMAT2(IsSubstring, "folder", error_of([&] { load_model(dir.path()); }));
 }
 
+TEST(Files, AFileWithoutItsSignatureIsJudgedByItsName) {
+  const TempDir dir;
+  write_file(dir / "model.tflite", "damaged");
+  EXPECT_PRED_FORMAT2(IsSubstring, "does not start as .tflite models do",
+                      error_of([&] { load_model(dir / "model.tflite"); }));
+}
+
 TEST(StoredTensors, MustFitTheirShape) {
   const std::pair<Extents, const char*> shapes[] = {
       {{3}, "needs 12 bytes of data, but has 8"},

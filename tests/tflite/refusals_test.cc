@@ -87,6 +87,21 @@ TEST(TfliteRefusals, AnAbsurdModelStopsAtALimit) {
               HasSubstr("--max-nodes"));
 }
 
+TEST(TfliteRefusals, ASparseTensorIsCheckedBeforeItsLevelsAreSpread) {
+  EXPECT_THAT(refusal(R"({"op": "DENSIFY", "in": ["w"], "out": ["y"]})",
+                      R"(, "w": {"type": "INT8", "shape": [30000, 30000], "values": [1],
+    "sparsity": {"traversal_order": [0, 1], "dim_metadata": [{}, {}]}})"),
+              HasSubstr("more entries than the sparse data"));
+}
+
+TEST(TfliteRefusals, ASparseTensorWithNothingStoredKeepsItsType) {
+  const auto model = tflite_model({R"({"tensors": {"w": {"type": "INT8", "shape": [2],
+    "sparsity": {"traversal_order": [0], "dim_metadata": [{"format": "SPARSE_CSR",
+      "array_segments_type": "Int32Vector", "array_segments": {"values": [0, 0]}}]}}},
+    "outputs": ["w"]})"});
+  EXPECT_EQ(model->graph.outputs.at(0)->constant.value_or(Tensor()).dtype(), DType::int8);
+}
+
 TEST(TfliteRefusals, AFileThatIsCutShortIsDamaged) {
   const std::string whole = tflite_bytes(accumulator());
   for (std::size_t size = 8; size + 8 < whole.size(); size += 7) {
