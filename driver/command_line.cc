@@ -145,7 +145,7 @@ const std::array kCommands = {
             "  nnc check models/lstm\n  nnc check models --weights f16 --atol 1e-2",
             [](FlagGroup& add, Flags& flags) {
               add.value("CASE", "", flags.cases,
-                        "A folder with model.onnx and test_data_set_N, or a folder of them")
+                        "A folder with a model and test_data_set_N, or a folder of them")
                   ->required();
               add_tolerance(add, flags);
             }},
@@ -314,7 +314,9 @@ bool asks_about_nnc(const std::string& argument) {
 int run_command_line(std::vector<std::string> arguments) {
   Flags flags;
   ClassicFlags classic;
-  CLI::App app("Runs ONNX models on the CPU, and compiles them to standalone C++.", "nnc");
+  CLI::App app(
+      "Runs ONNX, TFLite and OpenVINO models on the CPU, and compiles them to standalone C++.",
+      "nnc");
   app.set_version_flag("--version", kVersion);
   app.require_subcommand(0, 1);
   app.get_formatter()->column_width(34);

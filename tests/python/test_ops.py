@@ -55,6 +55,14 @@ def test_the_model_runs_draws_pickles_differentiates_and_compiles(tmp_path):
     assert "float32[4, 3]" in (tmp_path / "net.h").read_text()
 
 
+def test_a_gradient_session_takes_a_built_model():
+    x, y = layer()
+    session = nnc.GradientSession(ops.model([y], [x]), grad="y", wrt="w")
+    session.weights["w"] *= 2
+    outputs, gradients = session.run({"x": np.ones((1, 3), np.float32), "y_grad": [[1, 0]]})
+    assert (outputs["y"].tolist(), gradients["w"].tolist()) == ([[18, 24]], [[1, 0]] * 3)
+
+
 def test_state_starts_anew_in_a_run_and_is_carried_by_a_stream():
     x = ops.parameter([1], name="x")
     total = ops.read_value(np.array([10], np.float32), "total") + x

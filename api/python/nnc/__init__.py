@@ -1,4 +1,4 @@
-"""Runs ONNX models on CPUs, and prints them as standalone C++.
+"""Runs ONNX, TFLite and OpenVINO models on CPUs, and prints them as standalone C++.
 
 `import nnc as onnxruntime` is the only change that an ordinary ONNX Runtime script needs.
 """

@@ -14,11 +14,14 @@ def _as_list(names: str | Sequence[str]) -> list[str]:
 
 
 class GradientSession:
-    """Differentiates the outputs `grad` with respect to the inputs and weights `wrt`."""
+    """Differentiates the outputs `grad` with respect to the inputs and weights `wrt`.
+
+    The model may be a session, as from `nnc.ops`. It brings its options, unless others are given.
+    """
 
     def __init__(
         self,
-        path_or_bytes: PathOrBytes,
+        path_or_bytes: PathOrBytes | InferenceSession,
         grad: str | Sequence[str],
         wrt: str | Sequence[str],
         sess_options: SessionOptions | None = None,
@@ -26,6 +29,9 @@ class GradientSession:
     ) -> None:
         self._wrt = _as_list(wrt)
         flags: dict[str, Any] = {"grad": _as_list(grad), "wrt": self._wrt, **options}
+        if isinstance(path_or_bytes, InferenceSession):
+            sess_options = sess_options or path_or_bytes.get_session_options()
+            path_or_bytes = path_or_bytes._source.portable()
         self._session = InferenceSession(path_or_bytes, sess_options, **flags)
         stored = {name: self._session._model.default_value(name) for name in self._wrt}
         self.weights: dict[str, Any] = {
