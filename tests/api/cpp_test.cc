@@ -223,7 +223,7 @@ TEST(CppApi, NamesWhatIsWrong) {
   EXPECT_THAT(set({nnc::DType::int64, {1}, &number}), HasSubstr("expected float32[N]"));
   EXPECT_THAT(set({nnc::DType::float32, {1}, nullptr}), HasSubstr("null"));
   EXPECT_THAT(set({nnc::DType::float32, {-1}, &number}), HasSubstr("negative"));
-  EXPECT_THAT(set({nnc::DType{8}, {1}, &number}), HasSubstr("element type number 8"));
+  EXPECT_THAT(set({nnc::DType{14}, {1}, &number}), HasSubstr("element type number 14"));
 }
 
 TEST(CppApi, AMisspelledInputAndUnusedStateLeaveNoTrace) {

@@ -61,9 +61,9 @@ TEST_F(GeneratedGradients, AloneCarryTheBackwardKernels) {
     g (float[5, 1, 2] x, float[1, 8, 2] W) => (float[] y) { y = LSTM<hidden_size = 2>(x, W, W) })";
   generate_from_text("plain", model);
   generate_from_text("learner", model, {"--grad", "y", "--wrt", "W"});
-  for (const char* code : {"struct Saving", "struct BackwardArgs"}) {
-    EXPECT_THAT(read_file(*this / "plain.cc"), testing::Not(testing::HasSubstr(code)));
-    EXPECT_THAT(read_file(*this / "learner.cc"), testing::HasSubstr(code));
+  for (const std::string header : {"saving_gates.h", "recurrent_backward.h"}) {
+    EXPECT_FALSE(exists(*this / ("plain_kernels/" + header))) << header;
+    EXPECT_TRUE(exists(*this / ("learner_kernels/" + header))) << header;
   }
 }
 

@@ -40,7 +40,7 @@ TEST(Files, ForeignFormatsAreCalledWhatTheyAre) {
       {"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"},
       {"\n<!DOCTYPE html><html>", "web page"},
       {"PK\x03\x04 archive/data.pkl", "PyTorch"},
-      {std::string("\x1c\0\0\0TFL3\x14", 9), "TensorFlow Lite"},
+      {std::string("\x1c\0\0\0TFL3\x14", 9), "TFLite model is damaged"},
   };
   for (const auto& file : files) {
     EXPECT_PRED_FORMAT2(IsSubstring, file.second, error_of([&] { load_model_bytes(file.first); }));
