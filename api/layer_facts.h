@@ -8,16 +8,16 @@
 #include <utility>
 #include <vector>
 
-namespace nnc::openvino {
-struct Fact;
-}  // namespace nnc::openvino
+namespace nnc {
+struct TypingFact;
+}  // namespace nnc
 
 namespace nnc::v1 {
 
 struct LayerFact {
   std::string element_type;
   std::vector<std::pair<std::int64_t, std::int64_t>> sizes;  // the least, and the most or -1
-  std::shared_ptr<const openvino::Fact> fact;
+  std::shared_ptr<const TypingFact> fact;
 };
 
 // `layer` is a <layer> of OpenVINO's IR.

@@ -9,6 +9,22 @@ cc_component(
 )
 
 cc_component(
+    name = "reading",
+    srcs = ["text_attributes.cc"],
+    hdrs = [
+        "raw_tensor.h",
+        "sources_first.h",
+        "text_attributes.h",
+        "typed_inputs.h",
+    ],
+    visibility = [":__subpackages__"],
+    deps = [
+        ":files",
+        "//core",
+    ],
+)
+
+cc_component(
     name = "variables",
     srcs = ["variables.cc"],
     hdrs = ["variables.h"],

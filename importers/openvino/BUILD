@@ -12,6 +12,7 @@ cc_component(
     deps = [
         "//core",
         "//importers:files",
+        "//importers:reading",
         "//third_party:pugixml",
     ],
 )

@@ -8,8 +8,6 @@
 namespace nnc::openvino {
 namespace {
 
-constexpr std::int64_t kMostKeptElements = 4096;
-
 pugi::xml_document parse_xml(std::string_view bytes) {
   bytes = bytes.substr(0, bytes.find(kWeightsMark));
   pugi::xml_document document;
@@ -28,18 +26,6 @@ void read_metadata(pugi::xml_node section, const std::string& prefix, Model& mod
     if (entry.attribute("value")) model.metadata[name] = entry.attribute("value").value();
     read_metadata(entry, name + "/", model);
   }
-}
-
-Expr expr_of(Builder& builder, const Fact& fact) {
-  if (fact.constant) return builder.constant(*fact.constant);
-  if (!fact.dims) return builder.input({}, fact.type);
-  return builder.emit(DimValues{fact.type.dtype, to_extents(fact.type.shape), *fact.dims}, {});
-}
-
-Fact fact_of(const Expr& x) {
-  if (!x.constant()) return {.type = x.type(), .dims = x.builder().known_dims(x)};
-  if (x.constant()->size() > kMostKeptElements) return {.type = x.type()};
-  return {.type = x.type(), .constant = x.constant()->clone()};
 }
 
 }  // namespace
@@ -75,32 +61,12 @@ Model read_openvino(const importer::FileContents& contents, importer::ExternalFi
   return model;
 }
 
-std::vector<Fact> infer_layer(std::string_view layer, const std::vector<Fact>& inputs) {
+LoneLayer build_layer(std::string_view layer, Builder& builder, const Exprs& inputs) {
   const pugi::xml_document document = parse_xml(layer);
   const pugi::xml_node element = document.child("layer");
-  const Options options;
-  BuildContext context{.options = options};
-  context.dims["trips"] = {0, options.limits.max_iterations - 1};  // nothing is reserved for them
-  Builder builder(context);
-  Exprs operands;
-  for (const Fact& input : inputs) operands.push_back(expr_of(builder, input));
-
   importer::ExternalFiles none;
-  NetReader reader(WeightFile({layer}, none), options.limits);
-  std::vector<Fact> outputs;
-  for (const Expr& output : reader.build_alone(element, builder, operands))
-    outputs.push_back(fact_of(output));
-
-  // Another layer may make a symbol of the same name. Those of the inputs have a mark already.
-  const auto marked = [&](Symbol symbol) {
-    if (!symbol.name.ends_with('#'))
-      symbol.name += fmt::format(" {}#", element.attribute("id").value());
-    return Dim(symbol);
-  };
-  for (Fact& output : outputs) {
-    for (Dim& dim : output.type.shape) dim = dim.substitute(marked);
-  }
-  return outputs;
+  NetReader reader(WeightFile({layer}, none), builder.context().options.limits);
+  return {element.attribute("id").value(), reader.build_alone(element, builder, inputs)};
 }
 
 std::string openvino_manual() {

@@ -1,11 +1,9 @@
 // Reads OpenVINO's IR. importers/load.h is the way in, but for nnc.ops's questions about one layer.
 #pragma once
 
-#include <optional>
 #include <string>
-#include <vector>
 
-#include "core/ir/graph.h"
+#include "core/builder/builder.h"
 #include "core/options.h"
 #include "importers/files.h"
 
@@ -19,13 +17,11 @@ Model read_openvino(const importer::FileContents& contents, importer::ExternalFi
                     const Limits& limits);
 std::string openvino_manual();  // its part of docs/operators.md
 
-// All that typing a layer needs to know about an input.
-struct Fact {
-  Type type{};
-  std::optional<Tensor> constant{};  // if it is small enough to decide a shape
-  std::optional<Shape> dims{};       // its elements, if it was computed from a symbolic shape
+struct LoneLayer {
+  std::string id;
+  Exprs outputs;
 };
-// The outputs of a lone <layer>, whose id no other has.
-std::vector<Fact> infer_layer(std::string_view layer, const std::vector<Fact>& inputs);
+// Adds a <layer> that is in no net.
+LoneLayer build_layer(std::string_view layer, Builder& builder, const Exprs& inputs);
 
 }  // namespace nnc::openvino

@@ -1,11 +1,11 @@
 #include "importers/openvino/layer.h"
 
 #include <algorithm>
-#include <cctype>
-#include <charconv>
 
 namespace nnc::openvino {
 namespace {
+
+using importer::parse_number, importer::trimmed;
 
 constexpr std::size_t kMostAxes = 64;
 
@@ -34,24 +34,6 @@ constexpr TypeName kTypeNames[] = {
     {"f8e5m2", "f8e5m2", DType::float8e5m2},
 };
 
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kSpace = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kSpace), text.size()));
-  return text.substr(0, text.find_last_not_of(kSpace) + 1);
-}
-
-template <class Number>
-Number parse_number(std::string_view text, std::string_view what) {
-  text = trimmed(text);
-  Number number{};
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) {
-    invalid("{} must be {}, but is {}", what,
-            std::is_integral_v<Number> ? "a 64-bit integer" : "a number", quote(text));
-  }
-  return number;
-}
-
 Dim parse_size(std::string_view text) {
   const auto size = [](std::string_view digits, std::int64_t open) {
     if (digits.empty() || digits == "?" || digits == "-1") return open;
@@ -70,26 +52,6 @@ Dim parse_size(std::string_view text) {
 }
 
 }  // namespace
-
-std::string lower_case(std::string_view text) {
-  std::string lower(trimmed(text));
-  for (char& letter : lower)
-    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
-  return lower;
-}
-
-Words split_list(std::string_view text) {
-  if (trimmed(text).empty()) return {};
-  Words words(1);
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    if (text[i] == ',') {
-      words.emplace_back();
-    } else {
-      words.back() += text.substr(i).starts_with("\\,") ? text[++i] : text[i];
-    }
-  }
-  return words;
-}
 
 std::int64_t integer_of(pugi::xml_node element, const char* name,
                         std::optional<std::int64_t> fallback) {
@@ -122,8 +84,7 @@ std::optional<Shape> parse_shape(std::string_view text) {
 Layer::Layer(pugi::xml_node layer) : element(layer) {
   for (const pugi::xml_node data : layer.children("data")) {
     for (const pugi::xml_attribute attribute : data.attributes()) {
-      if (!attributes_.emplace(attribute.name(), attribute.value()).second)
-        invalid("it has the attribute {} twice", quote(attribute.name()));
+      add(attribute.name(), attribute.value());
     }
   }
   for (const pugi::xml_node port : layer.child("input").children("port")) {
@@ -132,54 +93,13 @@ Layer::Layer(pugi::xml_node layer) : element(layer) {
   }
 }
 
-std::optional<std::string> Layer::find(const std::string& name) {
-  read_.insert(name);
-  const auto found = attributes_.find(name);
-  return found == attributes_.end() ? std::nullopt : std::optional(found->second);
-}
-
-std::string Layer::text(const std::string& name) {
-  const std::optional<std::string> value = find(name);
-  if (!value) invalid("it lacks the attribute '{}'", name);
-  return *value;
-}
-
-std::int64_t Layer::integer(const std::string& name, std::optional<std::int64_t> fallback) {
-  return fallback && !find(name) ? *fallback : parse_number<std::int64_t>(text(name), name);
-}
-
-double Layer::real(const std::string& name, std::optional<double> fallback) {
-  return fallback && !find(name) ? *fallback : parse_number<double>(text(name), name);
-}
-
-bool Layer::flag(const std::string& name, std::optional<bool> fallback) {
-  if (fallback && !find(name)) return *fallback;
-  const std::string word = lower_case(text(name));
-  if (word != "true" && word != "1" && word != "false" && word != "0")
-    invalid("{} must be true or false, but is {}", name, quote(word));
-  return word == "true" || word == "1";
-}
-
 DType Layer::dtype(const std::string& name, std::optional<DType> fallback) {
   return fallback && !find(name) ? *fallback : element_type(text(name));
 }
 
-Extents Layer::integers(const std::string& name) {
-  Extents values;
-  for (const std::string& word : split_list(find(name).value_or("")))
-    values.push_back(parse_number<std::int64_t>(word, name));
-  return values;
-}
-
-void Layer::expect_all_read() const {
-  for (const auto& [name, value] : attributes_) {
-    if (!read_.contains(name)) unsupported("the attribute {} is not supported", quote(name));
-  }
-}
-
 std::vector<Attribute> Layer::drawn() const {
   std::vector<Attribute> all = bodies;
-  for (const auto& [name, value] : attributes_) all.push_back({name, value});
+  for (const auto& [name, value] : attributes()) all.push_back({name, value});
   return all;
 }
 

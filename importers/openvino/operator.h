@@ -3,40 +3,13 @@
 
 #include <span>
 
-#include "core/ops/basics.h"
 #include "importers/openvino/layer.h"
+#include "importers/typed_inputs.h"
 
 namespace nnc::openvino {
 
-// A layer's inputs, once they are typed.
-struct Inputs {
-  Builder& builder;
-  const Exprs& all;
-
-  Expr operator[](std::size_t input) const { return input < all.size() ? all[input] : Expr(); }
-  Shape dims(std::size_t input, std::string_view what) const {
-    return ops::dim_list((*this)[input], what);
-  }
-  std::int64_t integer(std::size_t input, std::string_view what) const {
-    return ops::single_integer((*this)[input], what);
-  }
-  Extents integers(std::size_t input, std::string_view what) const {
-    ops::expect_integer((*this)[input], what);
-    return builder.decide_integers(all[input]);
-  }
-  float real(std::size_t input, std::string_view what) const {
-    return static_cast<float>(builder.decide(ops::as_scalar((*this)[input], what)).to_doubles()[0]);
-  }
-};
-
-// A function of the Inputs that gives an Expr or several.
-struct Translation {
-  template <std::invocable<const Inputs&> Function>
-  Translation(Function function)
-      : build([function](const Inputs& in) { return Exprs{function(in)}; }) {}
-
-  std::function<Exprs(const Inputs&)> build;
-};
+using Inputs = importer::TypedInputs;
+using Translation = importer::TypedTranslation;
 
 // For an operator without attributes.
 template <auto kFunction>

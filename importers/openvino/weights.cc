@@ -1,9 +1,9 @@
 #include "importers/openvino/weights.h"
 
-#include <cstring>
 #include <filesystem>
 
 #include "importers/openvino/importer.h"
+#include "importers/raw_tensor.h"
 
 namespace nnc::openvino {
 namespace {
@@ -11,23 +11,6 @@ namespace {
 // Bytes are shared by constants of different types at most, so this is more than any real file
 // asks.
 constexpr std::int64_t kMostReadsOfEachByte = 16;
-
-// In place where the bytes already are the elements. The first of two in a byte is its low half.
-Tensor stored_tensor(DType dtype, std::int64_t count, const importer::FileContents& stored) {
-  const char* bytes = stored.bytes.data();
-  const bool is_packed = bit_width(dtype) == 4, is_boolean = dtype == DType::boolean;
-  if (!is_packed && !is_boolean &&
-      reinterpret_cast<std::uintptr_t>(bytes) % element_size(dtype) == 0) {
-    return Tensor::borrow(dtype, {count}, bytes, stored.owner);
-  }
-  Tensor tensor(dtype, {count});
-  if (!is_packed && !is_boolean) std::memcpy(tensor.data(), bytes, stored.bytes.size());
-  const int sign = dtype == DType::int4 ? 8 : 0;
-  for (std::int64_t i = 0; is_packed && i < count; ++i)
-    tensor.data()[i] = static_cast<std::byte>((((bytes[i / 2] >> (i % 2 * 4)) & 15) ^ sign) - sign);
-  for (std::int64_t i = 0; is_boolean && i < count; ++i) tensor.as<bool>()[i] = bytes[i] != 0;
-  return tensor;
-}
 
 }  // namespace
 
@@ -65,7 +48,8 @@ Tensor WeightFile::read(DType dtype, const Extents& extents, std::int64_t offset
     bytes_read_ += size;
     if (bytes_read_ > kMostReadsOfEachByte * length)
       invalid("the constants overlap, and cover the .bin file over {} times", kMostReadsOfEachByte);
-    known->second = stored_tensor(dtype, count, {file().bytes.substr(offset, size), file().owner});
+    known->second =
+        importer::raw_tensor(dtype, count, {file().bytes.substr(offset, size), file().owner});
   }
   return known->second.reshaped(extents);
 }

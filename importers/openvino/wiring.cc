@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "importers/sources_first.h"
+
 namespace nnc::openvino {
 namespace {
 
@@ -40,38 +42,21 @@ void connect(pugi::xml_node net, std::vector<WiredLayer>& layers) {
   }
 }
 
-// Depth first, with a stack of its own, since a chain may be as long as the file.
 std::vector<std::size_t> needed_in_order(const std::vector<WiredLayer>& layers) {
-  enum class State { unseen, open, done };
-  std::vector<State> states(layers.size());
-  std::vector<std::size_t> order;
-  const auto visit = [&](std::size_t root) {
-    std::vector<std::pair<std::size_t, std::size_t>> path;  // a layer, and its next input
-    const auto enter = [&](std::size_t place) {
-      if (states[place] == State::open) invalid("{} is part of a cycle", layers[place].place());
-      if (states[place] == State::done) return;
-      states[place] = State::open;
-      path.emplace_back(place, 0);
-    };
-    for (enter(root); !path.empty();) {
-      const std::size_t place = path.back().first, input = path.back().second++;
-      if (input == layers[place].sources.size()) {
-        states[place] = State::done;
-        order.push_back(place);
-        path.pop_back();
-      } else if (const std::optional<Outlet>& source = layers[place].sources[input]) {
-        enter(source->layer);
-      } else {
-        invalid("no edge leads to input {} of {}", input, layers[place].place());
-      }
-    }
-  };
+  std::vector<std::size_t> roots;
   for (const std::string_view type : {"parameter", "result", "assign", "readvalue"}) {
     for (std::size_t place = 0; place < layers.size(); ++place) {
-      if (layers[place].is(type)) visit(place);
+      if (layers[place].is(type)) roots.push_back(place);
     }
   }
-  return order;
+  const auto source_of = [&](std::size_t place, std::size_t input) -> std::optional<std::size_t> {
+    if (input == layers[place].sources.size()) return std::nullopt;
+    const std::optional<Outlet>& source = layers[place].sources[input];
+    if (!source) invalid("no edge leads to input {} of {}", input, layers[place].place());
+    return source->layer;
+  };
+  return importer::sources_first(layers.size(), roots, source_of,
+                                 [&](std::size_t place) { return layers[place].place(); });
 }
 
 }  // namespace

@@ -1,13 +1,11 @@
 // If, Loop and TensorIterator, whose port maps tie a layer's ports to the layers of a body.
-#include <algorithm>
-
-#include "core/ops/loops.h"
-#include "core/ops/movement.h"
+#include "core/ops/mapped_loop.h"
 #include "importers/openvino/operator.h"
 
 namespace nnc::openvino {
 namespace {
 
+using Tie = ops::PortTie;
 using Places = std::map<std::int64_t, std::size_t>;
 
 std::size_t place_of(const Places& places, pugi::xml_node entry, const char* attribute,
@@ -17,38 +15,9 @@ std::size_t place_of(const Places& places, pugi::xml_node entry, const char* att
   return places.at(id);
 }
 
-// How a tensor is cut into a part for each iteration, or joined from them.
-struct Parts {
-  std::int64_t axis, start, end, stride, size;
-
-  // x as [iterations, a part...]. OpenVINO itself is unsure what any but the whole axis means.
-  Expr cut(const Expr& x) const {
-    const Dim& length = x.dim(axis);
-    const std::int64_t first = stride > 0 ? start : end, last = stride > 0 ? end : start;
-    if (first != 0 || (last != -1 && length != last && length - 1 != last) ||
-        (stride != size && stride != -size)) {
-      unsupported("a sliced input must cover its whole axis, with a stride of its part_size");
-    }
-    Shape shape = x.shape();
-    shape[x.axis(axis)] = size;
-    shape.insert(shape.begin() + x.axis(axis), length / size);
-    return oriented(move_axis(reshape(x, shape), x.axis(axis), 0));
-  }
-  Expr join(const Expr& stacked) const {
-    const int along = Expr::normalize_axis(axis, stacked.rank() - 1);
-    return ops::merge_axes(move_axis(oriented(stacked), 0, along), along, along + 2);
-  }
-  Expr oriented(const Expr& x) const { return stride < 0 ? reverse(x, 0) : x; }
-};
-
-// One entry of a port map.
-struct Tie {
-  std::size_t place = 0;  // of the layer's input, or of the body's Result
-  std::optional<Parts> parts{};
-};
-
-struct PortMap {
-  PortMap(const Layer& layer, const char* name, const Body& body) : inputs(body.parameters.size()) {
+struct PortMap : ops::PortTies {
+  PortMap(const Layer& layer, const char* name, const Body& body) {
+    inputs.resize(body.parameters.size());
     std::map<std::int64_t, Tie> by_port;
     for (const pugi::xml_node entry : layer.element.child(name).children()) {
       const bool is_input = std::string_view(entry.name()) == "input";
@@ -80,16 +49,12 @@ struct PortMap {
     }
   }
 
-  static std::optional<Parts> parts_of(pugi::xml_node entry) {
+  static std::optional<ops::AxisParts> parts_of(pugi::xml_node entry) {
     if (!entry.attribute("axis")) return std::nullopt;
-    return Parts{integer_of(entry, "axis"), integer_of(entry, "start", 0),
-                 integer_of(entry, "end", -1), integer_of(entry, "stride", 1),
-                 ops::positive(integer_of(entry, "part_size", 1), "part_size")};
+    return ops::AxisParts{integer_of(entry, "axis"), integer_of(entry, "start", 0),
+                          integer_of(entry, "end", -1), integer_of(entry, "stride", 1),
+                          ops::positive(integer_of(entry, "part_size", 1), "part_size")};
   }
-
-  std::vector<std::optional<Tie>> inputs;  // for each Parameter
-  std::vector<Tie> outputs{};
-  std::optional<std::size_t> iteration{}, condition{};
 };
 
 // Both branches take the inputs of the first, and then those of the second.
@@ -125,109 +90,25 @@ Translation read_if(Layer& layer) {
 }
 
 // A Loop, or a TensorIterator, which has no trip count and no condition.
-class Iterator {
- public:
-  Iterator(Layer& layer, Body body, bool is_loop)
-      : map_(layer, "port_map", body), is_loop_(is_loop) {
-    for (const pugi::xml_node edge : layer.element.child("back_edges").children("edge")) {
-      const std::size_t to = place_of(body.parameters, edge, "to-layer", "Parameter of the body");
-      const std::size_t from = place_of(body.results, edge, "from-layer", "Result of the body");
-      if (to == map_.iteration) continue;
-      if (tie(to).parts || !back_edges_.emplace(to, from).second)
-        invalid("a back edge leads to a Parameter that has another source");
-    }
-    for (const auto& [to, from] : back_edges_) {
-      carried_results_.emplace(from, parameters_.size());
-      parameters_.push_back(to);
-    }
-    for (std::size_t i = 0; i < map_.inputs.size(); ++i) {
-      if (!back_edges_.contains(i) && i != map_.iteration) parameters_.push_back(i);
-    }
-    if (map_.iteration) counter_ = body.declarations[*map_.iteration];
-    body_ = std::make_shared<const Graph>(std::move(body.graph));
-    layer.bodies.push_back({"body", {}, body_});
-  }
-
-  Exprs operator()(const Inputs& in) const {
-    Exprs operands;
-    std::optional<Dim> steps;
-    for (const std::size_t parameter : parameters_) {
-      const auto [place, parts] = tie(parameter);
-      operands.push_back(parts ? parts->cut(in[place]) : in[place]);
-      if (!parts) continue;
-      const Dim& count = operands.back().dim(0);
-      if (steps && !is_loop_) in.builder.require_equal(count, *steps, "the number of slices");
-      steps = steps && is_loop_ ? min(*steps, count) : count;
-    }
-    if (!is_loop_ && !steps) unsupported("it has no sliced input to count its iterations by");
-
-    const auto stacked =
-        std::ranges::count_if(map_.outputs, [&](const Tie& output) { return !is_carried(output); });
-    const Exprs results = ops::general_loop(
-        in.builder, is_loop_ ? trip_count(in, steps) : in.builder.dim_scalar(steps.value_or(0)),
-        is_loop_ ? in[1] : Expr(), operands, back_edges_.size(), back_edges_.size() + stacked,
-        [&](const Expr& iteration, const Exprs& values) { return step(iteration, values); });
-
-    Exprs outputs;
-    for (std::size_t next = back_edges_.size(); const Tie& output : map_.outputs) {
-      if (is_carried(output)) {
-        outputs.push_back(results[carried_results_.at(output.place)]);
-      } else {
-        const Expr& all = results[next++];
-        outputs.push_back(output.parts ? output.parts->join(all) : element(all, 0, all.dim(0) - 1));
-      }
-    }
-    return outputs;
-  }
-
- private:
-  Tie tie(std::size_t parameter) const { return map_.inputs[parameter].value_or(Tie{}); }
-  bool is_carried(const Tie& output) const {
-    return !output.parts && carried_results_.contains(output.place);
-  }
-
-  // A negative count sets no bound, but the slices do.
-  static Expr trip_count(const Inputs& in, const std::optional<Dim>& steps) {
-    ops::expect_integer(in[0], "the trip count");
-    const Expr count = cast(ops::as_scalar(in[0], "the trip count"), DType::int64);
-    if (!steps && count.constant() && count.constant()->to_integers()[0] < 0) return {};
-    const Expr most = in.builder.dim_scalar(steps.value_or(Range::kUnbounded));
-    return select(count < 0.0, most, steps ? binary(Fn::Min, count, most) : count);
-  }
-
-  Exprs step(const Expr& iteration, const Exprs& values) const {
-    Builder& builder = iteration.builder();
-    Exprs arguments(map_.inputs.size());
-    for (std::size_t i = 0; i < values.size(); ++i) {
-      arguments[parameters_[i]] =
-          tie(parameters_[i]).parts ? ops::element_at(values[i], iteration) : values[i];
-    }
-    if (map_.iteration) {
-      const Shape ones(counter_.shape.value_or(Shape()).size(), 1);
-      arguments[*map_.iteration] =
-          reshape(cast(iteration, counter_.dtype.value_or(DType::int64)), ones);
-    }
-    const Exprs results = builder.inline_graph(*body_, arguments);
-    Exprs given{map_.condition ? results[*map_.condition] : builder.scalar(DType::boolean, 1)};
-    for (const auto& [to, from] : back_edges_) given.push_back(results[from]);
-    for (const Tie& output : map_.outputs) {
-      if (!is_carried(output)) given.push_back(results[output.place]);
-    }
-    return given;
-  }
-
-  PortMap map_;
-  bool is_loop_;
-  Subgraph body_;
-  Declaration counter_;
-  std::map<std::size_t, std::size_t> back_edges_;       // the Result that feeds a Parameter
-  std::map<std::size_t, std::size_t> carried_results_;  // where such a Result is among the operands
-  std::vector<std::size_t> parameters_;                 // of the operands, the carried ones first
-};
-
 template <bool kIsLoop>
 Translation read_iterator(Layer& layer) {
-  return Iterator(layer, layer.read_body("body"), kIsLoop);
+  Body body = layer.read_body("body");
+  const PortMap map(layer, "port_map", body);
+  ops::MappedLoop::Places back_edges;
+  for (const pugi::xml_node edge : layer.element.child("back_edges").children("edge")) {
+    const std::size_t to = place_of(body.parameters, edge, "to-layer", "Parameter of the body");
+    const std::size_t from = place_of(body.results, edge, "from-layer", "Result of the body");
+    if (to == map.iteration) continue;
+    if (map.inputs[to].value_or(Tie{}).parts || !back_edges.emplace(to, from).second)
+      invalid("a back edge leads to a Parameter that has another source");
+  }
+  Declaration counter;
+  if (map.iteration) counter = body.declarations[*map.iteration];
+  const Subgraph graph = std::make_shared<const Graph>(std::move(body.graph));
+  layer.bodies.push_back({"body", {}, graph});
+  return [loop = ops::MappedLoop(graph, map, back_edges, counter)](const Inputs& in) {
+    return loop.build(in.builder, in.all, kIsLoop);
+  };
 }
 
 constexpr char kSliceNote[] = "a sliced input covers its whole axis";

@@ -1,6 +1,7 @@
 // Convolutions, pools, normalizations, resampling, spectra and attention.
 #include <algorithm>
 
+#include "core/ops/formulas.h"
 #include "core/ops/matrix.h"
 #include "core/ops/movement.h"
 #include "core/ops/normalization.h"
@@ -92,11 +93,7 @@ struct PoolAttributes {
   Expr pool(const Expr& x, Fn function) const {
     const Expr y = ops::pool(x, function, how);
     const Window window = how.window.over(ops::spatial_dims(x));
-    for (int i = 0; keeps_empty_windows && i < x.rank() - 2; ++i) {
-      const Dim room = x.dim(2 + i) + window.pads_begin[i] + window.pads_end[i] - window.span(i);
-      x.builder().require_equal(y.dim(2 + i), ceil_div(room, window.strides[i]) + 1,
-                                "the number of windows that touch the input");
-    }
+    if (keeps_empty_windows) ops::expect_windows_touch(x, y, window);
     return y;
   }
 
@@ -180,11 +177,9 @@ Translation read_normalize_l2(Layer& layer) {
   const double epsilon = layer.real("eps");
   const Fn guard = layer.choice<Fn>("eps_mode", {{"add", Fn::Sum}, {"max", Fn::Max}});
   return [=](const Inputs& in) {
-    const Expr x = ops::widened(in[0]);
     const Extents axes = in.integers(1, "the axes");
     if (axes.empty()) unsupported("an empty list of axes is not supported");
-    const Expr squares = binary(guard, ops::sum_square(x, axes), scalar_like(x, epsilon));
-    return cast(x / unary(Fn::Sqrt, squares), in[0].dtype());
+    return ops::unit_length(in[0], axes, guard, epsilon);
   };
 }
 
@@ -287,8 +282,7 @@ Translation read_grid_sample(Layer& layer) {
   };
 }
 
-// Axes do not count the one that holds the parts of a number. The last listed one has the real
-// signal.
+// Axes do not count the one that holds the parts of a number.
 template <bool kIsInverse, bool kIsReal>
 Expr transform(const Inputs& in) {
   Expr z = kIsReal && !kIsInverse ? unsqueeze(in[0], {-1}) : in[0];
@@ -296,25 +290,17 @@ Expr transform(const Inputs& in) {
   const Extents axes = ops::normalize_axes(in.integers(1, "the axes"), z.rank() - 1);
   if (axes.empty()) invalid("it has no axes");
   const Shape sizes = in[2] ? in.dims(2, "signal_size") : Shape(axes.size(), -1);
-  ops::expect_count(sizes.size(), axes.size(), "signal_size");
-  for (std::size_t step = 0; step < axes.size(); ++step) {
-    const std::size_t i = kIsInverse ? step : axes.size() - 1 - step;
-    z = ops::fourier(z, axes[i], sizes[i] == -1 ? std::nullopt : std::optional(sizes[i]),
-                     kIsInverse, kIsReal && i == axes.size() - 1);
-  }
+  z = ops::fourier_over(z, axes, sizes, kIsInverse, kIsReal);
   return kIsReal && kIsInverse ? squeeze(z, {-1}) : z;
 }
 
-// A short window lies in the middle of the frame.
 Translation read_stft(Layer& layer) {
   return [bins_first = layer.flag("transpose_frames")](const Inputs& in) {
     const Dim length = ops::single_dim(in[2], "frame_size");
-    in.builder.require_at_least(length, in[1].dim(0), "frame_size");
-    const Dim margin = length - in[1].dim(0);
+    const Expr window = ops::centered_window(in[1], length);
     const bool is_single = in[0].rank() == 1;
     Expr y = ops::short_time_fourier(unsqueeze(in[0], is_single ? Extents{0, 2} : Extents{2}),
-                                     ops::pad_axis(in[1], 0, margin / 2, margin - margin / 2),
-                                     length, in.integer(3, "frame_step"), true);
+                                     window, length, in.integer(3, "frame_step"), true);
     if (bins_first) y = move_axis(y, 2, 1);
     return is_single ? squeeze(y, {0}) : y;
   };

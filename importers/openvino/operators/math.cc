@@ -1,11 +1,9 @@
 // Functions of each element, reductions and products.
-#include <algorithm>
-#include <cmath>
-
 #include "core/ops/elementwise.h"
-#include "core/ops/indexing.h"
+#include "core/ops/formulas.h"
 #include "core/ops/matrix.h"
 #include "core/ops/quantized.h"
+#include "core/ops/rearranging.h"
 #include "core/ops/reduction.h"
 #include "importers/openvino/operator.h"
 
@@ -30,21 +28,14 @@ Translation read_recipe(Layer&) {
 
 Expr identity(const Expr& x) { return x; }
 Expr hsigmoid(const Expr& x) { return unary(Fn::HardSigmoid, x, 1.0F / 6, 0.5F); }
-Expr is_finite(const Expr& x) { return unary(Fn::Abs, ops::widened(x)) < HUGE_VAL; }
 
 Expr swish(const Inputs& in) { return unary(Fn::Swish, in[0], in[1] ? in.real(1, "beta") : 1); }
 Expr hard_sigmoid(const Inputs& in) {
   return unary(Fn::HardSigmoid, in[0], in.real(1, "alpha"), in.real(2, "beta"));
 }
 Expr selu(const Inputs& in) { return ops::selu(in[0], in.real(1, "alpha"), in.real(2, "lambda")); }
+Expr prelu(const Inputs& in) { return ops::channel_prelu(in[0], in[1]); }
 Expr convert_like(const Inputs& in) { return cast(in[0], in[1].dtype()); }
-
-// A vector as long as the channels lies along them.
-Expr prelu(const Inputs& in) {
-  const bool per_channel = in[1].rank() == 1 && in[0].rank() > 1 && in[1].dim(0) == in[0].dim(1);
-  return ops::prelu(in[0],
-                    per_channel ? unsqueeze(in[1], ops::axis_range(1, in[0].rank() - 1)) : in[1]);
-}
 
 Translation read_elu(Layer& layer) {
   const auto alpha = static_cast<float>(layer.real("alpha"));
@@ -65,19 +56,10 @@ Translation read_round(Layer& layer) {
   };
 }
 
-// For integers the bounds are rounded inward, and one outside the type is none.
 Translation read_clamp(Layer& layer) {
   const double low = layer.real("min"), high = layer.real("max");
   if (!(low <= high)) invalid("min is {}, but max is {}", low, high);
-  return [=](const Inputs& in) {
-    const Expr x = in[0];
-    if (!is_integer(x.dtype())) return ops::clip(x, scalar_like(x, low), scalar_like(x, high));
-    const double least = lowest_value(x.dtype());
-    const double most =
-        std::floor(std::nextafter(least + std::ldexp(1.0, bit_width(x.dtype())), 0));
-    return ops::clip(x, scalar_like(x, std::clamp(std::ceil(low), least, most)),
-                     high > most ? Expr() : scalar_like(x, std::max(std::floor(high), least)));
-  };
+  return [=](const Inputs& in) { return ops::clamp_to(in[0], low, high); };
 }
 
 Translation read_is_inf(Layer& layer) {
@@ -117,31 +99,8 @@ Expr apply(const Expr& a, const Expr& b) {
 template <Fn kFunction>
 constexpr auto read_binary = read_pair<apply<kFunction>>;
 
-// Booleans are bits too.
-template <Fn kFunction, Expr (*kLogical)(const Expr&, const Expr&)>
-Expr bitwise(const Expr& a, const Expr& b) {
-  return a.dtype() == DType::boolean ? kLogical(a, b) : binary(kFunction, a, b);
-}
-Expr bitwise_not(const Expr& x) {
-  return unary(x.dtype() == DType::boolean ? Fn::Not : Fn::BitwiseNot, x);
-}
-
-Expr squared_difference(const Expr& a, const Expr& b) {
-  const Expr difference = ops::widened(a) - ops::widened(b);
-  return cast(difference * difference, a.dtype());
-}
-
-// Sizes are never negative, and their plain quotient stays a dimension.
-Expr python_quotient(const Expr& a, const Expr& b) {
-  const auto are_sizes = [](const Expr& x) {
-    const std::optional<Shape> dims = x.builder().known_dims(x);
-    return dims && std::ranges::all_of(*dims, [](const Dim& dim) { return provably_le(0, dim); });
-  };
-  return is_float(a.dtype()) || (are_sizes(a) && are_sizes(b)) ? a / b : ops::floor_divide(a, b);
-}
-
 Translation read_divide(Layer& layer) {
-  return layer.flag("m_pythondiv", true) ? read_pair<python_quotient>(layer)
+  return layer.flag("m_pythondiv", true) ? read_pair<ops::python_quotient>(layer)
                                          : read_binary<Fn::Div>(layer);
 }
 
@@ -184,12 +143,8 @@ Translation read_top_k(Layer& layer) {
   const DType dtype = index_type(layer, "index_element_type", DType::int32);
   layer.flag("stable", false);  // ours always is
   return [=](const Inputs& in) {
-    const TopK op{in[0].axis(axis), min(ops::single_dim(in[1], "k"), in[0].dim(axis)), largest};
-    Exprs top = in.builder.emit_all(op, {in[0]});
-    if (by_index) {
-      top[1] = in.builder.emit(TopK{op.axis, op.k, false}, {top[1]});
-      top[0] = ops::gather_elements(in[0], top[1], axis);
-    }
+    const Exprs top =
+        ops::top_elements(in[0], axis, ops::single_dim(in[1], "k"), largest, by_index);
     return Exprs{top[0], cast(top[1], dtype)};
   };
 }
@@ -219,10 +174,10 @@ constexpr Operator kMathOperators[] = {
     {"Asinh", {1, 1}, read_unary<Fn::Asinh>},
     {"Atan", {1, 1}, read_unary<Fn::Atan>},
     {"Atanh", {1, 1}, read_unary<Fn::Atanh>},
-    {"BitwiseAnd", {2, 2}, read_pair<bitwise<Fn::BitwiseAnd, ops::logical_and>>},
-    {"BitwiseNot", {1, 1}, read_recipe<bitwise_not>},
-    {"BitwiseOr", {2, 2}, read_pair<bitwise<Fn::BitwiseOr, ops::logical_or>>},
-    {"BitwiseXor", {2, 2}, read_pair<bitwise<Fn::BitwiseXor, ops::logical_xor>>},
+    {"BitwiseAnd", {2, 2}, read_pair<ops::bits_and>},
+    {"BitwiseNot", {1, 1}, read_recipe<ops::bits_not>},
+    {"BitwiseOr", {2, 2}, read_pair<ops::bits_or>},
+    {"BitwiseXor", {2, 2}, read_pair<ops::bits_xor>},
     {"Ceiling", {1, 1}, read_rounding<Fn::Ceil>},
     {"Clamp", {1, 1}, read_clamp},
     {"Convert", {1, 1}, read_convert},
@@ -246,7 +201,7 @@ constexpr Operator kMathOperators[] = {
     {"HSwish", {1, 1}, read_unary<Fn::HardSwish>},
     {"HardSigmoid", {3, 3}, plain<hard_sigmoid>},
     {"Identity", {1, 1}, read_recipe<identity>},
-    {"IsFinite", {1, 1}, read_recipe<is_finite>},
+    {"IsFinite", {1, 1}, read_recipe<ops::finite_mask>},
     {"IsInf", {1, 1}, read_is_inf},
     {"IsNaN", {1, 1}, read_recipe<ops::is_nan>},
     {"Less", {2, 2}, read_binary<Fn::Less>},
@@ -288,7 +243,7 @@ constexpr Operator kMathOperators[] = {
     {"SoftPlus", {1, 1}, read_unary<Fn::Softplus>},
     {"SoftSign", {1, 1}, read_unary<Fn::Softsign>},
     {"Sqrt", {1, 1}, read_unary<Fn::Sqrt>},
-    {"SquaredDifference", {2, 2}, read_pair<squared_difference>},
+    {"SquaredDifference", {2, 2}, read_pair<ops::square_of_difference>},
     {"Subtract", {2, 2}, read_binary<Fn::Sub>},
     {"Swish", {1, 2}, plain<swish>},
     {"Tan", {1, 1}, read_unary<Fn::Tan>},

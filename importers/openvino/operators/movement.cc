@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "core/ops/indexing.h"
+#include "core/ops/rearranging.h"
 #include "core/ops/selection.h"
 #include "core/ops/slicing.h"
 #include "importers/openvino/operator.h"
@@ -23,30 +24,17 @@ Translation read_reshape(Layer& layer) {
   };
 }
 
-// An axis whose extent is not 1 stays. A symbolic one is taken to be 1, unless it may stay too.
 Translation read_squeeze(Layer& layer) {
   return [may_stay = layer.flag("allow_axis_skip", false)](const Inputs& in) {
     const Extents listed = in[1] ? in.integers(1, "the axes") : Extents();
-    if (listed.empty()) return ops::squeeze_all(in[0]);
-    std::set<std::int64_t> axes;
-    for (const std::int64_t axis : listed) {
-      const Dim& extent = in[0].dim(axis);
-      if (extent.range().contains(1) && (!may_stay || extent.value() == 1))
-        axes.insert(in[0].axis(axis));
-    }
-    return squeeze(in[0], {axes.begin(), axes.end()});
+    return ops::squeeze_where_possible(in[0], listed, may_stay);
   };
 }
 
 Expr add_axes(const Inputs& in) { return unsqueeze(in[0], in.integers(1, "the axes")); }
 
 Expr permute(const Inputs& in) {
-  Extents order = in.integers(1, "the order");
-  if (order.empty()) {
-    order = ops::axis_range(0, in[0].rank());
-    std::ranges::reverse(order);
-  }
-  return transpose(in[0], order);
+  return ops::transpose_or_reverse(in[0], in.integers(1, "the order"));
 }
 
 Translation read_concat(Layer& layer) {
@@ -60,15 +48,10 @@ Translation read_split(Layer& layer) {
   };
 }
 
-// A length of -1 is what the others leave.
 Exprs variadic_split(const Inputs& in) {
   const std::int64_t axis = in.integer(1, "the axis");
   in.builder.context().count_nodes(in[2].size().value());
-  Shape lengths = in.dims(2, "the lengths");
-  Dim left = in[0].dim(axis);
-  for (const Dim& length : lengths) left -= length;
-  if (const auto open = std::ranges::find(lengths, Dim(-1)); open != lengths.end()) *open += left;
-  return ops::split(in[0], axis, lengths);
+  return ops::split_with_rest(in[0], axis, in.dims(2, "the lengths"));
 }
 
 Expr slice_axes(const Inputs& in) {
@@ -76,28 +59,13 @@ Expr slice_axes(const Inputs& in) {
   const Extents steps = in.integers(3, "step");
   const Extents axes = ops::normalize_axes(
       in[4] ? in.integers(4, "the axes") : ops::axis_range(0, std::ssize(starts)), in[0].rank());
-  for (const std::size_t count : {starts.size(), stops.size(), steps.size()})
-    ops::expect_count(count, axes.size(), "each of start, stop and step");
-  Expr y = in[0];
-  for (std::size_t i = 0; i < axes.size(); ++i)
-    y = ops::slice_between(y, axes[i], starts[i], stops[i], steps[i]);
-  return y;
+  return ops::slice_each(in[0], axes, starts, stops, steps);
 }
 
 Translation read_strided_slice(Layer& layer) {
-  const auto bits = [&](const std::string& name) {
-    constexpr std::size_t kMostBits = 62;
-    const Extents flags = layer.integers(name);
-    std::int64_t mask = 0;
-    for (std::size_t i = 0; i < flags.size(); ++i) {
-      if (i == kMostBits || (flags[i] != 0 && flags[i] != 1))
-        invalid("{} must hold a 0 or a 1 for each axis", name);
-      mask |= flags[i] << i;
-    }
-    return mask;
-  };
-  const ops::SliceMasks masks{bits("begin_mask"), bits("end_mask"), bits("ellipsis_mask"),
-                              bits("new_axis_mask"), bits("shrink_axis_mask")};
+  const ops::SliceMasks masks{layer.bits("begin_mask"), layer.bits("end_mask"),
+                              layer.bits("ellipsis_mask"), layer.bits("new_axis_mask"),
+                              layer.bits("shrink_axis_mask")};
   return [=](const Inputs& in) {
     const Shape begin = in.dims(1, "begin");
     const Extents strides = in[3] ? in.integers(3, "the strides") : Extents(begin.size(), 1);
@@ -119,23 +87,12 @@ Translation read_broadcast(Layer& layer) {
         ops::normalize_axes(in.integers(2, "axes_mapping"), static_cast<int>(target.size()));
     ops::expect_count(axes.size(), in[0].rank(), "axes_mapping");
     if (!std::ranges::is_sorted(axes)) invalid("axes_mapping must ascend");
-    Shape spread(target.size(), 1);
-    for (int i = 0; i < in[0].rank(); ++i) spread[axes[i]] = in[0].dim(i);
-    return expand(reshape(in[0], spread), target);
+    return ops::expand_along(in[0], target, axes);
   };
 }
 
-// The shorter of the shape and the repeats gets ones in front.
-Expr tile(const Inputs& in) {
-  const Shape repeats = in.dims(1, "the repeats");
-  const std::size_t rank = std::max(repeats.size(), in[0].shape().size());
-  const auto filled = [&](const Shape& shape) {
-    return ops::joined(Shape(rank - shape.size(), 1), shape);
-  };
-  return ops::tile(reshape(in[0], filled(in[0].shape())), filled(repeats));
-}
+Expr tile(const Inputs& in) { return ops::tile_any_rank(in[0], in.dims(1, "the repeats")); }
 
-// Negative amounts crop what the positive ones have made.
 Translation read_pad(Layer& layer) {
   const auto mode =
       layer.choice<std::optional<Pad::Mode>>("pad_mode", {{"constant", Pad::Mode::constant},
@@ -143,30 +100,14 @@ Translation read_pad(Layer& layer) {
                                                           {"reflect", Pad::Mode::reflect},
                                                           {"symmetric", std::nullopt}});
   return [=](const Inputs& in) {
-    Shape added[] = {in.dims(1, "pads_begin"), in.dims(2, "pads_end")}, cropped[2];
-    for (const int side : {0, 1}) {
-      ops::expect_count(added[side].size(), in[0].rank(), "each list of pads");
-      for (Dim& amount : added[side]) {
-        cropped[side].push_back(min(amount, 0));
-        amount = max(amount, 0);
-      }
-    }
-    const Expr value = mode == Pad::Mode::constant ? ops::as_scalar(in[3], "the value") : Expr();
-    return pad(mode ? pad(in[0], added[0], added[1], value, *mode)
-                    : ops::pad_symmetric(in[0], added[0], added[1]),
-               cropped[0], cropped[1]);
+    const Shape begin = in.dims(1, "pads_begin"), end = in.dims(2, "pads_end");
+    return ops::pad_then_crop(in[0], begin, end, in[3], mode);
   };
 }
 
 Expr roll(const Inputs& in) {
   const Extents axes = in.integers(2, "the axes");
-  Extents shifts = in.integers(1, "the shift");
-  if (shifts.size() == 1) shifts = Extents(axes.size(), shifts[0]);
-  ops::expect_count(shifts.size(), axes.size(), "the shift");
-  in.builder.context().count_nodes(std::ssize(axes));
-  Expr y = in[0];
-  for (std::size_t i = 0; i < axes.size(); ++i) y = ops::roll(y, axes[i], shifts[i]);
-  return y;
+  return ops::roll_each(in[0], axes, in.integers(1, "the shift"));
 }
 
 Translation read_range(Layer& layer) {
@@ -245,30 +186,19 @@ Translation read_scatter_nd(Layer& layer) {
   };
 }
 
-// Without `use_init_val`, the places that are updated first get what leaves the updates unchanged.
 Translation read_scatter_elements(Layer& layer) {
   const Fn fn = scatter_reduction(layer);
   const bool keeps = layer.flag("use_init_val", true);
   if (fn == Fn::Sub || (fn == Fn::Mean && !keeps)) unsupported("its reduction is not supported");
   return [=](const Inputs& in) {
     const std::int64_t axis = in.integer(3, "the axis");
-    Expr x = in[0];
-    if (!keeps && fn != Fn::Identity) {
-      const Expr neutral = fn == Fn::Min || fn == Fn::Max
-                               ? in[2]
-                               : in.builder.full(x.dtype(), in[2].shape(), fn == Fn::Prod ? 1 : 0);
-      x = ops::scatter_elements(x, in[1], neutral, axis);
-    }
-    return ops::scatter_elements(x, in[1], in[2], axis, fn);
+    if (!keeps && fn != Fn::Identity) return ops::scatter_afresh(in[0], in[1], in[2], axis, fn);
+    return ops::scatter_elements(in[0], in[1], in[2], axis, fn);
   };
 }
 
 Expr scatter_update(const Inputs& in) {
-  const int axis = in[0].axis(in.integer(3, "the axis"));
-  Expr updates = in[2];
-  for (int i = 0; i < in[1].rank(); ++i) updates = move_axis(updates, axis + i, i);
-  return move_axis(ops::scatter_nd(move_axis(in[0], axis, 0), unsqueeze(in[1], {-1}), updates), 0,
-                   axis);
+  return ops::scatter_slices(in[0], in[1], in[2], in[0].axis(in.integer(3, "the axis")));
 }
 
 Translation read_reverse_sequence(Layer& layer) {

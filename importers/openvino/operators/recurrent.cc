@@ -2,10 +2,9 @@
 // a gate are summed.
 #include "core/ops/recurrent.h"
 
-#include <algorithm>
 #include <cmath>
 
-#include "core/ops/movement.h"
+#include "core/ops/formulas.h"
 #include "importers/openvino/operator.h"
 
 namespace nnc::openvino {
@@ -42,16 +41,6 @@ CellSpec read_cell_spec(Layer& layer, CellKind kind) {
   return spec;
 }
 
-// As the input's biases and then the state's. A GRU may keep the state's last one apart.
-Expr both_biases(const CellSpec& spec, const Expr& bias, const Dim& hidden) {
-  if (!bias) return {};
-  const Dim width = hidden * spec.gates(), apart = spec.linear_before_reset ? hidden : 0;
-  bias.builder().require_equal(bias.dim(-1), width + apart, "the length of B");
-  return concat({ops::pad_axis(slice(bias, -1, 0, width), -1, 0, width - apart),
-                 slice(bias, -1, width, apart)},
-                -1);
-}
-
 // X, the states, `skipped` others, W, R and B, in the order of the op classes.
 Exprs cell_operands(const Inputs& in, const CellSpec& spec, std::int64_t hidden, int skipped) {
   const bool has_c = spec.kind == CellKind::lstm;
@@ -60,7 +49,7 @@ Exprs cell_operands(const Inputs& in, const CellSpec& spec, std::int64_t hidden,
   return {in[0],
           in[w],
           in[w + 1],
-          both_biases(spec, in[w + 2], hidden),
+          ops::unsummed_biases(spec, in[w + 2], hidden),
           {},
           in[1],
           has_c ? in[2] : Expr()};
@@ -81,14 +70,6 @@ Translation read_cell(Layer& layer) {
   };
 }
 
-// Converters spell "all steps" as the number of steps, broadcast over the batch.
-bool are_all_steps(Expr lengths, const Dim& steps) {
-  while (made_by<Expand>(lengths.value()) || made_by<Cast>(lengths.value()))
-    lengths = {lengths.builder(), lengths.value()->producer->inputs[0]};
-  const std::optional<Shape> known = lengths.builder().known_dims(lengths);
-  return known && std::ranges::count(*known, steps) == std::ssize(*known);
-}
-
 template <CellKind kKind>
 Translation read_sequence(Layer& layer) {
   using enum Direction;
@@ -101,7 +82,8 @@ Translation read_sequence(Layer& layer) {
     const Expr lengths = in[kKind == CellKind::lstm ? 3 : 2];
     ops::expect_integer(lengths, "sequence_lengths");
     ops::expect_shape(lengths, {in[0].dim(0)}, "sequence_lengths");
-    if (!are_all_steps(lengths, in[0].dim(1))) operands[kLengths] = cast(lengths, DType::int64);
+    if (!ops::are_all_steps(lengths, in[0].dim(1)))
+      operands[kLengths] = cast(lengths, DType::int64);
     Exprs results = ops::recurrent(operands, {.op = op, .batch_first = true});
     results[0] = move_axis(results[0], 2, 1);
     return results;
