@@ -86,7 +86,8 @@ test-sanitize:
 	@BAZEL="tools/sanitized_bazel.sh thread $(BAZEL)" python3 -m tools.run_tests \
 	  --test_filter='*Thread*' //tests/core:core_test //tests/api:api_test \
 	  //tests/strings:strings_test
-	@BAZEL="tools/sanitized_bazel.sh address $(BAZEL)" python3 -m tools.run_tests $(TESTS)
+	@BAZEL="tools/sanitized_bazel.sh address $(BAZEL)" python3 -m tools.run_tests \
+	  --config=suites $(TESTS)
 
 fuzz:
 	@tools/install_packages.sh $(SANITIZE_PACKAGES) python3-venv
