@@ -49,8 +49,7 @@ TEST_F(Tables, EveryWayOfSavingGivesTheSameNumbers) {
   for (const std::string text : {
            "0.5,-2\n1234.25,4\n",
            "a,b\n0.5,-2\n1234.25,4",
-           "\xef\xbb\xbf"
-           "0.5,-2\r\n1234.25,4\r\n\r\n",
+           "\ufeff0.5,-2\r\n1234.25,4\r\n\r\n",
            "a,b\r0.5,-2\r1234.25,4\r",
            "\"a, left\",\"b\nright\"\n\"0.5\",\"-2\"\n\"1,234.25\",\"4\"\n",
            "a;b\n0,5;-2\n1.234,25;4\n;\n;\n",
