@@ -143,7 +143,7 @@ def test_describes_ports_as_onnx_runtime_does(vad_model: Path) -> None:
         (None, {"x": X[0]}, r"but found float32\[4\]"),
         (None, {"x": None}, "input 'x': it was not given"),
         (None, {"x": [[1], [2, 3]]}, "input 'x': "),
-        (None, {"x": np.array([["a"]])}, "input 'x': expected an array of numbers"),
+        (None, {"x": np.array([["a"]])}, r"expected float32\[N, M\], but found string"),
         (["w"], {"x": X}, "there is no output 'w'"),
     ],
 )
