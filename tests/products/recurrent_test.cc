@@ -211,7 +211,7 @@ Graph random_gradient_request(Case& c) {
                                         : Array{});
   if (is_lstm) in.push_back(c.maybe({directions, batch, size}, {"", "batch"}));
   return c.build(in, [&](Builder& builder, const Exprs& all) {
-    const Exprs results = builder.append(op, Exprs(all.begin(), all.begin() + operands));
+    Exprs results = builder.append(op, Exprs(all.begin(), all.begin() + operands));
     Exprs request, seeds;
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (!all[operands + i]) continue;
