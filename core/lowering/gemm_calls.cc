@@ -73,7 +73,8 @@ int axis_to_share(const Product& p, bool can_cut_columns) {
 }
 
 // The operands of the part of a product that lies in a range of one axis of `out`.
-Operands part_operands(Product p, View panels, int axis, const Dim& first, const Dim& count) {
+Operands part_operands(Product p, const View& panels, int axis, const Dim& first,
+                       const Dim& count) {
   p.out = p.out.sliced(axis, first, count);
   if (p.residual) p.residual = p.residual->sliced(axis, first, count);
   if (axis == p.out.rank() - 1) {

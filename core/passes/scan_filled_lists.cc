@@ -56,6 +56,7 @@ std::optional<Exprs> with_lists_scanned(const Site& site) {
     to_end(results, 1 + k);
     results.back() = item;
     std::vector<Type> types;
+    types.reserve(parameters.size());
     for (const Value* parameter : parameters) types.push_back(parameter->type);
     const Subgraph body = site.builder.subgraph(types, [&](Builder& inner, Exprs given) {
       from_end(given, kLoopControls + k);

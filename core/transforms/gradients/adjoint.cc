@@ -81,7 +81,7 @@ void Adjoint::add_slice(int axis, const Dim& start, const Expr& gradient) {
   slices_[axis].push_back({inside, gradient});
 }
 
-void Adjoint::add(Summands summands) { summands_.push_back(std::move(summands)); }
+void Adjoint::add(Summands summands) { summands_.push_back(summands); }
 
 // Slices that lie apart, as those of a Split do, make one Concat.
 Exprs Adjoint::joined_slices(int axis, std::vector<Piece> pieces) const {
@@ -115,6 +115,7 @@ std::vector<Summands> Adjoint::joined_summands() const {
     seconds.push_back(second);
   }
   std::vector<Summands> all;
+  all.reserve(groups.size());
   for (const auto& [key, group] : groups) {
     all.push_back({key.first, concat(group.first, 0), concat(group.second, 0)});
   }
