@@ -320,6 +320,7 @@ Tensor TableFile::read(const std::string& choice) const {
       input_.dtype == DType::string ? read_strings(columns, choice) : read_numbers(columns);
 
   std::vector<std::string> names;
+  names.reserve(columns.size());
   for (const std::size_t column : columns) names.push_back(name_of(column));
   const std::int64_t rows = table.extents()[0];
   note(fmt::format("{}: {} row{} from line {} on, of column{} {}{}", quote(path_), rows,
