@@ -361,7 +361,9 @@ TEST_F(CommandLine, StreamMemoryIsFlatOverAnHourOfAudio) {
     const std::string header = wav_file("", {.stated_length = 0xffffffff});
     write_file("a.wav", header);
     std::filesystem::resize_file("a.wav", header.size() + seconds * 16000 * 2);
-    const ProcessResult result = nnc({"stream", "m.onnx", "-i", "a.wav", "-o", "out"});
+    // AddressSanitizer would otherwise hold on to all that is freed.
+    const ProcessResult result =
+        shell(R"(ASAN_OPTIONS=quarantine_size_mb=0 exec "$nnc" stream m.onnx -i a.wav -o out)");
     EXPECT_EQ(result.status, 0) << result.errors;
     return result.peak_memory;
   };
