@@ -47,7 +47,12 @@ class Aarch64 : public testing::Test, protected Workshop {
     std::vector<Tensor> inputs;
     for (const Port& port : run.program->signature.inputs) {
       if (port.count == 0) continue;
-      for (const Tensor& tensor : run.feeds.at(port.name).tensors) {
+      // State that a model keeps inside itself has no feed, and starts at zero.
+      const Type& type = run.program->inputs[port.first];
+      const Data data = run.feeds.contains(port.name)
+                            ? run.feeds.at(port.name)
+                            : Data(Tensor(type.dtype, to_extents(type.shape)));
+      for (const Tensor& tensor : data.tensors) {
         write_file(*this / fmt::format("{}/input_{}.bin", name, inputs.size()),
                    {reinterpret_cast<const char*>(tensor.data()),
                     static_cast<std::size_t>(tensor.byte_size())});
