@@ -41,8 +41,9 @@ struct Options {
 
   bool optimize = true;
   RecurrentForm recurrent = RecurrentForm::fused;
-  DType weights = DType::float32;      // how packed weights are stored
-  DType saved_gates = DType::float32;  // how a recurrent layer keeps them for its gradients
+  DType weights = DType::float32;         // or float16, bfloat16 or int8: how they are stored
+  DType saved_gates = DType::float32;     // how a recurrent layer keeps them for its gradients
+  std::vector<std::string> keep_float{};  // names of the nodes that are not narrowed
   GemmProvider gemm = GemmProvider::automatic;
   BackendKind backend = BackendKind::interpreter;
   std::string isa{};  // by default the machine's best

@@ -152,6 +152,14 @@ void set_output(const Given& given, Options& options) {
                        [&](const std::string& name) { return !earlier.contains(name); });
 }
 
+void keep_float(const Given& given, Options& options) {
+  const auto is_named = [&](const Node& node) {
+    return std::ranges::count(node.origins, given.text, &Origin::name) > 0;
+  };
+  if (!given.model->graph.any_node(is_named)) given.refuse("the name of a node of the model");
+  options.keep_float.push_back(given.text);
+}
+
 void set_dump(const Given& given, Options& options) {
   options.after_pass = [folder = given.text, count = std::make_shared<std::atomic<int>>(0)](
                            const std::string& pass, const Graph& graph) {
@@ -213,6 +221,8 @@ std::span<const Option> option_table() {
        [](const Given& given, Options& options) { options.gradients.wrt.push_back(given.text); }},
       {tensors, "output", "NAME|all", "Gives any tensor, intermediates too", set_output,
        kAnyUse & ~(kMeasure | kCheck)},
+      {tensors, "keep-float", "NODE", "Leaves a node in float32 where others are narrowed",
+       keep_float, kOptimizes},
 
       {execution, "backend", "interpreter|cpp", "cpp builds generated code with $CXX",
        one_of(&Options::backend, {BackendKind::interpreter, BackendKind::cpp}),
@@ -220,8 +230,9 @@ std::span<const Option> option_table() {
       {execution, "recurrent", "fused|loop|unrolled|primitive",
        "The form that recurrent operators take",
        one_of(&Options::recurrent, {fused, loop, unrolled, primitive}), kOptimizes},
-      {execution, "weights", "f32|f16|bf16", "How weights are stored; sums stay float32",
-       one_of(&Options::weights, {DType::float32, DType::float16, DType::bfloat16}), kOptimizes},
+      {execution, "weights", "f32|f16|bf16|int8", "How weights are stored; results stay float32",
+       one_of(&Options::weights, {DType::float32, DType::float16, DType::bfloat16, DType::int8}),
+       kOptimizes},
       {execution, "saved-gates", "f32|f16|bf16", "How recurrent gates are kept for gradients",
        one_of(&Options::saved_gates, {DType::float32, DType::float16, DType::bfloat16})},
       {execution, "gemm", "auto|openblas|packed", "What multiplies matrices",
