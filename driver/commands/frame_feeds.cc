@@ -91,4 +91,19 @@ void FrameFeeds::show_progress(ProgressBar& bar) const {
   }
 }
 
+std::int64_t for_each_frame(const Session& session, const Flags& flags,
+                            const std::function<void(const Feeds&)>& take) {
+  FrameFeeds inputs(session, flags);
+  ProgressBar bar;
+  std::int64_t frames = 0;
+  for (; inputs.advance(); ++frames) {
+    if (session.options().stream) inputs.steps();  // refuses inputs that differ in length
+    about(fmt::format("{}, {}", printable(flags.model), inputs.place()),
+          [&] { take(inputs.feeds()); });
+    inputs.forget_initial_state();
+    inputs.show_progress(bar);
+  }
+  return frames;
+}
+
 }  // namespace nnc

@@ -1,6 +1,7 @@
 // The inputs of each step of `nnc stream`: a frame of the long ones, and the whole of the others.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -39,5 +40,11 @@ class FrameFeeds {
   Feeds feeds_;
   std::int64_t frames_ = 0;
 };
+
+// Hands `take` each frame that `nnc stream` would run with these flags, and gives their number. The
+// feeds last until the next frame, and only the first has a state that was given. A Runner of any
+// session of the model carries the rest. Errors name the model and the frame.
+std::int64_t for_each_frame(const Session& session, const Flags& flags,
+                            const std::function<void(const Feeds&)>& take);
 
 }  // namespace nnc
