@@ -38,12 +38,12 @@ BUILD_PACKAGES := $(if $(shell command -v $(BAZEL)),,bazel-bootstrap) g++ python
   libsndfile1-dev libre2-dev libutf8proc-dev libcsv-dev libzip-dev libpugixml-dev \
   libflatbuffers-dev flatbuffers-compiler
 DEMO_PACKAGES := $(BUILD_PACKAGES) pocketsphinx-testdata
-TEST_PACKAGES := $(DEMO_PACKAGES) libgtest-dev libgmock-dev libfftw3-dev graphviz clang cmake
+TEST_PACKAGES := $(DEMO_PACKAGES) libgtest-dev libgmock-dev graphviz clang cmake
 CROSS_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev clang g++-aarch64-linux-gnu qemu-user \
   gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib
 SANITIZE_PACKAGES := $(TEST_PACKAGES) libclang-rt-dev llvm
 FORMAT_PACKAGES := git clang-format python3-venv
-LINT_PACKAGES := $(BUILD_PACKAGES) $(FORMAT_PACKAGES) libgtest-dev libgmock-dev libfftw3-dev clang-tidy \
+LINT_PACKAGES := $(BUILD_PACKAGES) $(FORMAT_PACKAGES) libgtest-dev libgmock-dev clang-tidy \
   python3-dev
 BENCH_PACKAGES := python3-venv
 WHEEL_PACKAGES := $(BUILD_PACKAGES) python3-dev python3-venv

@@ -158,6 +158,7 @@ bool Runner::flush() {
 }
 
 std::int64_t Runner::delay() const {
+  if (const auto& stft = impl_->model->session->options().stft) return stft->delay();
   return guarded(impl_->model->place,
                  [&] { return impl_->streamer ? impl_->streamer->delay() : 0; });
 }

@@ -33,6 +33,20 @@ struct Options {
     std::string symbol;
     std::int64_t steps = 1;
   };
+  // How frames of sound become the spectra that a model takes: see stft_model.h.
+  struct Stft {
+    enum class Window { hann, sqrt_hann, hamming, vorbis, rectangular };
+
+    std::int64_t size = 0;
+    std::int64_t length = size;  // of the window
+    std::int64_t hop = 0;
+    std::optional<Window> window{};
+    std::optional<bool> gives_mask{};  // by default, if the model gives real numbers
+    std::string input{}, output{};     // which hold samples
+
+    std::int64_t bins() const { return size / 2 + 1; }
+    std::int64_t delay() const { return length - hop; }  // of the output, in samples
+  };
   struct Gradients {
     std::vector<std::string> of{};   // outputs
     std::vector<std::string> wrt{};  // inputs and weights
@@ -60,6 +74,7 @@ struct Options {
   std::vector<std::pair<std::string, std::string>> states{};  // input, output
   std::map<std::string, std::int64_t> contexts{};  // samples carried along an input's last axis
   std::optional<Stream> stream{};
+  std::optional<Stft> stft{};
   std::vector<std::string> outputs{};  // any tensors of the main graph; none means its outputs
   Gradients gradients{};               // that the model was given: see gradient_model.h
 };

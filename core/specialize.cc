@@ -71,6 +71,7 @@ class Specializer {
       pair_state({port, static_cast<int>(signature_.outputs.size()) - 1});
     }
     if (!feeds) check_dim_names();
+    if (options_.stft) signature_.stft_delay = options_.stft->delay();
     return differentiate(builder_.finish(outputs_, std::move(signature_)), options_,
                          context_.samples);
   }

@@ -183,14 +183,17 @@ const std::array kCommands = {
               add.toggle("--with-main", flags.with_main, "Adds a main() that runs over raw files");
               add.toggle("--with-c", flags.with_c, "Adds a C interface");
             }},
-    Command{"stream", stream_command, kRun, "Runs frame by frame over a recording or a long tensor",
-            "  nnc stream vad.onnx -i input=talk.wav -i sr=16000 --shape state=2x1x128 \\\n"
-            "      --state state=stateN --hop 512 --context input=64",
-            [](FlagGroup& add, Flags& flags) {
-              add_model(add, flags);
-              add.number("--hop", flags.hop, "New samples or steps in each frame", 1);
-              add.value("-o", "DIR", flags.destination, "Saves each output as NAME.npy");
-            }},
+    Command{
+        "stream", stream_command, kRun, "Runs frame by frame over a recording or a long tensor",
+        "  nnc stream vad.onnx -i input=talk.wav -i sr=16000 --shape state=2x1x128 \\\n"
+        "      --state state=stateN --hop 512 --context input=64\n"
+        "  nnc stream denoiser.onnx -i noisy.wav --stft 512 --hop 256 --window hann -o clean.wav",
+        [](FlagGroup& add, Flags& flags) {
+          add_model(add, flags);
+          add.number("--hop", flags.hop, "New samples or steps in each frame", 1);
+          add.value("-o", "DIR|FILE.wav", flags.destination,
+                    "Saves each output as NAME.npy, or samples as a recording");
+        }},
 };
 
 const Command& find_command(const std::string& name) {
@@ -245,6 +248,10 @@ void drop_idle_options(Settings& settings, Use use, std::string_view command) {
 // ---- Running a command ----
 
 int carry_out(const Command& command, const CLI::App& parser, Flags& flags) {
+  // A command that cuts frames has a --hop of its own, which is that of --stft too.
+  if (flags.hop && was_given(parser, "--stft")) {
+    flags.settings.push_back({"hop", std::to_string(*flags.hop)});
+  }
   parse_options(flags.settings);  // A malformed value is an error, even where it would be idle.
   if (flags.stage.empty()) flags.stage = was_given(parser, "--stream") ? "optimized" : "imported";
   if (command.use == kDraw && flags.stage == "imported") {

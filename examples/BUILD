@@ -68,7 +68,8 @@ genrule(
         folder=$$(mktemp -d)
         echo 'g (float[1, 257, 1, 2] mix) => (float[1, 257, 1, 2] enh) { enh = Identity(mix) }' |
             $(location //tests/support:assemble) > "$$folder/gtcrn.onnx"
-        $(location //driver:nnc) compile "$$folder/gtcrn.onnx" -o "$$folder" > /dev/null
+        $(location //driver:nnc) compile "$$folder/gtcrn.onnx" -o "$$folder" \
+            --stft 512 --hop 256 --window sqrt-hann > /dev/null
         mv "$$folder/gtcrn.h" $@ && rm -r "$$folder"
     """,
 )

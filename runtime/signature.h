@@ -76,6 +76,7 @@ struct Signature {
   std::vector<Port> outputs{};
   std::vector<StatePair> states{};
   std::optional<Streaming> streaming{};
+  std::optional<std::int64_t> stft_delay{};  // in samples, under --stft
 
   // Adds a last input and a last output, which feeds it.
   void add_state(const std::string& name);

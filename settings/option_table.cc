@@ -67,6 +67,14 @@ std::uint64_t parse_number(const Given& given, std::uint64_t least, std::uint64_
                            most < INT64_MAX ? fmt::format("to {}", most) : "up"));
 }
 
+// Its place among the words of the option's form.
+std::size_t parse_word(const Given& given) {
+  const std::vector<std::string> words = split_at('|', given.option.form);
+  const auto word = std::ranges::find(words, given.text);
+  if (word == words.end()) given.refuse(given.option.form);
+  return word - words.begin();
+}
+
 std::optional<std::int64_t> parse_size(std::string_view text) {
   std::int64_t size = 0;
   const char* end = text.data() + text.size();
@@ -140,6 +148,31 @@ void set_stream(const Given& given, Options& options) {
   options.stream = {time->name, time->range.min};
 }
 
+void set_stft(const Given& given, Options& options) {
+  constexpr std::uint64_t kSmallest = 4, kLargest = 1 << 16;
+  options.stft = {.size = static_cast<std::int64_t>(parse_number(given, kSmallest, kLargest))};
+}
+
+Options::Stft& stft_of(const Given& given, Options& options) {
+  if (!options.stft) throw UsageError(fmt::format("--{} needs --stft", given.option.name));
+  return *options.stft;
+}
+
+Option::Parser stft_samples(std::int64_t Options::Stft::*field) {
+  return [=](const Given& given, Options& options) {
+    Options::Stft& stft = stft_of(given, options);
+    stft.*field = static_cast<std::int64_t>(parse_number(given, 1, stft.size));
+  };
+}
+
+void set_window(const Given& given, Options& options) {
+  stft_of(given, options).window = static_cast<Options::Stft::Window>(parse_word(given));
+}
+
+void set_stft_output(const Given& given, Options& options) {
+  stft_of(given, options).gives_mask = parse_word(given) == 0;
+}
+
 void set_frozen(const Given& given, Options& options) {
   const auto [input, value] = given.assignment();
   options.frozen[input.name] = given.read(value, as_fed(input, options));
@@ -176,10 +209,7 @@ using enum Option::Topic;
 template <class T>
 Option::Parser one_of(T Options::*field, const std::vector<T>& meanings) {
   return [=](const Given& given, Options& options) {
-    const std::vector<std::string> words = split_at('|', given.option.form);
-    const auto word = std::ranges::find(words, given.text);
-    if (word == words.end()) given.refuse(given.option.form);
-    options.*field = meanings.at(word - words.begin());
+    options.*field = meanings.at(parse_word(given));
   };
 }
 
@@ -214,6 +244,15 @@ std::span<const Option> option_table() {
       {tensors, "state", "IN=OUT", "Feeds an output back to an input on the next step", set_state},
       {tensors, "context", "NAME=64", "Puts an input's last samples before the next", set_context},
       {tensors, "stream", "T=4", "Rewrites the model to take 4 steps of T a call", set_stream},
+      {tensors, "stft", "SIZE", "Makes a model of spectra take and give samples", set_stft},
+      {tensors, "hop", "N", "New samples in each frame of --stft",
+       stft_samples(&Options::Stft::hop)},
+      {tensors, "window", "hann|sqrt-hann|hamming|vorbis|rectangular", "The window of --stft",
+       set_window},
+      {tensors, "window-length", "N", "For a window that is shorter than --stft",
+       stft_samples(&Options::Stft::length)},
+      {tensors, "stft-output", "mask|spectrum", "What the model gives (default: a mask if real)",
+       set_stft_output},
       {tensors, "freeze", "NAME=FILE", "Makes an input a constant: a file or literal", set_frozen},
       {tensors, "grad", "OUT", "Differentiates an output, and adds the input OUT_grad",
        [](const Given& given, Options& options) { options.gradients.of.push_back(given.text); }},

@@ -5,6 +5,7 @@
 #include "core/gradient_model.h"
 #include "core/input_binding.h"
 #include "core/lowering/emitter.h"
+#include "core/stft_model.h"
 #include "cpp_backend/cpp_backend.h"
 #include "io/files.h"
 
@@ -33,6 +34,9 @@ std::shared_ptr<const Session> open_session(std::shared_ptr<const Model> model,
     model = extended = std::make_shared<Model>(with_gradients(*model, request));
   }
   Options options = parse_options(settings, model.get(), read);
+  if (options.stft) {
+    model = std::make_shared<Model>(about("--stft", [&] { return with_stft(*model, options); }));
+  }
   if (extended) settle_seeds(*extended, options);
   return std::make_shared<const Session>(std::move(model), std::move(options),
                                          backend ? std::move(backend) : choose_backend(settings));

@@ -134,6 +134,8 @@ Scope Interface::scope() const {
   add_symbols(scope);
   add_strings(scope);
   add_streaming(scope);
+  const std::optional<std::int64_t>& delay = program_.signature.stft_delay;
+  scope.texts["stft_delay"] = delay ? to_string(*delay) : "";
   scope.texts["alignment"] = to_string(kAlignment);
   scope.texts["scratch_bytes"] = to_string(scratch_bytes_);
   scope.texts["state_bytes"] = program_.signature.states.empty() ? "0" : "sizeof(State)";

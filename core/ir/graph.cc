@@ -77,6 +77,11 @@ Node* Graph::add_node(Op op, std::vector<Value*> inputs, std::size_t output_coun
   return node;
 }
 
+void Graph::move_to_front(const Node* node) {
+  const auto place = std::ranges::find(nodes_, node, &std::unique_ptr<Node>::get);
+  std::rotate(nodes_.begin(), place, place + 1);
+}
+
 bool Graph::any_node(const std::function<bool(const Node&)>& holds) const {
   const auto holds_within = [&](const Subgraph& inner) { return inner->any_node(holds); };
   return std::ranges::any_of(nodes_, [&](const auto& node) {

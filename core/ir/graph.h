@@ -71,6 +71,7 @@ class Graph {
   // Its outputs are new values without names or types.
   Node* add_node(Op op, std::vector<Value*> inputs, std::size_t output_count,
                  std::vector<Origin> origins);
+  void move_to_front(const Node* node);
 
   const std::vector<std::unique_ptr<Node>>& nodes() const { return nodes_; }
   const std::vector<std::unique_ptr<Value>>& values() const { return values_; }

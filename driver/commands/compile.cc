@@ -1,6 +1,7 @@
 // nnc compile: writes a model as C++ and a parameter file.
 
 #include "driver/commands/commands.h"
+#include "driver/commands/reports.h"
 #include "driver/feeds.h"
 #include "driver/system/console.h"
 #include "io/files.h"
@@ -55,6 +56,7 @@ int compile_command(const Flags& flags) {
   write_code(code, destination);
   print_summary(code, destination);
   if (streaming) fmt::print("Streams {}\n", to_string(*streaming));
+  if (const auto& stft = session->options().stft) fmt::print("{}\n", stft_summary(*stft));
   return kExitSuccess;
 }
 

@@ -18,8 +18,8 @@ FrameFeeds::FrameFeeds(const Session& session, const Flags& flags)
       continue;
     }
     FrameReader reader(file_or_literal, input, axis, flags.hop, settings);
-    if (const auto rate = reader.rate()) {
-      note(fmt::format("{} is sampled at {} Hz", quote(file_or_literal), *rate));
+    if (const auto& format = reader.audio()) {
+      note(fmt::format("{} is sampled at {} Hz", quote(file_or_literal), format->rate));
     }
     if (reader.is_single_frame()) {
       feeds_[input.name] = reader.frame();
@@ -51,7 +51,12 @@ bool FrameFeeds::read_frames() {
     invalid("input {} ends after {} frames, but input {} goes on", quote(ended->input_name()),
             frames_, quote(going->input_name()));
   }
-  return readers_.empty() ? frames_ == 0 : ended == nullptr;
+  if (ended == nullptr) return !readers_.empty() || frames_ == 0;
+  return frames_ * ended->hop() < ended->steps_read() + silence_;
+}
+
+const AudioFormat* FrameFeeds::audio() const {
+  return readers_.empty() || !readers_[0].audio() ? nullptr : &*readers_[0].audio();
 }
 
 std::int64_t FrameFeeds::steps() const {
@@ -74,15 +79,14 @@ std::string FrameFeeds::time() const {
 }
 
 std::string FrameFeeds::time_at(std::int64_t step) const {
-  const std::optional<int> rate = readers_.empty() ? std::nullopt : readers_[0].rate();
-  if (!rate) return std::to_string(step);
-  const bool is_whole_milliseconds = readers_[0].hop() * 1000 % *rate == 0;
-  return fmt::format("{:.{}f}", static_cast<double>(step) / *rate, is_whole_milliseconds ? 3 : 6);
+  if (!audio()) return std::to_string(step);
+  const int rate = audio()->rate;
+  const bool is_whole_milliseconds = readers_[0].hop() * 1000 % rate == 0;
+  return fmt::format("{:.{}f}", static_cast<double>(step) / rate, is_whole_milliseconds ? 3 : 6);
 }
 
 std::string FrameFeeds::place() const {
-  const bool is_audio = !readers_.empty() && readers_[0].rate();
-  return fmt::format("frame {}, at {}", frames_ - 1, is_audio ? time() + " s" : "step " + time());
+  return fmt::format("frame {}, at {}", frames_ - 1, audio() ? time() + " s" : "step " + time());
 }
 
 void FrameFeeds::show_progress(ProgressBar& bar) const {

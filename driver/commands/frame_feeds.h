@@ -15,6 +15,8 @@ class FrameFeeds {
  public:
   FrameFeeds(const Session& session, const Flags& flags);
 
+  // Goes on for this many steps of zeros after the long inputs end.
+  void append_silence(std::int64_t steps) { silence_ = steps; }
   // False at the end. Without a long input there is one step.
   bool advance();
   // Drops the state that was given, which is only where the first run that succeeds starts.
@@ -32,6 +34,7 @@ class FrameFeeds {
 
  private:
   bool read_frames();
+  const AudioFormat* audio() const;  // of the first long input, if it is a recording
 
   const Session& session_;
   bool random_;
@@ -39,6 +42,7 @@ class FrameFeeds {
   std::vector<FrameReader> readers_;
   Feeds feeds_;
   std::int64_t frames_ = 0;
+  std::int64_t silence_ = 0;
 };
 
 // Hands `take` each frame that `nnc stream` would run with these flags, and gives their number. The

@@ -182,6 +182,7 @@ Report model_report(const Session& session, const Findings& found, bool lists_no
     report["variables"].push_back({{"name", name}, {"type", to_string(type)}});
   }
   if (found.streaming) report["streaming"] = streaming_report(*found.streaming);
+  if (const auto& stft = session.options().stft) report["stft_delay"] = stft->delay();
   if (lists_nodes) report["nodes"] = std::move(census.nodes);
   return report;
 }
@@ -247,6 +248,9 @@ void print_model(const Model& model, const Findings& found, const Report& report
                                             : cost.dump()},
        {"Arena", found.arena_bytes.is_null() ? "unknown" : format_bytes(found.arena_bytes)}});
   if (found.streaming) fmt::print("Streams {}\n", to_string(*found.streaming));
+  if (report.contains("stft_delay")) {
+    fmt::print("The output lags by {} samples\n", report["stft_delay"].dump());
+  }
   if (!found.advice.empty()) fmt::print("  {}\n", found.advice);
   if (!model.unsupported.empty())
     fmt::print("\nUnsupported\n  {}\n", join(model.unsupported, "\n  "));

@@ -1,8 +1,9 @@
-// What `info` and `bench` share. Each gathers its report as JSON, and prints that or its text.
+// What commands share in reporting. `info` and `bench` each gather JSON, and print that or text.
 #pragma once
 
 #include <nlohmann/json.hpp>
 
+#include "core/options.h"
 #include "runtime/error.h"
 #include "runtime/signature.h"
 
@@ -24,6 +25,11 @@ inline Report streaming_report(const Streaming& streaming) {
 
 inline void print_json(const Report& report) {
   fmt::print("{}\n", report.dump(2, ' ', /*ensure_ascii=*/false, Report::error_handler_t::replace));
+}
+
+inline std::string stft_summary(const Options::Stft& stft) {
+  return fmt::format("{} takes and {} gives {} samples a call, with a delay of {}",
+                     quote(stft.input), quote(stft.output), stft.hop, stft.delay());
 }
 
 }  // namespace nnc

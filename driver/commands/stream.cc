@@ -6,6 +6,8 @@
 
 #include "driver/commands/commands.h"
 #include "driver/commands/frame_feeds.h"
+#include "driver/commands/recording.h"
+#include "driver/commands/reports.h"
 #include "driver/tensors/growing_tensors.h"
 #include "driver/tensors/json.h"
 #include "interpreter/streamer.h"
@@ -57,16 +59,24 @@ class NonFiniteWatch {
   std::set<std::pair<std::string_view, std::string>> reported_;
 };
 
-// Where the outputs go: to a line on standard output for each frame, or into a folder.
+// Where the outputs go: to a line on standard output for each frame, a folder or a recording.
 class StreamResults {
  public:
-  explicit StreamResults(const std::string& directory) {
-    if (!directory.empty()) saved_.emplace(directory);
+  StreamResults(const std::string& destination, const Session& session, FrameFeeds& inputs) {
+    if (Recording::is_named_by(destination)) {
+      recording_.emplace(destination, session, inputs);
+    } else if (!destination.empty()) {
+      saved_.emplace(destination);
+    }
+    if (const auto& stft = session.options().stft) {
+      note(stft_summary(*stft) + (recording_ ? ", which the recording leaves out" : ""));
+    }
   }
 
   // Takes the outputs that are not state. Saved ones are printed only if there is just one value.
   void add_frame(const Signature& signature, const std::vector<Data>& results, std::int64_t frame,
                  const std::string& time, ProgressBar& bar) {
+    if (recording_) return recording_->add_frame(signature, results);
     std::vector<const Tensor*> tensors;
     for (int port = 0; port < std::ssize(results); ++port) {
       if (signature.is_state_output(port)) continue;
@@ -83,6 +93,7 @@ class StreamResults {
   // Takes the next steps of each output, under --stream.
   void add_pieces(const Streamer& streamer, const Streamer::Pieces& pieces, const std::string& time,
                   ProgressBar& bar) {
+    if (recording_) return recording_->add_piece(streamer.signature(), pieces);
     std::vector<const Tensor*> tensors;
     for (std::size_t port = 0; port < pieces.size(); ++port) {
       if (pieces[port].structure == Structure::none) continue;
@@ -95,12 +106,17 @@ class StreamResults {
     if (!saved_) print(time, tensors, bar);
   }
 
+  void skip_frame() {
+    if (recording_) recording_->add_silent_frame();
+  }
+
   void end_frames(std::int64_t count) {
     if (saved_) saved_->extend_stacks(count);
   }
 
   void finish() {
     if (saved_) saved_->save();
+    if (recording_) recording_->save();
   }
 
  private:
@@ -116,6 +132,7 @@ class StreamResults {
   }
 
   std::optional<GrowingTensors> saved_;
+  std::optional<Recording> recording_;
 };
 
 void stream_sequence(Streamer streamer, FrameFeeds& inputs, StreamResults& outputs,
@@ -165,7 +182,10 @@ void stream_frames(Runner& runner, FrameFeeds& inputs, StreamResults& outputs,
       inputs.forget_initial_state();
       watch.look(inputs, runner.program().signature, *results, bar);
       outputs.add_frame(runner.program().signature, *results, frame, inputs.time(), bar);
-    } else if (++skipped <= kMostSkipsNamed) {
+    } else {
+      outputs.skip_frame();
+    }
+    if (!results && ++skipped <= kMostSkipsNamed) {
       bar.erase();
       note(fmt::format("{} is skipped: {}", inputs.place(), problem));
     }
@@ -182,7 +202,7 @@ void stream_frames(Runner& runner, FrameFeeds& inputs, StreamResults& outputs,
 int stream_command(const Flags& flags) {
   const auto session = load_session(flags.model, flags);
   FrameFeeds inputs(*session, flags);
-  StreamResults outputs(flags.destination);
+  StreamResults outputs(flags.destination, *session, inputs);
   if (session->options().stream) {
     stream_sequence(Streamer(session), inputs, outputs, printable(flags.model));
   } else {

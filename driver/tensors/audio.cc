@@ -121,6 +121,9 @@ AudioReader::AudioReader(const std::string& path, std::optional<int> channel)
   sound_ = own_sound(sf_open_fd(descriptor, SFM_READ, &info, SF_FALSE),
                      is_pipe ? " (a pipe can carry WAV, but not FLAC)" : "");
   rate_ = info.samplerate;
+  const int encoding = info.format & SF_FORMAT_SUBMASK;
+  is_deep_ = encoding == SF_FORMAT_PCM_24 || encoding == SF_FORMAT_PCM_32 ||
+             encoding == SF_FORMAT_FLOAT || encoding == SF_FORMAT_DOUBLE;
   channels_ = info.channels;
   if (channel ? *channel >= channels_ : channels_ > 1) {
     invalid("it has {} channel{}; choose one from 0 to {} with --channel", channels_,

@@ -13,12 +13,17 @@
 
 namespace nnc {
 
+struct AudioFormat {
+  int rate = 0;          // in Hz
+  bool is_deep = false;  // its samples have more than 16 bits
+};
+
 class AudioReader {
  public:
   // The path `-` is standard input. A file of several channels needs `channel`.
   AudioReader(const std::string& path, std::optional<int> channel);
 
-  int rate() const { return rate_; }
+  AudioFormat format() const { return {rate_, is_deep_}; }
   // Unknown for a pipe.
   std::optional<std::int64_t> length() const { return length_; }
 
@@ -34,6 +39,7 @@ class AudioReader {
   File file_;
   std::shared_ptr<void> sound_;
   int rate_ = 0;
+  bool is_deep_ = false;
   int channels_ = 1;
   int channel_ = 0;
   std::optional<std::int64_t> length_;

@@ -21,7 +21,7 @@ using Source = FrameReader::Source;
 
 Source audio_source(const std::string& path, std::optional<int> channel) {
   const auto audio = std::make_shared<AudioReader>(path, channel);
-  Source source{.rate = audio->rate()};
+  Source source{.audio = audio->format()};
   if (const auto length = audio->length()) source.extents = Extents{*length};
   // Samples are a single row, so they are asked for in order.
   source.read = [audio](std::int64_t, std::int64_t count, std::byte* to) {
@@ -115,7 +115,7 @@ std::optional<std::size_t> time_axis(const Extents& extents, const Shape& shape)
 std::optional<Framing> find_framing(const Source& source, const Shape& shape,
                                     std::optional<std::size_t> known_axis) {
   const Extents extents = source.extents.value_or(Extents{0});
-  if (extents.size() == 1 && !shape.empty() && (shape.size() > 1 || source.rate)) {
+  if (extents.size() == 1 && !shape.empty() && (shape.size() > 1 || source.audio)) {
     Framing framing{Extents(shape.size(), 1), known_axis.value_or(sample_axis(shape))};
     framing.extents[framing.axis] = extents[0];
     return framing;
@@ -161,6 +161,7 @@ FrameReader::FrameReader(const std::string& path, const Declaration& input,
     Declaration whole = input;
     if (axis) whole.shape->at(*axis) = Dim(Symbol{"steps"});
     source_ = open_source(path, format, whole, settings);
+    if (source_.audio) note_if_spectrum(input);
     if (source_.dtype != dtype_ && is_typed(format)) {
       note(fmt::format("{}: converting {} to {}", place_, source_.dtype, dtype_));
     }

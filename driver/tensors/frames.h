@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 
+#include "driver/tensors/audio.h"
 #include "driver/tensors/tensor_file.h"
 
 namespace nnc {
@@ -36,13 +37,13 @@ class FrameReader {
   std::int64_t hop() const { return hop_; }
   std::int64_t steps_read() const { return steps_read_; }
   std::optional<std::int64_t> length() const { return length_; }  // unknown for a pipe
-  std::optional<int> rate() const { return source_.rate; }        // of audio, in Hz
+  const std::optional<AudioFormat>& audio() const { return source_.audio; }
 
   // Data that may be too long to hold.
   struct Source {
     DType dtype = DType::float32;
     std::optional<Extents> extents{};  // absent for samples of unknown number
-    std::optional<int> rate{};
+    std::optional<AudioFormat> audio{};
     // Copies elements from a row-major position on, and gives how many there were.
     std::function<std::int64_t(std::int64_t first, std::int64_t count, std::byte* to)> read{};
     std::shared_ptr<const StringTable> strings{};  // what elements that are strings stand for

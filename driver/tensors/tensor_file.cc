@@ -4,6 +4,7 @@
 #include <cstring>
 #include <map>
 
+#include "core/transforms/stft.h"
 #include "driver/system/console.h"
 #include "driver/tensors/audio.h"
 #include "driver/tensors/conversion.h"
@@ -81,7 +82,9 @@ Tensor read_audio(const std::string& path, const Declaration& declaration,
                   std::optional<int> channel) {
   AudioReader reader(path, channel);
   Tensor samples = reader.read_all();
-  note(fmt::format("{} has {} samples at {} Hz", quote(path), samples.size(), reader.rate()));
+  note(
+      fmt::format("{} has {} samples at {} Hz", quote(path), samples.size(), reader.format().rate));
+  note_if_spectrum(declaration);
   if (!declaration.shape || declaration.shape->empty()) return samples;
   Extents extents(declaration.shape->size(), 1);
   extents[sample_axis(*declaration.shape)] = samples.size();
@@ -179,6 +182,27 @@ Data read_input(const std::string& file_or_literal, const Declaration& input,
     }
     return data;
   });
+}
+
+std::optional<std::string> advice_on_spectrum(const Declaration& input) {
+  // Transforms have sizes such as 320, 400, 512 and 960, and frames of samples are seldom odd.
+  constexpr std::int64_t kSmallestSize = 64, kSizeStep = 16;
+  for (const Dim& dim : input.shape.value_or(Shape())) {
+    if (!dim.is_constant() || !spectrum_layout(*input.shape, dim.value())) continue;
+    const std::int64_t size = 2 * (dim.value() - 1);
+    if (size < kSmallestSize || size % kSizeStep != 0) continue;
+    return fmt::format(
+        "{} looks like a spectrum, but a recording gives samples; to transform them, add --stft {} "
+        "with the --hop and --window that the model was trained with",
+        printable(to_string(input)), size);
+  }
+  return std::nullopt;
+}
+
+void note_if_spectrum(const Declaration& input) {
+  if (const auto advice = advice_on_spectrum(input)) {
+    note(fmt::format("input {}: {}", quote(input.name), *advice));
+  }
 }
 
 std::string input_place(const std::string& file_or_literal, const Declaration& input) {

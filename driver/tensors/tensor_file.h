@@ -37,6 +37,10 @@ Data read_data(const std::string& path, const Declaration& declaration,
 Data read_input(const std::string& file_or_literal, const Declaration& input,
                 const ReadSettings& settings);
 
+// For an input that is about to be given samples: what to do, if its shape is that of a spectrum.
+std::optional<std::string> advice_on_spectrum(const Declaration& input);
+void note_if_spectrum(const Declaration& input);
+
 // For errors: "input 'x', from 'x.npy'"
 std::string input_place(const std::string& file_or_literal, const Declaration& input);
 

@@ -268,6 +268,17 @@ TEST(CppApi, StreamsAWholeSequenceModel) {
   EXPECT_THAT(error_of([&] { run({4}); }), HasSubstr("has ended"));
 }
 
+TEST(CppApi, GivesAModelOfSpectraSamples) {
+  nnc::Runner runner(load("g (float[3, 2] x) => (y) { y = Neg(x) }", {},
+                          {{"stft", "4"}, {"hop", "2"}, {"window", "rectangular"}}));
+  EXPECT_EQ(runner.delay(), 2);
+  for (const Floats& x : {Floats{1, 2}, Floats{3, 4}}) {
+    runner.set_input("x", view(x));
+    runner.run();
+  }
+  EXPECT_THAT(values(runner.output("y")), ElementsAre(-1, -2));
+}
+
 TEST(CppApi, GivesAnyTensor) {
   const char* text = "g (float[2] x) => (y) { h = Neg(x) y = Abs(h) }";
   const nnc::Model model = load(text, {}, {{"output", "h"}, {"no-optimize"}});

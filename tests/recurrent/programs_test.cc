@@ -104,9 +104,10 @@ TEST(Denoiser, QuietsThePausesAndKeepsTheSpeech) {
   const std::string recording = *shared_dir() + "/audio/noisy_speech.wav";
   output_of({nnc_binary(), "compile", *shared_dir() + "/models/gtcrn/model.onnx", "--name", "gtcrn",
              "-o", dir.path(), "--state", "conv_cache=conv_cache_out", "--state",
-             "tra_cache=tra_cache_out", "--state", "inter_cache=inter_cache_out"});
+             "tra_cache=tra_cache_out", "--state", "inter_cache=inter_cache_out", "--stft", "512",
+             "--hop", "256", "--window", "sqrt-hann"});
   output_of({"c++", "-std=c++17", "-O1", "-I", dir.path(), source_dir() + "/examples/denoiser.cc",
-             dir / "gtcrn.cc", "-o", dir / "denoiser", "-lfftw3f", "-lsndfile"});
+             dir / "gtcrn.cc", "-o", dir / "denoiser", "-lsndfile"});
   output_of({dir / "denoiser", dir / "gtcrn.params", recording, dir / "clean.wav"});
 
   const Tensor noisy = AudioReader(recording, std::nullopt).read_all();

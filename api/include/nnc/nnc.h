@@ -222,7 +222,7 @@ class Runner {
   // which may be none. The last chunk may be short. After it, each flush that returns true gives
   // more steps, and the last of those also gives the outputs that have no time axis.
   bool flush();
-  // How many steps of the inputs the outputs lag by. It is 0 without "stream".
+  // How many steps of the inputs the outputs lag by. It is 0 without "stream" or "stft".
   std::int64_t delay() const;
 
   // Returns the state and the contexts to where they start, and starts a new sequence.

@@ -104,7 +104,7 @@ class InferenceSession(_Runnable):
         if self._options.optimized_model_filepath:
             warnings.warn("nnc writes no optimized model", stacklevel=2)
         flags = Flags(self._options, {})
-        if any(flags.values(name) for name in ("state", "context", "stream")):
+        if any(flags.values(name) for name in ("state", "context", "stream", "stft")):
             raise TypeError("a session carries no state: give that option to its stream()")
         self._source = Source(path_or_bytes, flags)
         self._model = self._source.configure(flags)
