@@ -1,103 +1,241 @@
-// Exact sums of products of bytes, in vectors. A lane of the weights holds four consecutive
-// unsigned bytes of one column, and a word of activations is repeated across the lanes.
+// The ways to add one step of an exact integer product to a vector of sums. A lane is a column, and
+// its word of weights holds four signed bytes. A way has:
+//
+//   load(panel row)      the step's weights
+//   spread(four inputs)  activations that all columns share
+//   gather(three taps)   activations of which each column has its own, side by side
+//   add(sums, activations, weights)
 //
 // x86's multiply-add of byte pairs saturates, so it is not used: without a four-byte dot product,
 // the even and the odd bytes are multiplied in turn, as 16-bit numbers.
 #ifndef NNC_KERNELS_BYTE_PRODUCTS_H_
 #define NNC_KERNELS_BYTE_PRODUCTS_H_
 
-#include "kernels/simd.h"
+#include "kernels/integer_lanes.h"
+#include "kernels/integer_layout.h"
+
+// Where the target may have dot products, NNC_BYTE_DOT says whether this machine does.
+#if defined(NNC_BYTE_DOT)
+#elif defined(NNC_SIMD_AVX512) && defined(__AVX512BW__)
+#define NNC_BYTE_DOT __builtin_cpu_supports("avx512vnni")
+#elif defined(NNC_SIMD_AVX2) && defined(__AVXVNNI__)
+#define NNC_BYTE_DOT true
+#elif defined(NNC_SIMD_AVX2) && !defined(__clang__) && __GNUC__ >= 11
+#define NNC_BYTE_DOT __builtin_cpu_supports("avxvnni")
+#elif defined(NNC_SIMD_NEON) && defined(__ARM_FEATURE_DOTPROD)
+#define NNC_BYTE_DOT true
+#endif
 
 namespace nnc::kernels {
 namespace {
 
 using HalfWordVec = std::uint16_t __attribute__((vector_size(4 * kLanes)));
+using ShortVec = std::int16_t __attribute__((vector_size(4 * kLanes)));
 
-// Bytes 0 and 2, or 1 and 3, of each lane, as its two halves.
-template <int kParity>
-NNC_INLINE UintVec alternate_bytes(UintVec bytes) {
-  return kParity == 0 ? bytes & 0x00ff00ff : bit_cast<UintVec>(bit_cast<HalfWordVec>(bytes) >> 8);
+constexpr std::uint32_t kEachByte = 0x01010101;
+
+NNC_INLINE UintVec load_words(const void* from) {
+  UintVec words;
+  __builtin_memcpy(&words, from, sizeof words);
+  return words;
 }
 
-// Adds the products of each lane's two halves, which are below 256. In assembly the sum keeps its
-// register, which GCC otherwise spills.
-NNC_INLINE UintVec add_pair_products(UintVec sums, UintVec a, UintVec b) {
+NNC_INLINE UintVec broadcast_word(const void* from) {
+  std::uint32_t word;
+  __builtin_memcpy(&word, from, sizeof word);
+  return UintVec{} + word;
+}
+
+template <class T>
+NNC_INLINE UintVec load_lanes(const T* from) {
+  return bit_cast<UintVec>(load_integers(from));
+}
+
+// Adds the products of each lane's two signed halves. In assembly the sum keeps its register, which
+// GCC otherwise spills.
+template <bool kHasDot>
+NNC_INLINE UintVec add_signed_pairs(UintVec sums, UintVec a, UintVec b) {
 #if defined(NNC_SIMD_AVX2) || (defined(NNC_SIMD_AVX512) && defined(__AVX512BW__))
-  UintVec products;
-  __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
-          : "+v"(sums), "=&v"(products)
-          : "v"(a), "v"(b));
+  if constexpr (kHasDot && kLanes == 16) {
+    __asm__("vpdpwssd %1, %2, %0" : "+v"(sums) : "v"(a), "v"(b));
+  } else if constexpr (kHasDot) {
+    __asm__("%{vex%} vpdpwssd %1, %2, %0" : "+x"(sums) : "x"(a), "x"(b));
+  } else {
+    UintVec products;
+    __asm__("vpmaddwd %3, %2, %1\n\tvpaddd %1, %0, %0"
+            : "+v"(sums), "=&v"(products)
+            : "v"(a), "v"(b));
+  }
   return sums;
 #elif defined(NNC_SIMD_SSE2)
   __asm__("pmaddwd %2, %1\n\tpaddd %1, %0" : "+x"(sums), "+&x"(a) : "x"(b));
   return sums;
 #elif defined(NNC_SIMD_NEON)
-  __asm__("uadalp %0.4s, %1.8h"
+  UintVec low, high;
+  __asm__("smull %0.4s, %2.4h, %3.4h\n\tsmull2 %1.4s, %2.8h, %3.8h\n\taddp %0.4s, %0.4s, %1.4s"
+          : "=&w"(low), "=&w"(high)
+          : "w"(a), "w"(b));
+  return sums + low;
+#else
+  const auto low = [](UintVec v) { return bit_cast<IntVec>(v << 16) >> 16; };
+  const auto high = [](UintVec v) { return bit_cast<IntVec>(v) >> 16; };
+  return sums + bit_cast<UintVec>(low(a) * low(b)) + bit_cast<UintVec>(high(a) * high(b));
+#endif
+}
+
+// The same, where each product fits in 16 bits.
+NNC_INLINE UintVec add_small_pairs(UintVec sums, UintVec a, UintVec b) {
+#if defined(NNC_SIMD_NEON)
+  __asm__("sadalp %0.4s, %1.8h"
           : "+w"(sums)
           : "w"(bit_cast<HalfWordVec>(a) * bit_cast<HalfWordVec>(b)));
   return sums;
 #else
-  return sums + (a & 0xffff) * (b & 0xffff) + (a >> 16) * (b >> 16);
+  return add_signed_pairs<false>(sums, a, b);
 #endif
 }
 
-// Where the target may have a four-byte dot product, NNC_BYTE_DOT says whether this machine does.
-// kDotOffset is what that instruction wants subtracted from an unsigned activation.
-#if defined(NNC_SIMD_AVX512)
-#define NNC_BYTE_DOT __builtin_cpu_supports("avx512vnni")
-constexpr std::uint32_t kDotOffset = 128;
-NNC_INLINE UintVec add_quad_products(UintVec sums, UintVec activations, UintVec weights) {
-  __asm__("vpdpbusd %1, %2, %0" : "+v"(sums) : "v"(activations), "v"(weights));
-  return sums;
-}
-#elif defined(NNC_SIMD_AVX2) && (defined(__AVXVNNI__) || !defined(__clang__))
-#if defined(__AVXVNNI__)
-#define NNC_BYTE_DOT true
-#else
-#define NNC_BYTE_DOT __builtin_cpu_supports("avxvnni")
-#endif
-constexpr std::uint32_t kDotOffset = 128;
-NNC_INLINE UintVec add_quad_products(UintVec sums, UintVec activations, UintVec weights) {
-  __asm__("%{vex%} vpdpbusd %1, %2, %0" : "+x"(sums) : "x"(activations), "x"(weights));
-  return sums;
-}
-#elif defined(NNC_SIMD_NEON) && defined(__ARM_FEATURE_DOTPROD)
-#define NNC_BYTE_DOT true
-constexpr std::uint32_t kDotOffset = 0;
-NNC_INLINE UintVec add_quad_products(UintVec sums, UintVec activations, UintVec weights) {
-  __asm__("udot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(activations), "w"(weights));
-  return sums;
-}
-#endif
+// A word's bytes 0 and 2, and its bytes 1 and 3, as the halves of two lanes.
+struct Pairs {
+  UintVec even, odd;
+};
 
-// A way to multiply: in `kPasses` passes over the depth, each on its own share of every four bytes.
-struct PairProducts {
-  static constexpr int kPasses = 2;
-  static constexpr std::uint32_t kOffset = 0;
+struct PairedWeights {
+  using Weights = Pairs;
+  using Activations = Pairs;
 
-  template <int kPass>
-  static NNC_INLINE UintVec share(UintVec bytes) {
-    return alternate_bytes<kPass>(bytes);
+  static NNC_INLINE Pairs load(const std::int8_t* from) {
+    const auto bytes = bit_cast<HalfWordVec>(load_words(from));
+    return {bit_cast<UintVec>(bit_cast<ShortVec>(bytes << 8) >> 8),
+            bit_cast<UintVec>(bit_cast<ShortVec>(bytes) >> 8)};
   }
-  static NNC_INLINE UintVec add(UintVec sums, UintVec activations, UintVec weights) {
-    return add_pair_products(sums, activations, weights);
+};
+
+// A way for bytes takes them as unsigned or as signed, and can be told to read the other kind.
+template <bool kTakesUnsigned>
+class ByteInputs {
+ public:
+  using Input = std::uint8_t;
+  static constexpr bool kIsUnsigned = kTakesUnsigned;
+
+  // Returns what that adds to each activation.
+  NNC_INLINE int read_as(bool is_signed) {
+    if (is_signed != kIsUnsigned) return 0;
+    flip_ = UintVec{} + kByteBias * kEachByte;
+    return kIsUnsigned ? kByteBias : -kByteBias;
+  }
+
+ protected:
+  UintVec flip_{};
+};
+
+struct BytePairs : PairedWeights, ByteInputs<true> {
+  NNC_INLINE Pairs spread(const void* four) const {
+    const UintVec bytes = broadcast_word(four) ^ flip_;
+    return {bytes & kEvenBytes, bit_cast<UintVec>(bit_cast<HalfWordVec>(bytes) >> 8)};
+  }
+  NNC_INLINE Pairs gather(const Input* a, const Input* b, const Input* c) const {
+    const UintVec flip = flip_ & kEvenBytes;
+    return {(load_lanes(a) | load_lanes(c) << 16) ^ flip, load_lanes(b) ^ flip};
+  }
+  static NNC_INLINE UintVec add(UintVec sums, const Pairs& x, const Pairs& weights) {
+    return add_small_pairs(add_small_pairs(sums, x.even, weights.even), x.odd, weights.odd);
+  }
+
+  static constexpr std::uint32_t kEvenBytes = 0x00ff00ff;
+};
+
+// For int16 activations. The first two that it spreads meet a word's even bytes.
+template <bool kHasDot>
+struct ShortPairs : PairedWeights {
+  using Input = std::int16_t;
+
+  static int read_as(bool /*is_signed*/) { return 0; }
+  static NNC_INLINE Pairs spread(const Input* four) {
+    return {broadcast_word(four), broadcast_word(four + 2)};
+  }
+  static NNC_INLINE Pairs gather(const Input* a, const Input* b, const Input* c) {
+    return {(load_lanes(a) & 0xffff) | load_lanes(c) << 16, load_lanes(b)};
+  }
+  static NNC_INLINE UintVec add(UintVec sums, const Pairs& x, const Pairs& weights) {
+    sums = add_signed_pairs<kHasDot>(sums, x.even, weights.even);
+    return add_signed_pairs<kHasDot>(sums, x.odd, weights.odd);
   }
 };
 
 #ifdef NNC_BYTE_DOT
-struct QuadProducts {
-  static constexpr int kPasses = 1;
-  static constexpr std::uint32_t kOffset = kDotOffset;
-
-  template <int kPass>
-  static NNC_INLINE UintVec share(UintVec bytes) {
+// Each lane's first three bytes come from the three arrays. Its last byte is any number.
+NNC_INLINE UintVec interleave_bytes(const std::uint8_t* a, const std::uint8_t* b,
+                                    const std::uint8_t* c) {
+#if defined(NNC_SIMD_AVX512)
+  using Bytes = char __attribute__((vector_size(64)));
+  constexpr std::uint64_t kFirstBytes = 0x1111111111111111;
+  const UintVec own_byte = UintVec{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * kEachByte;
+  const auto in_each_quarter = [](const std::uint8_t* from) {
+    Bytes bytes;
+    __asm__("vbroadcasti32x4 %1, %0" : "=v"(bytes) : "m"(*reinterpret_cast<const char(*)[16]>(from)));
     return bytes;
+  };
+  UintVec words;
+  __asm__("vpshufb %4, %1, %0\n\tvpshufb %4, %2, %0%{%5%}\n\tvpshufb %4, %3, %0%{%6%}"
+          : "=&v"(words)
+          : "v"(in_each_quarter(a)), "v"(in_each_quarter(b)), "v"(in_each_quarter(c)),
+            "v"(own_byte), "Yk"(kFirstBytes << 1), "Yk"(kFirstBytes << 2));
+  return words;
+#else
+  return load_lanes(a) | load_lanes(b) << 8 | load_lanes(c) << 16;
+#endif
+}
+
+#if defined(NNC_SIMD_NEON)
+constexpr bool kDotTakesUnsigned = false;
+#else
+constexpr bool kDotTakesUnsigned = true;
+#endif
+
+// By AVX-512 VNNI, AVX-VNNI or NEON's dot product.
+struct ByteQuads : ByteInputs<kDotTakesUnsigned> {
+  using Weights = UintVec;
+  using Activations = UintVec;
+
+  static NNC_INLINE UintVec load(const std::int8_t* from) { return load_words(from); }
+  NNC_INLINE UintVec spread(const void* four) const { return broadcast_word(four) ^ flip_; }
+  NNC_INLINE UintVec gather(const Input* a, const Input* b, const Input* c) const {
+    return interleave_bytes(a, b, c) ^ flip_;
   }
-  static NNC_INLINE UintVec add(UintVec sums, UintVec activations, UintVec weights) {
-    return add_quad_products(sums, activations, weights);
+  static NNC_INLINE UintVec add(UintVec sums, UintVec x, UintVec weights) {
+#if defined(NNC_SIMD_AVX512)
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(x), "v"(weights));
+#elif defined(NNC_SIMD_AVX2)
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(x), "x"(weights));
+#else
+    __asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(x), "w"(weights));
+#endif
+    return sums;
   }
 };
 #endif
+
+// These call `use` with this machine's best way.
+template <class Use>
+NNC_INLINE void with_byte_way(const Use& use) {
+#ifdef NNC_BYTE_DOT
+  if (NNC_BYTE_DOT) return use(ByteQuads{});
+#endif
+  use(BytePairs{});
+}
+
+template <class Input, class Use>
+NNC_INLINE void with_way_for(const Use& use) {
+  if constexpr (sizeof(Input) == 1) {
+    with_byte_way(use);
+  } else {
+#if defined(NNC_BYTE_DOT) && defined(NNC_SIMD_AVX)
+    if (NNC_BYTE_DOT) return use(ShortPairs<true>{});
+#endif
+    use(ShortPairs<false>{});
+  }
+}
 
 }  // namespace
 }  // namespace nnc::kernels

@@ -1,206 +1,202 @@
-// Exact products and convolutions of integers, with a requantizing epilogue.
+// Exact products and convolutions of integers.
 //
 // Activations are read where they lie, channels last. The tiles may read up to kIntegerOverread
 // elements past a window, and the weights or the lanes that meet those count for nothing.
+//
+// The tiles multiply the integers as they are. The activations' zero point is then taken off with
+// the sums of the columns, and the weights' with the sums of the windows.
 #ifndef NNC_KERNELS_INTEGER_PRODUCT_H_
 #define NNC_KERNELS_INTEGER_PRODUCT_H_
 
-#include "kernels/integer_steps.h"
+#include "kernels/integer_epilogue.h"
+#include "kernels/integer_tiles.h"
 #include "kernels/sweep.h"
 
 namespace nnc::kernels {
 namespace {
 
-// out = offsets + a * (weights - weights_zero) in 32 bits, requantized if there are mantissas.
+// out = epilogue((a - a_zero - row_zeros) * (weights - weights_zero)), in 32 bits.
 struct IntegerProductArgs {
-  const void* a;
-  const std::int8_t* weights;
-  const std::int32_t *offsets, *mantissas, *shifts;  // one for each column
   void* out;
-  Sweep rows;  // over a and out. Tiles run along its first loop
-  Index depth[kIntegerDepthLoops], depth_strides[kIntegerDepthLoops];  // the outermost first
+  const void* a;
+  const std::int32_t* row_zeros;  // may be null
+  const std::int8_t* panels;
+  const std::int32_t* weights_zero;  // for each column of each group, or null
+  const std::int8_t* ones;           // with those: a panel whose weights are all 1
+  Sweep rows;                        // over the first three
+  SumLoops depth;
   Index groups, columns;
-  Index group_strides[2];  // of a and out
-  Index weight_steps[3];   // between groups, between panels, and between the rows of a panel
-  Index flip;  // is xored into each byte of `a` that is read in words, to make it unsigned
-  Index weights_zero;
-  Narrowing narrowing;
-  NNC_FIELDS(a, weights, offsets, mantissas, shifts, out, rows, depth, depth_strides, groups,
-             columns, group_strides, weight_steps, flip, weights_zero, narrowing)
+  Index group_strides[3];
+  Index panel_steps[2];  // between groups, and between the panels of one
+  Index sums_at;         // from a panel's first row to its last
+  Index a_is_signed, a_zero;
+  SumEpilogue epilogue;
+  NNC_FIELDS(out, a, row_zeros, panels, weights_zero, ones, rows, depth, groups, columns,
+             group_strides, panel_steps, sums_at, a_is_signed, a_zero, epilogue)
 };
 
-// Where the sums of a vector of columns go.
-struct SumPlaces {
-  Index first, step, rows;
-  Index column, columns;  // among those of all groups, and how many are left in its own
-};
+constexpr int kMostTileRows = 8;
 
-NNC_INLINE IntVec by_column(const std::int32_t* values, Index column, Index columns) {
-  return bit_cast<IntVec>(load_up_to(reinterpret_cast<const float*>(values) + column, columns));
-}
+// Lists the rows of a product, some at a time.
+class RowChunk {
+ public:
+  static constexpr Index kCapacity = 6 * kMostTileRows;
 
-template <class Out, bool kSigned>
-NNC_NOINLINE void narrow_sums(const IntegerProductArgs& args, const UintVec* sums,
-                              const SumPlaces& places) {
-  const Index step = places.step, columns = places.columns;
-  const IntVec mantissas =
-      args.mantissas ? by_column(args.mantissas, places.column, columns) : splat_integer(1 << 30);
-  const IntVec shifts =
-      args.mantissas ? by_column(args.shifts, places.column, columns) : splat_integer(1);
-  const Rescaler rescaler = args.narrowing.rescaler(mantissas, shifts);
-  const IntVec low = splat_integer(args.narrowing.low), high = splat_integer(args.narrowing.high);
-  Out* out = static_cast<Out*>(args.out) + places.first;
-  for (Index row = 0, rows = places.rows; row < rows; ++row) {
-    const IntVec result = rescaler.apply<kSigned>(bit_cast<IntVec>(sums[row]));
-    store_integers(out + row * step, clamp_lanes(result, low, high), columns);
+  NNC_INLINE explicit RowChunk(const Sweep& rows) : rows_(rows), line_(rows, 1) {}
+
+  // The last row is repeated to the end of its tile.
+  bool next() {
+    line_starts_ = 0;
+    for (count = 0; line_ && count < kCapacity;) take_from_line();
+    line_starts_ |= ~std::uint64_t{0} << count;
+    for (Index row = count; row % kMostTileRows != 0; ++row) a[row] = a[row - 1];
+    return count > 0;
   }
-}
 
-NNC_INLINE void finish_sums(const IntegerProductArgs& args, const UintVec* sums,
-                            const SumPlaces& places) {
-  const Narrowing& to = args.narrowing;
-  const auto narrow = to.bytes == 4      ? narrow_sums<std::int32_t, true>
-                      : to.bytes == 2    ? narrow_sums<std::int16_t, true>
-                      : to.low < to.zero ? narrow_sums<std::int8_t, true>
-                                         : narrow_sums<std::int8_t, false>;
-  narrow(args, sums, places);
-}
+  // Between the activations of these rows, or zero if they are not in one line.
+  Index step_of(Index first, int rows) const {
+    const bool breaks = (line_starts_ >> (first + 1) & ((1U << (rows - 1)) - 1)) != 0;
+    return breaks ? 0 : rows_.stride(0, 1);
+  }
 
-// Some vectors of columns of one group, for all rows.
-template <class Way, int kVectors>
-class ColumnBlock {
-  using Input = typename Way::Input;
+  Index count = 0;
+  Index a[kCapacity], out[kCapacity], zeros[kCapacity];
+
+ private:
+  NNC_INLINE void take_from_line() {
+    const Index left = rows_.extents[0] - taken_;
+    const Index rows = left < kCapacity - count ? left : kCapacity - count;
+    Index* const lists[] = {out, a, zeros};
+    NNC_UNROLL
+    for (int i = 0; i < 3; ++i) {
+      const Index step = rows_.stride(0, i), first = line_[i] + taken_ * step;
+      Index* list = lists[i] + count;
+      for (Index row = 0; row < rows; ++row) list[row] = first + row * step;
+    }
+    line_starts_ |= std::uint64_t{1} << count;
+    count += rows;
+    taken_ = rows < left ? taken_ + rows : 0;
+    if (taken_ == 0) ++line_;
+  }
+
+  const Sweep& rows_;
+  SweepCursor line_;
+  Index taken_ = 0;                // of this line's rows
+  std::uint64_t line_starts_ = 0;  // a bit for each row
+};
+
+template <template <class> class TilesOf, class Way>
+class GroupProduct {
+  using Tiles = TilesOf<Way>;
 
  public:
-  NNC_INLINE ColumnBlock(const IntegerProductArgs& args, Index group, Index first)
-      : args_(args), first_(group * args.columns + first), columns_(args.columns - first) {
-    a_ = static_cast<const Input*>(args.a) + group * args.group_strides[0] +
-         first * Way::kColumnStride;
-    out_ = group * args.group_strides[1] + first;
-    for (int v = 0; v < kVectors; ++v) {
-      const Index column = first + v * kLanes, left = columns_ - v * kLanes;
-      weights_[v] = args.weights + group * args.weight_steps[0] +
-                    column / kBytePanelWidth * args.weight_steps[1] +
-                    column % kBytePanelWidth * Way::kLaneBytes;
-      offsets_[v] = args.offsets
-                        ? bit_cast<UintVec>(by_column(args.offsets, first_ + v * kLanes, left))
-                        : UintVec{};
-    }
+  NNC_INLINE GroupProduct(const IntegerProductArgs& args, Index group)
+      : args_(args), group_(group), finish_(finisher_for(args.epilogue)), rows_(args.rows) {
+    zero_ = static_cast<std::uint32_t>(args.a_zero + way_.read_as(args.a_is_signed));
   }
 
   void run() {
-    const Index line = args_.rows.extents[0];
-    const Index a_step = args_.rows.stride(0, 0), out_step = args_.rows.stride(0, 1);
-    for (SweepCursor at(args_.rows, 1); at; ++at) {
-      for (Index row = 0; row < line;) {
-        const Index rows = line - row < kRowsAtOnce + kRows ? line - row : kRowsAtOnce;
-        sum_rows(a_ + at[0] + row * a_step, a_step, rows);
-        finish(out_ + at[1] + row * out_step, out_step, rows);
-        row += rows;
-      }
-    }
+    while (rows_.next()) multiply_columns<Tiles::kMostVectors>(0);
   }
 
  private:
-  static constexpr int kRows = kVectors == 1 ? 8 : 4;
-  static constexpr Index kRowsAtOnce = 64 / kVectors;
+  static constexpr Index kHeldSums = 2 * RowChunk::kCapacity;
 
-  NNC_INLINE void sum_rows(const Input* a, Index step, Index rows) {
-    Index row = 0;
-    for (; row + kRows <= rows; row += kRows) sum_tile<kRows>(a, step, row);
-    // A tile that overlaps the one before costs less than several single rows.
-    if (row > 0 && rows - row > kRows / 4) return sum_tile<kRows>(a, step, rows - kRows);
-    for (; row < rows; ++row) sum_tile<1>(a, step, row);
-  }
-
-  template <int kCount>
-  NNC_NOINLINE void sum_tile(const Input* a, Index step, Index first_row) {
-    const Index *depth = args_.depth, *strides = args_.depth_strides;
-    const UintVec flip = opaque(UintVec{} + static_cast<std::uint32_t>(args_.flip) * 0x01010101);
-    const Way way{{flip, static_cast<std::int16_t>(args_.weights_zero)}};
-    UintVec sums[kCount][kVectors];
-    NNC_UNROLL
-    for (int i = 0; i < kCount * kVectors; ++i)
-      sums[i / kVectors][i % kVectors] = offsets_[i % kVectors];
-    a += first_row * step;
-    Index weight = 0;
-    for (Index outer = 0; outer < depth[0]; ++outer) {
-      for (Index middle = 0; middle < depth[1]; ++middle) {
-        const Input* taps = a + outer * strides[0] + middle * strides[1];
-        for (Index left = depth[2]; left > 0; --left, taps += strides[2]) {
-          typename Way::Weights weights[kVectors];
-          NNC_UNROLL
-          for (int v = 0; v < kVectors; ++v) weights[v] = way.load(weights_[v] + weight);
-          NNC_UNROLL
-          for (int i = 0; i < kCount * kVectors; ++i) {
-            const int r = i / kVectors, v = i % kVectors;
-            const Input* x = taps + r * step + v * kLanes * Way::kColumnStride;
-            sums[r][v] = way.add(sums[r][v], x, weights[v]);
-          }
-          weight += args_.weight_steps[2];
-        }
+  // Covers the columns with the widest blocks, and what remains with ever narrower ones.
+  template <int kVectors>
+  NNC_INLINE void multiply_columns(Index first) {
+    for (; args_.columns - first > (kVectors - 1) * kLanes; first += kVectors * kLanes) {
+      if (args_.weights_zero && (first == 0 || Tiles::kIsDepthwise)) {
+        sum_rows<1>(args_.ones, nullptr, first, 0, rows_.count, window_sums_);
       }
+      multiply_block<kVectors>(first);
     }
-    NNC_UNROLL
-    for (int i = 0; i < kCount * kVectors; ++i) {
-      sums_[i % kVectors][first_row + i / kVectors] = sums[i / kVectors][i % kVectors];
+    if constexpr (kVectors > 1) multiply_columns<kVectors / 2>(first);
+  }
+
+  template <int kVectors>
+  NNC_INLINE void multiply_block(Index first) {
+    constexpr Index kRows = kHeldSums / kVectors;
+    const std::int8_t* weights = args_.panels + group_ * args_.panel_steps[0] +
+                                 vector_offset(static_cast<int>(first / kLanes), args_.panel_steps[1]);
+    for (Index row = 0; row < rows_.count; row += kRows) {
+      const Index rows = rows_.count - row < kRows ? rows_.count - row : kRows;
+      sum_rows<kVectors>(weights, args_.epilogue.offsets, first, row, rows, sums_);
+      for (int v = 0; v < kVectors; ++v) finish(first + v * kLanes, row, rows, sums_ + v * kRows);
     }
   }
 
-  NNC_INLINE void finish(Index out, Index step, Index rows) {
+  NNC_INLINE Columns columns_from(Index first) const {
+    return {group_ * args_.columns + first, args_.columns - first};
+  }
+
+  // Of the activations less their zero points, times the weights as they are.
+  template <int kVectors>
+  NNC_NOINLINE void sum_rows(const std::int8_t* weights, const std::int32_t* offsets, Index first,
+                             Index first_row, Index rows, UintVec* to) const {
+    constexpr int kFitting = kRegisters / 2 / kVectors;
+    constexpr int kRows = kFitting < kMostTileRows ? kFitting : kMostTileRows;
+    constexpr Index kVectorStep = kHeldSums / kVectors;
+    UintVec column_sums[kVectors], initial[kVectors];
     for (int v = 0; v < kVectors; ++v) {
-      const Index column = v * kLanes;
-      finish_sums(args_, sums_[v], {out + column, step, rows, first_ + column, columns_ - column});
+      column_sums[v] = load_words(weights + vector_offset(v, args_.panel_steps[1]) + args_.sums_at);
+      initial[v] =
+          bit_cast<UintVec>(columns_from(first + v * kLanes).of(offsets)) - column_sums[v] * zero_;
     }
+    const auto* a = static_cast<const typename Way::Input*>(args_.a) +
+                    group_ * args_.group_strides[1] + (Tiles::kIsDepthwise ? first : 0);
+    const TileOperands<Way> in{way_, args_.depth, a, weights, args_.panel_steps[1], initial};
+    const Index* places = rows_.a + first_row;
+    Index row = 0;
+    // A tile that is partly repeats costs less than several single rows.
+    for (; rows - row > kRows / 4; row += kRows) {
+      Tiles::template sum<kRows, kVectors>(in, places + row, rows_.step_of(first_row + row, kRows),
+                                           to + row, kVectorStep);
+    }
+    for (; row < rows; ++row) Tiles::template sum<1, kVectors>(in, places + row, 0, to + row, kVectorStep);
+
+    if (!args_.row_zeros) return;
+    const std::int32_t* zeros = args_.row_zeros + group_ * args_.group_strides[2];
+    for (row = 0; row < rows; ++row) {
+      const auto zero = static_cast<std::uint32_t>(zeros[rows_.zeros[first_row + row]]);
+      for (int v = 0; v < kVectors; ++v) to[v * kVectorStep + row] -= column_sums[v] * zero;
+    }
+  }
+
+  NNC_INLINE void finish(Index first, Index first_row, Index rows, UintVec* sums) const {
+    const Columns columns = columns_from(first);
+    if (args_.weights_zero) {
+      const auto zero = bit_cast<UintVec>(columns.of(args_.weights_zero));
+      for (Index row = 0; row < rows; ++row) sums[row] -= zero * window_sums_[first_row + row];
+    }
+    finish_(args_.epilogue, columns, sums,
+            {args_.out, group_ * args_.group_strides[0] + first, rows_.out + first_row, rows});
   }
 
   const IntegerProductArgs& args_;
-  const Index first_;    // among the columns of all groups
-  const Index columns_;  // from the first on
-  const Input* a_;
-  Index out_;
-  const std::int8_t* weights_[kVectors];
-  UintVec offsets_[kVectors];
-  UintVec sums_[kVectors][kRowsAtOnce + kRows];
+  const Index group_;
+  const FinishSums finish_;
+  Way way_{};
+  std::uint32_t zero_;  // of the activations as the way takes them
+  RowChunk rows_;
+  UintVec sums_[kHeldSums];
+  UintVec window_sums_[RowChunk::kCapacity];
 };
 
-template <class Way, int kVectors>
-NNC_NOINLINE void multiply_integer_block(const IntegerProductArgs& args, Index group, Index first) {
-  ColumnBlock<Way, kVectors>(args, group, first).run();
+template <template <class> class Tiles, class Way>
+NNC_NOINLINE void multiply_groups(const IntegerProductArgs& args, const Way&) {
+  for (Index group = 0; group < args.groups; ++group) GroupProduct<Tiles, Way>(args, group).run();
 }
 
-// Covers the columns with the widest blocks, and what remains with ever narrower ones.
-template <class Way, int kVectors = kRegisters / 8>
-void multiply_columns(const IntegerProductArgs& args, Index group, Index first) {
-  for (; args.columns - first > (kVectors - 1) * kLanes; first += kVectors * kLanes) {
-    multiply_integer_block<Way, kVectors>(args, group, first);
-  }
-  if constexpr (kVectors > 1) multiply_columns<Way, kVectors / 2>(args, group, first);
-}
-
-template <class Way>
-void multiply_groups(const IntegerProductArgs& args) {
-  for (Index group = 0; group < args.groups; ++group) multiply_columns<Way>(args, group, 0);
-}
-
-// Of bytes or of int16.
+// Of std::uint8_t, for bytes of either kind, or of std::int16_t.
 template <class Input>
 void integer_product(const IntegerProductArgs& args) {
-#ifdef NNC_MIXED_DOT
-  if constexpr (sizeof(Input) == 1) {
-    if (NNC_MIXED_DOT && args.weights_zero == 0) return multiply_groups<ByQuads>(args);
-  }
-  if (kHasPairDot && NNC_MIXED_DOT) return multiply_groups<ByPairs<Input, kHasPairDot>>(args);
-#endif
-  multiply_groups<ByPairs<Input, false>>(args);
+  with_way_for<Input>([&](const auto& way) { multiply_groups<DenseTiles>(args, way); });
 }
 
 template <class Input>
 void integer_depthwise(const IntegerProductArgs& args) {
-#ifdef NNC_MIXED_DOT
-  if (kHasPairDot && NNC_MIXED_DOT) return multiply_groups<ByChannels<Input, kHasPairDot>>(args);
-#endif
-  multiply_groups<ByChannels<Input, false>>(args);
+  with_way_for<Input>([&](const auto& way) { multiply_groups<DepthwiseTiles>(args, way); });
 }
 
 }  // namespace

@@ -56,6 +56,9 @@ class ShapeInference final : public OpVisitor {
   void stretch(std::size_t input, const Shape& target);
   Shape product_shape();                                        // of the first two inputs
   Shape convolved_shape(const Conv& op, const Shape& weights);  // of the first input
+  // Checks the inputs of an IntegerProduct, given what those by row and by column broadcast to.
+  DType integer_product_type(const Shape& rows, const Shape& columns, const Activation& activation,
+                             const Narrowing& narrowing);
   void expect_window(const Window& window);
   // Returns the hidden size. `directions` is empty for a Cell.
   Dim expect_cell_inputs(const CellSpec& spec, const Shape& directions, const Dim& batch,

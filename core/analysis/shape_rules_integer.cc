@@ -32,21 +32,45 @@ void ShapeInference::visit(const Requantize& op) {
   result(op.narrowing.to, out);
 }
 
+DType ShapeInference::integer_product_type(const Shape& rows, const Shape& columns,
+                                           const Activation& activation,
+                                           const Narrowing& narrowing) {
+  using enum IntegerProduct::Input;
+  expect_narrowing(narrowing);
+  expect_quantized(type(kA).dtype, 16, "the left operand");
+  if (has(kB) && !is_byte(type(kB).dtype)) {
+    invalid("the right operand must be int8 or uint8, but is {}", type(kB).dtype);
+  }
+  expect_spread(kAZero, DType::int32, rows, "the left zero point");
+  expect_spread(kBZero, DType::int32, columns, "the right zero point");
+  expect_spread(kOffset, DType::int32, columns, "the bias");
+  expect_spread(kScale, DType::float32, columns, "the scale");
+  expect_spread(kShift, DType::float32, columns, "the bias");
+  expect_spread(kMantissas, DType::int32, columns, "the multipliers");
+  expect_spread(kExponents, DType::int32, columns, "the exponents");
+
+  const bool is_narrow = narrowing.to != DType::int32, is_float = has(kScale) && !is_narrow;
+  if (has(kMantissas) != has(kExponents) || (has(kScale) ? has(kMantissas) : has(kShift)) ||
+      (is_narrow && !has(kScale) && !has(kMantissas)) ||
+      (!is_float && activation.fn != Fn::Identity)) {
+    internal_error("the parts of an integer product's epilogue do not go together");
+  }
+  return is_float ? DType::float32 : narrowing.to;
+}
+
+void ShapeInference::visit(const IntegerMatMul& op) {
+  const Shape out = product_shape();
+  Shape rows = out, columns = out;
+  rows.back() = columns[out.size() - 2] = 1;
+  result(integer_product_type(rows, columns, op.activation, op.narrowing), out);
+}
+
 void ShapeInference::visit(const IntegerConv& op) {
-  using Input = IntegerConv::Input;
-  expect_narrowing(op.narrowing);
-  expect_quantized(type(Input::kX).dtype, 16, "the input");
-  expect_within(op.x_zero, type(Input::kX).dtype, "the input's zero point");
-  expect_within(op.weights_zero, DType::int8, "the weights' zero point");
-  expect_dtype(Input::kWeights, DType::int8, "the weight tensor");
   Shape ones = to_shape(op.window.kernel);
   ones.insert(ones.begin(), {op.groups, 1});
   const Shape out = convolved_shape({op.window, op.groups, op.transposed},
-                                    has(Input::kWeights) ? shape(Input::kWeights) : ones);
-  expect_type(Input::kBias, DType::int32, {out[1]}, "the bias");
-  expect_type(Input::kMantissas, DType::int32, {out[1]}, "the multipliers");
-  expect_type(Input::kShifts, DType::int32, {out[1]}, "the shifts");
-  result(op.narrowing.to, out);
+                                    has(IntegerConv::kB) ? shape(IntegerConv::kB) : ones);
+  result(integer_product_type({}, {out[1]}, op.activation, op.narrowing), out);
 }
 
 void ShapeInference::visit(const LookUp&) {

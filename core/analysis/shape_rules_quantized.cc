@@ -38,20 +38,4 @@ void ShapeInference::visit(const Dequantize&) {
   result(DType::float32, shape(0));
 }
 
-void ShapeInference::visit(const IntegerMatMul&) {
-  using enum IntegerMatMul::Input;
-  expect_bytes(type(kA).dtype, "the left operand");
-  expect_bytes(type(kB).dtype, "the right operand");
-  const Shape out = product_shape();
-  Shape rows = out;
-  Shape columns = out;
-  rows.back() = columns[out.size() - 2] = 1;
-  expect_spread(kAZero, DType::int32, rows, "the left zero point");
-  expect_spread(kBZero, DType::int32, columns, "the right zero point");
-  expect_spread(kOffset, DType::int32, columns, "the bias");
-  expect_spread(kScale, DType::float32, columns, "the scale");
-  expect_spread(kShift, DType::float32, columns, "the bias");
-  result(has(kScale) ? DType::float32 : DType::int32, out);
-}
-
 }  // namespace nnc

@@ -55,19 +55,37 @@ struct Requantize {
   NNC_OP(Requantize, function, a, b, multiplier, narrowing)
 };
 
-// x (8 or 16 bits), weights? (int8), bias? [M], mantissas? [M], shifts? [M] (all int32). A Conv of
-// x - x_zero and weights - weights_zero in 32 bits, times each channel's multiplier. With no
-// spatial axes it is a dense layer. Without weights, it sums each channel's windows.
+// The inputs of both products: a (8 or 16 bits), b (8 bits), a_zero?, and by column b_zero?, offset?
+// (all int32), scale?, shift? (float32), mantissas?, exponents? (int32).
+//
+// The sums are (a - a_zero) * (b - b_zero) + offset, in 32 bits. With mantissas and exponents, which
+// are Multipliers, they are narrowed. With a scale, the result is the float32
+// activation(sums * scale + shift) or, for a narrowing to 8 or 16 bits, that rounded half to even
+// and narrowed, with no activation. With neither, the result is the sums.
+struct IntegerProduct {
+  enum Input { kA, kB, kAZero, kBZero, kOffset, kScale, kShift, kMantissas, kExponents };
+};
+
+// Shaped as MatMul. a_zero may vary by row.
+struct IntegerMatMul {
+  using enum IntegerProduct::Input;
+
+  Activation activation{};
+  Narrowing narrowing{};
+  NNC_OP(IntegerMatMul, activation, narrowing)
+};
+
+// Shaped as Conv. a_zero is a scalar, and what goes by column is a scalar or [M]. With no spatial
+// axes it is a dense layer. Without b, it sums each channel's windows.
 struct IntegerConv {
-  enum Input { kX, kWeights, kBias, kMantissas, kShifts };
+  using enum IntegerProduct::Input;
 
   Window window{};
   std::int64_t groups = 1;
   bool transposed = false;
-  std::int64_t x_zero = 0;
-  std::int64_t weights_zero = 0;
+  Activation activation{};
   Narrowing narrowing{};
-  NNC_OP(IntegerConv, window, groups, transposed, x_zero, weights_zero, narrowing)
+  NNC_OP(IntegerConv, window, groups, transposed, activation, narrowing)
 };
 
 // x, table. An 8-bit x takes the entry that its bits number, of 256. An int16 x lies between two of

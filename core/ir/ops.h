@@ -133,16 +133,6 @@ struct Dequantize {
   NNC_OP(Dequantize)
 };
 
-// a, b (int8 or uint8, shaped as MatMul's), a_zero? (by row), b_zero?, offset? (int32, by column),
-// scale?, shift? (float32, by column). The int32 (a - a_zero) * (b - b_zero) + offset or, with a
-// scale, the float32 activation(that * scale + shift).
-struct IntegerMatMul {
-  enum Input { kA, kB, kAZero, kBZero, kOffset, kScale, kShift };
-
-  Activation activation{};
-  NNC_OP(IntegerMatMul, activation)
-};
-
 // ---- Recurrence ----
 
 enum class CellKind { rnn, gru, lstm };

@@ -33,7 +33,7 @@ Work filter_taps(const Node& node) { return taps_of(node, node.op.as<Conv>()->tr
 
 Work integer_taps(const Node& node) {
   const IntegerConv& op = *node.op.as<IntegerConv>();
-  if (!node.input(IntegerConv::kWeights)) {
+  if (!node.input(IntegerConv::kB)) {
     return {.others = result_size(node) * product(op.window.kernel)};
   }
   return taps_of(node, op.transposed);
@@ -121,7 +121,7 @@ Traits row(const IntegerMatMul& op)  { return {plain, {op.activation.fn}, dot_pr
                                                every_axis}; }
 
 Traits row(const Requantize&)        { return {plain, kPure, light, every_axis}; }
-Traits row(const IntegerConv&)       { return {plain, kPure, integer_taps, before(1)}; }
+Traits row(const IntegerConv& op)    { return {plain, {op.activation.fn}, integer_taps, before(1)}; }
 Traits row(const LookUp&)            { return {plain, kPure, light, axes_of_x}; }
 Traits row(const FixedFunction&)     { return {plain, kPure, light, every_axis}; }
 Traits row(const DivideBySum&)       { return {plain, kPure, light, leading_axes}; }

@@ -56,7 +56,9 @@ View panels_for(Emitter& emit, const Product& p) {
 }  // namespace
 
 bool Product::is_depthwise() const {
-  return columns() == 1 && groups() != 1 && a.strides[0] == 1 && out.strides[0] == 1;
+  const bool has_own_zeros = integers && integers->row_zeros && integers->row_zeros->rank() != 0;
+  return columns() == 1 && groups() != 1 && a.strides[0] == 1 && out.strides[0] == 1 &&
+         !has_own_zeros;
 }
 
 Product Product::with_groups_as_columns() const {
@@ -69,6 +71,12 @@ Product Product::with_groups_as_columns() const {
   turn(p.out);
   if (bias) turn(*p.bias);
   if (residual) turn(*p.residual);
+  if (!integers) return p;
+  IntegerEpilogue& epilogue = *p.integers;
+  for (std::optional<View>* values : {&epilogue.weights_zero, &epilogue.mantissas, &epilogue.shifts,
+                                      &epilogue.scales, &epilogue.addends}) {
+    if (*values) turn(**values);
+  }
   return p;
 }
 

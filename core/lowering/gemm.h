@@ -1,5 +1,5 @@
-// The seam for matrix products and convolutions: it chooses the provider and the kernel. Products
-// of quantized tensors and the steps of a recurrent layer have kernels of their own.
+// The seam for matrix products and convolutions: it chooses the provider and the kernel. The steps
+// of a recurrent layer have kernels of their own.
 #pragma once
 
 #include "core/ir/integer_ops.h"
@@ -7,12 +7,16 @@
 
 namespace nnc {
 
-// What makes a product one of integers: out = narrowing(((a - a_zero) * (b - weights_zero) + bias)
-// * multiplier), with no residual or activation.
+// What makes a product one of integers, as IntegerProduct describes it. The product's bias is the
+// offset, and it has no residual.
 struct IntegerEpilogue {
+  // The zero point of `a` is one or the other.
   std::int64_t a_zero = 0;
-  std::int64_t weights_zero = 0;
-  std::optional<View> mantissas{}, shifts{};  // [G * N]
+  std::optional<View> row_zeros{};  // broadcasts to [G, rows...]
+  // Each is [G, N], and has strides of zero where it repeats.
+  std::optional<View> weights_zero{};
+  std::optional<View> mantissas{}, shifts{};
+  std::optional<View> scales{}, addends{};
   Narrowing narrowing{};
 };
 

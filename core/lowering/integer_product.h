@@ -5,16 +5,16 @@
 
 namespace nnc {
 
-// A copy of x with `zero` around it, stored in `axis_order`, and with room for the kernels to read
+// A copy of x with the scalar `zero` around it, stored in `axis_order`, and with room for the kernels to read
 // past its end.
-View padded_integers(Emitter& emit, const View& x, std::int64_t zero, const Shape& begin,
+View padded_integers(Emitter& emit, const View& x, const View& zero, const Shape& begin,
                      const Shape& end, const Extents& axis_order);
 // Whether the kernels read exactly the windows of x [N, C, ...], so that it needs no such room.
 bool is_read_exactly(const View& x, std::int64_t groups, bool is_depthwise);
 
-void emit_integer_product(Emitter& emit, Product p);
+// The kernels::Sweep over views of a product's rows, along the longest loop first.
+Operands row_sweep(const std::vector<View>& rows);
 
-// A kernels::Narrowing.
-Operands narrowing_operands(const Narrowing& narrowing);
+void emit_integer_product(Emitter& emit, Product p);
 
 }  // namespace nnc

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "core/lowering/gemm.h"
+#include "core/lowering/integer_epilogue.h"
 #include "core/lowering/integer_product.h"
 #include "core/lowering/lowering.h"
 #include "core/lowering/padding.h"
@@ -249,32 +250,37 @@ void Lowering::visit(const Conv& op) {
 }
 
 void Lowering::visit(const IntegerConv& op) {
-  using Input = IntegerConv::Input;
   const Conv conv{op.window, op.groups, op.transposed};
-  const View& x = input(Input::kX);
+  const View& x = input(IntegerConv::kA);
   const Extents order = channels_last(x.rank());
-  const View out = emit_.allocate(op.narrowing.to, result_type().shape, order);
+  const View out = emit_.allocate(result_type().dtype, result_type().shape, order);
   result(out);
   if (out.size() == 0) return;
 
   Shape taps = to_shape(op.window.kernel);
   taps.insert(taps.begin(), {op.groups, 1});
-  const View weights = optional_input(Input::kWeights)
-                           ? input(Input::kWeights)
+  const View weights = optional_input(IntegerConv::kB)
+                           ? input(IntegerConv::kB)
                            : emit_.scalar(DType::int8, 1).broadcast_to(taps);
+  const auto by_column = [&](int index) {
+    const std::optional<View> values = optional_input(index);
+    return values ? by_group(values->broadcast_to({out.shape[1]}), op.groups) : values;
+  };
+  const IntegerEpilogue integers =
+      integer_epilogue(emit_, optional_input(IntegerConv::kAZero), by_column, op.narrowing);
   std::vector<AxisPlan> plans = plan_axes(conv, x, out);
   const auto [begin, end] = make_room(plans);
   const bool is_depthwise = op.groups > 1 && x.shape[1] == op.groups && out.shape[1] == op.groups;
   const bool stays =
       begin == Shape(x.rank()) && end == begin && is_read_exactly(x, op.groups, is_depthwise);
-  const View padded = stays ? x : padded_integers(emit_, x, op.x_zero, begin, end, order);
-  const IntegerEpilogue integers{op.x_zero, op.weights_zero, optional_input(Input::kMantissas),
-                                 optional_input(Input::kShifts), op.narrowing};
+  const View padded =
+      stays ? x : padded_integers(emit_, x, zero_of(emit_, integers, x.dtype), begin, end, order);
   emit_convolution(emit_,
                    {.a = grouped(padded, op.groups),
                     .b = grouped_weights(weights, conv),
                     .out = grouped(out, op.groups),
-                    .bias = by_group(optional_input(Input::kBias), op.groups),
+                    .bias = by_column(IntegerConv::kOffset),
+                    .activation = op.activation,
                     .integers = integers},
                    plans);
 }

@@ -1,5 +1,5 @@
 // Lowers the elementwise ops of integer-only arithmetic. Their kernels take flat arrays.
-#include "core/lowering/integer_product.h"
+#include "core/lowering/integer_epilogue.h"
 #include "core/lowering/kernel_names.h"
 #include "core/lowering/lowering.h"
 #include "core/lowering/map_calls.h"

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "core/ops/quantized.h"
+#include "core/ops/wide_sums.h"
 
 namespace nnc::ops {
 namespace {
@@ -32,32 +33,17 @@ Expr integers_like(const Expr& x, DType dtype, const Extents& values) {
   return x.builder().constant(Tensor::from_integers(dtype, {std::ssize(values)}, values));
 }
 
+Expr int32_like(const Expr& x, std::int64_t value) {
+  return x.builder().scalar(DType::int32, static_cast<double>(value));
+}
+
 Expr window_sums(const Expr& x, std::int64_t zero, const Window& window,
                  const Multiplier& multiplier, const Narrowing& narrowing) {
   const std::int64_t channels = x.dim(1).value();
-  const auto each = [&](int value) { return x.builder().full(DType::int32, {channels}, value); };
-  return x.builder().emit(
-      IntegerConv{.window = window, .groups = channels, .x_zero = zero, .narrowing = narrowing},
-      {x, {}, {}, each(multiplier.mantissa), each(multiplier.shift)});
-}
-
-// Whether no input can take a channel's sum past 32 bits.
-bool sums_fit(const Expr& x, const IntegerLayer& layer) {
-  const bool has_wide_bias = layer.bias && layer.bias.dtype() == DType::int64;
-  if (is_byte(x.dtype()) && !has_wide_bias) return true;
-  const Expr weights =
-      cast(layer.weights, DType::float32) - static_cast<double>(layer.weights_zero);
-  Extents others = axis_range(0, weights.rank());
-  others.erase(others.begin() + (layer.geometry.transposed ? 1 : 0));
-  const Expr sizes = reduce(Fn::Sum, unary(Fn::Abs, weights), others);
-  if (!sizes.constant() || (layer.bias && !layer.bias.constant())) return false;
-  const auto largest = [](const Expr& values) {
-    double most = 0;
-    for (const double value : values.constant()->to_doubles())
-      most = std::max(most, std::abs(value));
-    return most;
-  };
-  return largest(sizes) * -INT16_MIN + (layer.bias ? largest(layer.bias) : 0) <= INT32_MAX;
+  const auto number = [&](std::int64_t value) { return int32_like(x, value); };
+  const IntegerConv op{.window = window, .groups = channels, .narrowing = narrowing};
+  return x.builder().emit(op, {x, {}, number(zero), {}, {}, {}, {}, number(multiplier.mantissa),
+                               number(multiplier.shift)});
 }
 
 // int64 sums, times the multipliers along `axis`. A mantissa keeps the bits that a product has room
@@ -80,15 +66,6 @@ Expr narrow_wide_sums(const Expr& sums, int axis, const std::vector<Multiplier>&
   const auto number = [&](std::int64_t value) { return sums.builder().dim_scalar(value); };
   const Expr raised = binary(Fn::Max, rounded + number(to.zero), number(to.low));
   return cast(binary(Fn::Min, raised, number(to.high)), to.to);
-}
-
-// The exact int64 results of a function that is linear in x, from those of x's two bytes.
-Expr by_bytes(const Expr& x, const Dim& depth, const std::function<Expr(const Expr&)>& linear) {
-  x.builder().require_at_least(INT32_MAX / (UINT8_MAX * UINT8_MAX), depth, "the longest exact sum");
-  if (is_byte(x.dtype())) return cast(linear(x), DType::int64);
-  const Expr low = binary(Fn::BitwiseAnd, x, scalar_like(x, UINT8_MAX));
-  const Expr high = binary(Fn::ShiftRight, x, scalar_like(x, 8));
-  return cast(linear(high), DType::int64) * 256 + cast(linear(low), DType::int64);
 }
 
 }  // namespace
@@ -242,11 +219,6 @@ Expr integer_average_pool(const Coded& x, const Window& window) {
 }
 
 Expr integer_layer(const Expr& x, std::int64_t x_zero, IntegerLayer layer) {
-  if (layer.weights.dtype() == DType::uint8) {
-    layer.weights =
-        requantize({.a = {-INT8_MIN}, .narrowing = Coding{}.narrowing()}, layer.weights);
-    layer.weights_zero += INT8_MIN;
-  }
   expect_rank_at_least(layer.weights, 2, "the weights");
   const auto& [window, groups, transposed, activation] = layer.geometry;
   const Dim channels = transposed ? layer.weights.dim(1) * groups : layer.weights.dim(0);
@@ -256,29 +228,32 @@ Expr integer_layer(const Expr& x, std::int64_t x_zero, IntegerLayer layer) {
   if (x.dtype() == DType::int16 && x_zero != 0) {
     unsupported("the zero point of an int16 input is {}, but must be 0", x_zero);
   }
-  IntegerConv op{window, groups, transposed, x_zero, layer.weights_zero, layer.narrowing};
-  if (!sums_fit(x, layer) && !layer.multipliers.empty()) {
-    op.narrowing = kKeepSums;
-    Expr sums = by_bytes(x, layer.weights.size() / max(channels, 1), [&](const Expr& part) {
-      return x.builder().emit(op, {part, layer.weights});
-    });
+  for (const auto& [zero, of] : {std::pair{x_zero, x}, {layer.weights_zero, layer.weights}}) {
+    if (!is_float(of.dtype()) && bit_width(of.dtype()) <= 16 && !range_of(of.dtype()).contains(zero))
+      invalid("a zero point is {}, which is no {}", zero, of.dtype());
+  }
+  if (layer.bias) expect_shape(layer.bias, {channels}, "the bias");
+  IntegerConv op{window, groups, transposed};
+  const Quantized a{x, {}, int32_like(x, x_zero)};
+  const Quantized b{layer.weights, {}, int32_like(x, layer.weights_zero)};
+  if (!layer.multipliers.empty() && !sums_fit(a, b, transposed ? 1 : 0, layer.bias)) {
+    Expr sums = wide_sums(op, a, b, layer.weights.size() / max(channels, 1));
     if (layer.bias) {
-      expect_shape(layer.bias, {channels}, "the bias");
       sums = sums + unsqueeze(cast(layer.bias, DType::int64), axis_range(1, sums.rank() - 1));
     }
     return narrow_wide_sums(sums, 1, layer.multipliers, layer.narrowing);
   }
 
-  Exprs inputs{x, layer.weights, layer.bias ? cast(layer.bias, DType::int32) : Expr()};
+  op.narrowing = layer.narrowing;
+  Exprs inputs{x, b.values, a.zero, b.zero, layer.bias ? cast(layer.bias, DType::int32) : Expr()};
+  if (layer.multipliers.empty()) return x.builder().emit(op, inputs);
   Extents mantissas, shifts;
   for (const auto& [mantissa, shift] : layer.multipliers) {
     mantissas.push_back(mantissa);
     shifts.push_back(shift);
   }
-  for (const Extents& values : {mantissas, shifts}) {
-    if (!values.empty())
-      inputs.push_back(expand(integers_like(x, DType::int32, values), {channels}));
-  }
+  inputs.insert(inputs.end(), {Expr(), Expr(), integers_like(x, DType::int32, mantissas),
+                               integers_like(x, DType::int32, shifts)});
   return x.builder().emit(op, inputs);
 }
 

@@ -34,16 +34,22 @@ struct Granularity {
 Expr by_granularity(const Quantized& x, const Granularity& granularity,
                     const std::function<Expr(const Quantized&)>& convert);
 
-// These take 8-bit values. They give float32, or int32 without scales. An int32 `bias` is added
-// before scaling, and a float32 one after.
-Expr quantized_matmul(const Quantized& a, const Quantized& b, const Expr& bias = {});
+// One value, or one for each of `channels`, which then take `shape`.
+Expr per_channel(const Expr& values, const Dim& channels, const Shape& shape);
+
+// These take 8-bit values, or int16 on the left. They give float32, or int32 without scales. An
+// int32 `bias` is added before scaling, and a float32 one after. For a narrowing to 8 or 16 bits,
+// the scales and a float32 bias are in steps of the result, and halves go to the even neighbour.
+Expr quantized_matmul(const Quantized& a, const Quantized& b, const Expr& bias = {},
+                      const Narrowing& to = {});
 // x has one scale and zero point. The weights' may be vectors, with one for each output channel.
 Expr quantized_conv(const Conv& op, const Quantized& x, const Quantized& weights,
-                    const Expr& bias = {});
+                    const Expr& bias = {}, const Narrowing& to = {});
 
 // Computes one of those in steps of the result's scale, so that it is multiplied once, and rounds
 // it to the type of `zero`, or else of a.
+using QuantizedProduct = std::function<Expr(const Quantized&, const Quantized&, const Narrowing&)>;
 Expr requantized(Quantized a, Quantized b, const Expr& scale, const Expr& zero,
-                 const std::function<Expr(const Quantized&, const Quantized&)>& product);
+                 const QuantizedProduct& product);
 
 }  // namespace nnc::ops

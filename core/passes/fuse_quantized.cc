@@ -74,7 +74,8 @@ Exprs open_product(const Site& site, std::size_t index) {
     x = operand(x);
   }
   const auto* product = made_by<IntegerMatMul>(x);
-  if (!product || product->activation.fn != Fn::Identity) return {};
+  if (!product || product->activation.fn != Fn::Identity || product->narrowing.to != DType::int32)
+    return {};
   Exprs inputs;
   for (int i = 0; i <= IntegerMatMul::kShift; ++i) inputs.push_back(operand(x, i));
   return inputs;
@@ -88,7 +89,7 @@ Expr replace_product(const Site& site, const Exprs& inputs, std::size_t replaced
 }
 
 Expr extended_product(const Site& site) {
-  using enum IntegerMatMul::Input;
+  using enum IntegerProduct::Input;
   if (const auto* function = site.node.op.as<Unary>()) {
     const Exprs inputs = open_product(site, 0);
     return inputs.empty() || !inputs[kScale] ? Expr()

@@ -10,7 +10,6 @@ namespace {
 constexpr KernelEntry kEntries[] = {
     NNC_KERNEL("kernels/integer_product.h", integer_product<std::uint8_t>),
     NNC_KERNEL("kernels/integer_product.h", integer_product<std::int16_t>),
-    NNC_KERNEL("kernels/integer_product.h", integer_depthwise<std::int8_t>),
     NNC_KERNEL("kernels/integer_product.h", integer_depthwise<std::uint8_t>),
     NNC_KERNEL("kernels/integer_product.h", integer_depthwise<std::int16_t>),
     NNC_KERNEL("kernels/requantize.h", requantize),

@@ -1,13 +1,12 @@
 // The kernels for 8-bit integers.
-#include "kernels/integer_gemm.h"
+#include "kernels/byte_panels.h"
 #include "kernels/quantize.h"
 #include "runtime/tables/table.h"
 
 namespace nnc::tables::NNC_ISA {
 
 constexpr KernelEntry kEntries[] = {
-    NNC_KERNEL("kernels/integer_gemm.h", pack_bytes),
-    NNC_KERNEL("kernels/integer_gemm.h", integer_gemm),
+    NNC_KERNEL("kernels/byte_panels.h", pack_bytes),
     NNC_KERNEL("kernels/quantize.h", quantize<std::int8_t>),
     NNC_KERNEL("kernels/quantize.h", quantize<std::uint8_t>),
     NNC_KERNEL("kernels/quantize.h", dequantize<std::int8_t>),

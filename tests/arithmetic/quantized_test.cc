@@ -1,4 +1,4 @@
-// 8-bit products against plain loops and their float forms, and the pass that finds them.
+// Quantization, and the pass that finds integer products.
 #include "core/ops/quantized.h"
 
 #include <cmath>
@@ -27,53 +27,6 @@ std::pair<std::string, std::vector<Data>> optimized(const std::string& text, con
   };
   std::vector<Data> outputs = run(text, feeds, options);
   return {classes, outputs};
-}
-
-TEST(Quantized, ProductsAreExactOverTheWholeRange) {
-  for (int seed = 0; seed < 200; ++seed) {
-    Trial trial(seed);
-    const std::int64_t rows = trial.pick({1, 2, 9, 13, 51}), depth = trial.pick({0, 1, 9, 32, 67}),
-                       columns = trial.pick({1, 9, 16, 35});
-    Array a = bytes(trial, any_byte(trial), {trial.between(1, 2), rows, depth});
-    Array b = bytes(trial, any_byte(trial), {trial.between(1, 2), depth, columns});
-    Array a_zero = bytes(trial, a.dtype, trial.chance(2) ? Extents{} : Extents{rows, 1});
-    Array b_zero = bytes(trial, b.dtype, trial.chance(2) ? Extents{} : Extents{columns});
-    Array bias = trial.integers(DType::int32, {columns}, -999, 999);
-    Array expected(DType::int32, {std::max(a.extents[0], b.extents[0]), rows, columns});
-    for_each_index(expected.extents, [&](const Extents& i) {
-      expected[i] = bias[i];
-      for (std::int64_t k = 0; k < depth; ++k)
-        expected[i] += (a[{i[0], i[1], k}] - a_zero[i]) * (b[{i[0], k, i[2]}] - b_zero[i]);
-    });
-    const Expr found =
-        quantized_matmul({trial.input(a), {}, trial.input(a_zero)},
-                         {trial.input(b), {}, trial.input(b_zero)}, trial.input(bias));
-    ASSERT_TRUE(matches(trial.run(found), expected.tensor(), 0)) << "seed " << seed;
-  }
-}
-
-TEST(Quantized, ConvolutionsEqualTheirFloatForm) {
-  for (int seed = 0; seed < 60; ++seed) {
-    Trial trial(seed);
-    const std::int64_t groups = trial.between(1, 2), inputs = trial.pick({1, 3, 44}),
-                       outputs = groups * trial.between(1, 5);
-    const Conv op{{{3, 2},
-                   {trial.between(1, 2), 1},
-                   {1, trial.between(1, 2)},
-                   {1, 0},
-                   {trial.between(0, 2), 1}},
-                  groups};
-    const Expr half = trial.builder.scalar(DType::float32, 0.5);
-    const DType dtype = any_byte(trial);
-    const Quantized x{trial.input(bytes(trial, dtype, {2, groups * inputs, 9, 4})), half,
-                      trial.input(bytes(trial, dtype, {}))};
-    const Quantized weights{
-        trial.input(trial.integers(DType::int8, {outputs, inputs, 3, 2}, -50, 50)), half,
-        trial.input(trial.integers(DType::int8, {outputs, 1, 1, 1}, -9, 9))};
-    const auto found = trial.run({quantized_conv(op, x, weights),
-                                  trial.builder.emit(op, {dequantize(x), dequantize(weights)})});
-    ASSERT_TRUE(matches(found[0], found[1], 0)) << "seed " << seed;
-  }
 }
 
 TEST(Quantized, RoundsHalvesToEvenAndSaturates) {

@@ -102,7 +102,7 @@ Translation import_qlinear_matmul(NodeReader&) {
     const Quantized y = left_operand({in[7], in[6], in[7]});
     return requantized(
         left_operand({in[0], in[1], in[2]}), checked({in[3], in[4], in[5]}), y.scale, y.zero,
-        [](const Quantized& a, const Quantized& b) { return quantized_matmul(a, b); });
+        [](const Quantized& a, const Quantized& b, const Narrowing& to) { return quantized_matmul(a, b, {}, to); });
   };
 }
 
@@ -133,17 +133,17 @@ Translation import_qgemm(NodeReader& node) {
     const Quantized a =
         per_tensor({transposes_a ? transpose(in[0], {1, 0}) : in[0], in[1] * alpha, in[2]});
     const Quantized b = checked({transposes_b ? transpose(in[3], {1, 0}) : in[3], in[4], in[5]});
-    const auto product = [&](const Quantized& left, const Quantized& right) {
-      return quantized_matmul(left, right, typed_bias(in[6], DType::int32));
+    const auto product = [&](const Quantized& left, const Quantized& right, const Narrowing& to) {
+      return quantized_matmul(left, right, typed_bias(in[6], DType::int32), to);
     };
-    return in[7] ? requantized(a, b, as_scalar(in[7], "y_scale"), in[8], product) : product(a, b);
+    return in[7] ? requantized(a, b, as_scalar(in[7], "y_scale"), in[8], product) : product(a, b, {});
   };
 }
 
 Expr convolve(const Convolution& how, const Quantized& x, const Quantized& weights,
-              const Expr& bias = {}) {
+              const Expr& bias = {}, const Narrowing& to = {}) {
   return quantized_conv(how.of(x.values, weights.values), x, weights,
-                        typed_bias(bias, DType::int32));
+                        typed_bias(bias, DType::int32), to);
 }
 
 Translation import_conv_integer(NodeReader& node) {
@@ -156,8 +156,8 @@ Translation import_qlinear_conv(NodeReader& node) {
   return [how = read_convolution(node)](const Exprs& in) {
     return requantized(per_tensor({in[0], in[1], in[2]}), checked({in[3], in[4], in[5]}),
                        as_scalar(in[6], "y_scale"), as_scalar(in[7], "y_zero_point"),
-                       [&](const Quantized& x, const Quantized& weights) {
-                         return convolve(how, x, weights, in[8]);
+                       [&](const Quantized& x, const Quantized& weights, const Narrowing& to) {
+                         return convolve(how, x, weights, in[8], to);
                        });
   };
 }
