@@ -14,13 +14,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks import chart, emx, gradients, groups, litert, nnc, pytorch, report, runtimes
+from benchmarks import chart, emx, gradients, groups, litert, nnc, pytorch, quantized, report, runtimes
 from benchmarks.case import ATOL, Case
 from benchmarks.engine import Engine
 from benchmarks.measure import measure
 from tools.workspace import ROOT
 
 OURS = {e.name: e for e in (nnc.Interpreter, nnc.GeneratedCode, gradients.ForwardPass)}
+OURS[quantized.FloatOriginal.name] = quantized.FloatOriginal
 PEERS: dict[str, type[Engine]] = {
     e.name: e for e in (runtimes.OnnxRuntime, runtimes.OpenVino, runtimes.Tract, emx.Emx)
 }
@@ -81,7 +82,7 @@ def build_all(cases: list[Case], engines: list[Engine]) -> None:
         _ = case.input_values, case.expected
     print(f"Preparing {len(cases)} cases", file=sys.stderr)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        for job in [pool.submit(engine.build, case) for case in cases for engine in engines]:
+        for job in [pool.submit(e.build, case) for case in cases for e in engines if e.takes(case)]:
             job.result()
 
 
@@ -102,7 +103,7 @@ def main() -> int:
 
     results: dict[str, report.Results] = {}
     for group, cases in selected.items():
-        able = [e for e in engines if all(case.kind in e.kinds for case in cases)]
+        able = [e for e in engines if any(map(e.takes, cases))]
         build_all(cases, able)
         results[group] = {}
         for case in cases:
@@ -122,11 +123,11 @@ def main() -> int:
     print(f"Saved {args.json}", file=sys.stderr)
 
     if args.chart:
-        drawn = [name for name in names if name in OURS and name != report.FORWARD]
+        drawn = [name for name in names if name in OURS and name not in report.OTHER_WORK]
         args.chart.write_text(chart.draw(results, drawn))
 
     cells = [cell for group in results.values() for case in group.values() for cell in case.items()]
-    return int(any(name in OURS and result.status != "ok" for name, result in cells))
+    return int(any(name in OURS and result.failed for name, result in cells))
 
 
 if __name__ == "__main__":

@@ -31,6 +31,7 @@ def read_tensors(folder: Path, kind: str) -> list[Array]:
 @dataclass
 class Case:
     folder: Path
+    original: "Case | None" = None  # the float model that it was quantized from
     flags: ClassVar[tuple[str, ...]] = ()  # that nnc needs for it
 
     @classmethod

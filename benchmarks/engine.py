@@ -52,6 +52,9 @@ class Engine(ABC):
     @abstractmethod
     def version(self) -> str: ...
 
+    def takes(self, case: Case) -> bool:
+        return case.kind in self.kinds
+
     def case_for(self, case: Case) -> Case:
         """What it runs in the row of this case."""
         return case

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import recurrent
+from benchmarks import quantized, recurrent
 from benchmarks.case import Array, Case
 from benchmarks.gradients import GradientCase
 from tools.workspace import ROOT
@@ -23,6 +23,7 @@ DESCRIPTIONS = {
     "streaming": "the models in ../shared/models that carry state",
     "models": "the other models in ../shared/models",
     "tflite": "the models in ../shared/tflite, beside LiteRT",
+    "quantized": "quantized files, beside their own runtime and their float originals in nnc",
 }
 
 
@@ -66,6 +67,9 @@ def select(group: str, pattern: re.Pattern[str]) -> list[Case]:
         cases = [case for case in cases_under(SAMPLES) if not carries_state(case)]
     elif group == "tflite":
         cases = cases_under(SHARED / "tflite")
+    elif group == "quantized":
+        tflite = cases_under(SHARED / "tflite")
+        cases = quantized.cases(cases_under(SAMPLES), tflite, pattern, GENERATED)
     else:
         cases = cases_under(Path(group))
         if not cases or not all(case.data_dir.is_dir() for case in cases):

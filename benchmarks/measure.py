@@ -13,9 +13,13 @@ SLOW_CALL_US = 1e6
 
 @dataclass
 class Result:
-    status: str = "ok"  # or "refused" or "wrong"
+    status: str = "ok"  # or "refused", "wrong", or "-" for a kind of case that it does not take
     reason: str = ""
     rounds: list[Timing] = field(default_factory=list)
+
+    @property
+    def failed(self) -> bool:
+        return self.status in ("refused", "wrong")
 
     def median(self, figure: str) -> float | None:
         """One of Timing's figures, over the rounds."""
@@ -26,10 +30,10 @@ class Result:
 def measure(
     case: Case, engines: list[Engine], rounds: int, seconds: float, atol: float
 ) -> dict[str, Result]:
-    results = {engine.name: Result() for engine in engines}
+    results = {engine.name: Result("ok" if engine.takes(case) else "-") for engine in engines}
     with ExitStack() as stack:
         trials = {}
-        for engine in engines:
+        for engine in (engine for engine in engines if engine.takes(case)):
             own = engine.case_for(case)
             try:
                 trials[engine.name] = trial = stack.enter_context(engine.start(own))

@@ -7,7 +7,9 @@ from benchmarks.measure import Result
 
 # Speeds are relative to whichever of these is fastest on each case.
 BASELINES = ("onnxruntime", "openvino", "litert", "litert-latest", "litert-builtin", "pytorch")
-FORWARD = "nnc-forward"  # the one engine that does less work than the others
+FORWARD, FLOAT = "nnc-forward", "nnc-float"
+# Engines that run another model than the rest, and what nnc's time over theirs is.
+OTHER_WORK = {FORWARD: "the cost in forward passes", FLOAT: "the share of the float model's time"}
 REASON_WIDTH = 160
 
 Results = dict[str, dict[str, Result]]  # by case, then by engine
@@ -57,20 +59,20 @@ def comparison(results: Results, engines: list[str], figure: str) -> str:
     return markdown(rows)
 
 
-def cost_of_gradients(results: Results) -> str:
-    rows, costs = [["case", FORWARD, "nnc"]], []
+def cost_beside(other: str, results: Results) -> str:
+    rows, costs = [["case", other, "nnc"]], []
     for case, by_engine in results.items():
-        forward, both = (by_engine[engine].median("median_us") for engine in rows[0][1:])
-        if forward and both:
-            costs.append(both / forward)
-            rows.append([case, f"{forward:.1f}", f"{both:.1f} ({ratio_text(costs[-1])})"])
+        unit, ours = (by_engine[engine].median("median_us") for engine in rows[0][1:])
+        if unit and ours:
+            costs.append(ours / unit)
+            rows.append([case, f"{unit:.1f}", f"{ours:.1f} ({ratio_text(costs[-1])})"])
     for label, summarize in (("geometric mean", statistics.geometric_mean), ("worst case", max)):
         rows.append([label, "", ratio_text(summarize(costs)) if costs else "-"])
     return markdown(rows)
 
 
 def section(title: str, results: Results, all_engines: list[str]) -> str:
-    engines = [engine for engine in all_engines if engine != FORWARD]
+    engines = [engine for engine in all_engines if engine not in OTHER_WORK]
     parts = [f"## {title}"]
     for figure, heading in FIGURES.items():
         if known := [
@@ -78,16 +80,14 @@ def section(title: str, results: Results, all_engines: list[str]) -> str:
         ]:
             shown = engines if figure == "median_us" else known
             parts += [f"{heading}:", comparison(results, shown, figure)]
-    if {FORWARD, "nnc"} <= {*all_engines}:
-        parts += [
-            "Microseconds a call, and the cost in forward passes:",
-            cost_of_gradients(results),
-        ]
+    for other, meaning in OTHER_WORK.items():
+        if {other, "nnc"} <= {*all_engines}:
+            parts += [f"Microseconds a call, and {meaning}:", cost_beside(other, results)]
     failures = [
         f"- {case}, {engine}: {result.status}: {textwrap.shorten(result.reason, REASON_WIDTH)}"
         for case, by_engine in results.items()
         for engine, result in by_engine.items()
-        if result.status != "ok"
+        if result.failed
     ]
     if failures:
         parts.append("\n".join(failures))

@@ -16,7 +16,8 @@ struct PackBytesArgs {
   Index is_signed;  // unsigned weights are stored less kByteBias
   Index steps_per_word;
   Index places[kBytesPerWord];  // the byte of a word that each of its steps takes
-  NNC_FIELDS(weights, panels, groups, runs, run, columns, strides, is_signed, steps_per_word, places)
+  NNC_FIELDS(weights, panels, groups, runs, run, columns, strides, is_signed, steps_per_word,
+             places)
 };
 
 // One step's weights for up to `columns` columns, as signed numbers. The other lanes are zero.
@@ -25,7 +26,8 @@ NNC_INLINE IntVec weights_of_step(const PackBytesArgs& args, Index at, Index col
   if (args.strides[3] == 1 && columns >= kLanes) {
     bytes = load_integers(args.weights + at);
   } else {
-    for (int i = 0; i < kLanes && i < columns; ++i) bytes[i] = args.weights[at + i * args.strides[3]];
+    for (int i = 0; i < kLanes && i < columns; ++i)
+      bytes[i] = args.weights[at + i * args.strides[3]];
   }
   const IntVec weights = (bytes ^ (args.is_signed ? kByteBias : 0)) - kByteBias;
   return columns >= kLanes ? weights : weights & first_lanes(columns);

@@ -170,10 +170,13 @@ NNC_INLINE UintVec interleave_bytes(const std::uint8_t* a, const std::uint8_t* b
 #if defined(NNC_SIMD_AVX512)
   using Bytes = char __attribute__((vector_size(64)));
   constexpr std::uint64_t kFirstBytes = 0x1111111111111111;
-  const UintVec own_byte = UintVec{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * kEachByte;
+  const UintVec own_byte =
+      UintVec{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * kEachByte;
   const auto in_each_quarter = [](const std::uint8_t* from) {
     Bytes bytes;
-    __asm__("vbroadcasti32x4 %1, %0" : "=v"(bytes) : "m"(*reinterpret_cast<const char(*)[16]>(from)));
+    __asm__("vbroadcasti32x4 %1, %0"
+            : "=v"(bytes)
+            : "m"(*reinterpret_cast<const char(*)[16]>(from)));
     return bytes;
   };
   UintVec words;

@@ -132,7 +132,8 @@ inline FinishSums finisher_for(const SumEpilogue& how) {
   if (!how.mantissas) return finish_sums<std::int32_t, KeepSums>;
   if (to.bytes == 4) return finish_sums<std::int32_t, NarrowInFixedPoint<true>>;
   if (to.bytes == 2) return finish_sums<std::int16_t, NarrowInFixedPoint<true>>;
-  const bool minds_sign = to.low < to.zero && static_cast<Rounding>(to.rounding) != Rounding::half_up;
+  const bool minds_sign =
+      to.low < to.zero && static_cast<Rounding>(to.rounding) != Rounding::half_up;
   return minds_sign ? finish_sums<std::int8_t, NarrowInFixedPoint<true>>
                     : finish_sums<std::int8_t, NarrowInFixedPoint<false>>;
 }

@@ -1,8 +1,8 @@
 // The sizes that the integer product and its lowering agree on. They are the same for every target.
 //
 // Packed weights are panels of kBytePanelWidth columns. A row of a panel has a word of four signed
-// bytes for each column, which are consecutive steps of the sum, and zero past the end of a run. The
-// last row has the int32 sum of each column.
+// bytes for each column, which are consecutive steps of the sum, and zero past the end of a run.
+// The last row has the int32 sum of each column.
 #ifndef NNC_KERNELS_INTEGER_LAYOUT_H_
 #define NNC_KERNELS_INTEGER_LAYOUT_H_
 

@@ -117,8 +117,9 @@ class GroupProduct {
   template <int kVectors>
   NNC_INLINE void multiply_block(Index first) {
     constexpr Index kRows = kHeldSums / kVectors;
-    const std::int8_t* weights = args_.panels + group_ * args_.panel_steps[0] +
-                                 vector_offset(static_cast<int>(first / kLanes), args_.panel_steps[1]);
+    const std::int8_t* weights =
+        args_.panels + group_ * args_.panel_steps[0] +
+        vector_offset(static_cast<int>(first / kLanes), args_.panel_steps[1]);
     for (Index row = 0; row < rows_.count; row += kRows) {
       const Index rows = rows_.count - row < kRows ? rows_.count - row : kRows;
       sum_rows<kVectors>(weights, args_.epilogue.offsets, first, row, rows, sums_);
@@ -153,7 +154,8 @@ class GroupProduct {
       Tiles::template sum<kRows, kVectors>(in, places + row, rows_.step_of(first_row + row, kRows),
                                            to + row, kVectorStep);
     }
-    for (; row < rows; ++row) Tiles::template sum<1, kVectors>(in, places + row, 0, to + row, kVectorStep);
+    for (; row < rows; ++row)
+      Tiles::template sum<1, kVectors>(in, places + row, 0, to + row, kVectorStep);
 
     if (!args_.row_zeros) return;
     const std::int32_t* zeros = args_.row_zeros + group_ * args_.group_strides[2];

@@ -46,7 +46,8 @@ struct SumTile {
 
   NNC_INLINE explicit SumTile(const UintVec* initial) {
     NNC_UNROLL
-    for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = initial[i % kVectors];
+    for (int i = 0; i < kRows * kVectors; ++i)
+      sums[i / kVectors][i % kVectors] = initial[i % kVectors];
   }
   NNC_INLINE void store(UintVec* to, Index vector_step) const {
     NNC_UNROLL
@@ -86,7 +87,8 @@ struct DenseTiles {
           for (int r = 0; r < kRows; ++r) {
             const auto x = way.spread(a[r] + k);
             NNC_UNROLL
-            for (int v = 0; v < kVectors; ++v) tile.sums[r][v] = way.add(tile.sums[r][v], x, words[v]);
+            for (int v = 0; v < kVectors; ++v)
+              tile.sums[r][v] = way.add(tile.sums[r][v], x, words[v]);
           }
         }
       }

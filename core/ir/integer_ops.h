@@ -55,13 +55,13 @@ struct Requantize {
   NNC_OP(Requantize, function, a, b, multiplier, narrowing)
 };
 
-// The inputs of both products: a (8 or 16 bits), b (8 bits), a_zero?, and by column b_zero?, offset?
-// (all int32), scale?, shift? (float32), mantissas?, exponents? (int32).
+// The inputs of both products: a (8 or 16 bits), b (8 bits), a_zero?, and by column b_zero?,
+// offset? (all int32), scale?, shift? (float32), mantissas?, exponents? (int32).
 //
-// The sums are (a - a_zero) * (b - b_zero) + offset, in 32 bits. With mantissas and exponents, which
-// are Multipliers, they are narrowed. With a scale, the result is the float32
-// activation(sums * scale + shift) or, for a narrowing to 8 or 16 bits, that rounded half to even
-// and narrowed, with no activation. With neither, the result is the sums.
+// The sums are (a - a_zero) * (b - b_zero) + offset, in 32 bits. With mantissas and exponents,
+// which are Multipliers, they are narrowed. With a scale, the result is the float32 activation(sums
+// * scale + shift) or, for a narrowing to 8 or 16 bits, that rounded half to even and narrowed,
+// with no activation. With neither, the result is the sums.
 struct IntegerProduct {
   enum Input { kA, kB, kAZero, kBZero, kOffset, kScale, kShift, kMantissas, kExponents };
 };

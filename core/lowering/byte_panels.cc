@@ -13,9 +13,9 @@ View prepare_byte_panels(Emitter& emit, const View& b, const Dim& run, WordSteps
   const Dim runs = depth == run ? Dim(1) : depth / max(run, 1);
   const auto pack = [&](Emitter& e, const std::vector<View>& from) {
     const View weights = e.reshape(from[0], {groups, runs, run, columns});
-    View panels = e.allocate(DType::int8, {groups, ceil_div(columns, kernels::kBytePanelWidth),
-                                           runs * ceil_div(run, per_word) + 1,
-                                           kernels::kPanelRowBytes});
+    View panels =
+        e.allocate(DType::int8, {groups, ceil_div(columns, kernels::kBytePanelWidth),
+                                 runs * ceil_div(run, per_word) + 1, kernels::kPanelRowBytes});
     e.call("pack_bytes", {{"weights", weights},
                           {"panels", panels},
                           {"groups", groups},
@@ -28,8 +28,8 @@ View prepare_byte_panels(Emitter& emit, const View& b, const Dim& run, WordSteps
                           {"places", places}});
     return panels;
   };
-  return emit.prepare(fmt::format("byte panels {} in runs of {}", static_cast<int>(steps), run), {b},
-                      pack);
+  return emit.prepare(fmt::format("byte panels {} in runs of {}", static_cast<int>(steps), run),
+                      {b}, pack);
 }
 
 }  // namespace nnc

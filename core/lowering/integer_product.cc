@@ -87,7 +87,8 @@ View panels_of(Emitter& emit, const View& weights, const Dim& run, WordSteps ste
   if (weights.strides[last] != 0) return prepare_byte_panels(emit, weights, run, steps);
   Shape shape = weights.shape;
   shape[last] = kBytePanelWidth;
-  View panels = prepare_byte_panels(emit, weights.sliced(last, 0, 1).broadcast_to(shape), run, steps);
+  View panels =
+      prepare_byte_panels(emit, weights.sliced(last, 0, 1).broadcast_to(shape), run, steps);
   panels.strides[1] = 0;
   return panels;
 }
@@ -160,12 +161,9 @@ void emit_integer_product(Emitter& emit, Product p) {
   }
   const Operands shared =
       weight_operands(emit, p, is_depthwise ? depthwise_sum(p) : dense_sum(p)) +
-      Operands{{"groups", p.groups()},
-               {"columns", p.columns()},
-               {"group_strides", group_strides},
-               {"a_is_signed", p.a.dtype != DType::uint8},
-               {"a_zero", p.integers->a_zero},
-               {"epilogue", epilogue_operands(emit, p)}};
+      Operands{{"groups", p.groups()},           {"columns", p.columns()},
+               {"group_strides", group_strides}, {"a_is_signed", p.a.dtype != DType::uint8},
+               {"a_zero", p.integers->a_zero},   {"epilogue", epilogue_operands(emit, p)}};
   const std::string kernel = by_type(is_depthwise ? "integer_depthwise" : "integer_product",
                                      is_byte(p.a.dtype) ? DType::uint8 : p.a.dtype);
   const Dim cost = p.out.size().is_constant() ? p.out.size() * p.depth() : p.out.size();

@@ -5,8 +5,8 @@
 
 namespace nnc {
 
-// A copy of x with the scalar `zero` around it, stored in `axis_order`, and with room for the kernels to read
-// past its end.
+// A copy of x with the scalar `zero` around it, stored in `axis_order`, and with room for the
+// kernels to read past its end.
 View padded_integers(Emitter& emit, const View& x, const View& zero, const Shape& begin,
                      const Shape& end, const Extents& axis_order);
 // Whether the kernels read exactly the windows of x [N, C, ...], so that it needs no such room.

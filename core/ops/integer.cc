@@ -42,8 +42,9 @@ Expr window_sums(const Expr& x, std::int64_t zero, const Window& window,
   const std::int64_t channels = x.dim(1).value();
   const auto number = [&](std::int64_t value) { return int32_like(x, value); };
   const IntegerConv op{.window = window, .groups = channels, .narrowing = narrowing};
-  return x.builder().emit(op, {x, {}, number(zero), {}, {}, {}, {}, number(multiplier.mantissa),
-                               number(multiplier.shift)});
+  return x.builder().emit(
+      op,
+      {x, {}, number(zero), {}, {}, {}, {}, number(multiplier.mantissa), number(multiplier.shift)});
 }
 
 // int64 sums, times the multipliers along `axis`. A mantissa keeps the bits that a product has room
@@ -229,7 +230,8 @@ Expr integer_layer(const Expr& x, std::int64_t x_zero, IntegerLayer layer) {
     unsupported("the zero point of an int16 input is {}, but must be 0", x_zero);
   }
   for (const auto& [zero, of] : {std::pair{x_zero, x}, {layer.weights_zero, layer.weights}}) {
-    if (!is_float(of.dtype()) && bit_width(of.dtype()) <= 16 && !range_of(of.dtype()).contains(zero))
+    if (!is_float(of.dtype()) && bit_width(of.dtype()) <= 16 &&
+        !range_of(of.dtype()).contains(zero))
       invalid("a zero point is {}, which is no {}", zero, of.dtype());
   }
   if (layer.bias) expect_shape(layer.bias, {channels}, "the bias");

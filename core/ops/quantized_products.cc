@@ -44,10 +44,12 @@ struct SumScaling {
 Expr quantized_matmul(const Quantized& a, const Quantized& b, const Expr& bias,
                       const Narrowing& to) {
   if (b.values.rank() == 1) {
-    return squeeze(quantized_matmul(a, {unsqueeze(b.values, {1}), b.scale, b.zero}, bias, to), {-1});
+    return squeeze(quantized_matmul(a, {unsqueeze(b.values, {1}), b.scale, b.zero}, bias, to),
+                   {-1});
   }
   if (a.values.rank() == 1) {
-    return squeeze(quantized_matmul({unsqueeze(a.values, {0}), a.scale, a.zero}, b, bias, to), {-2});
+    return squeeze(quantized_matmul({unsqueeze(a.values, {0}), a.scale, a.zero}, b, bias, to),
+                   {-2});
   }
   const Quantized left = with_int32_zero(a), right = with_int32_zero(b);
   const SumScaling scaling(a, b, bias);
@@ -86,7 +88,8 @@ Expr quantized_conv(const Conv& op, const Quantized& x, const Quantized& weights
   for (Expr* values : {&scaling.offset, &scaling.scale, &scaling.shift}) {
     *values = per_channel(*values, channels, column);
   }
-  return scaling.after(wide_sums(product, left, right, weights.values.size() / max(channels, 1)), to);
+  return scaling.after(wide_sums(product, left, right, weights.values.size() / max(channels, 1)),
+                       to);
 }
 
 Expr requantized(Quantized a, Quantized b, const Expr& scale, const Expr& zero,
@@ -101,7 +104,8 @@ Expr requantized(Quantized a, Quantized b, const Expr& scale, const Expr& zero,
     return quantize(steps, scalar_like(steps, 1), zero, to);
   }
   const auto known = static_cast<std::int64_t>(zero ? zero.constant()->to_doubles()[0] : 0);
-  return product(a, b, {.to = to, .zero = known, .low = range_of(to).min, .high = range_of(to).max});
+  return product(a, b,
+                 {.to = to, .zero = known, .low = range_of(to).min, .high = range_of(to).max});
 }
 
 }  // namespace nnc::ops

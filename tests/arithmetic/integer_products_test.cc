@@ -28,7 +28,8 @@ Array any_zero(Trial& trial, DType dtype, const Extents& varied) {
 DType any_weight(Trial& trial) { return trial.pick<DType>({DType::int8, DType::uint8}); }
 DType any_activation(Trial& trial) { return trial.chance(4) ? DType::int16 : any_weight(trial); }
 
-// Sums as they are, scaled to float32, or narrowed. Some scales are powers of two, which give halves.
+// Sums as they are, scaled to float32, or narrowed. Some scales are powers of two, which give
+// halves.
 struct Epilogue {
   Epilogue(Trial& trial, std::int64_t columns)
       : offset(trial.integers(DType::int32, {columns}, -9999, 9999)),
@@ -77,7 +78,8 @@ TEST(IntegerProducts, MatrixProductsAreExact) {
                        columns = trial.pick({1, 9, 16, 35, rows > 9 ? 3 : 115});
     Array a = any_values(trial, any_activation(trial), {trial.between(1, 2), rows, depth});
     Array b = any_values(trial, any_weight(trial), {trial.between(1, 2), depth, columns});
-    Array a_zero = any_zero(trial, a.dtype, {rows, 1}), b_zero = any_zero(trial, b.dtype, {columns});
+    Array a_zero = any_zero(trial, a.dtype, {rows, 1}),
+          b_zero = any_zero(trial, b.dtype, {columns});
     const Epilogue epilogue(trial, columns);
     Array expected(epilogue.dtype(), {std::max(a.extents[0], b.extents[0]), rows, columns});
     for_each_index(expected.extents, [&](const Extents& i) {
@@ -110,12 +112,13 @@ DrawnLayer any_layer(Trial& trial) {
   const std::int64_t inputs = is_depthwise ? 1 : trial.pick({1, 3, 4}),
                      outputs = is_depthwise ? 1 : trial.pick({1, 2, 17});
   const bool transposed = trial.chance(5);
-  DrawnLayer layer{{{}, groups, transposed},
-              {1, groups * inputs},
-              transposed ? Extents{groups * inputs, outputs} : Extents{groups * outputs, inputs},
-              {1, groups * outputs},
-              inputs,
-              outputs};
+  DrawnLayer layer{
+      {{}, groups, transposed},
+      {1, groups * inputs},
+      transposed ? Extents{groups * inputs, outputs} : Extents{groups * outputs, inputs},
+      {1, groups * outputs},
+      inputs,
+      outputs};
   Window& window = layer.op.window;
   const std::int64_t axes = trial.pick({1, 2, 2, 2, 3}), longest = trial.between(0, axes - 1);
   for (std::int64_t axis = 0; axis < axes; ++axis) {
@@ -123,7 +126,8 @@ DrawnLayer any_layer(Trial& trial) {
                        stride = trial.pick({1, 1, 2}), dilation = trial.pick({1, 1, 1, 2}),
                        span = (taps - 1) * dilation + 1, before = trial.between(0, span / 2),
                        after = trial.between(0, (span - 1) / 2),
-                       extent = (transposed ? 1 : span) + (axis == longest ? trial.between(0, 18) : 1);
+                       extent =
+                           (transposed ? 1 : span) + (axis == longest ? trial.between(0, 18) : 1);
     window.kernel.push_back(taps);
     window.strides.push_back(stride);
     window.dilations.push_back(dilation);
@@ -138,7 +142,8 @@ DrawnLayer any_layer(Trial& trial) {
 }
 
 // The sums of the layer. Its narrow side is the one whose positions each have a window.
-Array convolved(const DrawnLayer& layer, Array& x, double x_zero, Array& weights, Array& weights_zero) {
+Array convolved(const DrawnLayer& layer, Array& x, double x_zero, Array& weights,
+                Array& weights_zero) {
   const Window& window = layer.op.window;
   const std::int64_t groups = layer.op.groups;
   const bool transposed = layer.op.transposed;

@@ -100,9 +100,10 @@ Translation import_matmul_integer(NodeReader&) {
 Translation import_qlinear_matmul(NodeReader&) {
   return [](const Exprs& in) {
     const Quantized y = left_operand({in[7], in[6], in[7]});
-    return requantized(
-        left_operand({in[0], in[1], in[2]}), checked({in[3], in[4], in[5]}), y.scale, y.zero,
-        [](const Quantized& a, const Quantized& b, const Narrowing& to) { return quantized_matmul(a, b, {}, to); });
+    return requantized(left_operand({in[0], in[1], in[2]}), checked({in[3], in[4], in[5]}), y.scale,
+                       y.zero, [](const Quantized& a, const Quantized& b, const Narrowing& to) {
+                         return quantized_matmul(a, b, {}, to);
+                       });
   };
 }
 
@@ -136,7 +137,8 @@ Translation import_qgemm(NodeReader& node) {
     const auto product = [&](const Quantized& left, const Quantized& right, const Narrowing& to) {
       return quantized_matmul(left, right, typed_bias(in[6], DType::int32), to);
     };
-    return in[7] ? requantized(a, b, as_scalar(in[7], "y_scale"), in[8], product) : product(a, b, {});
+    return in[7] ? requantized(a, b, as_scalar(in[7], "y_scale"), in[8], product)
+                 : product(a, b, {});
   };
 }
 
