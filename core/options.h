@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "kernels/profile.h"
 #include "runtime/tensor.h"
 
 namespace nnc {
@@ -53,6 +54,7 @@ struct Options {
   };
   static constexpr int kMostThreads = 1024;
 
+  const kernels::Profile* target = &kernels::kDefaultProfile;
   bool optimize = true;
   RecurrentForm recurrent = RecurrentForm::fused;
   DType weights = DType::float32;         // or float16, bfloat16 or int8: how they are stored

@@ -15,6 +15,9 @@ class Interpreter final : public Backend {
 
   const KernelSet& kernels() const override { return kernels_; }
   std::unique_ptr<Executable> load(const Program& program) const override {
+    if (program.profile != &kernels::kDefaultProfile) {
+      unsupported("the interpreter cannot run what is packed for {}", program.profile->name);
+    }
     return make_executor(program);
   }
 

@@ -9,7 +9,7 @@ VOCABULARY = [
     "gate_places.h",
     "integer_layout.h",
     "narrow.h",
-    "panel.h",
+    "profile.h",
 ]
 
 cc_component(

@@ -1,6 +1,6 @@
 // How the recurrent kernels number a cell's gates, and what they save for a backward pass.
 //
-// One row saves [places][hidden, padded to whole panels] at each step: the output of each gate, and
+// One row saves [places][hidden, padded to kSavedGrain] at each step: the output of each gate, and
 // then a few more values. The standard activations' outputs give their slopes. Others' need not,
 // behind a clip or where they are not one-to-one, so there each place is followed by its slope.
 #ifndef NNC_KERNELS_GATE_PLACES_H_
@@ -9,6 +9,13 @@
 #include "kernels/functions.h"
 
 namespace nnc::kernels {
+
+// A recurrent kernel keeps this many [batch, hidden] arrays, with rows padded to whole panels.
+constexpr Index kStatePlanes = 4;
+
+// The same on every target, since the saved gates are a tensor of the graph.
+constexpr Index kSavedGrain = 16;
+constexpr Index saved_width(Index hidden) { return (hidden + kSavedGrain - 1) & -kSavedGrain; }
 
 namespace gru {
 // kLinear is what the reset gate multiplies, if it comes after the product.

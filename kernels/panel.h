@@ -1,25 +1,27 @@
-// The layout of packed weights, which is the same for every instruction set.
+// The layout of packed weights. It follows from the target, and not from the instruction set.
 //
 // A [depth, columns] matrix is stored as [panels][depth][kPanelWidth], with zeros after its last
 // column, so that a kernel reads each panel once from front to back.
 #ifndef NNC_KERNELS_PANEL_H_
 #define NNC_KERNELS_PANEL_H_
 
-#include "kernels/base.h"
+#include "kernels/profile.h"
 
 namespace nnc::kernels {
+namespace {
 
-constexpr Index kPanelWidth = 16;
+// For kernels only. The compiler serves every target, and asks its Emitter for the profile.
+constexpr Profile kProfile = kProfiles[NNC_TARGET];
+
+constexpr Index kPanelWidth = kProfile.panel_width;
 
 constexpr Index whole_panels(Index columns) { return (columns + kPanelWidth - 1) & -kPanelWidth; }
 
 // The most rows and columns that a kernel sums in registers at once.
-constexpr int kTileRows = 6;
-constexpr Index kTileColumns = 4 * kPanelWidth;
+[[maybe_unused]] constexpr int kTileRows = kProfile.tile_rows;
+[[maybe_unused]] constexpr Index kTileColumns = 4 * kPanelWidth;
 
-// A recurrent kernel keeps this many [batch, hidden] arrays, with rows padded to whole panels.
-constexpr Index kStatePlanes = 4;
-
+}  // namespace
 }  // namespace nnc::kernels
 
 #endif  // NNC_KERNELS_PANEL_H_

@@ -68,11 +68,11 @@ NNC_INLINE Vec sigmoid_slope(Vec y) { return fma(-y, y, y); }
 // Where a place starts in what one row saves.
 template <class Gates>
 NNC_INLINE Index value_place(const CellArgs& cell, int place) {
-  return (Gates::kIsCustom ? 2 * place : place) * whole_panels(cell.hidden);
+  return (Gates::kIsCustom ? 2 * place : place) * saved_width(cell.hidden);
 }
 
 NNC_INLINE Index slope_place(const CellArgs& cell, int place) {
-  return (2 * place + 1) * whole_panels(cell.hidden);
+  return (2 * place + 1) * saved_width(cell.hidden);
 }
 
 template <class Gates, class Saved>

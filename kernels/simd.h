@@ -4,12 +4,13 @@
 #ifndef NNC_KERNELS_SIMD_H_
 #define NNC_KERNELS_SIMD_H_
 
-#include "kernels/base.h"
+#include "kernels/profile.h"
 
 #ifndef NNC_LANES
-#if defined(__AVX512F__)
+// Code for another target also runs on a desktop, but no vector may be wider than its panels.
+#if defined(__AVX512F__) && NNC_TARGET == 0
 #define NNC_LANES 16
-#elif defined(__AVX2__)
+#elif defined(__AVX2__) && NNC_TARGET == 0
 #define NNC_LANES 8
 #elif defined(__SSE2__) || defined(__ARM_NEON)
 #define NNC_LANES 4
@@ -39,6 +40,7 @@ namespace nnc::kernels {
 namespace {
 
 constexpr int kLanes = NNC_LANES;
+static_assert(kProfiles[NNC_TARGET].panel_width % kLanes == 0, "a vector must fit in a panel");
 #if defined(NNC_SIMD_AVX512) || defined(__aarch64__)
 [[maybe_unused]] constexpr int kRegisters = 32;
 #else

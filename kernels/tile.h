@@ -189,20 +189,23 @@ NNC_INLINE void sweep_columns(const TileFactors& factors, const Weight* weights,
   }
 }
 
+template <Sharing kSharing, int kRows = 1, class Weight>
+NNC_INLINE void sweep_rows(const TileFactors& factors, const Weight* weights,
+                           const TileResult& result, Index columns) {
+  if constexpr (kRows < kTileRows) {
+    if (factors.rows != kRows) {
+      return sweep_rows<kSharing, kRows + 1>(factors, weights, result, columns);
+    }
+  }
+  sweep_columns<kSharing, kRows>(factors, weights, result, 0, columns);
+}
+
 // Multiplies the rows by the first `columns` columns of the panels at `weights`. The result must
 // have room for a whole number of vectors.
 template <Sharing kSharing, class Weight>
 NNC_NOINLINE void multiply_rows(const TileFactors& factors, const Weight* weights,
                                 const TileResult& result, Index columns) {
-  static_assert(kTileRows == 6);
-  switch (factors.rows) {
-    case 1: return sweep_columns<kSharing, 1>(factors, weights, result, 0, columns);
-    case 2: return sweep_columns<kSharing, 2>(factors, weights, result, 0, columns);
-    case 3: return sweep_columns<kSharing, 3>(factors, weights, result, 0, columns);
-    case 4: return sweep_columns<kSharing, 4>(factors, weights, result, 0, columns);
-    case 5: return sweep_columns<kSharing, 5>(factors, weights, result, 0, columns);
-    default: return sweep_columns<kSharing, 6>(factors, weights, result, 0, columns);
-  }
+  sweep_rows<kSharing>(factors, weights, result, columns);
 }
 
 // Room on the stack for the sums of a tile's rows.
@@ -214,7 +217,7 @@ struct TileBuffer {
     for (int r = 0; r < kTileRows; ++r) result.out[r] = sums[r] + column;
   }
 
-  alignas(64) float sums[kTileRows][kColumns];
+  alignas(kProfile.alignment) float sums[kTileRows][kColumns];
   TileResult result;
 };
 

@@ -11,11 +11,14 @@
 #include <variant>
 #include <vector>
 
+#include "kernels/profile.h"
 #include "runtime/function.h"
 #include "runtime/kernel_set.h"
 #include "runtime/signature.h"
 
 namespace nnc {
+
+using kernels::Profile;
 
 enum class Space { scratch, input, output, constant };
 
@@ -117,6 +120,7 @@ struct Step {
 };
 
 struct Program {
+  const Profile* profile = &kernels::kDefaultProfile;  // that its weights and memory are laid out for
   Signature signature;
   std::vector<Type> inputs;     // each dimension is a constant or one of `symbols`
   std::vector<Type> outputs;    // may also use assigned symbols; buffers must hold the maximum

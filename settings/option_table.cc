@@ -220,6 +220,15 @@ Option::Parser number(T Options::*field, std::uint64_t least, std::uint64_t most
   };
 }
 
+Option target() {
+  std::vector<const Profile*> profiles;
+  profiles.reserve(std::size(kernels::kProfiles));
+  for (const Profile& profile : kernels::kProfiles) profiles.push_back(&profile);
+  return {execution, "target", join(kernels::kProfiles, "|", &Profile::name),
+          "The machine to generate code for, and to run on in an emulator",
+          one_of(&Options::target, profiles), kLowers};
+}
+
 Option limit(const char* name, const std::string& form, const char* meaning,
              std::int64_t Limits::*field) {
   const std::int64_t usual = Limits{}.*field;
@@ -266,6 +275,7 @@ std::span<const Option> option_table() {
       {execution, "backend", "interpreter|cpp", "cpp builds generated code with $CXX",
        one_of(&Options::backend, {BackendKind::interpreter, BackendKind::cpp}),
        kMeasure | kCheck | kRun},
+      target(),
       {execution, "recurrent", "fused|loop|unrolled|primitive",
        "The form that recurrent operators take",
        one_of(&Options::recurrent, {fused, loop, unrolled, primitive}), kOptimizes},

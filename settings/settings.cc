@@ -49,7 +49,10 @@ std::shared_ptr<const Backend> choose_backend(const Settings& settings) {
     throw UsageError(fmt::format("--isa: expected one that this machine has ({}), found {}",
                                  join(isas), quote(options.isa)));
   }
-  if (options.backend == BackendKind::interpreter) return interpreter_backend(options.isa);
+  const bool is_for_host = options.target == &kernels::kDefaultProfile;
+  if (is_for_host && options.backend == BackendKind::interpreter) {
+    return interpreter_backend(options.isa);
+  }
   refuse_openblas(options);
   return std::make_shared<const CppBackend>(options.isa);
 }

@@ -52,13 +52,14 @@ Interface::Interface(const Program& program, Serializer& serializer)
   }
   name_symbols();
 
-  std::int64_t end = round_up(program.arena_size, kAlignment);
+  const std::int64_t alignment = program.profile->alignment;
+  std::int64_t end = round_up(program.arena_size, alignment);
   for (const Type& type : program.outputs) {
     spares_.push_back(end);
-    end += round_up(max_byte_size(type), kAlignment);
+    end += round_up(max_byte_size(type), alignment);
   }
   // A Model aligns its scratch itself, so that it asks nothing of its storage.
-  scratch_bytes_ = end + kAlignment;
+  scratch_bytes_ = end + alignment;
 }
 
 std::vector<Interface::Member> Interface::members_of(const std::vector<Port>& ports,
@@ -137,6 +138,7 @@ Scope Interface::scope() const {
   const std::optional<std::int64_t>& delay = program_.signature.stft_delay;
   scope.texts["stft_delay"] = delay ? to_string(*delay) : "";
   scope.texts["alignment"] = to_string(kAlignment);
+  scope.texts["scratch_alignment"] = to_string(program_.profile->alignment);
   scope.texts["scratch_bytes"] = to_string(scratch_bytes_);
   scope.texts["state_bytes"] = program_.signature.states.empty() ? "0" : "sizeof(State)";
   return scope;

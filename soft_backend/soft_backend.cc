@@ -13,8 +13,6 @@ namespace nnc {
 namespace soft_backend {
 namespace {
 
-// The deepest that any kernel goes, with the C library's math functions. A test holds them to it.
-constexpr std::int64_t kKernelStackBytes = 12 << 10;
 constexpr std::int64_t kStackRounding = 1 << 10;
 
 // Users store these values, so a new one goes at the end.
@@ -51,7 +49,7 @@ std::int64_t stack_bound(const Program& program, const PrintedSteps& steps, cons
   std::int64_t words = scope.lists.at("symbols").size();
   const std::int64_t words_per_tensor = 2 + std::stoi(scope.texts.at("max_rank"));
   words += words_per_tensor * (program.inputs.size() + program.outputs.size());
-  const std::int64_t bytes = kKernelStackBytes + steps.stack_bytes + 2 * 8 * words;
+  const std::int64_t bytes = program.profile->kernel_stack + steps.stack_bytes + 2 * 8 * words;
   return (bytes + kStackRounding - 1) / kStackRounding * kStackRounding;
 }
 
@@ -127,7 +125,9 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
   Serializer serializer;
   const Interface interface(program, serializer);
   PrintedSteps steps = print_steps(program, interface, serializer);
-  ParamsFile params = std::move(serializer).finish(steps.source);
+  const bool is_default = program.profile == &kernels::kDefaultProfile;
+  ParamsFile params =
+      std::move(serializer).finish((is_default ? "" : program.profile->name) + steps.source);
 
   Scope scope = interface.scope();
   GeneratedCode code;
@@ -138,6 +138,8 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
 
   add_options(options, scope);
   add_refusals(program, scope);
+  scope.texts["target"] = program.profile->name;
+  scope.texts["target_number"] = std::to_string(program.profile - kernels::kProfiles);
   scope.texts["steps"] = std::move(steps.source);
   scope.texts["flushes_subnormals"] = program.flushes_subnormals ? "true" : "false";
   scope.texts["needs_64_bits"] = flag(steps.needs_64_bits);

@@ -1,7 +1,6 @@
 // Shape rules of the products, the sliding windows and the recurrent ops.
 #include "core/analysis/shape_inference.h"
 #include "kernels/gate_places.h"
-#include "kernels/panel.h"
 
 namespace nnc {
 namespace {
@@ -166,7 +165,7 @@ void ShapeInference::visit(const ForwardSteps& op) {
   const Dim &steps = shape(kX)[0], &batch = shape(kX)[1], &hidden = shape(kR)[1];
   const Dim places = kernels::saved_places(spec.gates(), spec.resets_after_product(),
                                            spec.needs_slopes(has(kPeepholes)));
-  const Dim padded = ceil_div(hidden, kernels::kPanelWidth) * kernels::kPanelWidth;
+  const Dim padded = ceil_div(hidden, kernels::kSavedGrain) * kernels::kSavedGrain;
   result(op.saved, {steps, batch, places, padded});
   result(DType::float32, {steps, batch, hidden});
   result(DType::float32, {batch, hidden});

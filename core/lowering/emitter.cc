@@ -184,7 +184,7 @@ View Emitter::prepare_now(const std::string& recipe, const std::vector<View>& so
   };
   if (!target_.weights) return constant(compute());
 
-  std::string key = recipe;
+  std::string key = recipe + " for " + profile().name;
   for (const View& view : sources) {
     const Digest digest = program_.constants[view.address.index].digest();
     key += fmt::format(";{:x}.{:x} {} {} {} {}", digest[0], digest[1], view.dtype,
@@ -285,6 +285,7 @@ Symbol Emitter::new_symbol(std::string_view hint, Range range) {
 }
 
 Program Emitter::finish() {
+  program_.profile = &profile();
   plan_memory(program_, buffers_);
   check_memory(program_.arena_size, options().limits, "the arena");
   return std::move(program_);

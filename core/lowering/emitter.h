@@ -18,7 +18,7 @@ namespace nnc {
 class WeightStore;
 struct ScratchBuffer;
 
-// What a program is lowered for.
+// What a program is lowered for. The options name the machine's profile.
 struct Target {
   const KernelSet& kernels;
   const Options& options;
@@ -65,6 +65,7 @@ class Emitter {
 
   const Target& target() const { return target_; }
   const Options& options() const { return target_.options; }
+  const Profile& profile() const { return *target_.options.target; }
 
   // ---- Memory. Scratch starts with arbitrary contents, and lives from first to last mention.
   View allocate(DType dtype, const Shape& shape);

@@ -11,8 +11,8 @@ namespace {
 
 // Two run-time tensors go to BLAS from this many rows, columns and terms on.
 constexpr std::int64_t kBlasMinExtent = 1024;
-// Run-time weights that so few rows read are not worth packing.
-constexpr std::int64_t kUnpackedMaxRows = 4 * kernels::kTileRows;
+// Run-time weights that so few tiles of rows read are not worth packing.
+constexpr std::int64_t kUnpackedMaxTiles = 4;
 // Dot products win where the columns would leave most of a vector empty, and runs are long.
 constexpr std::int64_t kDotMaxColumns = 3;
 constexpr std::int64_t kDotMinRunPerColumn = 8;
@@ -46,11 +46,13 @@ View prepare_columns(Emitter& emit, const Product& p) {
 
 // Run-time weights are seen as panels where they lie, if that is possible and pays.
 View panels_for(Emitter& emit, const Product& p) {
-  const bool stay = !Emitter::is_constant(p.b) && provably_le(p.rows(), kUnpackedMaxRows) &&
-                    p.columns() % kPanelWidth == 0 && p.b.is_adjacent(p.b.rank() - 1);
+  const std::int64_t width = emit.profile().panel_width;
+  const std::int64_t most_rows = kUnpackedMaxTiles * emit.profile().tile_rows;
+  const bool stay = !Emitter::is_constant(p.b) && provably_le(p.rows(), most_rows) &&
+                    p.columns() % width == 0 && p.b.is_adjacent(p.b.rank() - 1);
   const auto matrices = stay ? p.b.reshaped({p.groups(), p.depth(), p.columns()}) : std::nullopt;
   if (!matrices) return prepare_panels(emit, p.b, packed_type(emit, p.b));
-  return matrices->split(2, p.columns() / kPanelWidth, kPanelWidth).moved(2, 1);
+  return matrices->split(2, p.columns() / width, width).moved(2, 1);
 }
 
 }  // namespace

@@ -79,7 +79,8 @@ Operands part_operands(Product p, const View& panels, int axis, const Dim& first
   if (p.residual) p.residual = p.residual->sliced(axis, first, count);
   if (axis == p.out.rank() - 1) {
     if (p.bias) p.bias = p.bias->sliced(1, first, count);
-    return packed_operands(p, panels.sliced(1, first / kPanelWidth, ceil_div(count, kPanelWidth)));
+    const Dim& width = panels.shape.back();
+    return packed_operands(p, panels.sliced(1, first / width, ceil_div(count, width)));
   }
   p.a = p.a.sliced(axis, first, count);
   if (axis == 0 && p.bias) p.bias = p.bias->sliced(0, first, count);
@@ -117,7 +118,7 @@ void emit_packed(Emitter& emit, std::string_view kernel, Product p, const View& 
   }
   const std::string name = fmt::format("{}<{}>", kernel, weight_type_name(panels.dtype));
   const int axis = axis_to_share(p, /*can_cut_columns=*/kernel == "packed_gemm");
-  const std::int64_t grain = axis == p.out.rank() - 1 ? kPanelWidth : 1;
+  const std::int64_t grain = axis == p.out.rank() - 1 ? emit.profile().panel_width : 1;
   const Dim cost = p.out.size().is_constant() ? p.out.size() * p.depth() : p.out.size();
   share_range(emit, p.out.shape[axis], grain, cost, [&](const Dim& first, const Dim& count) {
     emit.call(name, part_operands(p, panels, axis, first, count));

@@ -7,6 +7,7 @@
 #include "core/lowering/gemm.h"
 #include "core/lowering/lowering.h"
 #include "core/lowering/panels.h"
+#include "kernels/gate_places.h"
 
 namespace nnc {
 namespace {
@@ -43,8 +44,9 @@ bool steps_on_blas(const Emitter& emit, const Layer& layer) {
 }
 
 View allocate_planes(Emitter& emit, const Layer& layer, std::int64_t count) {
-  const Dim panels = ceil_div(layer.hidden(), kPanelWidth);
-  return emit.allocate(DType::float32, {count, layer.batch(), panels * kPanelWidth});
+  const std::int64_t width = emit.profile().panel_width;
+  const Dim panels = ceil_div(layer.hidden(), width);
+  return emit.allocate(DType::float32, {count, layer.batch(), panels * width});
 }
 
 // The order in which the kernel numbers the gates.
@@ -87,9 +89,10 @@ View recurrent_weights(Emitter& emit, const Layer& layer, std::string_view gates
   const Dim& hidden = layer.hidden();
   const bool for_blas = steps_on_blas(emit, layer);
   const DType type = for_blas ? DType::float32 : packed_type(emit, *layer.inputs[kR]);
+  const std::int64_t width = emit.profile().panel_width;
   auto interleave = [&](Emitter& e, const std::vector<View>& from) {
     const View out =
-        e.allocate(type, {ceil_div(hidden, kPanelWidth), std::ssize(gates), hidden, kPanelWidth},
+        e.allocate(type, {ceil_div(hidden, width), std::ssize(gates), hidden, width},
                    for_blas ? Extents{0, 1, 3, 2} : Extents{0, 1, 2, 3});
     for (int slot = 0; slot < std::ssize(gates); ++slot) {
       const View gate = from[0].sliced(0, layer.spec.gate_offset(gates[slot], hidden), hidden);
@@ -195,7 +198,7 @@ View as_int64(Emitter& emit, const View& lengths) {
 View allocate_staggered_rows(Emitter& emit, Shape shape) {
   constexpr std::int64_t kAliasingWidth = 256;
   const Dim width = shape[2];
-  if (width % kAliasingWidth == 0) shape[2] += kPanelWidth;
+  if (width % kAliasingWidth == 0) shape[2] += emit.profile().panel_width;
   return emit.allocate(DType::float32, shape).sliced(2, 0, width);
 }
 

@@ -201,7 +201,8 @@ class Planner {
 
   std::int64_t padded_size(int buffer) const {
     const Dim size = std::max<std::int64_t>(buffers_[buffer].bound, 1);
-    return (ceil_div(size + kRedZone, kAlignment) * kAlignment).value();
+    const std::int64_t alignment = program_.profile->alignment;
+    return (ceil_div(size + kRedZone, alignment) * alignment).value();
   }
 
   // A chain of buffers that hand their memory on is planned as one.

@@ -16,30 +16,32 @@ std::string weight_type_name(DType packed) {
 }
 
 void pack_panels(Emitter& emit, const View& b, const View& panels) {
+  const std::int64_t width = emit.profile().panel_width;
   const int last = b.rank() - 1;
-  const Dim whole = b.shape[last] / kPanelWidth, rest = b.shape[last] % kPanelWidth;
+  const Dim whole = b.shape[last] / width, rest = b.shape[last] % width;
   auto convert = [&](const View& from, const View& to) {
     if (to.size() != 0) emit_cast(emit, from, to);
   };
-  const View body = b.sliced(last, 0, whole * kPanelWidth).split(last, whole, kPanelWidth);
+  const View body = b.sliced(last, 0, whole * width).split(last, whole, width);
   convert(body.moved(last, 1), panels.sliced(1, 0, whole));
   if (rest != 0) {
     const View last_panel = panels.sliced(1, whole, panels.shape[1] - whole);
     emit.fill(last_panel, 0);
     const View tail = last_panel.sliced(last + 1, 0, rest);
-    convert(b.sliced(last, whole * kPanelWidth, rest).with_axis(1).broadcast_to(tail.shape), tail);
+    convert(b.sliced(last, whole * width, rest).with_axis(1).broadcast_to(tail.shape), tail);
   }
 }
 
 View prepare_panels(Emitter& emit, const View& b, DType packed) {
+  const std::int64_t width = emit.profile().panel_width;
   auto pack = [&](Emitter& e, const std::vector<View>& from) {
     Shape shape = b.shape;
-    shape.back() = kPanelWidth;
-    shape.insert(shape.begin() + 1, ceil_div(b.shape.back(), kPanelWidth));
+    shape.back() = width;
+    shape.insert(shape.begin() + 1, ceil_div(b.shape.back(), width));
     const View panels = e.allocate(packed, shape);
     pack_panels(e, from[0], panels);
     const Dim depth = b.only_axes(1, b.rank() - 2).size();
-    return View::dense(packed, panels.address, {shape[0], shape[1], depth, kPanelWidth});
+    return View::dense(packed, panels.address, {shape[0], shape[1], depth, width});
   };
   return emit.prepare(fmt::format("panels of {}", packed), {b}, pack);
 }

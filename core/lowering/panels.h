@@ -2,17 +2,14 @@
 #pragma once
 
 #include "core/lowering/emitter.h"
-#include "kernels/panel.h"
 
 namespace nnc {
-
-using kernels::kPanelWidth;
 
 // The type that these weights are packed in, and its name in a kernel's template arguments.
 DType packed_type(const Emitter& emit, const View& weights);
 std::string weight_type_name(DType packed);
 
-// Writes b [G, depth..., N] to `panels` [G, panels, depth..., kPanelWidth], in their type.
+// Writes b [G, depth..., N] to `panels` [G, panels, depth..., panel width], in their type.
 void pack_panels(Emitter& emit, const View& b, const View& panels);
 
 // These do their work ahead of the run where they can. The panels' depth is one axis.
