@@ -40,7 +40,7 @@ BUILD_PACKAGES := $(if $(shell command -v $(BAZEL)),,bazel-bootstrap) g++ python
 DEMO_PACKAGES := $(BUILD_PACKAGES) pocketsphinx-testdata
 TEST_PACKAGES := $(DEMO_PACKAGES) libgtest-dev libgmock-dev graphviz clang cmake
 CROSS_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev clang g++-aarch64-linux-gnu qemu-user \
-  gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib
+  gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib qemu-system-arm
 SANITIZE_PACKAGES := $(TEST_PACKAGES) libclang-rt-dev llvm
 FORMAT_PACKAGES := git clang-format python3-venv
 LINT_PACKAGES := $(BUILD_PACKAGES) $(FORMAT_PACKAGES) libgtest-dev libgmock-dev clang-tidy \

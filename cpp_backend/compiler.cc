@@ -5,6 +5,7 @@
 #include <iomanip>
 #include <sstream>
 
+#include "cpp_backend/tool.h"
 #include "io/files.h"
 #include "io/process.h"
 #include "runtime/error.h"
@@ -12,8 +13,6 @@
 
 namespace nnc {
 namespace {
-
-constexpr int kErrorLinesShown = 20;
 
 // Splits at spaces, except inside a word that is in double quotes.
 std::vector<std::string> words_in_variable(const char* name) {
@@ -35,15 +34,6 @@ std::vector<std::string> default_flags(std::string_view isa) {
     for (const std::string& feature : kernels.features()) flags.push_back("-m" + feature);
   }
   return flags;
-}
-
-std::string first_lines(const std::string& text) {
-  std::istringstream lines(text);
-  std::string shown, line;
-  for (int count = 0; count < kErrorLinesShown && std::getline(lines, line); ++count) {
-    shown += "\n  " + printable(line);
-  }
-  return shown;
 }
 
 }  // namespace

@@ -1,14 +1,9 @@
 #include "cpp_backend/plugin_cache.h"
 
 #include <dlfcn.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
-#include <chrono>
-#include <cstdlib>
-#include <cstring>
 #include <filesystem>
 #include <future>
 #include <set>
@@ -26,87 +21,17 @@ namespace fs = std::filesystem;
 constexpr std::size_t kSmallestBatch = 64;
 constexpr std::size_t kLargestBatch = 512;
 constexpr std::size_t kMostCompilers = 8;
-constexpr std::chrono::days kKeptUnused(7);
-
-// Whatever lies in the folder gets run, so nobody else may be able to write there.
-bool is_private(const std::string& folder) {
-  struct stat status;
-  return ::lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
-         status.st_uid == ::geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0 &&
-         ::access(folder.c_str(), W_OK | X_OK) == 0;
-}
-
-// Empty if there is none that can be trusted.
-std::string user_cache_folder() {
-  const auto absolute_path_in = [](const char* variable) {
-    const char* const value = std::getenv(variable);
-    return std::string(value != nullptr && value[0] == '/' ? value : "");
-  };
-  std::string root = absolute_path_in("XDG_CACHE_HOME");
-  if (root.empty() && !absolute_path_in("HOME").empty())
-    root = absolute_path_in("HOME") + "/.cache";
-  if (root.empty()) return {};
-
-  std::error_code ignored;
-  fs::create_directories(root + "/nnc", ignored);
-  const std::string folder = root + "/nnc/cpp";
-  ::mkdir(folder.c_str(), S_IRWXU);
-  return is_private(folder) ? folder : "";
-}
-
-void remove_unused(const std::string& folder) {
-  const auto oldest = fs::file_time_type::clock::now() - kKeptUnused;
-  std::error_code error;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
-    if (entry.last_write_time(error) < oldest && !error) fs::remove_all(entry.path(), error);
-  }
-}
 
 std::size_t divide_up(std::size_t a, std::size_t b) { return (a + b - 1) / b; }
 
 }  // namespace
 
-// A new, private folder that is deleted with this object.
-class PluginCache::WorkFolder {
- public:
-  explicit WorkFolder(const std::string& parent) : path_(parent + "/nnc-build-XXXXXX") {
-    if (::mkdtemp(path_.data()) == nullptr) {
-      invalid("cannot make a folder in {}: {}", quote(parent), std::strerror(errno));
-    }
-  }
-  WorkFolder(const WorkFolder&) = delete;
-  WorkFolder& operator=(const WorkFolder&) = delete;
-  ~WorkFolder() {
-    std::error_code ignored;
-    fs::remove_all(path_, ignored);
-  }
-
-  const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
-
-PluginCache::PluginCache(Compiler compiler)
-    : compiler_(std::move(compiler)), folder_(user_cache_folder()) {
-  if (folder_.empty()) {
-    fallback_ = std::make_unique<WorkFolder>(fs::absolute(fs::temp_directory_path()));
-    folder_ = fallback_->path();
-  }
-}
-
-PluginCache::~PluginCache() = default;
-
 std::string PluginCache::name_for(const std::vector<GeneratedFile>& sources) const {
-  std::string text = compiler_.identity();
-  for (const GeneratedFile& file : sources) text += '\0' + file.contents;
-  const auto size = static_cast<std::int64_t>(text.size());
-  const Digest digest = Tensor::borrow(DType::uint8, {size}, text.data()).digest();
-  return fmt::format("m{:016x}{:016x}", digest[0], digest[1]);
+  return BuildCache::name_for(compiler_.identity(), sources);
 }
 
 std::string PluginCache::path_of(const std::string& name) const {
-  return join_path(folder_, name + ".so");
+  return join_path(cache_.folder(), name + ".so");
 }
 
 bool PluginCache::has(const std::string& name) const {
@@ -123,7 +48,7 @@ void PluginCache::enqueue(const std::string& name, std::vector<GeneratedFile>&& 
 std::shared_ptr<const Plugin> PluginCache::load(const std::string& name) {
   const std::string path = path_of(name);
   if (queue_.contains(name)) {
-    remove_unused(folder_);
+    cache_.remove_unused();
     if (queue_.size() > 1 && batches_work_) build_queue();
     // A model whose batch failed is built alone, so that an error is its own.
     if (!exists(path)) build({&name, 1});
@@ -131,14 +56,14 @@ std::shared_ptr<const Plugin> PluginCache::load(const std::string& name) {
     if (queue_.empty()) texts_.clear();
   }
 
-  std::error_code ignored;
-  fs::last_write_time(path, fs::file_time_type::clock::now(), ignored);
+  BuildCache::mark_used(path);
   const kernels::FlushToZero mode(false);  // loading what -ffast-math linked changes the mode
   void* const library = ::dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   const void* const plugin = library ? ::dlsym(library, (name + "_plugin").c_str()) : nullptr;
   if (plugin == nullptr) {
     const std::string cause = printable(::dlerror());
     if (library != nullptr) ::dlclose(library);
+    std::error_code ignored;
     fs::remove(path, ignored);
     invalid("cannot load what $CXX built, so it will be built again next time: {}", cause);
   }
@@ -172,18 +97,14 @@ void PluginCache::build_queue() {
 }
 
 void PluginCache::build(std::span<const std::string> names) const {
-  const WorkFolder work(folder_);
+  const WorkFolder work(cache_.folder());
   std::string unit;
   std::set<std::string> files;
   for (const std::string& name : names) {
     unit += fmt::format("#include \"{0}.cc\"\n#include \"{0}_plugin.cc\"\n", name);
     files.insert(queue_.at(name).begin(), queue_.at(name).end());
   }
-  for (const std::string& file : files) {
-    const fs::path path = join_path(work.path(), file);
-    make_directories(path.parent_path());
-    write_file(path, texts_.at(file));
-  }
+  for (const std::string& file : files) work.write(file, texts_.at(file));
   const std::string source = join_path(work.path(), "all.cc");
   const std::string result = join_path(work.path(), "all.so");
   write_file(source, unit);

@@ -1,5 +1,4 @@
-// Builds generated models into shared objects, keeps those under the user's cache folder, and loads
-// them. A model's name is a hash of its source and its compiler, so nothing there is ever stale.
+// Builds generated models into shared objects, keeps those in a BuildCache, and loads them.
 //
 // Models that wait in the queue are built together, many to one compiler run, where they share the
 // parsing of headers and the code of kernels. Each then gets its own link to the one shared object.
@@ -11,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "cpp_backend/build_cache.h"
 #include "cpp_backend/compiler.h"
 #include "soft_backend/soft_backend.h"
 #include "soft_backend/support/plugin.h"
@@ -19,8 +19,7 @@ namespace nnc {
 
 class PluginCache {
  public:
-  explicit PluginCache(Compiler compiler);
-  ~PluginCache();
+  explicit PluginCache(Compiler compiler) : compiler_(std::move(compiler)) {}
 
   std::string name_for(const std::vector<GeneratedFile>& sources) const;
   // Whether the model is built or queued.
@@ -31,15 +30,12 @@ class PluginCache {
   std::shared_ptr<const Plugin> load(const std::string& name);
 
  private:
-  class WorkFolder;
-
   std::string path_of(const std::string& name) const;
   void build_queue();
   void build(std::span<const std::string> names) const;
 
   Compiler compiler_;
-  std::string folder_;
-  std::unique_ptr<WorkFolder> fallback_;  // is `folder_` if the user has no private cache folder
+  BuildCache cache_;
   std::map<std::string, std::vector<std::string>> queue_;  // the paths of each model's files
   std::map<std::string, std::string> texts_;               // of queued files; models share headers
   bool batches_work_ = true;

@@ -182,6 +182,8 @@ const std::array kCommands = {
               add.toggle("--embed-params", flags.embed_params, "Compiles the weights in");
               add.toggle("--with-main", flags.with_main, "Adds a main() that runs over raw files");
               add.toggle("--with-c", flags.with_c, "Adds a C interface");
+              add.toggle("--with-board", flags.with_board,
+                         "Adds the rest of an image for a Cortex-M --target");
             }},
     Command{
         "stream", stream_command, kRun, "Runs frame by frame over a recording or a long tensor",

@@ -52,6 +52,7 @@ struct Flags {
   bool embed_params = false;
   bool with_main = false;
   bool with_c = false;
+  bool with_board = false;
 };
 
 }  // namespace nnc

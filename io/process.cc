@@ -2,11 +2,14 @@
 
 #include <spawn.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstring>
+#include <utility>
 
 #include "io/files.h"
 #include "runtime/error.h"
@@ -32,17 +35,12 @@ std::string contents_of(const File& file) {
   return read_rest(file.get());
 }
 
-}  // namespace
-
-ProcessResult run_process(std::vector<std::string> arguments, std::string_view input) {
+pid_t spawn(std::vector<std::string>& arguments, const File& in, const File& out, const File& err) {
   std::vector<char*> argv;
   argv.reserve(arguments.size() + 1);
   for (std::string& argument : arguments) argv.push_back(argument.data());
   argv.push_back(nullptr);
 
-  const File in = unnamed_file(input);
-  const File out = unnamed_file();
-  const File err = unnamed_file();
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, fileno(in.get()), STDIN_FILENO);
@@ -52,16 +50,67 @@ ProcessResult run_process(std::vector<std::string> arguments, std::string_view i
   const int error = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) invalid("cannot start {}: {}", quote(arguments[0]), std::strerror(error));
+  return child;
+}
 
+// All of its result but the output.
+ProcessResult wait_for(pid_t child, const File& err) {
   int status = 0;
   rusage usage{};
   while (wait4(child, &status, 0, &usage) < 0) {
-    if (errno != EINTR) invalid("lost {}: {}", quote(arguments[0]), std::strerror(errno));
+    if (errno != EINTR) invalid("lost a program that nnc started: {}", std::strerror(errno));
   }
   return {.status = WIFEXITED(status) ? WEXITSTATUS(status) : kSignalStatus + WTERMSIG(status),
-          .output = contents_of(out),
+          .output = {},
           .errors = contents_of(err),
           .peak_memory = std::int64_t{usage.ru_maxrss} * 1024};
+}
+
+}  // namespace
+
+ProcessResult run_process(std::vector<std::string> arguments, std::string_view input) {
+  const File in = unnamed_file(input);
+  const File out = unnamed_file();
+  const File err = unnamed_file();
+  ProcessResult result = wait_for(spawn(arguments, in, out, err), err);
+  result.output = contents_of(out);
+  return result;
+}
+
+// Unlike a pipe, a socket can be written without a signal once the other end has gone.
+Child::Child(std::vector<std::string> arguments) : errors_(unnamed_file()) {
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+    invalid("cannot start {}: {}", quote(arguments[0]), std::strerror(errno));
+  }
+  socket_.reset(fdopen(ends[0], "r"));
+  const File other_end(fdopen(ends[1], "r"));
+  id_ = spawn(arguments, other_end, other_end, errors_);
+}
+
+Child::~Child() {
+  if (id_ == 0) return;
+  kill(id_, SIGKILL);
+  waitpid(id_, nullptr, 0);
+}
+
+bool Child::send(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t sent = ::send(fileno(socket_.get()), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+    if (sent < 0 && errno != EINTR) return false;
+    if (sent > 0) bytes.remove_prefix(sent);
+  }
+  return true;
+}
+
+bool Child::receive(void* bytes, std::size_t size) const {
+  return size == 0 || std::fread(bytes, size, 1, socket_.get()) == 1;
+}
+
+ProcessResult Child::finish() {
+  if (id_ == 0) invalid("a program that nnc started has ended");
+  shutdown(fileno(socket_.get()), SHUT_RDWR);
+  return wait_for(std::exchange(id_, 0), errors_);
 }
 
 }  // namespace nnc

@@ -120,7 +120,8 @@ struct Step {
 };
 
 struct Program {
-  const Profile* profile = &kernels::kDefaultProfile;  // that its weights and memory are laid out for
+  const Profile* profile =
+      &kernels::kDefaultProfile;  // that its weights and memory are laid out for
   Signature signature;
   std::vector<Type> inputs;     // each dimension is a constant or one of `symbols`
   std::vector<Type> outputs;    // may also use assigned symbols; buffers must hold the maximum

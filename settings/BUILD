@@ -14,5 +14,6 @@ cc_component(
         "//cpp_backend",
         "//interpreter",
         "//io",
+        "//soft_backend",
     ],
 )

@@ -224,9 +224,12 @@ Option target() {
   std::vector<const Profile*> profiles;
   profiles.reserve(std::size(kernels::kProfiles));
   for (const Profile& profile : kernels::kProfiles) profiles.push_back(&profile);
-  return {execution, "target", join(kernels::kProfiles, "|", &Profile::name),
+  return {execution,
+          "target",
+          join(kernels::kProfiles, "|", &Profile::name),
           "The machine to generate code for, and to run on in an emulator",
-          one_of(&Options::target, profiles), kLowers};
+          one_of(&Options::target, profiles),
+          kLowers};
 }
 
 Option limit(const char* name, const std::string& form, const char* meaning,

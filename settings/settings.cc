@@ -6,8 +6,10 @@
 #include "core/input_binding.h"
 #include "core/lowering/emitter.h"
 #include "core/stft_model.h"
+#include "cpp_backend/board_backend.h"
 #include "cpp_backend/cpp_backend.h"
 #include "io/files.h"
+#include "soft_backend/boards.h"
 
 namespace nnc {
 namespace {
@@ -54,6 +56,8 @@ std::shared_ptr<const Backend> choose_backend(const Settings& settings) {
     return interpreter_backend(options.isa);
   }
   refuse_openblas(options);
+  // `--backend cpp` builds any target's code for this machine.
+  if (options.backend != BackendKind::cpp && board_for(*options.target)) return board_backend();
   return std::make_shared<const CppBackend>(options.isa);
 }
 

@@ -4,6 +4,7 @@ package(default_visibility = [
     "//api:__pkg__",
     "//cpp_backend:__pkg__",
     "//driver:__pkg__",
+    "//settings:__pkg__",
     "//tests:__subpackages__",
 ])
 

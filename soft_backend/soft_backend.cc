@@ -1,7 +1,9 @@
 #include "soft_backend/soft_backend.h"
 
+#include <algorithm>
 #include <cctype>
 
+#include "soft_backend/boards.h"
 #include "soft_backend/interface.h"
 #include "soft_backend/names.h"
 #include "soft_backend/serializer.h"
@@ -38,6 +40,10 @@ constexpr std::pair<const char*, const char*> kStatuses[] = {
 
 std::string flag(bool is_set) { return is_set ? "yes" : ""; }
 
+bool embeds(const CodeOptions& options) {
+  return options.embed_params || options.board_main != BoardMain::none;
+}
+
 std::string upper_case(std::string text) {
   for (char& c : text) c = static_cast<char>(std::toupper(static_cast<unsigned char>(c)));
   return text;
@@ -58,13 +64,41 @@ void add_options(const CodeOptions& options, Scope& scope) {
   scope.texts["macro"] = upper_case(options.name);
   scope.texts["folder"] =
       options.kernel_folder.empty() ? options.name + "_kernels" : options.kernel_folder;
-  scope.texts["embedded"] = flag(options.embed_params);
-  scope.texts["params_optional"] = options.embed_params ? "true" : "false";
+  scope.texts["embedded"] = flag(embeds(options));
+  scope.texts["params_optional"] = embeds(options) ? "true" : "false";
   scope.texts["with_c"] = flag(options.with_c);
   scope.texts["with_main"] = flag(options.with_main);
   for (const auto& [status, meaning] : kStatuses) {
     scope.lists["statuses"].push_back({{{"status", status}, {"meaning", meaning}}});
   }
+}
+
+void add_board(const Program& program, BoardMain main, Scope& scope) {
+  const Board* const board = board_for(*program.profile);
+  if (board == nullptr) {
+    invalid("--with-board needs the --target of a board: {}", join(kBoards, ", ", &Board::core));
+  }
+  int steps = 0;
+  for_each_step(program.steps, [&](const Step&) { ++steps; });
+  scope.texts["machine"] = board->machine;
+  scope.texts["flash_start"] = fmt::format("{:#x}", board->flash_start);
+  scope.texts["ram_start"] = fmt::format("{:#x}", board->ram_start);
+  scope.texts["flash_length"] = fmt::format("{}K", Board::kFlashBytes >> 10);
+  scope.texts["ram_length"] = fmt::format("{}K", Board::kRamBytes >> 10);
+  scope.texts["driven"] = flag(main != BoardMain::filter);
+  scope.texts["counts_steps"] = flag(main == BoardMain::counting_steps);
+  scope.texts["step_count"] = std::to_string(std::max(steps, 1));
+  scope.texts["outputs_vary"] = flag(outputs_vary(program));
+}
+
+std::int64_t callers_tensor_bytes(const Program& program) {
+  std::int64_t bytes = 0;
+  for (const Type& type : program.inputs) bytes += max_byte_size(type);
+  for (const Type& type : program.outputs) bytes += max_byte_size(type);
+  for (const StatePair& pair : program.signature.states) {
+    bytes -= 2 * max_byte_size(program.inputs[program.signature.inputs[pair.input].first]);
+  }
+  return bytes;
 }
 
 // What each step that refuses a NaN or an infinity says.
@@ -97,6 +131,13 @@ std::vector<GeneratedFile> write_sources(const CodeOptions& options, Scope scope
     suffixes.push_back("_main.cc");
     headers.insert("soft_backend/support/raw_files.h");
   }
+  if (options.board_main != BoardMain::none) {
+    suffixes.insert(suffixes.end(), {"_board.cc", "_board.ld"});
+    headers.insert("soft_backend/support/board.h");
+    if (options.board_main != BoardMain::filter) {
+      headers.insert("soft_backend/support/board_report.h");
+    }
+  }
   if (options.with_plugin) {
     suffixes.push_back("_plugin.cc");
     headers.insert("soft_backend/support/plugin.h");
@@ -124,7 +165,8 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
   }
   Serializer serializer;
   const Interface interface(program, serializer);
-  PrintedSteps steps = print_steps(program, interface, serializer);
+  PrintedSteps steps =
+      print_steps(program, interface, serializer, options.board_main == BoardMain::counting_steps);
   const bool is_default = program.profile == &kernels::kDefaultProfile;
   ParamsFile params =
       std::move(serializer).finish((is_default ? "" : program.profile->name) + steps.source);
@@ -134,10 +176,13 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
   code.name = options.name;
   code.scratch_bytes = interface.scratch_bytes();
   code.state_bytes = interface.state_bytes();
+  code.tensor_bytes = callers_tensor_bytes(program);
   code.stack_bytes = stack_bound(program, steps, scope);
 
   add_options(options, scope);
   add_refusals(program, scope);
+  if (options.board_main != BoardMain::none) add_board(program, options.board_main, scope);
+  scope.texts["for_board"] = flag(board_for(*program.profile) != nullptr);
   scope.texts["target"] = program.profile->name;
   scope.texts["target_number"] = std::to_string(program.profile - kernels::kProfiles);
   scope.texts["steps"] = std::move(steps.source);
@@ -150,11 +195,16 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
 
   steps.headers.insert({"soft_backend/support/params.h", "soft_backend/support/steps.h"});
   code.sources = write_sources(options, std::move(scope), std::move(steps.headers));
-  if (options.embed_params) {
+  if (embeds(options)) {
     code.sources.push_back({options.name + "_params.inc", as_string_literals(params.bytes)});
   }
   code.params = {options.name + ".params", std::move(params.bytes)};
   return code;
+}
+
+bool outputs_vary(const Program& program) {
+  return !std::ranges::all_of(program.outputs,
+                              [](const Type& type) { return is_constant(type.shape); });
 }
 
 std::string model_name_from(std::string_view text) { return soft_backend::global_name(text); }

@@ -12,6 +12,14 @@
 
 namespace nnc {
 
+// The program in NAME_board.cc, which comes with NAME_board.ld and embeds the parameters.
+enum class BoardMain {
+  none,
+  filter,          // raw inputs to raw outputs
+  driven,          // by nnc: it also passes state, and reports what each run took
+  counting_steps,  // and what each call took
+};
+
 struct CodeOptions {
   std::string name = "model";  // of the namespace and the files
   bool embed_params = false;
@@ -19,6 +27,7 @@ struct CodeOptions {
   bool with_c = false;
   bool with_plugin = false;     // adds NAME_plugin.cc; see support/plugin.h
   std::string kernel_folder{};  // for the headers; by default NAME_kernels, which no model shares
+  BoardMain board_main = BoardMain::none;
 };
 
 struct GeneratedFile {
@@ -33,11 +42,19 @@ struct GeneratedCode {
   std::int64_t scratch_bytes = 0;
   std::int64_t state_bytes = 0;
   std::int64_t stack_bytes = 0;
+  std::int64_t tensor_bytes = 0;  // of the inputs and outputs that the caller holds
+
+  std::int64_t ram_bytes() const {
+    return scratch_bytes + state_bytes + stack_bytes + tensor_bytes;
+  }
 };
 
 // The program may call only KernelSet::portable(). Steps are numbered from 1, in the order of
 // for_each_step.
 GeneratedCode generate_code(const Program& program, const CodeOptions& options);
+
+// Whether the shape of an output can differ from run to run.
+bool outputs_vary(const Program& program);
 
 // Replaces the files of an earlier model of this name, and no others. It changes nothing unless
 // all of them can be written.

@@ -74,8 +74,9 @@ bool is_zero(const Argument::Value& value) {
 
 class StepPrinter {
  public:
-  StepPrinter(const Program& program, const Interface& interface, Serializer& params)
-      : program_(program), interface_(interface), params_(params) {}
+  StepPrinter(const Program& program, const Interface& interface, Serializer& params,
+              bool marks_calls)
+      : program_(program), interface_(interface), params_(params), marks_calls_(marks_calls) {}
 
   PrintedSteps print() && {
     result_.stack_bytes = print_function("run", [&] { print_block(program_.steps); });
@@ -145,6 +146,7 @@ class StepPrinter {
     } else {
       line(invocation + ";");
     }
+    if (marks_calls_) line(fmt::format("nnc_step_done({});", step_number_));
     close();
   }
 
@@ -280,6 +282,7 @@ class StepPrinter {
   const Program& program_;
   const Interface& interface_;
   Serializer& params_;
+  bool marks_calls_;
   std::map<int, std::int64_t> constant_offsets_;
   std::vector<std::string> functions_;
   Function function_;
@@ -289,8 +292,9 @@ class StepPrinter {
 
 }  // namespace
 
-PrintedSteps print_steps(const Program& program, const Interface& interface, Serializer& params) {
-  return StepPrinter(program, interface, params).print();
+PrintedSteps print_steps(const Program& program, const Interface& interface, Serializer& params,
+                         bool marks_calls) {
+  return StepPrinter(program, interface, params, marks_calls).print();
 }
 
 }  // namespace nnc::soft_backend

@@ -19,7 +19,9 @@ struct PrintedSteps {
   bool needs_64_bits = false;     // some field's value does not fit a 32-bit Index
 };
 
-// Adds the constants that the steps mention to `params`.
-PrintedSteps print_steps(const Program& program, const Interface& interface, Serializer& params);
+// Adds the constants that the steps mention to `params`. With `marks_calls`, nnc_step_done()
+// follows each call.
+PrintedSteps print_steps(const Program& program, const Interface& interface, Serializer& params,
+                         bool marks_calls);
 
 }  // namespace nnc::soft_backend

@@ -42,7 +42,7 @@ bool is_unedited(const std::string& path) {
 // The files of a model that depend on its operators or on flags.
 std::set<std::string> optional_files(const GeneratedCode& code, const std::string& directory) {
   std::set<std::string> files = {code.name + "_main.cc", code.name + "_c.h",
-                                 code.name + "_params.inc"};
+                                 code.name + "_params.inc", code.name + "_board.cc"};
   const std::string kernels = code.name + "_kernels";
   if (is_directory(join_path(directory, kernels))) {
     for (const std::string& header : list_directory(join_path(directory, kernels))) {

@@ -91,9 +91,8 @@ View recurrent_weights(Emitter& emit, const Layer& layer, std::string_view gates
   const DType type = for_blas ? DType::float32 : packed_type(emit, *layer.inputs[kR]);
   const std::int64_t width = emit.profile().panel_width;
   auto interleave = [&](Emitter& e, const std::vector<View>& from) {
-    const View out =
-        e.allocate(type, {ceil_div(hidden, width), std::ssize(gates), hidden, width},
-                   for_blas ? Extents{0, 1, 3, 2} : Extents{0, 1, 2, 3});
+    const View out = e.allocate(type, {ceil_div(hidden, width), std::ssize(gates), hidden, width},
+                                for_blas ? Extents{0, 1, 3, 2} : Extents{0, 1, 2, 3});
     for (int slot = 0; slot < std::ssize(gates); ++slot) {
       const View gate = from[0].sliced(0, layer.spec.gate_offset(gates[slot], hidden), hidden);
       pack_panels(e, gate.transposed({1, 0}).with_axis(0), out.at(1, slot).with_axis(0));

@@ -5,11 +5,13 @@
 #include <fstream>
 #include <numeric>
 
+#include "cpp_backend/board_backend.h"
 #include "driver/commands/commands.h"
 #include "driver/commands/reports.h"
 #include "driver/feeds.h"
 #include "driver/system/console.h"
 #include "interpreter/runner.h"
+#include "soft_backend/boards.h"
 
 namespace nnc {
 namespace {
@@ -55,6 +57,15 @@ std::string gemm_provider(std::string_view kernel) {
   return {};
 }
 
+Report call_report(const Step& step, double calls) {
+  const char* kernel = std::get<Call>(step.action).kernel->name;
+  return {{"kernel", kernel},
+          {"gemm", text_or_null(gemm_provider(kernel))},
+          {"origin", step.origin},
+          {"shapes", step.shapes},
+          {"calls", calls}};
+}
+
 // Each kernel call's share of one run, slowest first.
 Report profile_calls(Runner& runner, const Feeds& feeds, double seconds) {
   runner.executable().take_profile();
@@ -63,24 +74,42 @@ Report profile_calls(Runner& runner, const Feeds& feeds, double seconds) {
   std::ranges::stable_sort(steps, std::greater(), &CallProfile::seconds);
   Report calls = Report::array();
   for (const auto& [step, count, total] : steps) {
-    const char* kernel = std::get<Call>(step->action).kernel->name;
-    calls.push_back({{"kernel", kernel},
-                     {"gemm", text_or_null(gemm_provider(kernel))},
-                     {"origin", step->origin},
-                     {"shapes", step->shapes},
-                     {"calls", static_cast<double>(count) / runs},
-                     {"us", total * 1e6 / runs}});
+    calls.push_back(call_report(*step, static_cast<double>(count) / runs));
+    calls.back()["us"] = total * 1e6 / runs;
   }
   return calls;
 }
 
-void print_profile(const Report& calls) {
+Report count_calls(const BoardExecutable& board) {
+  std::vector<StepInstructions> steps = board.count_steps();
+  std::ranges::stable_sort(steps, std::greater(), &StepInstructions::instructions);
+  Report calls = Report::array();
+  for (const auto& [step, count, instructions] : steps) {
+    calls.push_back(call_report(*step, static_cast<double>(count)));
+    calls.back()["instructions"] = instructions;
+  }
+  return calls;
+}
+
+Report board_report(const BoardExecutable& board, bool with_profile) {
+  const BoardCosts costs = board.costs();
+  Report report = {{"instructions", costs.instructions},
+                   {"flash_bytes", costs.flash_bytes},
+                   {"ram_bytes", costs.ram_bytes},
+                   {"stack_bytes", costs.stack_bytes}};
+  if (with_profile) report["profile"] = count_calls(board);
+  return report;
+}
+
+void print_profile(const Report& calls, const std::string& unit, int decimals) {
   double total = 0;
-  for (const Report& call : calls) total += call["us"].get<double>();
-  Table rows = {{"       us", " share", "calls", "kernel", "GEMM", "shapes", "origin"}};
+  for (const Report& call : calls) total += call[unit].get<double>();
+  const std::string heading = fmt::format("{:>9}", unit);
+  Table rows = {{heading, " share", "calls", "kernel", "GEMM", "shapes", "origin"}};
   for (const Report& call : calls) {
-    const double us = call["us"];
-    rows.push_back({fmt::format("{:9.2f}", us), fmt::format("{:5.1f}%", 100 * us / total),
+    const double cost = call[unit];
+    rows.push_back({fmt::format("{:{}.{}f}", cost, heading.size(), decimals),
+                    fmt::format("{:5.1f}%", 100 * cost / total),
                     fmt::format("{:5g}", call["calls"].get<double>()), text_of(call["kernel"]),
                     call["gemm"].is_null() ? "-" : text_of(call["gemm"]), text_of(call["shapes"]),
                     call["origin"].get<std::string>()});
@@ -97,7 +126,15 @@ void print_timings(const Report& report, const std::optional<Streaming>& streami
              number("threads"), report["threads"] == 1 ? "" : "s", text_of(report["isa"]),
              number("load_ms"));
   if (streaming) fmt::print("{}\n", to_string(*streaming));
-  if (report.contains("profile")) print_profile(report["profile"]);
+  if (report.contains("profile")) print_profile(report["profile"], "us", 2);
+}
+
+void print_board_costs(const Report& report, const Profile& target) {
+  fmt::print("{} instructions a run on an emulated {}. These are not cycles\n",
+             report["instructions"].dump(), target.name);
+  fmt::print("flash {}, RAM {}, of which stack {}\n", format_bytes(report["flash_bytes"]),
+             format_bytes(report["ram_bytes"]), format_bytes(report["stack_bytes"]));
+  if (report.contains("profile")) print_profile(report["profile"], "instructions", 0);
 }
 
 }  // namespace
@@ -110,8 +147,11 @@ int bench_command(const Flags& flags) {
   const Stopwatch importing;
   const auto session = load_session(flags.model, flags);
   const double import_seconds = importing.seconds();
-  if (flags.profile && session->options().backend != BackendKind::interpreter) {
-    throw UsageError("--profile needs --backend interpreter");
+  const Options& options = session->options();
+  const bool can_profile =
+      options.target == &kernels::kDefaultProfile || board_for(*options.target);
+  if (flags.profile && (options.backend != BackendKind::interpreter || !can_profile)) {
+    throw UsageError("--profile needs --backend interpreter, or a Cortex-M --target");
   }
   const Feeds feeds = gather_feeds(*session, with_random);
 
@@ -123,8 +163,14 @@ int bench_command(const Flags& flags) {
     runner.run(feeds);
     const double memory_mib = peak_resident_mib() - mib_at_start;
 
-    time_runs(runner, feeds, flags.seconds * kWarmUpShare);
-    std::vector<double> times = time_runs(runner, feeds, flags.seconds);
+    // An emulator's counts are those of the first run, and its times say nothing of a board.
+    const auto* const board = dynamic_cast<const BoardExecutable*>(&runner.executable());
+    const Report costs = board ? board_report(*board, flags.profile) : Report::object();
+    if (board && !flags.json) return print_board_costs(costs, *options.target);
+    const double seconds = board ? 0 : flags.seconds;
+
+    time_runs(runner, feeds, seconds * kWarmUpShare);
+    std::vector<double> times = time_runs(runner, feeds, seconds);
     std::ranges::sort(times);
     Report report = {
         {"median_us", times[times.size() / 2]},
@@ -134,11 +180,13 @@ int bench_command(const Flags& flags) {
         {"load_ms", load_ms},
         {"memory_mib", memory_mib},
         {"runs", times.size()},
-        {"isa", session->backend().kernels().isa()},
-        {"threads", session->options().threads}};
+        {"isa", board ? std::string(options.target->name)
+                      : std::string(session->backend().kernels().isa())},
+        {"threads", options.threads}};
+    report.update(costs);
     if (streaming) report["streaming"] = streaming_report(*streaming);
     // Timing each call slows a run, so the profile has runs of its own.
-    if (flags.profile) report["profile"] = profile_calls(runner, feeds, flags.seconds / 2);
+    if (flags.profile && !board) report["profile"] = profile_calls(runner, feeds, seconds / 2);
     flags.json ? print_json(report) : print_timings(report, streaming);
   });
   return kExitSuccess;

@@ -44,7 +44,8 @@ int compile_command(const Flags& flags) {
   const CodeOptions options{.name = choose_name(flags),
                             .embed_params = flags.embed_params,
                             .with_main = flags.with_main,
-                            .with_c = flags.with_c};
+                            .with_c = flags.with_c,
+                            .board_main = flags.with_board ? BoardMain::filter : BoardMain::none};
   const auto session = load_session(flags.model, flags);
   std::optional<Streaming> streaming;
   const GeneratedCode code = about(printable(flags.model), [&] {

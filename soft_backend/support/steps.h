@@ -17,6 +17,9 @@
 #define NNC_APART __attribute__((noipa))
 #endif
 
+// Only code that counts its steps calls this, and then its caller defines it.
+extern "C" void nnc_step_done(int step);
+
 namespace nnc::kernels::generated {
 namespace {
 
