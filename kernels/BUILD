@@ -8,6 +8,7 @@ VOCABULARY = [
     "functions.h",
     "gate_places.h",
     "integer_layout.h",
+    "micro_layout.h",
     "narrow.h",
     "profile.h",
 ]

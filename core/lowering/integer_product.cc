@@ -8,9 +8,11 @@
 #include "core/lowering/integer_epilogue.h"
 #include "core/lowering/kernel_names.h"
 #include "core/lowering/map_calls.h"
+#include "core/lowering/micro_product.h"
 #include "core/lowering/padding.h"
 #include "core/lowering/sharing.h"
 #include "kernels/integer_layout.h"
+#include "kernels/micro_layout.h"
 
 namespace nnc {
 namespace {
@@ -137,7 +139,10 @@ View padded_integers(Emitter& emit, const View& x, const View& zero, const Shape
   return padded;
 }
 
-bool is_read_exactly(const View& x, std::int64_t groups, bool is_depthwise) {
+bool is_read_exactly(const Emitter& emit, const View& x, std::int64_t groups, bool is_depthwise) {
+  if (takes_micro_products(emit, x.shape[1])) {
+    return x.is_adjacent(1) && (!is_depthwise || x.shape[1] % kernels::kMicroChannels == 0);
+  }
   const Dim rest =
       is_depthwise ? x.shape[1] % kBytePanelWidth : x.shape[1] / groups % kBytesPerWord;
   return rest == 0 && x.strides[1] == 1;
@@ -150,6 +155,7 @@ Operands row_sweep(const std::vector<View>& rows) {
 }
 
 void emit_integer_product(Emitter& emit, Product p) {
+  if (takes_micro_products(emit, p.depth())) return emit_micro_product(emit, p);
   const bool is_depthwise = p.is_depthwise();
   if (is_depthwise) p = p.with_groups_as_columns();
   std::vector<View> rows{p.out.at(p.out.rank() - 1, 0), p.a.only_axes(0, p.out.rank() - 1)};

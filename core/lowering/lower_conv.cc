@@ -271,8 +271,8 @@ void Lowering::visit(const IntegerConv& op) {
   std::vector<AxisPlan> plans = plan_axes(conv, x, out);
   const auto [begin, end] = make_room(plans);
   const bool is_depthwise = op.groups > 1 && x.shape[1] == op.groups && out.shape[1] == op.groups;
-  const bool stays =
-      begin == Shape(x.rank()) && end == begin && is_read_exactly(x, op.groups, is_depthwise);
+  const bool stays = begin == Shape(x.rank()) && end == begin &&
+                     is_read_exactly(emit_, x, op.groups, is_depthwise);
   const View padded =
       stays ? x : padded_integers(emit_, x, zero_of(emit_, integers, x.dtype), begin, end, order);
   emit_convolution(emit_,

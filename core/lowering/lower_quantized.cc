@@ -83,7 +83,7 @@ void Lowering::visit(const IntegerMatMul& op) {
   std::optional<View> zero = optional_input(kAZero);
   if (zero && zero->size() != 1) zero = axes.by_row(*zero, 1).at(2, 0);
   View a = axes.by_row(input(kA), depth);
-  if (!is_read_exactly(a.moved(2, 1), 1, /*is_depthwise=*/false)) {
+  if (!is_read_exactly(emit_, a.moved(2, 1), 1, /*is_depthwise=*/false)) {
     a = padded_integers(emit_, a, emit_.scalar(a.dtype, 0), Shape(3), Shape(3), {0, 1, 2});
   }
   emit_product(emit_, {.a = a,

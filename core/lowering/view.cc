@@ -59,6 +59,13 @@ bool View::is_dense() const {
   return true;
 }
 
+bool View::repeats_one_value() const {
+  for (int axis = 0; axis < rank(); ++axis) {
+    if (strides[axis] != 0 && shape[axis] != 1) return false;
+  }
+  return true;
+}
+
 Extents View::axis_order() const {
   Extents order = identity_order(rank());
   Extents places = order;

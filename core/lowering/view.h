@@ -25,6 +25,7 @@ struct View {
   Dim size() const { return product(shape); }
   bool is_dense() const;  // row-major without gaps
   bool is_adjacent(int axis) const { return shape[axis] == 1 || strides[axis] == 1; }
+  bool repeats_one_value() const;
   // The axes from the largest stride to the smallest. Repeated ones keep their place.
   Extents axis_order() const;
 

@@ -4,7 +4,7 @@
 #include "runtime/kernel.h"
 
 // NAME.cc, built once.
-#define NNC_PLAIN_TABLES(X) X(algorithms) X(arithmetic) X(movement)
+#define NNC_PLAIN_TABLES(X) X(algorithms) X(arithmetic) X(micro) X(movement)
 
 // hot_NAME.cc, built once for each instruction set.
 #define NNC_HOT_TABLES(X) X(elementwise) X(integer) X(products) X(quantized)

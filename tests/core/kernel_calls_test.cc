@@ -142,9 +142,8 @@ class KernelCoverage : public testing::Test {
     });
   }
 
-  void reach(const Op& op, const std::vector<Type>& types) {
+  void reach(const Op& op, const std::vector<Type>& types, const Options& options = {}) {
     reach(std::string(op.class_name()), [&] {
-      const Options options;
       BuildContext context{options};
       Builder builder(context);
       Exprs operands;
@@ -160,6 +159,11 @@ class KernelCoverage : public testing::Test {
       reach(FixedFunction{}, dtype);
       reach(IntegerConv{}, {{dtype, {8, 8}}, {DType::int8, {8, 8}}});
       reach(IntegerConv{.groups = 8}, dtype);
+      for (const Profile& target : kernels::kProfiles) {
+        const Window pairs{{2}, {1}, {1}, {0}, {0}};
+        reach(IntegerConv{}, {{dtype, {8, 8}}, {DType::int8, {8, 8}}}, {.target = &target});
+        reach(IntegerConv{.window = pairs, .groups = 8}, {{dtype, {1, 8, 8}}}, {.target = &target});
+      }
       reach(LookUp{}, {{DType::int8, {8}}, {dtype, {256}}});
       reach(LookUp{}, {{dtype, {8}}, pieces});
       reach(DivideBySum{dtype}, DType::int32);

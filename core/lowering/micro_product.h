@@ -1,0 +1,13 @@
+// Integer products for microcontrollers, whose instructions sum along the depth.
+#pragma once
+
+#include "core/lowering/gemm.h"
+
+namespace nnc {
+
+// Whether the target has such instructions. Its kernels cannot sum nothing.
+bool takes_micro_products(const Emitter& emit, const Dim& depth);
+
+void emit_micro_product(Emitter& emit, Product p);
+
+}  // namespace nnc
