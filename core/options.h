@@ -66,6 +66,8 @@ struct Options {
   int threads = 1;
   std::uint64_t seed = 0;  // for random operators that have none of their own
   bool refuse_nonfinite = false;
+  bool swappable = false;  // the program may not depend on weights' values: see builder/weights.h
+  bool dispatch = false;   // generated code picks its instruction set at run time
   Limits limits{};
   std::function<void(const std::string& pass, const Graph&)> after_pass{};
 

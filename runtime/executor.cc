@@ -129,7 +129,7 @@ class Executor final : public Executable {
   void bind(const Call& call, BoundStep& bound) {
     bound.kernel = call.kernel->run;
     bound.args.resize(call.kernel->args_size);
-    for (const auto& [field, values] : call.arguments) {
+    for (const auto& [field, values, is_weight] : call.arguments) {
       std::byte* place = bound.args.data() + field->offset;
       for (const Argument::Value& value : values) {
         bind(field->kind, {place, &value}, bound);

@@ -33,6 +33,7 @@ struct Argument {
 
   const Field* field;
   std::vector<Value> values;  // one, the first elements of an array, or none; the rest is zero
+  bool is_weight = false;     // a number that training chose, such as a zero point
 };
 
 struct Step;
@@ -131,6 +132,7 @@ struct Program {
   std::shared_ptr<const StringTable> strings;
   std::int64_t arena_size = 0;
   bool flushes_subnormals = false;  // results, to zero
+  bool is_swappable = false;        // other values for its constants make another model of it
   Block steps;
 };
 

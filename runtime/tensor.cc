@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
@@ -23,6 +24,11 @@ struct Tensor::Storage {
 namespace {
 
 constexpr std::size_t kHugePage = 2 << 20;
+
+std::uint64_t new_identity() {
+  static std::atomic<std::uint64_t> count = 0;
+  return ++count;
+}
 
 std::int64_t element_count(const Extents& extents) {
   if (std::ranges::any_of(extents, [](std::int64_t extent) { return extent < 0; })) {
@@ -75,6 +81,7 @@ Tensor Tensor::borrow(DType dtype, Extents extents, const void* data,
   tensor.size_ = element_count(extents);
   tensor.extents_ = std::move(extents);
   tensor.data_ = static_cast<std::byte*>(const_cast<void*>(data));
+  tensor.identity_ = new_identity();
   tensor.storage_ = std::make_shared<Storage>();
   tensor.storage_->owner = std::move(owner);
   return tensor;
@@ -99,6 +106,12 @@ Tensor Tensor::clone() const {
   std::copy_n(data_, byte_size(), copy.data_);
   copy.strings_ = strings_;
   return copy;
+}
+
+Tensor Tensor::twin() const {
+  Tensor tensor = *this;
+  tensor.identity_ = new_identity();
+  return tensor;
 }
 
 Digest Tensor::digest() const {

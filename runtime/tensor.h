@@ -69,6 +69,9 @@ class Tensor {
   bool is_shared() const { return storage_.use_count() > 1; }
   // A hash of the bytes. It is remembered, so ask only about tensors that no longer change.
   Digest digest() const;
+  // What tells it from a tensor that merely has the same bytes. Copies and reshapings keep it.
+  std::uint64_t identity() const { return identity_; }
+  Tensor twin() const;  // shares the elements, but not the identity
 
  private:
   struct Storage;
@@ -77,6 +80,7 @@ class Tensor {
   Extents extents_{0};
   std::int64_t size_ = 0;
   std::byte* data_ = nullptr;
+  std::uint64_t identity_ = 0;
   std::shared_ptr<Storage> storage_;
   std::shared_ptr<const StringTable> strings_;
 };

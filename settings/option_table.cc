@@ -297,6 +297,8 @@ std::span<const Option> option_table() {
        number(&Options::seed, 0, UINT64_MAX)},
       {execution, "refuse-nonfinite", "", "Fails a run at a NaN or infinity, and keeps the state",
        [](const Given&, Options& options) { options.refuse_nonfinite = true; }},
+      {execution, "swappable", "", "One source for all models that differ only in their weights",
+       [](const Given&, Options& options) { options.swappable = true; }, kOptimizes},
       {execution, "no-optimize", "", "Or -O0: runs no optimization passes",
        [](const Given&, Options& options) { options.optimize = false; }},
       {execution, "dump-passes", "DIR", "Writes a dot file after each pass", set_dump, kOptimizes},

@@ -1,6 +1,7 @@
 #include "soft_backend/serializer.h"
 
 #include <cstring>
+#include <utility>
 
 #include "soft_backend/support/params.h"
 
@@ -27,7 +28,8 @@ void append_escaped(unsigned char byte, bool digit_follows, std::string& text) {
 
 }  // namespace
 
-Serializer::Serializer() : bytes_(sizeof(params::Header), '\0') {}
+Serializer::Serializer(bool is_swappable)
+    : is_swappable_(is_swappable), bytes_(sizeof(params::Header), '\0') {}
 
 std::int64_t Serializer::add(const Tensor& tensor) {
   const std::string_view contents(reinterpret_cast<const char*>(tensor.data()), tensor.byte_size());
@@ -42,8 +44,18 @@ std::int64_t Serializer::add(const Tensor& tensor) {
   bytes_ += contents;
   pad(bytes_);
   directory_.push_back(entry);
-  by_digest_.emplace(digest, entry);
+  if (!is_swappable_) by_digest_.emplace(digest, entry);
   return entry.offset;
+}
+
+std::int64_t Serializer::add_number(std::int64_t value) {
+  if (next_number_ % params::kAlignment == 0) {
+    next_number_ = bytes_.size();
+    directory_.push_back({next_number_, params::kAlignment});
+    bytes_.append(params::kAlignment, '\0');
+  }
+  std::memcpy(&bytes_[next_number_], &value, sizeof value);
+  return std::exchange(next_number_, next_number_ + sizeof value);
 }
 
 ParamsFile Serializer::finish(std::string_view program) && {
@@ -60,13 +72,15 @@ ParamsFile Serializer::finish(std::string_view program) && {
 
   std::string text = std::string(program) + '\n';
   pad(text);
-  const std::uint64_t of_tensors = params::hash(data_of(bytes_), bytes_.size());
+  const std::uint64_t of_tensors =
+      is_swappable_ ? bytes_.size() : params::hash(data_of(bytes_), bytes_.size());
   header.fingerprint = params::hash(data_of(text), text.size(), of_tensors);
 
   std::memcpy(bytes_.data(), &header, sizeof header);
   header.checksum = params::checksum(data_of(bytes_), bytes_.size());
   std::memcpy(bytes_.data(), &header, sizeof header);
-  return {std::move(bytes_), header.fingerprint, header.checksum};
+  return {std::move(bytes_), header.fingerprint,
+          is_swappable_ ? params::kAnyChecksum : header.checksum};
 }
 
 std::string string_literal(std::string_view bytes) {

@@ -14,15 +14,18 @@ namespace nnc::soft_backend {
 struct ParamsFile {
   std::string bytes;
   std::uint64_t fingerprint = 0;
-  std::uint64_t checksum = 0;
+  std::uint64_t checksum = 0;  // that the code demands
 };
 
 class Serializer {
  public:
-  Serializer();
+  // In a swappable file, neither the layout nor the fingerprint depends on what the tensors hold.
+  explicit Serializer(bool is_swappable = false);
 
   // The offset of the tensor in the file. Equal bytes are stored once.
   std::int64_t add(const Tensor& tensor);
+  // The offset of one int64. Several share a tensor.
+  std::int64_t add_number(std::int64_t value);
 
   // The fingerprint covers the tensors and `program`, the text that uses them.
   ParamsFile finish(std::string_view program) &&;
@@ -33,7 +36,9 @@ class Serializer {
     std::uint64_t size;
   };
 
+  bool is_swappable_;
   std::string bytes_;
+  std::size_t next_number_ = 0;  // its offset, or a boundary if there is no room for one
   std::vector<Entry> directory_;
   std::multimap<Digest, Entry> by_digest_;
 };

@@ -114,6 +114,13 @@ void add_refusals(const Program& program, Scope& scope) {
   });
 }
 
+// All that gives a swappable file its meaning. The kernels say how its weights are laid out.
+std::string architecture_of(const PrintedSteps& steps, const Scope& interface) {
+  std::string text = steps.source + to_string(interface);
+  for (const auto& [name, header] : flatten_headers(steps.headers)) text += header;
+  return text;
+}
+
 // `headers` are those that NAME.cc includes.
 std::vector<GeneratedFile> write_sources(const CodeOptions& options, Scope scope,
                                          std::set<std::string> headers) {
@@ -163,15 +170,17 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
     invalid("{} cannot name a C++ namespace and its files; try {}", quote(options.name),
             quote(usable));
   }
-  Serializer serializer;
+  Serializer serializer(program.is_swappable);
   const Interface interface(program, serializer);
   PrintedSteps steps =
       print_steps(program, interface, serializer, options.board_main == BoardMain::counting_steps);
+  Scope scope = interface.scope();
   const bool is_default = program.profile == &kernels::kDefaultProfile;
   ParamsFile params =
-      std::move(serializer).finish((is_default ? "" : program.profile->name) + steps.source);
+      std::move(serializer)
+          .finish((is_default ? "" : program.profile->name) +
+                  (program.is_swappable ? architecture_of(steps, scope) : steps.source));
 
-  Scope scope = interface.scope();
   GeneratedCode code;
   code.name = options.name;
   code.scratch_bytes = interface.scratch_bytes();
@@ -187,6 +196,7 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
   scope.texts["target_number"] = std::to_string(program.profile - kernels::kProfiles);
   scope.texts["steps"] = std::move(steps.source);
   scope.texts["flushes_subnormals"] = program.flushes_subnormals ? "true" : "false";
+  scope.texts["swappable"] = flag(program.is_swappable);
   scope.texts["needs_64_bits"] = flag(steps.needs_64_bits);
   scope.texts["stack_bytes"] = std::to_string(code.stack_bytes);
   scope.texts["params_bytes"] = std::to_string(params.bytes.size());

@@ -152,6 +152,11 @@ class StepPrinter {
 
   void print(const Argument& argument) {
     const Field& field = *argument.field;
+    if (argument.is_weight && program_.is_swappable) {
+      const std::int64_t value = std::get<Dim>(argument.values.front()).value();
+      return line(
+          fmt::format("a.{} = read_int64(params + {});", field.name, params_.add_number(value)));
+    }
     if (std::ranges::all_of(argument.values, is_zero)) return;
     std::string values;
     for (const Argument::Value& value : argument.values) {

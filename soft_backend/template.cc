@@ -80,6 +80,15 @@ class Filler {
 
 }  // namespace
 
+std::string to_string(const Scope& scope) {
+  std::string text;
+  for (const auto& [key, value] : scope.texts) text += fmt::format("{}={};", key, value);
+  for (const auto& [key, list] : scope.lists) {
+    for (const Scope& element : list) text += fmt::format("{}[{}]", key, to_string(element));
+  }
+  return text;
+}
+
 std::string fill_template(std::string_view text, const Scope& scope) {
   Filler filler;
   filler.fill(lines_of(text), scope);

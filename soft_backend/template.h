@@ -19,6 +19,8 @@ struct Scope {
   std::map<std::string, std::vector<Scope>, std::less<>> lists{};
 };
 
+std::string to_string(const Scope& scope);  // all that it holds
+
 std::string fill_template(std::string_view text, const Scope& scope);
 
 // The lines of a text, each with its newline.

@@ -69,11 +69,14 @@ Expr Builder::input(std::string name, Type type) {
 }
 
 Expr Builder::constant(Tensor tensor) {
-  if (tensor.byte_size() > kSmallConstantBytes || tensor.dtype() == DType::string)
+  const bool by_identity = options().swappable;  // equal weights may differ in the next model
+  if (!by_identity && (tensor.byte_size() > kSmallConstantBytes || tensor.dtype() == DType::string))
     return {*this, graph_.add_constant(std::move(tensor))};
   std::string key = to_string(tensor);
-  key.append(reinterpret_cast<const char*>(tensor.data()), tensor.byte_size());
-  Value*& value = small_constants_[key];
+  key += by_identity
+             ? std::to_string(tensor.identity())
+             : std::string(reinterpret_cast<const char*>(tensor.data()), tensor.byte_size());
+  Value*& value = shared_constants_[key];
   if (!value) value = graph_.add_constant(std::move(tensor));
   return {*this, value};
 }

@@ -80,7 +80,7 @@ class Builder {
   std::vector<Origin> origins_;
   std::unordered_map<const Value*, Tensor> decided_;
   std::unordered_map<const Value*, Dim> measured_;
-  std::unordered_map<std::string, Value*> small_constants_;
+  std::unordered_map<std::string, Value*> shared_constants_;
   std::unordered_map<std::string, Exprs> results_by_key_;  // so that equal nodes are shared
 };
 

@@ -39,7 +39,8 @@ void add_arguments(Call& call, const std::string& prefix, const Operands& operan
       if (operand.values.size() > std::max<std::size_t>(field.array_size, 1)) {
         unsupported("{} takes at most {} {}", kernel.name, field.array_size, name);
       }
-      Argument& argument = call.arguments.emplace_back(Argument{&field, operand.values});
+      Argument& argument =
+          call.arguments.emplace_back(Argument{&field, operand.values, operand.is_weight});
       for (Argument::Value& value : argument.values) value = fit_to_field(kernel, field, value);
     }
     if (call.arguments.size() == before) internal_error("{} has no field {}", kernel.name, name);
@@ -105,6 +106,11 @@ StringTable& Emitter::strings() {
   return *strings_;
 }
 
+// Weights that are equal in this model need not be in the next.
+Digest Emitter::sharing_key(const Tensor& constant) const {
+  return options().swappable ? Digest{constant.identity()} : constant.digest();
+}
+
 View Emitter::constant(const Tensor& tensor) {
   if (tensor.dtype() == DType::string) {
     Tensor codes(DType::int32, tensor.extents());
@@ -112,7 +118,7 @@ View Emitter::constant(const Tensor& tensor) {
     return View::dense(DType::string, constant(codes).address, to_shape(tensor.extents()));
   }
   const auto [entry, is_new] = constant_indices_.emplace(
-      std::pair(tensor.digest(), tensor.byte_size()), program_.constants.size());
+      std::pair(sharing_key(tensor), tensor.byte_size()), program_.constants.size());
   if (is_new) program_.constants.push_back(tensor);
   return View::dense(tensor.dtype(), {Space::constant, entry->second}, to_shape(tensor.extents()));
 }
@@ -182,18 +188,20 @@ View Emitter::prepare_now(const std::string& recipe, const std::vector<View>& so
     for_each_step(program.steps, require_constant_arguments);
     return execute(program, {}).front();
   };
-  if (!target_.weights) return constant(compute());
-
   std::string key = recipe + " for " + profile().name;
   for (const View& view : sources) {
-    const Digest digest = program_.constants[view.address.index].digest();
+    const Digest digest = sharing_key(program_.constants[view.address.index]);
     key += fmt::format(";{:x}.{:x} {} {} {} {}", digest[0], digest[1], view.dtype,
                        view.address.offset, view.shape, view.strides);
   }
   // The key already tells it from others, so it need not be hashed.
-  const Tensor made = target_.weights->find_or_make(key, compute);
-  const auto [entry, is_new] = prepared_indices_.emplace(key, program_.constants.size());
-  if (is_new) program_.constants.push_back(made);
+  auto entry = prepared_indices_.find(key);
+  if (entry == prepared_indices_.end()) {
+    program_.constants.push_back(target_.weights ? target_.weights->find_or_make(key, compute)
+                                                 : compute());
+    entry = prepared_indices_.emplace(key, program_.constants.size() - 1).first;
+  }
+  const Tensor& made = program_.constants[entry->second];
   return View::dense(made.dtype(), {Space::constant, entry->second}, to_shape(made.extents()));
 }
 

@@ -53,7 +53,15 @@ struct Operand {
 
   std::vector<Argument::Value> values;
   Operands fields;
+  bool is_weight = false;
 };
+
+// An integer that differs between models of one architecture, and is no size or offset.
+inline Operand as_weight(std::int64_t value) {
+  Operand operand(value);
+  operand.is_weight = true;
+  return operand;
+}
 
 Operands operator+(Operands first, const Operands& second);
 
@@ -142,6 +150,7 @@ class Emitter {
   Block record(const Body& body);
   void count_inner_iteration();
   View prepare_now(const std::string& recipe, const std::vector<View>& sources, const Maker& make);
+  Digest sharing_key(const Tensor& constant) const;
   // The buffer that `view` covers exactly, in some order of axes, or null.
   ScratchBuffer* whole_buffer(const View& view);
 

@@ -53,7 +53,9 @@ View zero_of(Emitter& emit, const IntegerEpilogue& integers, DType dtype) {
 std::optional<View> zero_of_signed_weights(Emitter& emit, const Product& p) {
   const std::optional<View>& zero = p.integers->weights_zero;
   if (p.b.dtype == DType::int8) return dense_columns(emit, zero);
-  if (zero && is_always(emit, *zero, kernels::kByteBias)) return std::nullopt;
+  // Training chooses the zero point of unsigned weights, where signed ones have none by design.
+  if (zero && !emit.options().swappable && is_always(emit, *zero, kernels::kByteBias))
+    return std::nullopt;
   const auto lower = [&](Emitter& e, const std::vector<View>& from) {
     View lowered = e.allocate(DType::int32, {p.groups(), p.columns()});
     emit_binary(e, Fn::Sub, from[0], e.scalar(DType::int32, kernels::kByteBias), lowered);
@@ -75,9 +77,9 @@ Operands epilogue_operands(Emitter& emit, const Product& p) {
 
 Operands narrowing_operands(const Narrowing& narrowing) {
   return {{"rounding", static_cast<int>(narrowing.rounding)},
-          {"zero", narrowing.zero},
-          {"low", narrowing.low},
-          {"high", narrowing.high},
+          {"zero", as_weight(narrowing.zero)},
+          {"low", as_weight(narrowing.low)},
+          {"high", as_weight(narrowing.high)},
           {"bytes", element_size(narrowing.to)}};
 }
 

@@ -165,11 +165,13 @@ void emit_integer_product(Emitter& emit, Product p) {
     group_strides.push_back(view.strides[0]);
     view = view.at(0, 0);
   }
-  const Operands shared =
-      weight_operands(emit, p, is_depthwise ? depthwise_sum(p) : dense_sum(p)) +
-      Operands{{"groups", p.groups()},           {"columns", p.columns()},
-               {"group_strides", group_strides}, {"a_is_signed", p.a.dtype != DType::uint8},
-               {"a_zero", p.integers->a_zero},   {"epilogue", epilogue_operands(emit, p)}};
+  const Operands shared = weight_operands(emit, p, is_depthwise ? depthwise_sum(p) : dense_sum(p)) +
+                          Operands{{"groups", p.groups()},
+                                   {"columns", p.columns()},
+                                   {"group_strides", group_strides},
+                                   {"a_is_signed", p.a.dtype != DType::uint8},
+                                   {"a_zero", as_weight(p.integers->a_zero)},
+                                   {"epilogue", epilogue_operands(emit, p)}};
   const std::string kernel = by_type(is_depthwise ? "integer_depthwise" : "integer_product",
                                      is_byte(p.a.dtype) ? DType::uint8 : p.a.dtype);
   const Dim cost = p.out.size().is_constant() ? p.out.size() * p.depth() : p.out.size();

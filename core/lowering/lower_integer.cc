@@ -30,11 +30,11 @@ Operands term_operands(const ScaledTerm& term, const View& values) {
   return {{"values", values},
           {"bytes", element_size(values.dtype)},
           {"is_signed", values.dtype != DType::uint8},
-          {"zero", term.zero},
-          {"is_scaled", !is_plain},
+          {"zero", as_weight(term.zero)},
+          {"is_scaled", as_weight(!is_plain)},
           {"headroom", term.headroom},
-          {"mantissa", term.multiplier.mantissa},
-          {"shift", term.multiplier.shift}};
+          {"mantissa", as_weight(term.multiplier.mantissa)},
+          {"shift", as_weight(term.multiplier.shift)}};
 }
 
 }  // namespace
@@ -45,8 +45,8 @@ void Lowering::visit(const Requantize& op) {
     return {{"a", term_operands(op.a, in.front())},
             {"b", term_operands(op.b, in.back())},
             {"function", op.function},
-            {"mantissa", op.multiplier.mantissa},
-            {"shift", op.multiplier.shift},
+            {"mantissa", as_weight(op.multiplier.mantissa)},
+            {"shift", as_weight(op.multiplier.shift)},
             {"narrowing", narrowing_operands(op.narrowing)}};
   });
   result(out);

@@ -135,7 +135,7 @@ Operands cell_operands(Emitter& emit, const Layer& layer) {
 
 // Exporters spell the default state out. Without it, the first step needs no product.
 bool is_zero(Emitter& emit, const View& state) {
-  if (!Emitter::is_constant(state)) return false;
+  if (!Emitter::is_constant(state) || emit.options().swappable) return false;
   const Tensor values = emit.read_constant(state);
   return same_contents(values, Tensor(values.dtype(), values.extents()));
 }

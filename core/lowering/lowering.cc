@@ -21,6 +21,14 @@ std::string shapes_of(const std::vector<Value*>& values) {
   return text;
 }
 
+// The names of nodes differ from one export to the next, so a swappable program has only types.
+std::string label_of(std::vector<Origin> origins, const Options& options) {
+  if (options.swappable) {
+    for (Origin& origin : origins) origin.name.clear();
+  }
+  return to_string(origins);
+}
+
 }  // namespace
 
 // Lowers the nodes of one graph, and remembers where each value lies.
@@ -49,7 +57,8 @@ class GraphLowering {
   void lower(const Node& node) {
     const std::string origin = to_string(node.origins);
     Emitter::Label outer =
-        emit_.set_label({origin, shapes_of(node.inputs) + " -> " + shapes_of(node.outputs)});
+        emit_.set_label({label_of(node.origins, emit_.options()),
+                         shapes_of(node.inputs) + " -> " + shapes_of(node.outputs)});
     Lowering lowering(emit_, *this, node);
     try {
       node.op.accept(lowering);
@@ -119,7 +128,9 @@ Program lower(const Graph& graph, const Target& target) {
   number_strings(graph, nodes, emitter);
   Program program = lower_nodes(nodes, graph.inputs, graph.outputs, emitter);
   program.signature = graph.signature;
-  program.flushes_subnormals = target.options.optimize && should_flush_subnormals(graph);
+  program.flushes_subnormals =
+      target.options.optimize && should_flush_subnormals(graph, target.options.swappable);
+  program.is_swappable = target.options.swappable;
   return program;
 }
 

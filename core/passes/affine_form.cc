@@ -12,11 +12,9 @@ constexpr int kBudget = 64;
 
 int last_axis(const Value* value) { return static_cast<int>(value->type.shape.size()) - 1; }
 
-// A gate's sum matters while it is near 1.
 bool is_bias(const Value* value) {
   return value->constant &&
-         (value->constant->size() == 1 || value->constant->size() == column_count(value)) &&
-         largest_magnitude(*value->constant) <= kLargestMovedAddend;
+         (value->constant->size() == 1 || value->constant->size() == column_count(value));
 }
 
 // Whether its operands from `first` on broadcast nothing but biases.
@@ -112,6 +110,13 @@ void AffineForm::add_terms(const Value* source, const Node& product, std::int64_
 
 bool AffineForm::reads(const Value* source) const {
   return std::ranges::count(terms, source, &Term::source) > 0;
+}
+
+// A gate's sum matters while it is near 1.
+bool AffineForm::has_moderate_biases() const {
+  return std::ranges::all_of(biases, [](const Columns& bias) {
+    return largest_magnitude(*bias.value->constant) <= kLargestMovedAddend;
+  });
 }
 
 Expr AffineForm::weights(const Site& site, const Value* source) const {

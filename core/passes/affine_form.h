@@ -28,6 +28,7 @@ struct AffineForm {
   AffineForm(const Columns& columns, std::int64_t count);
 
   bool reads(const Value* source) const;
+  bool has_moderate_biases() const;  // which may be added in any order
   // The sums of what multiplies `source`, as [width, its columns], and of the biases, as [width].
   Expr weights(const Site& site, const Value* source) const;
   Expr bias(const Site& site) const;

@@ -1,6 +1,7 @@
 #include <unordered_set>
 
 #include "core/builder/match.h"
+#include "core/builder/weights.h"
 #include "core/passes/passes.h"
 #include "core/passes/rounding.h"
 
@@ -12,6 +13,7 @@ struct ChannelAffine {
   std::optional<int> axis{};  // absent if both are scalars
   Expr scale{};
   Expr bias{};
+  bool is_normalization = false;
 };
 
 // A Conv or FullyConnected node, taken apart.
@@ -35,13 +37,36 @@ struct Layer {
     return x.builder().emit(op, {x, weights, bias, residual});
   }
 
-  // These three refuse a change that would do more than round differently. Drop the layer then.
-  bool scale_by(const Expr& factors) {
+  // These refuse a change that would do more than round differently. Drop the layer then.
+  bool apply(const ChannelAffine& affine) {
+    if (x.builder().options().swappable) return apply_unseen(affine);
+    return (!affine.scale || scale_by(affine.scale)) && (!affine.bias || add_bias(affine.bias));
+  }
+
+  // With no values to go by, a layer takes only its own bias, and a normalization after it.
+  bool apply_unseen(const ChannelAffine& affine) {
+    if (!affine.is_normalization) {
+      if (affine.scale || bias || residual || affine.bias.size() != channels) return false;
+      bias = affine.bias;
+      return true;
+    }
+    if (!can_take(affine.scale)) return false;
+    can_rely_on(x.builder().options(), !holds_huge_factors(affine.scale),
+                "a normalization multiplies by more than 2^24");
+    weights = scaled_weights(affine.scale);
+    bias = bias ? bias * affine.scale + affine.bias : affine.bias;
+    return true;
+  }
+
+  bool can_take(const Expr& factors) const {
     // Float16 weights have no range to spare.
-    if (x.builder().options().weights == DType::float16) return false;
-    if (residual || !weights.constant() || weights.size() == 0 || dwarfs(bias)) return false;
-    if (!factors.constant() || largest_magnitude(*factors.constant()) > kLargestMovedFactor)
-      return false;
+    return x.builder().options().weights != DType::float16 && !residual && weights.constant() &&
+           weights.size() != 0 && factors.constant();
+  }
+
+  bool scale_by(const Expr& factors) {
+    if (!can_take(factors) || dwarfs(bias)) return false;
+    if (largest_magnitude(*factors.constant()) > kLargestMovedFactor) return false;
     if (spoils_exact_sums(factors, weights)) return false;
     const Expr scale = expand(factors, {channels});
     const Expr scaled = scaled_weights(scale);
@@ -66,7 +91,8 @@ struct Layer {
   }
 
   bool add_residual(const Expr& addend) {
-    return !dwarfs(addend) && !std::exchange(residual, addend);
+    const bool may_dwarf = addend.constant() && (!inspected(addend) || dwarfs(addend));
+    return !may_dwarf && !std::exchange(residual, addend);
   }
 
   Dim depth() const { return weights.size() / max(channels, 1); }
@@ -119,7 +145,7 @@ std::optional<ChannelAffine> as_affine(Fn function, const Expr& x, const Expr& c
     case Fn::Prod: affine.scale = flat; break;
     case Fn::Div:
       // Any other reciprocal is rounded, and a sum that divides exactly would then fall just short.
-      if (!holds_powers_of_two(constant)) return std::nullopt;
+      if (!inspected(constant) || !holds_powers_of_two(constant)) return std::nullopt;
       affine.scale = 1.0 / flat;
       break;
     default: return std::nullopt;
@@ -147,7 +173,7 @@ class EpilogueFusion {
     const Exprs& in = site.inputs;
     if (const auto* unary = op.as<Unary>()) return add_activation(in[0], unary->function);
     if (const auto* affine = op.as<BiasScale>())
-      return add_affine(in[0], {affine->axis, in[1], in[2]});
+      return add_affine(in[0], {affine->axis, in[1], in[2], /*is_normalization=*/true});
     const auto* elementwise = op.as<Elementwise>();
     if (!elementwise || in.size() != 2) return {};
     const Fn function = elementwise->function;
@@ -184,8 +210,7 @@ class EpilogueFusion {
   Expr add_affine(const Expr& x, const ChannelAffine& affine) {
     return change_layer(x, affine.axis, [&](Layer& layer, std::optional<int> axis) {
       if (axis && *axis != layer.channel_axis) return false;
-      return (!affine.scale || layer.scale_by(affine.scale)) &&
-             (!affine.bias || layer.add_bias(affine.bias));
+      return layer.apply(affine);
     });
   }
 

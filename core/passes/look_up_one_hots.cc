@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/builder/match.h"
+#include "core/builder/weights.h"
 #include "core/passes/passes.h"
 
 namespace nnc {
@@ -27,7 +28,7 @@ Expr classes_of(const Expr& x) {
 }  // namespace
 
 Graph look_up_one_hots(const Graph& graph, const Options& options) {
-  return rewrite(graph, options, [](const Site& site) -> std::optional<Exprs> {
+  return rewrite(graph, options, [&](const Site& site) -> std::optional<Exprs> {
     const auto* layer = site.node.op.as<FullyConnected>();
     const Expr classes = layer ? classes_of(site.inputs[0]) : Expr();
     if (!classes || site.inputs.size() > 2 || layer->activation.fn != Fn::Identity) {
@@ -35,7 +36,10 @@ Graph look_up_one_hots(const Graph& graph, const Options& options) {
     }
     // Zero times infinity would reach every row of the product.
     const Expr& weights = site.inputs[1];
-    if (!is_finite_constant(weights)) return std::nullopt;
+    if (!weights.constant() || weights.dtype() != DType::float32 ||
+        !can_rely_on(options, is_finite_constant(weights), "one of them is not finite")) {
+      return std::nullopt;
+    }
 
     // A class out of range matches nothing, so it finds a row of zeros at either end.
     const Expr rows = layer->transposed_weights ? transpose(weights, {1, 0}) : weights;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "core/builder/weights.h"
 #include "core/passes/affine_form.h"
 #include "core/passes/passes.h"
 
@@ -230,6 +231,12 @@ std::optional<Match> match_cell(const Node& node) {
   return match_lstm(next_h);
 }
 
+bool has_moderate_biases(const Match& match) {
+  return std::ranges::all_of(match.gates, [](const Gate& gate) {
+    return gate.sum.has_moderate_biases() && gate.state_sum().has_moderate_biases();
+  });
+}
+
 Exprs emit_cell(const Site& site, const Match& match) {
   const auto matrix = [&](const Value* value) {
     const Expr x = site.mapped(value);
@@ -255,7 +262,7 @@ Exprs emit_cell(const Site& site, const Match& match) {
 
 class Recognizer {
  public:
-  explicit Recognizer(const Graph& graph) { scan(graph); }
+  Recognizer(const Graph& graph, const Options& options) : options_(options) { scan(graph); }
 
   // A Cell is emitted for the first node that it replaces, which is next_c in an LSTM.
   std::optional<Exprs> replace(const Site& site) {
@@ -273,6 +280,8 @@ class Recognizer {
       for (const Subgraph& inner : node->op.subgraphs()) scan(*inner);
       std::optional<Match> match = match_cell(*node);
       if (!match || roles_.contains(match->next_c)) continue;
+      if (!can_rely_on(options_, has_moderate_biases(*match), "a gate's bias is past 1024"))
+        continue;
       const auto cell = std::make_shared<Found>(Found{std::move(*match), {}});
       roles_[node.get()] = cell;
       if (cell->match.next_c) roles_[cell->match.next_c] = cell;
@@ -283,13 +292,14 @@ class Recognizer {
     Match match;
     Exprs results;
   };
+  const Options& options_;
   std::unordered_map<const Node*, std::shared_ptr<Found>> roles_;
 };
 
 }  // namespace
 
 Graph recognize_cells(const Graph& graph, const Options& options) {
-  Recognizer recognizer(graph);
+  Recognizer recognizer(graph, options);
   return rewrite(graph, options, [&](const Site& site) { return recognizer.replace(site); });
 }
 

@@ -42,6 +42,12 @@ bool keeps_range(const Expr& weights, const Expr& scaled) {
                                                  scaled.constant()->as<float>(), is_kept);
 }
 
+bool holds_huge_factors(const Expr& constant) {
+  return std::ranges::any_of(constant.constant()->as<float>(), [](float value) {
+    return std::isfinite(value) && std::abs(value) > kLargestMovedFactor;
+  });
+}
+
 bool holds_powers_of_two(const Expr& constant) {
   return std::ranges::all_of(constant.constant()->as<float>(), [](float value) {
     int exponent = 0;

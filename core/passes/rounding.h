@@ -18,6 +18,8 @@ double largest_magnitude(const Tensor& values);
 // Whether no element of the constant `weights` has underflowed or overflowed in `scaled`.
 bool keeps_range(const Expr& weights, const Expr& scaled);
 
+// Whether a finite element of the constant is past kLargestMovedFactor.
+bool holds_huge_factors(const Expr& constant);
 bool holds_powers_of_two(const Expr& constant);
 
 // Weights that are all whole numbers stand for integer arithmetic, whose exact sums a model goes on

@@ -51,7 +51,7 @@ Tensor WeightFile::read(DType dtype, const Extents& extents, std::int64_t offset
     known->second =
         importer::raw_tensor(dtype, count, {file().bytes.substr(offset, size), file().owner});
   }
-  return known->second.reshaped(extents);
+  return known->second.reshaped(extents).twin();
 }
 
 }  // namespace nnc::openvino

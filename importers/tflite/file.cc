@@ -186,7 +186,7 @@ std::optional<Tensor> File::constant(const schema::Tensor& tensor) {
   if (!tensor.sparsity() && buffer(tensor.buffer()).empty()) return std::nullopt;
   const Tensor stored = stored_elements(tensor);
   if (!tensor.sparsity()) {
-    if (stored.size() == size) return stored.reshaped(extents);
+    if (stored.size() == size) return stored.reshaped(extents).twin();
     if (stored.size() > size)
       return Tensor::borrow(dtype, extents, stored.data(), std::make_shared<Tensor>(stored));
     invalid("it is {}, but its buffer holds {} elements", Type{dtype, shape}, stored.size());

@@ -66,6 +66,9 @@ inline std::uint64_t checksum(const unsigned char* file, std::size_t size) {
 // The values of each model's Status that concern its parameters.
 enum class Verdict { ok, misaligned = 4, bad_magic, bad_version, truncated, damaged, wrong_model };
 
+// What swappable code expects: a checksum that fits the file, whichever it is.
+constexpr std::uint64_t kAnyChecksum = 0;
+
 // Whether the file at `bytes` is the expected one. More bytes may follow it.
 inline Verdict check(const unsigned char* bytes, std::size_t size, std::size_t expected_size,
                      std::uint64_t fingerprint, std::uint64_t expected_checksum) {
@@ -84,6 +87,7 @@ inline Verdict check(const unsigned char* bytes, std::size_t size, std::size_t e
   if (size < expected_size) return same_model ? Verdict::truncated : Verdict::wrong_model;
   if (checksum(bytes, expected_size) != header.checksum) return Verdict::damaged;
   if (!same_model) return Verdict::wrong_model;
+  if (expected_checksum == kAnyChecksum) return Verdict::ok;
   // An edited file may have been given a checksum to match.
   return header.checksum == expected_checksum ? Verdict::ok : Verdict::damaged;
 }

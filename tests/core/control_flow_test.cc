@@ -57,7 +57,7 @@ std::int64_t largest_copy_in_loops(const Program& program) {
   const auto measure = [&](const Step& step) {
     const auto* call = std::get_if<Call>(&step.action);
     if (!call || !std::string_view(call->kernel->name).starts_with("copy")) return;
-    for (const auto& [field, values] : call->arguments) {
+    for (const auto& [field, values, is_weight] : call->arguments) {
       if (std::string_view(field->name) != "extents") continue;
       Dim size = 1;
       for (const Argument::Value& value : values) size *= std::get<Dim>(value);

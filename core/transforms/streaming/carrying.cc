@@ -1,6 +1,7 @@
 // Ops that carry something of every earlier step: running sums, last steps and recurrent layers.
 #include <algorithm>
 
+#include "core/builder/weights.h"
 #include "core/transforms/streaming/along_time.h"
 
 namespace nnc {
@@ -55,9 +56,9 @@ StreamedRecurrent stream_recurrent(Timeline& time, const Recurrent& op, const St
     states.push_back(time.add_state(slot == kInitialH ? "h" : "c", type));
     Expr state = time.before(states.back());
     const Expr initial = inputs[slot] ? inputs[slot] : scalar_like(state, 0);
+    const Tensor* known = inspected(initial);
     const bool is_zero =
-        initial.constant() &&
-        std::ranges::count(initial.constant()->to_doubles(), 0.0) == initial.constant()->size();
+        !inputs[slot] || (known && std::ranges::count(known->to_doubles(), 0.0) == known->size());
     if (x.delay > 0 || !is_zero)
       state = select(0 < time.position(x.steps, -x.delay), state, initial);
     inputs[slot] = state;

@@ -4,13 +4,14 @@
 #include <algorithm>
 #include <limits>
 
+#include "core/builder/weights.h"
 #include "importers/onnx/operators/families.h"
 
 namespace nnc::importer {
 namespace {
 
 Translation import_identity(NodeReader&) {
-  return [](const Exprs& in) { return in[0]; };
+  return [](const Exprs& in) { return untied(in[0]); };
 }
 
 Translation import_shape(NodeReader& node) {
