@@ -12,6 +12,7 @@ enum class Rounding : Index {
   half_up,
   half_away,  // from zero
   twice,      // half up after the mantissa, and half away after a negative shift
+  half_even,
 };
 
 constexpr int kMantissaBits = 31;

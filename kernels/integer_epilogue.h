@@ -49,7 +49,7 @@ struct KeepSums {
   NNC_INLINE IntVec operator()(IntVec sums) const { return sums; }
 };
 
-template <bool kSigned>
+template <bool kExact>
 class NarrowInFixedPoint {
  public:
   NNC_INLINE NarrowInFixedPoint(const SumEpilogue& how, const Columns& columns)
@@ -58,7 +58,7 @@ class NarrowInFixedPoint {
         high_(splat_integer(how.narrowing.high)) {}
 
   NNC_INLINE IntVec operator()(IntVec sums) const {
-    return clamp_lanes(rescaler_.apply<kSigned>(sums), low_, high_);
+    return clamp_lanes(rescaler_.apply<kExact>(sums), low_, high_);
   }
 
  private:
@@ -94,8 +94,6 @@ class NarrowInFloats {
   }
 
  private:
-  static constexpr float kRounder = 3 << 22;  // leaves the nearest integer in the low bits
-
   const ScaleToFloats scale_;
   const Vec low_, high_;
   const IntVec zero_;
@@ -132,10 +130,8 @@ inline FinishSums finisher_for(const SumEpilogue& how) {
   if (!how.mantissas) return finish_sums<std::int32_t, KeepSums>;
   if (to.bytes == 4) return finish_sums<std::int32_t, NarrowInFixedPoint<true>>;
   if (to.bytes == 2) return finish_sums<std::int16_t, NarrowInFixedPoint<true>>;
-  const bool minds_sign =
-      to.low < to.zero && static_cast<Rounding>(to.rounding) != Rounding::half_up;
-  return minds_sign ? finish_sums<std::int8_t, NarrowInFixedPoint<true>>
-                    : finish_sums<std::int8_t, NarrowInFixedPoint<false>>;
+  return to.rounds_up() ? finish_sums<std::int8_t, NarrowInFixedPoint<false>>
+                        : finish_sums<std::int8_t, NarrowInFixedPoint<true>>;
 }
 
 }  // namespace

@@ -12,6 +12,9 @@
 namespace nnc::kernels {
 namespace {
 
+// Added to a float32, it leaves the nearest integer in the low bits. Halves go to the even one.
+[[maybe_unused]] constexpr float kRounder = 3 << 22;
+
 template <class T>
 struct Packed {
   typedef T Lanes __attribute__((vector_size(sizeof(T) * kLanes)));  // NOLINT(modernize-use-using)
@@ -28,7 +31,9 @@ NNC_INLINE IntVec load_integers(const T* from) {
   if constexpr (sizeof(T) == 1 && kIsSigned) __asm__("vpmovsxbd %1, %0" : "=v"(wide) : "m"(memory));
   if constexpr (sizeof(T) == 1 && !kIsSigned)
     __asm__("vpmovzxbd %1, %0" : "=v"(wide) : "m"(memory));
-  if constexpr (sizeof(T) == 2) __asm__("vpmovsxwd %1, %0" : "=v"(wide) : "m"(memory));
+  if constexpr (sizeof(T) == 2 && kIsSigned) __asm__("vpmovsxwd %1, %0" : "=v"(wide) : "m"(memory));
+  if constexpr (sizeof(T) == 2 && !kIsSigned)
+    __asm__("vpmovzxwd %1, %0" : "=v"(wide) : "m"(memory));
   if constexpr (sizeof(T) <= 2) return wide;
 #endif
   return __builtin_convertvector(narrow, IntVec);
@@ -81,7 +86,8 @@ NNC_INLINE void store_integers(T* to, IntVec v, Index remaining) {
 // The product must fit in 32 bits.
 class Rescaler {
  public:
-  NNC_INLINE Rescaler(IntVec mantissas, IntVec shifts, Rounding rounding, Index zero) {
+  NNC_INLINE Rescaler(IntVec mantissas, IntVec shifts, Rounding rounding, Index zero)
+      : to_even_(rounding == Rounding::half_even) {
     constexpr std::uint64_t kFirstRounding = std::uint64_t{1} << kMantissaBits;
     constexpr std::uint64_t kSign = std::uint64_t{1} << 63;
     Wide signs[kParts];
@@ -92,22 +98,27 @@ class Rescaler {
       const std::uint64_t first = rounding == Rounding::twice ? kFirstRounding : 0;
       const Wide earlier = shifts_[i] > kMantissaBits ? Wide{} + first : Wide{};
       // With the sign bit added, no sum is negative, and a logical shift rounds down.
-      nudges_[i] = ((Wide{} + 1) << (shifts_[i] - 1)) + (earlier >> 1) + kSign;
+      nudges_[i] = ((Wide{} + 1) << (shifts_[i] - 1)) + (earlier >> 1) + kSign - (to_even_ ? 1 : 0);
       borrows_[i] = earlier + (rounding == Rounding::half_away ? 1 : 0);
       signs[i] = (Wide{} + kSign) >> shifts_[i];
     }
     zero_ = static_cast<std::uint32_t>(zero) - join(signs);
   }
 
-  // Negative products may be one too high unless `kSigned`, which costs more.
-  template <bool kSigned = true>
+  // Unless `kExact`, which costs more, halves go up, and only a rounding that does so for positive
+  // products may be given.
+  template <bool kExact = true>
   NNC_INLINE IntVec apply(IntVec x) const {
     Wide results[kParts];
     NNC_UNROLL
     for (int i = 0; i < kParts; ++i) {
       const Wide product = multiply(part(x, i), mantissas_[i]);
       Wide sum = product + nudges_[i];
-      if (kSigned) sum = bit_cast<SignedWide>(product) < 0 ? sum - borrows_[i] : sum;
+      if (kExact && to_even_) {
+        sum += product >> shifts_[i] & 1;
+      } else if (kExact) {
+        sum = bit_cast<SignedWide>(product) < 0 ? sum - borrows_[i] : sum;
+      }
       results[i] = sum >> shifts_[i];
     }
     return bit_cast<IntVec>(join(results) + zero_);
@@ -115,7 +126,7 @@ class Rescaler {
 
  private:
   // A vector is worked on in parts with 64-bit lanes, each with a lane of it in its low half.
-#if defined(NNC_SIMD_AVX)
+#if defined(NNC_SIMD_AVX) || defined(NNC_SIMD_NEON)
   static constexpr int kParts = 2;
   using Wide = std::uint64_t __attribute__((vector_size(sizeof(IntVec))));
   using SignedWide = std::int64_t __attribute__((vector_size(sizeof(IntVec))));
@@ -126,7 +137,15 @@ class Rescaler {
   }
   static NNC_INLINE Wide multiply(Wide a, Wide b) {
     Wide product;
+#if defined(NNC_SIMD_NEON)
+    const auto low = [](Wide v) {
+      using Halves = std::uint32_t __attribute__((vector_size(sizeof(Wide) / 2)));
+      return __builtin_convertvector(v, Halves);
+    };
+    __asm__("smull %0.2d, %1.2s, %2.2s" : "=w"(product) : "w"(low(a)), "w"(low(b)));
+#else
     __asm__("vpmuldq %2, %1, %0" : "=v"(product) : "v"(a), "v"(b));
+#endif
     return product;
   }
 #else
@@ -148,6 +167,7 @@ class Rescaler {
 
   Wide mantissas_[kParts], shifts_[kParts], nudges_[kParts], borrows_[kParts];
   UintVec zero_;
+  bool to_even_;
 };
 
 // What follows a multiplier: the rounding, a zero point, the bounds and the bytes of a result.
@@ -157,6 +177,11 @@ struct Narrowing {
 
   NNC_INLINE Rescaler rescaler(IntVec mantissas, IntVec shifts) const {
     return {mantissas, shifts, static_cast<Rounding>(rounding), zero};
+  }
+  // Whether every half that is not clamped goes up.
+  NNC_INLINE bool rounds_up() const {
+    const auto how = static_cast<Rounding>(rounding);
+    return how == Rounding::half_up || (how != Rounding::half_even && low >= zero);
   }
 };
 

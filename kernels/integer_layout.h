@@ -17,6 +17,9 @@ constexpr Index kPanelRowBytes = kBytePanelWidth * kBytesPerWord;
 // A depthwise product fills only so many bytes of a word, since each is a load of its own.
 constexpr Index kTapsPerWord = 3;
 
+// Its tiles are quicker on a window of this many words, which moves by one from row to row.
+constexpr int kSlidingWords = 3;
+
 // An unsigned byte is this much more than the signed one that differs in its top bit.
 constexpr int kByteBias = 128;
 

@@ -24,15 +24,14 @@ struct IntegerProductArgs {
   const std::int32_t* weights_zero;  // for each column of each group, or null
   const std::int8_t* ones;           // with those: a panel whose weights are all 1
   Sweep rows;                        // over the first three
-  SumLoops depth;
+  SumWords words;
   Index groups, columns;
   Index group_strides[3];
   Index panel_steps[2];  // between groups, and between the panels of one
-  Index sums_at;         // from a panel's first row to its last
   Index a_is_signed, a_zero;
   SumEpilogue epilogue;
-  NNC_FIELDS(out, a, row_zeros, panels, weights_zero, ones, rows, depth, groups, columns,
-             group_strides, panel_steps, sums_at, a_is_signed, a_zero, epilogue)
+  NNC_FIELDS(out, a, row_zeros, panels, weights_zero, ones, rows, words, groups, columns,
+             group_strides, panel_steps, a_is_signed, a_zero, epilogue)
 };
 
 constexpr int kMostTileRows = 8;
@@ -85,10 +84,8 @@ class RowChunk {
   std::uint64_t line_starts_ = 0;  // a bit for each row
 };
 
-template <template <class> class TilesOf, class Way>
+template <class Tiles, class Way>
 class GroupProduct {
-  using Tiles = TilesOf<Way>;
-
  public:
   NNC_INLINE GroupProduct(const IntegerProductArgs& args, Index group)
       : args_(args), group_(group), finish_(finisher_for(args.epilogue)), rows_(args.rows) {
@@ -131,6 +128,20 @@ class GroupProduct {
     return {group_ * args_.columns + first, args_.columns - first};
   }
 
+  template <int kRows, int kVectors>
+  NNC_INLINE void sum_tile(const TileOperands<Way>& in, const UintVec (&initial)[kVectors],
+                           Index row, UintVec* to) const {
+    UintVec sums[kRows][kVectors];
+    NNC_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i)
+      sums[i / kVectors][i % kVectors] = initial[i % kVectors];
+    Tiles::add(sums, in, rows_.a + row, rows_.step_of(row, kRows));
+    NNC_UNROLL
+    for (int i = 0; i < kRows * kVectors; ++i) {
+      to[i % kVectors * (kHeldSums / kVectors) + i / kVectors] = sums[i / kVectors][i % kVectors];
+    }
+  }
+
   // Of the activations less their zero points, times the weights as they are.
   template <int kVectors>
   NNC_NOINLINE void sum_rows(const std::int8_t* weights, const std::int32_t* offsets, Index first,
@@ -138,24 +149,22 @@ class GroupProduct {
     constexpr int kFitting = kRegisters / 2 / kVectors;
     constexpr int kRows = kFitting < kMostTileRows ? kFitting : kMostTileRows;
     constexpr Index kVectorStep = kHeldSums / kVectors;
+    const auto* a = static_cast<const typename Way::Input*>(args_.a) +
+                    group_ * args_.group_strides[1] + (Tiles::kIsDepthwise ? first : 0);
+    const TileOperands<Way> in{way_, args_.words, a, weights, args_.panel_steps[1]};
+    const std::int8_t* last_row = weights + in.words.count * kPanelRowBytes;
     UintVec column_sums[kVectors], initial[kVectors];
+    NNC_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      column_sums[v] = load_words(weights + vector_offset(v, args_.panel_steps[1]) + args_.sums_at);
+      column_sums[v] = load_words(last_row + vector_offset(v, in.panel_step));
       initial[v] =
           bit_cast<UintVec>(columns_from(first + v * kLanes).of(offsets)) - column_sums[v] * zero_;
     }
-    const auto* a = static_cast<const typename Way::Input*>(args_.a) +
-                    group_ * args_.group_strides[1] + (Tiles::kIsDepthwise ? first : 0);
-    const TileOperands<Way> in{way_, args_.depth, a, weights, args_.panel_steps[1], initial};
-    const Index* places = rows_.a + first_row;
     Index row = 0;
     // A tile that is partly repeats costs less than several single rows.
-    for (; rows - row > kRows / 4; row += kRows) {
-      Tiles::template sum<kRows, kVectors>(in, places + row, rows_.step_of(first_row + row, kRows),
-                                           to + row, kVectorStep);
-    }
-    for (; row < rows; ++row)
-      Tiles::template sum<1, kVectors>(in, places + row, 0, to + row, kVectorStep);
+    for (; rows - row > kRows / 4; row += kRows)
+      sum_tile<kRows>(in, initial, first_row + row, to + row);
+    for (; row < rows; ++row) sum_tile<1>(in, initial, first_row + row, to + row);
 
     if (!args_.row_zeros) return;
     const std::int32_t* zeros = args_.row_zeros + group_ * args_.group_strides[2];
@@ -185,7 +194,7 @@ class GroupProduct {
   UintVec window_sums_[RowChunk::kCapacity];
 };
 
-template <template <class> class Tiles, class Way>
+template <class Tiles, class Way>
 NNC_NOINLINE void multiply_groups(const IntegerProductArgs& args, const Way&) {
   for (Index group = 0; group < args.groups; ++group) GroupProduct<Tiles, Way>(args, group).run();
 }

@@ -2,7 +2,7 @@
 #ifndef NNC_KERNELS_INTEGER_TABLES_H_
 #define NNC_KERNELS_INTEGER_TABLES_H_
 
-#include "kernels/fixed_point.h"
+#include "kernels/integer_lanes.h"
 
 namespace nnc::kernels {
 namespace {
@@ -15,13 +15,54 @@ struct LookUpArgs {
   NNC_FIELDS(x, table, out, count)
 };
 
+#if defined(NNC_SIMD_NEON) || defined(NNC_SIMD_AVX2) || \
+    (defined(NNC_SIMD_AVX512) && defined(__AVX512BW__))
+#define NNC_BYTE_SHUFFLE
+using ByteVec = std::uint8_t __attribute__((vector_size(sizeof(IntVec))));
+
+// A shuffle picks from 16 entries, so each of a table's 16 parts answers in turn for its own.
+NNC_INLINE ByteVec look_up_bytes(const std::uint8_t* table, ByteVec x) {
+  constexpr int kPart = 16;
+  ByteVec found{};
+  NNC_UNROLL
+  for (int first = 0; first < kPart * kPart; first += kPart, x -= kPart) {
+    const auto& entries = *reinterpret_cast<const char(*)[kPart]>(table + first);
+    ByteVec part;
+#if defined(NNC_SIMD_NEON)
+    __builtin_memcpy(&part, entries, kPart);
+    __asm__("tbx %0.16b, {%1.16b}, %2.16b" : "+w"(found) : "w"(part), "w"(x));
+#else
+    // Any index past the part gets its top bit set, which picks zero.
+    ByteVec index;
+    __asm__("vpaddusb %2, %1, %0" : "=v"(index) : "v"(x), "v"(ByteVec{} + (128 - kPart)));
+    if constexpr (kLanes == 16) __asm__("vbroadcasti32x4 %1, %0" : "=v"(part) : "m"(entries));
+    if constexpr (kLanes == 8) __asm__("vbroadcasti128 %1, %0" : "=x"(part) : "m"(entries));
+    __asm__("vpshufb %1, %0, %0" : "+v"(part) : "v"(index));
+    found |= part;
+#endif
+  }
+  return found;
+}
+#endif
+
 // By the bits of a byte.
 template <class Entry>
 void look_up(const LookUpArgs& args) {
   const auto* x = static_cast<const std::uint8_t*>(args.x);
   const auto* table = static_cast<const Entry*>(args.table);
   auto* out = static_cast<Entry*>(args.out);
-  for (Index i = 0, count = args.count; i < count; ++i) out[i] = table[x[i]];
+  const Index count = args.count;
+  Index i = 0;
+#ifdef NNC_BYTE_SHUFFLE
+  if constexpr (sizeof(Entry) == 1) {
+    for (ByteVec bytes; i + Index{sizeof bytes} <= count; i += sizeof bytes) {
+      __builtin_memcpy(&bytes, x + i, sizeof bytes);
+      bytes = look_up_bytes(table, bytes);
+      __builtin_memcpy(out + i, &bytes, sizeof bytes);
+    }
+  }
+#endif
+  for (; i < count; ++i) out[i] = table[x[i]];
 }
 
 inline void look_up_between(const LookUpArgs& args) {

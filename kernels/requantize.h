@@ -1,4 +1,5 @@
-// Elementwise arithmetic on quantized integers. Arrays are flat.
+// Elementwise arithmetic on quantized integers. Arrays are flat, and a result may lie over an
+// operand whose elements have its size.
 #ifndef NNC_KERNELS_REQUANTIZE_H_
 #define NNC_KERNELS_REQUANTIZE_H_
 
@@ -58,11 +59,6 @@ struct RequantizeArgs {
   NNC_FIELDS(a, b, function, mantissa, shift, narrowing, out, count)
 };
 
-// The last vector overlaps the one before, so `out` must not be an operand.
-NNC_INLINE Index vector_start(Index at, Index count) {
-  return at > 0 && at + kLanes > count ? count - kLanes : at;
-}
-
 inline void requantize(const RequantizeArgs& args) {
   const Narrowing narrowing = args.narrowing;
   const TermReader a(args.a, narrowing.rounding), b(args.b, narrowing.rounding);
@@ -70,8 +66,7 @@ inline void requantize(const RequantizeArgs& args) {
       narrowing.rescaler(splat_integer(args.mantissa), splat_integer(args.shift));
   const IntVec low = splat_integer(narrowing.low), high = splat_integer(narrowing.high);
   const Fn function = args.function;
-  for (Index next = 0, count = args.count; next < count; next += kLanes) {
-    const Index at = vector_start(next, count);
+  for (Index at = 0, count = args.count; at < count; at += kLanes) {
     UintVec x = a.read(at, count - at);
     if (function != Fn::Identity) {
       const UintVec y = b.read(at, count - at);
@@ -94,8 +89,7 @@ struct FixedFunctionArgs {
 __attribute__((flatten)) inline void fixed_function(const FixedFunctionArgs& args) {
   using Math = FixedMath<16, IntVec>;
   const int bits = static_cast<int>(args.integer_bits);
-  for (Index next = 0; next < args.count; next += kLanes) {
-    const Index at = vector_start(next, args.count);
+  for (Index at = 0; at < args.count; at += kLanes) {
     const IntVec x = load_integers(args.x + at, args.count - at);
     const IntVec y = args.function == Fn::Tanh ? Math::tanh(x, bits) : Math::sigmoid(x, bits);
     store_integers(args.out + at, y, args.count - at);

@@ -1,11 +1,12 @@
-// The shape rules of the ops on 8-bit integers.
+// The shape rules of the ops between floats and quantized integers.
 #include "core/analysis/shape_inference.h"
 
 namespace nnc {
 namespace {
 
-void expect_bytes(DType dtype, std::string_view what) {
-  if (!is_byte(dtype)) invalid("{} must be int8 or uint8, but is {}", what, dtype);
+void expect_quantizable(DType dtype, std::string_view what) {
+  if (!is_quantizable(dtype))
+    invalid("{} must be an integer of 8 or 16 bits, but is {}", what, dtype);
 }
 
 }  // namespace
@@ -24,7 +25,7 @@ void ShapeInference::expect_spread(std::size_t input, DType dtype, const Shape& 
 }
 
 void ShapeInference::visit(const Quantize& op) {
-  expect_bytes(op.to, "the quantized type");
+  expect_quantizable(op.to, "the quantized type");
   expect_dtype(0, DType::float32, "the input");
   expect_spread(1, DType::float32, shape(0), "the scale");
   expect_spread(2, DType::float32, shape(0), "the zero point");
@@ -32,7 +33,7 @@ void ShapeInference::visit(const Quantize& op) {
 }
 
 void ShapeInference::visit(const Dequantize&) {
-  expect_bytes(type(0).dtype, "the quantized type");
+  expect_quantizable(type(0).dtype, "the quantized type");
   expect_spread(1, DType::float32, shape(0), "the scale");
   expect_spread(2, DType::float32, shape(0), "the zero point");
   result(DType::float32, shape(0));

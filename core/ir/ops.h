@@ -118,17 +118,21 @@ struct Pool {
   NNC_OP(Pool, function, window, ceil, count_pads)
 };
 
-// ---- 8-bit integers ----
+// ---- Quantization ----
+
+inline bool is_quantizable(DType dtype) {
+  return is_byte(dtype) || dtype == DType::int16 || dtype == DType::uint16;
+}
 
 // x, scale, zero point (both float32, and broadcast to x). round(x / scale) + zero point, saturated
-// to int8 or uint8.
+// to an integer of 8 or 16 bits.
 struct Quantize {
   DType to = DType::uint8;
   bool halves_away = false;  // from zero, and not to the even neighbour
   NNC_OP(Quantize, to, halves_away)
 };
 
-// x (int8 or uint8), scale, zero point (as Quantize's). The float32 (x - zero point) * scale.
+// x (of 8 or 16 bits), scale, zero point (as Quantize's). The float32 (x - zero point) * scale.
 struct Dequantize {
   NNC_OP(Dequantize)
 };

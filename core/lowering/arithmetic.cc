@@ -37,6 +37,14 @@ bool is_reduced_along_runs(const View& kept, const View& reduced) {
          (!provably_lt(nest.extents.back(), kShortestVectorRun) || kept.size() == 1);
 }
 
+bool suits_max_pool(const View& kept, const View& reduced, const View& out) {
+  if (!is_byte(out.dtype) && out.dtype != DType::int16) return false;
+  const LoopNest results = merge_loops_in_memory_order(std::array{kept, out});
+  return results.strides[0].back() == 1 && results.strides[1].back() == 1 &&
+         provably_lt(1, results.extents.back()) &&
+         merge_loops_in_memory_order({&reduced, 1}).extents.size() <= 2;
+}
+
 }  // namespace
 
 void emit_unary(Emitter& emit, const Activation& function, const View& x, const View& out) {
@@ -73,6 +81,9 @@ void emit_reduce(Emitter& emit, Fn function, const View& x, const View& out) {
                           {"kept", sweep_over({out, kept}, /*leader=*/1)},
                           {"reduced", sweep_over({reduced})}};
 
+  if (function == Fn::Max && suits_max_pool(kept, reduced, out)) {
+    return emit.call(by_type("max_pool", x.dtype), operands);
+  }
   if (function == Fn::Mean) function = Fn::Sum;
   const char* variant = is_reduced_along_runs(kept, reduced) ? "_along" : "_across";
   emit.call(best_kernel(emit, "reduce", function, x, variant), operands);

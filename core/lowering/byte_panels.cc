@@ -4,9 +4,12 @@
 
 namespace nnc {
 
+std::int64_t steps_per_word(WordSteps steps) {
+  return steps == WordSteps::taps ? kernels::kTapsPerWord : kernels::kBytesPerWord;
+}
+
 View prepare_byte_panels(Emitter& emit, const View& b, const Dim& run, WordSteps steps) {
-  const std::int64_t per_word =
-      steps == WordSteps::taps ? kernels::kTapsPerWord : kernels::kBytesPerWord;
+  const std::int64_t per_word = steps_per_word(steps);
   const Extents places = steps == WordSteps::in_pairs ? Extents{0, 2, 1, 3} : Extents{0, 1, 2, 3};
   const Dim &groups = b.shape.front(), &columns = b.shape.back();
   const Dim depth = b.only_axes(1, b.rank() - 2).size();

@@ -12,6 +12,8 @@ enum class WordSteps {
   taps,      // kTapsPerWord of them
 };
 
+std::int64_t steps_per_word(WordSteps steps);
+
 // From b [G, depth..., N], whose depth is runs of this length, to [G, panels, rows, a row's bytes].
 // Unsigned weights are stored less kByteBias. The work is done ahead of the run where it can be.
 View prepare_byte_panels(Emitter& emit, const View& b, const Dim& run,

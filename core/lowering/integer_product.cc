@@ -71,16 +71,39 @@ OrderedSum depthwise_sum(const Product& p) {
   return sum;
 }
 
-// A kernels::SumLoops.
-Operands loop_operands(const View& taps) {
-  Shape extents(taps.shape.rbegin(), taps.shape.rend());
-  if (extents.size() < 2) extents.resize(2, 1);
-  if (std::ssize(extents) > kernels::kMaxRank) {
+// A kernels::SumWords.
+Operands word_operands(Emitter& emit, const OrderedSum& sum) {
+  const View& taps = sum.taps;
+  if (taps.rank() > kernels::kMaxRank) {
     unsupported("the window of an integer convolution takes more than {} loops", kernels::kMaxRank);
   }
-  return {{"extents", extents},
-          {"strides", Shape(taps.strides.rbegin(), taps.strides.rend())},
-          {"planes", product(std::span(extents).subspan(2))}};
+  const Shape extents(taps.shape.rbegin(), taps.shape.rend());
+  const Shape strides(taps.strides.rbegin(), taps.strides.rend());
+  Dim span = 0;
+  for (int axis = 0; axis < taps.rank(); ++axis)
+    span += extents[axis] * max(strides[axis], -strides[axis]);
+  emit.check(INT32_MAX - span, "the window of an integer product spans more than 2^31 elements");
+
+  const std::int64_t steps = steps_per_word(sum.steps),
+                     listed = sum.steps == WordSteps::taps ? steps : 1;
+  const Dim runs = product(std::span(extents).subspan(1)),
+            words = runs * ceil_div(extents[0], steps);
+  const auto list = [&](Emitter& e, const std::vector<View>&) {
+    View places = e.allocate(DType::int32, {words * listed});
+    e.call("word_places", {{"places", places},
+                           {"extents", extents},
+                           {"strides", strides},
+                           {"runs", runs},
+                           {"steps_per_word", steps},
+                           {"listed", listed}});
+    return places;
+  };
+  const std::string recipe = fmt::format("places of {} in {} by {}", steps, extents, strides);
+  const bool is_known = is_constant(extents) && is_constant(strides);
+  const bool slides = taps.rank() == 2 && runs == kernels::kSlidingWords && words == runs;
+  return {{"places", is_known ? emit.prepare(recipe, {}, list) : list(emit, {})},
+          {"count", words},
+          {"slide", slides ? strides[1] : 0}};
 }
 
 // Weights that are the same in all columns, as when windows are summed, share one panel.
@@ -108,9 +131,8 @@ Operands weight_operands(Emitter& emit, const Product& p, const OrderedSum& sum)
   return {{"panels", panels},
           {"weights_zero", zero},
           {"ones", ones},
-          {"depth", loop_operands(sum.taps)},
-          {"panel_steps", panels.only_axes(0, 2).strides},
-          {"sums_at", (panels.shape[2] - 1) * kernels::kPanelRowBytes}};
+          {"words", word_operands(emit, sum)},
+          {"panel_steps", panels.only_axes(0, 2).strides}};
 }
 
 }  // namespace

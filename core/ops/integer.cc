@@ -111,7 +111,7 @@ Expr decode(const Coded& x) {
 Expr encode(const Expr& x, const Coding& to) {
   const auto real = [&](std::int64_t value) { return scalar_like(x, static_cast<double>(value)); };
   const Range whole = range_of(to.dtype);
-  if (is_byte(to.dtype) && to.range.min == whole.min && to.range.max == whole.max) {
+  if (is_quantizable(to.dtype) && to.range.min == whole.min && to.range.max == whole.max) {
     return x.builder().emit(Quantize{to.dtype, /*halves_away=*/true},
                             {x, scalar_like(x, to.scale), real(to.zero)});
   }

@@ -32,7 +32,7 @@ Expr per_channel(const Expr& values, const Dim& channels, const Shape& shape) {
 Expr quantize(const Expr& x, const Expr& scale, const Expr& zero, DType to, bool saturate) {
   Builder& builder = x.builder();
   const Expr offset = float_zero(zero, builder);
-  if (is_byte(to) && x.dtype() == DType::float32)
+  if (is_quantizable(to) && x.dtype() == DType::float32)
     return builder.emit(Quantize{to}, {x, scale, offset});
   const Expr steps = cast(x / scale, DType::float32);
   if (is_float(to)) return builder.emit(Cast{to, saturate}, {steps + offset});
@@ -47,7 +47,7 @@ Expr dequantize(const Quantized& x) {
   Builder& builder = x.values.builder();
   const Expr scale = cast(x.scale, DType::float32);
   const Expr zero = float_zero(x.zero, builder);
-  if (is_byte(x.values.dtype())) return builder.emit(Dequantize{}, {x.values, scale, zero});
+  if (is_quantizable(x.values.dtype())) return builder.emit(Dequantize{}, {x.values, scale, zero});
   return (cast(x.values, DType::float32) - zero) * scale;
 }
 

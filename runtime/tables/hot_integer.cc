@@ -1,4 +1,5 @@
 // The kernels of integer-only arithmetic.
+#include "kernels/integer_pool.h"
 #include "kernels/integer_product.h"
 #include "kernels/integer_tables.h"
 #include "kernels/requantize.h"
@@ -12,6 +13,9 @@ constexpr KernelEntry kEntries[] = {
     NNC_KERNEL("kernels/integer_product.h", integer_product<std::int16_t>),
     NNC_KERNEL("kernels/integer_product.h", integer_depthwise<std::uint8_t>),
     NNC_KERNEL("kernels/integer_product.h", integer_depthwise<std::int16_t>),
+    NNC_KERNEL("kernels/integer_pool.h", max_pool<std::int8_t>),
+    NNC_KERNEL("kernels/integer_pool.h", max_pool<std::uint8_t>),
+    NNC_KERNEL("kernels/integer_pool.h", max_pool<std::int16_t>),
     NNC_KERNEL("kernels/requantize.h", requantize),
     NNC_KERNEL("kernels/requantize.h", fixed_function),
     NNC_KERNEL("kernels/integer_tables.h", look_up<std::uint8_t>),

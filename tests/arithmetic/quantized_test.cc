@@ -10,13 +10,6 @@ namespace {
 
 using namespace ops;
 
-Array bytes(Trial& trial, DType dtype, const Extents& extents) {
-  return dtype == DType::int8 ? trial.integers(dtype, extents, -128, 127)
-                              : trial.integers(dtype, extents, 0, 255);
-}
-
-DType any_byte(Trial& trial) { return trial.pick<DType>({DType::int8, DType::uint8}); }
-
 // The class of each node after the passes, and the outputs.
 std::pair<std::string, std::vector<Data>> optimized(const std::string& text, const Feeds& feeds) {
   std::string classes;
@@ -34,14 +27,31 @@ TEST(Quantized, RoundsHalvesToEvenAndSaturates) {
     Trial trial(seed);
     Array x = trial.integers(DType::float32, trial.extents(), -600, 600);
     x.values[0] = seed % 2 == 0 ? 1e30 : -1e30;
-    Array zero = bytes(trial, any_byte(trial), {x.extents.back()});
-    const double lowest = zero.dtype == DType::int8 ? -128 : 0;
+    const auto to = trial.pick<DType>({DType::int8, DType::uint8, DType::int16, DType::uint16});
+    const Range range = range_of(to);
+    Array zero = trial.integers(to, {x.extents.back()}, range.min, range.max);
     Array expected(zero.dtype, x.extents);
     for_each_index(x.extents, [&](const Extents& i) {
-      expected[i] = std::clamp(std::nearbyint(x[i] / 2) + zero[i], lowest, lowest + 255);
+      expected[i] = std::clamp(std::nearbyint(x[i] / 2) + zero[i], static_cast<double>(range.min),
+                               static_cast<double>(range.max));
     });
     const Expr found = quantize(trial.input(x), trial.builder.scalar(DType::float32, 2),
                                 trial.input(zero), zero.dtype);
+    ASSERT_TRUE(matches(trial.run(found), expected.tensor(), 0)) << "seed " << seed;
+  }
+}
+
+TEST(Quantized, DequantizingIsExact) {
+  for (int seed = 0; seed < 30; ++seed) {
+    Trial trial(seed);
+    const auto from = trial.pick<DType>({DType::int8, DType::uint8, DType::int16, DType::uint16});
+    const Range range = range_of(from);
+    Array x = trial.integers(from, trial.extents(), range.min, range.max);
+    Array zero = trial.integers(from, {x.extents.back()}, range.min, range.max);
+    Array expected(DType::float32, x.extents);
+    for_each_index(x.extents, [&](const Extents& i) { expected[i] = (x[i] - zero[i]) / 4; });
+    const Expr found =
+        dequantize({trial.input(x), trial.builder.scalar(DType::float32, 0.25), trial.input(zero)});
     ASSERT_TRUE(matches(trial.run(found), expected.tensor(), 0)) << "seed " << seed;
   }
 }

@@ -164,6 +164,7 @@ class KernelCoverage : public testing::Test {
         reach(IntegerConv{}, {{dtype, {8, 8}}, {DType::int8, {8, 8}}}, {.target = &target});
         reach(IntegerConv{.window = pairs, .groups = 8}, {{dtype, {1, 8, 8}}}, {.target = &target});
       }
+      reach(Reduce{Fn::Max, {0}}, dtype);
       reach(LookUp{}, {{DType::int8, {8}}, {dtype, {256}}});
       reach(LookUp{}, {{dtype, {8}}, pieces});
       reach(DivideBySum{dtype}, DType::int32);

@@ -103,6 +103,9 @@ class IntegerOps : public testing::Test {
       return value < 0 ? -half_up(-value, bits) : half_up(value, bits);
     };
     const std::int64_t product = x * multiplier.mantissa;
+    if (rounding == Rounding::half_even) {
+      return std::llrint(std::ldexp(static_cast<long double>(product), multiplier.shift - 31));
+    }
     if (rounding == Rounding::half_away) return half_away(product, 31 - multiplier.shift);
     if (rounding == Rounding::half_up || multiplier.shift >= 0)
       return half_up(product, 31 - multiplier.shift);
@@ -113,8 +116,8 @@ class IntegerOps : public testing::Test {
 };
 
 TEST_F(IntegerOps, RequantizeRoundsAsItsModeSays) {
-  for (int trial = 0; trial < 90; ++trial) {
-    const auto rounding = static_cast<Rounding>(trial % 3);
+  for (int trial = 0; trial < 120; ++trial) {
+    const auto rounding = static_cast<Rounding>(trial / 2 % 4);
     const Tensor x = draw(trial % 2 == 0 ? DType::int8 : DType::int32, {draw(1, 40)});
     const auto mantissa =
         static_cast<std::int32_t>(trial % 5 < 2 ? 1 << 30 : draw(-INT32_MAX, INT32_MAX));
@@ -125,6 +128,36 @@ TEST_F(IntegerOps, RequantizeRoundsAsItsModeSays) {
     const Requantize op{.multiplier = multiplier, .narrowing = {.rounding = rounding}};
     expect_on_every_isa(
         x, [&](const Expr& in) { return ops::requantize(op, in); }, expected);
+  }
+}
+
+TEST_F(IntegerOps, ALookUpGivesEachByteItsEntry) {
+  const Tensor x = draw(DType::uint8, {2000}), table = draw(DType::int8, {256});
+  const Extents entries = table.to_integers();
+  Extents expected = x.to_integers();
+  for (std::int64_t& value : expected) value = entries[value];
+  expect_on_every_isa(
+      x,
+      [&](const Expr& in) {
+        return in.builder().emit(LookUp{}, {in, in.builder().constant(table)});
+      },
+      expected);
+}
+
+TEST_F(IntegerOps, MaxPoolingTakesChannelsSideBySide) {
+  for (const DType dtype : {DType::int8, DType::uint8, DType::int16}) {
+    for (const std::int64_t channels : {2, 3, 16, 21, 70}) {
+      const Tensor x = draw(dtype, {1, 4, channels});
+      const Extents in = x.to_integers();
+      Extents expected;
+      for (std::int64_t i = 0; i < 3 * channels; ++i)
+        expected.push_back(std::max(in[i], in[i + channels]));
+      const auto pool = [](const Expr& last) {
+        const Pool op{Fn::Max, {{2}, {1}, {1}, {0}, {0}}};
+        return transpose(last.builder().emit(op, {transpose(last, {0, 2, 1})}), {0, 2, 1});
+      };
+      expect_on_every_isa(x, pool, expected);
+    }
   }
 }
 
