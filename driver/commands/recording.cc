@@ -13,7 +13,7 @@ const FrameReader& find_recorded_input(const Session& session, const FrameFeeds&
   for (const FrameReader& reader : inputs.readers()) {
     if (!reader.audio() || (options.stft && reader.input_name() != options.stft->input)) continue;
     const Declaration input = as_fed(find_input(session.model(), reader.input_name()), options);
-    if (const auto advice = advice_on_spectrum(input)) {
+    if (const auto advice = advice_on_spectrum(input); advice && !options.stft) {
       invalid("input {}: {}", quote(input.name), *advice);
     }
     return reader;

@@ -91,6 +91,16 @@ Tensor read_audio(const std::string& path, const Declaration& declaration,
   return samples.reshaped(extents);
 }
 
+// Such as 320, 400, 512 and 960. Their numbers of bins are odd, which frames of samples seldom are.
+bool is_usual_transform_size(std::int64_t size) {
+  constexpr std::int64_t kSmallest = 64, kStep = 16;
+  if (size < kSmallest || size % kStep != 0) return false;
+  for (const int factor : {2, 3, 5}) {
+    while (size % factor == 0) size /= factor;
+  }
+  return size == 1;
+}
+
 Tensor parse_literal(const std::string& text) {
   try {
     return parse_json_tensor(text);
@@ -185,12 +195,10 @@ Data read_input(const std::string& file_or_literal, const Declaration& input,
 }
 
 std::optional<std::string> advice_on_spectrum(const Declaration& input) {
-  // Transforms have sizes such as 320, 400, 512 and 960, and frames of samples are seldom odd.
-  constexpr std::int64_t kSmallestSize = 64, kSizeStep = 16;
   for (const Dim& dim : input.shape.value_or(Shape())) {
     if (!dim.is_constant() || !spectrum_layout(*input.shape, dim.value())) continue;
     const std::int64_t size = 2 * (dim.value() - 1);
-    if (size < kSmallestSize || size % kSizeStep != 0) continue;
+    if (!is_usual_transform_size(size)) continue;
     return fmt::format(
         "{} looks like a spectrum, but a recording gives samples; to transform them, add --stft {} "
         "with the --hop and --window that the model was trained with",

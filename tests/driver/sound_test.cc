@@ -123,6 +123,8 @@ TEST_F(Sound, SamplesForASpectrumGetAdvice) {
   expect_refusal("", "--stft 512");
   write_model(model_of_spectra("1, 257, 1, 2"));
   expect_refusal("", "--stft 512");
+  write_model(model_of_spectra("1, 441"));  // 10 ms at 44.1 kHz
+  expect_unchanged("");
 }
 
 TEST_F(Sound, RefusesWhatItCannotGiveBack) {
