@@ -41,11 +41,13 @@ DEMO_PACKAGES := $(BUILD_PACKAGES) pocketsphinx-testdata
 TEST_PACKAGES := $(DEMO_PACKAGES) libgtest-dev libgmock-dev graphviz clang cmake
 CROSS_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev clang g++-aarch64-linux-gnu qemu-user \
   gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib qemu-system-arm
+WASM_PACKAGES := clang lld libc++-dev-wasm32
+NODE_PACKAGES := $(if $(shell command -v node),,nodejs)
 SANITIZE_PACKAGES := $(TEST_PACKAGES) libclang-rt-dev llvm
 FORMAT_PACKAGES := git clang-format python3-venv
 LINT_PACKAGES := $(BUILD_PACKAGES) $(FORMAT_PACKAGES) libgtest-dev libgmock-dev clang-tidy \
   python3-dev
-BENCH_PACKAGES := python3-venv
+BENCH_PACKAGES := python3-venv $(if $(filter wasm,$(ARGS)),$(WASM_PACKAGES) $(NODE_PACKAGES))
 WHEEL_PACKAGES := $(BUILD_PACKAGES) python3-dev python3-venv
 INSTALL_TEST_PACKAGES := pocketsphinx-testdata cmake pkgconf git graphviz
 # PyPI's torch would bring gigabytes of CUDA.
@@ -78,8 +80,8 @@ test-differential: nnc
 	  python -m tests.differential.tflite $(TFLITE_ARGS)
 
 test-cross:
-	@tools/install_packages.sh $(CROSS_PACKAGES)
-	@python3 -m tools.run_tests //tests/generated:cross_test
+	@tools/install_packages.sh $(CROSS_PACKAGES) $(WASM_PACKAGES) $(NODE_PACKAGES)
+	@python3 -m tools.run_tests //tests/generated:cross_test //tests/generated:wasm_test
 
 test-sanitize:
 	@tools/install_packages.sh $(SANITIZE_PACKAGES)

@@ -18,6 +18,7 @@ cc_component(
     local_defines = ["NNC_BUILDING_LIBRARY"],
     deps = [
         "//core",
+        "//cpp_backend",
         "//importers",
         "//importers/openvino",
         "//interpreter",

@@ -9,6 +9,7 @@
 #include "core/builder/builder.h"
 #include "core/input_binding.h"
 #include "core/output_binding.h"
+#include "cpp_backend/wasm_builder.h"
 #include "importers/load.h"
 #include "settings/settings.h"
 #include "soft_backend/soft_backend.h"
@@ -166,7 +167,7 @@ std::string Model::dot(Stage stage) const {
 
 void Model::generate(const std::string& directory, const CodeOptions& options) const {
   guarded(impl_->place, [&] {
-    const GeneratedCode code = generate_code(compile_for_generation(*impl_->session),
+    const GeneratedCode code = generate_and_build(compile_for_generation(*impl_->session),
                                              {.name = options.name,
                                               .embed_params = options.embed_params,
                                               .with_main = options.with_main,

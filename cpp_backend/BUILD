@@ -9,6 +9,7 @@ cc_component(
         "-pthread",
     ],
     visibility = [
+        "//api:__pkg__",
         "//driver:__pkg__",
         "//settings:__pkg__",
         "//tests:__subpackages__",

@@ -76,6 +76,9 @@ NNC_INLINE UintVec add_signed_pairs(UintVec sums, UintVec a, UintVec b) {
           : "=&w"(low), "=&w"(high)
           : "w"(a), "w"(b));
   return sums + low;
+#elif defined(NNC_SIMD_WASM)
+  return sums + bit_cast<UintVec>(
+                    __builtin_wasm_dot_s_i32x4_i16x8(bit_cast<ShortVec>(a), bit_cast<ShortVec>(b)));
 #else
   const auto low = [](UintVec v) { return bit_cast<IntVec>(v << 16) >> 16; };
   const auto high = [](UintVec v) { return bit_cast<IntVec>(v) >> 16; };

@@ -12,7 +12,7 @@
 #define NNC_LANES 16
 #elif defined(__AVX2__) && NNC_TARGET == 0
 #define NNC_LANES 8
-#elif defined(__SSE2__) || defined(__ARM_NEON)
+#elif defined(__SSE2__) || defined(__ARM_NEON) || defined(__wasm_simd128__)
 #define NNC_LANES 4
 #else
 #define NNC_LANES 1
@@ -27,6 +27,8 @@
 #define NNC_SIMD_SSE2
 #elif NNC_LANES == 4 && defined(__aarch64__)
 #define NNC_SIMD_NEON
+#elif NNC_LANES == 4 && defined(__wasm_simd128__)
+#define NNC_SIMD_WASM
 #endif
 
 #define NNC_INLINE inline __attribute__((always_inline))
@@ -146,6 +148,9 @@ NNC_INLINE Vec at_most(Vec x, Vec bound) { return __builtin_ia32_minps256(bound,
 #elif defined(NNC_SIMD_SSE2) && !defined(__clang__)
 NNC_INLINE Vec at_least(Vec x, Vec bound) { return __builtin_ia32_maxps(bound, x); }
 NNC_INLINE Vec at_most(Vec x, Vec bound) { return __builtin_ia32_minps(bound, x); }
+#elif defined(NNC_SIMD_WASM)
+NNC_INLINE Vec at_least(Vec x, Vec bound) { return __builtin_wasm_pmax_f32x4(x, bound); }
+NNC_INLINE Vec at_most(Vec x, Vec bound) { return __builtin_wasm_pmin_f32x4(x, bound); }
 #else
 NNC_INLINE Vec at_least(Vec x, Vec bound) { return bound > x ? bound : x; }
 NNC_INLINE Vec at_most(Vec x, Vec bound) { return bound < x ? bound : x; }
@@ -158,6 +163,8 @@ NNC_INLINE Vec square_root(Vec x) {
   __asm__("sqrtps %0, %0" : "+x"(x));
 #elif defined(NNC_SIMD_NEON)
   __asm__("fsqrt %0.4s, %0.4s" : "+w"(x));
+#elif defined(NNC_SIMD_WASM)
+  x = __builtin_wasm_sqrt_f32x4(x);
 #else
   for (int i = 0; i < kLanes; ++i) x[i] = __builtin_sqrtf(x[i]);
 #endif

@@ -8,8 +8,10 @@
 #include "core/stft_model.h"
 #include "cpp_backend/board_backend.h"
 #include "cpp_backend/cpp_backend.h"
+#include "cpp_backend/node_backend.h"
 #include "io/files.h"
 #include "soft_backend/boards.h"
+#include "soft_backend/soft_backend.h"
 
 namespace nnc {
 namespace {
@@ -58,6 +60,7 @@ std::shared_ptr<const Backend> choose_backend(const Settings& settings) {
   refuse_openblas(options);
   // `--backend cpp` builds any target's code for this machine.
   if (options.backend != BackendKind::cpp && board_for(*options.target)) return board_backend();
+  if (options.backend != BackendKind::cpp && is_wasm(*options.target)) return node_backend();
   return std::make_shared<const CppBackend>(options.isa);
 }
 

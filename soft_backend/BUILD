@@ -13,6 +13,7 @@ genrule(
     name = "embed",
     srcs = ["//kernels:sources"] + glob([
         "support/*.h",
+        "support/*.mjs",
         "templates/*.in",
     ]),
     outs = ["shipped_files.cc"],
@@ -31,5 +32,6 @@ cc_component(
     deps = [
         "//io",
         "//runtime",
+        "//third_party:json",
     ],
 )

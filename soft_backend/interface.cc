@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "soft_backend/javascript.h"
 #include "soft_backend/names.h"
 #include "soft_backend/serializer.h"
 
@@ -74,9 +75,11 @@ std::vector<Interface::Member> Interface::members_of(const std::vector<Port>& po
       members[index].about = describe(port, element, types[index]);
     }
   }
+  const std::vector<std::string> js_names = js_keys(names);
   names = member_names(names);
   for (std::size_t index = 0; index < members.size(); ++index) {
     members[index].name = names[index];
+    members[index].js_name = js_names[index];
     members[index].type = types[index];
     members[index].index = static_cast<int>(index);
   }
@@ -161,6 +164,10 @@ Scope Interface::tensor_scope(const Member& member) const {
       {"type", std::string(storage)},
       {"c_type", std::string(storage.substr(storage.starts_with("std::") ? 5 : 0))},
       {"holds_strings", type.dtype == DType::string ? "yes" : ""},
+      {"is_boolean", type.dtype == DType::boolean ? "true" : "false"},
+      {"js_name", member.js_name},
+      {"js_type", js_array_type(type.dtype)},
+      {"js_shape", js_shape(type.shape, program_.symbols)},
       {"max_bytes", to_string(max_byte_size(type))},
       {"max_elements", to_string(max_elements)},
       {"array_size", to_string(std::max<std::int64_t>(max_elements, 1))},
@@ -219,6 +226,7 @@ void Interface::add_symbols(Scope& scope) const {
     symbols.push_back({{
         {"member", symbol_members_.at(symbol.name)},
         {"literal", string_literal(symbol.name)},
+        {"js_name", js_string(symbol.name)},
         {"index", to_string(symbols.size())},
         {"min", min_of(symbol)},
         {"max", max_of(symbol)},
@@ -238,7 +246,8 @@ void Interface::add_strings(Scope& scope) const {
     const std::string_view text = code < program_.strings->size() ? program_.strings->at(code) : "";
     sorted[text] = strings.size();
     strings.push_back({{{"literal", string_literal(text)},
-                        {"size", to_string(text.size())},
+                        {"js_text", js_string(text)},
+{"size", to_string(text.size())},
                         {"index", to_string(code)}}});
   }
   for (const auto& [text, index] : sorted) scope.lists["sorted_strings"].push_back(strings[index]);
@@ -265,7 +274,8 @@ void Interface::add_streaming(Scope& scope) const {
   for (std::size_t port = 0; port < plan.outputs.size(); ++port) {
     if (const std::optional<Streaming::Track>& track = plan.outputs[port]) {
       tracks.push_back({{{"member", output(signature.outputs[port].first)},
-                         {"axis", to_string(track->axis)},
+                         {"js_name", outputs_[signature.outputs[port].first].js_name},
+{"axis", to_string(track->axis)},
                          {"steps", to_string(track->steps)},
                          {"delay", to_string(track->delay)},
                          {"length", of_length(track->length)}}});

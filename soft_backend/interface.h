@@ -32,6 +32,7 @@ class Interface {
  private:
   struct Member {
     std::string name;
+    std::string js_name;  // a literal
     std::string about;  // a comment
     Type type;
     int index = 0;  // among the program's inputs or outputs

@@ -5,6 +5,7 @@
 
 #include "soft_backend/boards.h"
 #include "soft_backend/interface.h"
+#include "soft_backend/javascript.h"
 #include "soft_backend/names.h"
 #include "soft_backend/serializer.h"
 #include "soft_backend/shipped.h"
@@ -110,7 +111,7 @@ void add_refusals(const Program& program, Scope& scope) {
     if (step.failure.fault != Fault::nonfinite) return;
     std::string literal = as_string_literals(step.failure.message);
     literal.pop_back();  // its newline
-    refusals.push_back({{{"step", std::to_string(number)}, {"literal", literal}}});
+    refusals.push_back({{{"step", std::to_string(number)}, {"literal", literal}, {"js_text", js_string(step.failure.message)}}});
   });
 }
 
@@ -121,8 +122,14 @@ std::string architecture_of(const PrintedSteps& steps, const Scope& interface) {
   return text;
 }
 
+// Ties NAME.mjs to its NAME.wasm. The header holds the fingerprint and the whole interface.
+std::string build_number(std::string_view header) {
+  const Digest digest = Tensor::borrow(DType::uint8, {std::ssize(header)}, header.data()).digest();
+  return std::to_string(digest[0] & INT32_MAX);
+}
+
 // `headers` are those that NAME.cc includes.
-std::vector<GeneratedFile> write_sources(const CodeOptions& options, Scope scope,
+std::vector<GeneratedFile> write_sources(const CodeOptions& options, const Profile& target, Scope scope,
                                          std::set<std::string> headers) {
   for (const std::string& header : headers) {
     scope.lists["headers"].push_back({{{"header", flat_name(header)}}});
@@ -151,9 +158,14 @@ std::vector<GeneratedFile> write_sources(const CodeOptions& options, Scope scope
   }
 
   std::vector<GeneratedFile> files;
-  for (const std::string& suffix : suffixes) {
+  const auto write = [&](const std::string& suffix) {
     const std::string_view text = shipped_text("soft_backend/templates/model" + suffix + ".in");
     files.push_back({options.name + suffix, fill_template(text, scope)});
+  };
+  std::ranges::for_each(suffixes, write);
+  if (is_wasm(target)) {
+    scope.texts["build"] = build_number(files.front().contents);
+    for (const char* suffix : {"_wasm.cc", ".mjs", ".d.mts"}) write(suffix);
   }
   for (auto& [name, text] : flatten_headers(headers)) {
     files.push_back({scope.texts["folder"] + "/" + name, std::move(text)});
@@ -204,7 +216,7 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
   scope.texts["checksum"] = fmt::format("{:#018x}", params.checksum);
 
   steps.headers.insert({"soft_backend/support/params.h", "soft_backend/support/steps.h"});
-  code.sources = write_sources(options, std::move(scope), std::move(steps.headers));
+  code.sources = write_sources(options, *program.profile, std::move(scope), std::move(steps.headers));
   if (embeds(options)) {
     code.sources.push_back({options.name + "_params.inc", as_string_literals(params.bytes)});
   }

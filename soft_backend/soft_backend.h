@@ -53,6 +53,9 @@ struct GeneratedCode {
 // for_each_step.
 GeneratedCode generate_code(const Program& program, const CodeOptions& options);
 
+// Code for this target comes with NAME_wasm.cc, NAME.mjs and NAME.d.mts.
+inline bool is_wasm(const Profile& target) { return std::string_view(target.name) == "wasm32"; }
+
 // Whether the shape of an output can differ from run to run.
 bool outputs_vary(const Program& program);
 

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "cpp_backend/board_backend.h"
+#include "cpp_backend/node_backend.h"
 #include "driver/commands/commands.h"
 #include "driver/commands/reports.h"
 #include "driver/feeds.h"
@@ -40,6 +41,10 @@ double peak_resident_mib() {
 
 // Runs at least once, and gives each run's microseconds.
 std::vector<double> time_runs(Runner& runner, const Feeds& feeds, double seconds) {
+  // The trip to another process is no part of a run.
+  if (auto* node = dynamic_cast<NodeExecutable*>(&runner.executable())) {
+    return node->repeat_last_run(seconds);
+  }
   std::vector<double> times;
   const Stopwatch total;
   do {
@@ -168,6 +173,7 @@ int bench_command(const Flags& flags) {
     const Report costs = board ? board_report(*board, flags.profile) : Report::object();
     if (board && !flags.json) return print_board_costs(costs, *options.target);
     const double seconds = board ? 0 : flags.seconds;
+    const bool is_elsewhere = board || dynamic_cast<NodeExecutable*>(&runner.executable());
 
     time_runs(runner, feeds, seconds * kWarmUpShare);
     std::vector<double> times = time_runs(runner, feeds, seconds);
@@ -180,8 +186,7 @@ int bench_command(const Flags& flags) {
         {"load_ms", load_ms},
         {"memory_mib", memory_mib},
         {"runs", times.size()},
-        {"isa", board ? std::string(options.target->name)
-                      : std::string(session->backend().kernels().isa())},
+        {"isa", is_elsewhere ? std::string(options.target->name) : std::string(session->backend().kernels().isa())},
         {"threads", options.threads}};
     report.update(costs);
     if (streaming) report["streaming"] = streaming_report(*streaming);

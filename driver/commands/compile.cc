@@ -1,5 +1,6 @@
 // nnc compile: writes a model as C++ and a parameter file.
 
+#include "cpp_backend/wasm_builder.h"
 #include "driver/commands/commands.h"
 #include "driver/commands/reports.h"
 #include "driver/feeds.h"
@@ -51,7 +52,7 @@ int compile_command(const Flags& flags) {
   const GeneratedCode code = about(printable(flags.model), [&] {
     const Program program = compile_for_generation(*session);
     streaming = program.signature.streaming;
-    return generate_code(program, options);
+    return generate_and_build(program, options);
   });
   const std::string destination = flags.destination.empty() ? "." : flags.destination;
   write_code(code, destination);

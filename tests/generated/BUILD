@@ -62,3 +62,12 @@ cc_suite(
     tags = ["manual"],
     deps = [":workshop"],
 )
+
+# `make test-cross` runs it.
+cc_suite(
+    name = "wasm_test",
+    size = "large",
+    srcs = ["wasm_test.cc"],
+    tags = ["manual"],
+    deps = [":workshop"],
+)
