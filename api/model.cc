@@ -168,10 +168,10 @@ std::string Model::dot(Stage stage) const {
 void Model::generate(const std::string& directory, const CodeOptions& options) const {
   guarded(impl_->place, [&] {
     const GeneratedCode code = generate_and_build(compile_for_generation(*impl_->session),
-                                             {.name = options.name,
-                                              .embed_params = options.embed_params,
-                                              .with_main = options.with_main,
-                                              .with_c = options.with_c});
+                                                  {.name = options.name,
+                                                   .embed_params = options.embed_params,
+                                                   .with_main = options.with_main,
+                                                   .with_c = options.with_c});
     write_code(code, directory.empty() ? "." : directory);
   });
 }

@@ -14,7 +14,19 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from benchmarks import chart, emx, gradients, groups, litert, nnc, pytorch, quantized, report, runtimes
+from benchmarks import (
+    chart,
+    emx,
+    gradients,
+    groups,
+    litert,
+    nnc,
+    pytorch,
+    quantized,
+    report,
+    runtimes,
+    wasm,
+)
 from benchmarks.case import ATOL, Case
 from benchmarks.engine import Engine
 from benchmarks.measure import measure
@@ -22,6 +34,7 @@ from tools.workspace import ROOT
 
 OURS = {e.name: e for e in (nnc.Interpreter, nnc.GeneratedCode, gradients.ForwardPass)}
 OURS[quantized.FloatOriginal.name] = quantized.FloatOriginal
+OURS |= {e.name: e for e in (wasm.Node, wasm.Baseline)}
 PEERS: dict[str, type[Engine]] = {
     e.name: e for e in (runtimes.OnnxRuntime, runtimes.OpenVino, runtimes.Tract, emx.Emx)
 }

@@ -10,6 +10,7 @@ import numpy as np
 from benchmarks import quantized, recurrent
 from benchmarks.case import Array, Case
 from benchmarks.gradients import GradientCase
+from benchmarks.wasm import WasmCase
 from tools.workspace import ROOT
 
 GENERATED = ROOT / "out/bench/cases"
@@ -21,6 +22,7 @@ DESCRIPTIONS = {
     "wide": "the same, with odd sizes, hidden size 1024 and batch 64 too",
     "gradients": "the recurrent group, forward and backward, beside PyTorch, which it installs",
     "streaming": "the models in ../shared/models that carry state",
+    "wasm": "the same as WebAssembly under Node, beside nnc with --isa baseline",
     "models": "the other models in ../shared/models",
     "tflite": "the models in ../shared/tflite, beside LiteRT",
     "quantized": "quantized files, beside their own runtime and their float originals in nnc",
@@ -63,6 +65,8 @@ def select(group: str, pattern: re.Pattern[str]) -> list[Case]:
 
     if group == "streaming":
         cases = [*filter(carries_state, cases_under(SAMPLES))] or [pinned_voice_detector()]
+    elif group == "wasm":
+        cases = [WasmCase(case.folder) for case in select("streaming", pattern)]
     elif group == "models":
         cases = [case for case in cases_under(SAMPLES) if not carries_state(case)]
     elif group == "tflite":

@@ -48,7 +48,7 @@ class Interpreter(Engine):
 
     def _time(self, case: Case, seconds: float) -> Timing:
         report = self._bench(case, seconds)
-        if self.backend != "interpreter":
+        if isinstance(self, GeneratedCode):
             return Timing(report["median_us"], report["p99_us"], None, None)
         memory_mib = max(report["memory_mib"] - self._start_up_mib, 0)
         return Timing(report["median_us"], report["p99_us"], report["load_ms"], memory_mib)

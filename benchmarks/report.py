@@ -6,7 +6,15 @@ import textwrap
 from benchmarks.measure import Result
 
 # Speeds are relative to whichever of these is fastest on each case.
-BASELINES = ("onnxruntime", "openvino", "litert", "litert-latest", "litert-builtin", "pytorch")
+BASELINES = (
+    "onnxruntime",
+    "openvino",
+    "litert",
+    "litert-latest",
+    "litert-builtin",
+    "pytorch",
+    "nnc-baseline",
+)
 FORWARD, FLOAT = "nnc-forward", "nnc-float"
 # Engines that run another model than the rest, and what nnc's time over theirs is.
 OTHER_WORK = {FORWARD: "the cost in forward passes", FLOAT: "the share of the float model's time"}

@@ -247,7 +247,7 @@ void Interface::add_strings(Scope& scope) const {
     sorted[text] = strings.size();
     strings.push_back({{{"literal", string_literal(text)},
                         {"js_text", js_string(text)},
-{"size", to_string(text.size())},
+                        {"size", to_string(text.size())},
                         {"index", to_string(code)}}});
   }
   for (const auto& [text, index] : sorted) scope.lists["sorted_strings"].push_back(strings[index]);
@@ -275,7 +275,7 @@ void Interface::add_streaming(Scope& scope) const {
     if (const std::optional<Streaming::Track>& track = plan.outputs[port]) {
       tracks.push_back({{{"member", output(signature.outputs[port].first)},
                          {"js_name", outputs_[signature.outputs[port].first].js_name},
-{"axis", to_string(track->axis)},
+                         {"axis", to_string(track->axis)},
                          {"steps", to_string(track->steps)},
                          {"delay", to_string(track->delay)},
                          {"length", of_length(track->length)}}});

@@ -33,7 +33,7 @@ class Interface {
   struct Member {
     std::string name;
     std::string js_name;  // a literal
-    std::string about;  // a comment
+    std::string about;    // a comment
     Type type;
     int index = 0;  // among the program's inputs or outputs
     bool is_state = false;

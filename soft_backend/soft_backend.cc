@@ -111,7 +111,9 @@ void add_refusals(const Program& program, Scope& scope) {
     if (step.failure.fault != Fault::nonfinite) return;
     std::string literal = as_string_literals(step.failure.message);
     literal.pop_back();  // its newline
-    refusals.push_back({{{"step", std::to_string(number)}, {"literal", literal}, {"js_text", js_string(step.failure.message)}}});
+    refusals.push_back({{{"step", std::to_string(number)},
+                         {"literal", literal},
+                         {"js_text", js_string(step.failure.message)}}});
   });
 }
 
@@ -129,8 +131,8 @@ std::string build_number(std::string_view header) {
 }
 
 // `headers` are those that NAME.cc includes.
-std::vector<GeneratedFile> write_sources(const CodeOptions& options, const Profile& target, Scope scope,
-                                         std::set<std::string> headers) {
+std::vector<GeneratedFile> write_sources(const CodeOptions& options, const Profile& target,
+                                         Scope scope, std::set<std::string> headers) {
   for (const std::string& header : headers) {
     scope.lists["headers"].push_back({{{"header", flat_name(header)}}});
   }
@@ -216,7 +218,8 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
   scope.texts["checksum"] = fmt::format("{:#018x}", params.checksum);
 
   steps.headers.insert({"soft_backend/support/params.h", "soft_backend/support/steps.h"});
-  code.sources = write_sources(options, *program.profile, std::move(scope), std::move(steps.headers));
+  code.sources =
+      write_sources(options, *program.profile, std::move(scope), std::move(steps.headers));
   if (embeds(options)) {
     code.sources.push_back({options.name + "_params.inc", as_string_literals(params.bytes)});
   }

@@ -186,7 +186,8 @@ int bench_command(const Flags& flags) {
         {"load_ms", load_ms},
         {"memory_mib", memory_mib},
         {"runs", times.size()},
-        {"isa", is_elsewhere ? std::string(options.target->name) : std::string(session->backend().kernels().isa())},
+        {"isa", is_elsewhere ? std::string(options.target->name)
+                             : std::string(session->backend().kernels().isa())},
         {"threads", options.threads}};
     report.update(costs);
     if (streaming) report["streaming"] = streaming_report(*streaming);

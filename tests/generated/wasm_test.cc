@@ -116,8 +116,8 @@ TEST_F(Wasm, CommandsRunUnderNode) {
   EXPECT_THAT(must_run(Words{nnc_binary(), "bench", model, "--seconds", "0.01"} + flags),
               HasSubstr("with wasm32"));
 
-  const ProcessResult without_tools =
-      run_process(Words{"env", "PATH=", nnc_binary(), "compile", model, "-o", *this / "out"} + flags);
+  const ProcessResult without_tools = run_process(
+      Words{"env", "PATH=", nnc_binary(), "compile", model, "-o", *this / "out"} + flags);
   EXPECT_THAT(without_tools.errors, HasSubstr("apt install clang lld libc++-dev-wasm32"));
   EXPECT_FALSE(exists(*this / "out"));
 }
