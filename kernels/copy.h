@@ -60,6 +60,19 @@ void copy_rows(const T* from, T* to, const CopyPlane p) {
   }
 }
 
+// Deals the elements of the two in turn. Spelled out, GCC would move them one at a time.
+template <class Quad>
+void interleave(Quad& a, Quad& b) {
+#if defined(__clang__)
+  const Quad first = __builtin_shufflevector(a, b, 0, 4, 1, 5);
+  b = __builtin_shufflevector(a, b, 2, 6, 3, 7);
+#else
+  const Quad first = __builtin_shuffle(a, b, Quad{0, 4, 1, 5});
+  b = __builtin_shuffle(a, b, Quad{2, 6, 3, 7});
+#endif
+  a = first;
+}
+
 template <class T>
 void transpose_four_by_four(const T* from, Index from_column, T* to, Index to_row) {
   typedef T Quad __attribute__((vector_size(4 * sizeof(T))));  // NOLINT(modernize-use-using)
@@ -68,12 +81,10 @@ void transpose_four_by_four(const T* from, Index from_column, T* to, Index to_ro
   __builtin_memcpy(&b, from + from_column, sizeof a);
   __builtin_memcpy(&c, from + 2 * from_column, sizeof a);
   __builtin_memcpy(&d, from + 3 * from_column, sizeof a);
-  const Quad ab_low = {a[0], b[0], a[1], b[1]}, ab_high = {a[2], b[2], a[3], b[3]};
-  const Quad cd_low = {c[0], d[0], c[1], d[1]}, cd_high = {c[2], d[2], c[3], d[3]};
-  a = Quad{ab_low[0], ab_low[1], cd_low[0], cd_low[1]};
-  b = Quad{ab_low[2], ab_low[3], cd_low[2], cd_low[3]};
-  c = Quad{ab_high[0], ab_high[1], cd_high[0], cd_high[1]};
-  d = Quad{ab_high[2], ab_high[3], cd_high[2], cd_high[3]};
+  interleave(a, c);
+  interleave(b, d);
+  interleave(a, b);
+  interleave(c, d);
   __builtin_memcpy(to, &a, sizeof a);
   __builtin_memcpy(to + to_row, &b, sizeof a);
   __builtin_memcpy(to + 2 * to_row, &c, sizeof a);
