@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/ops/integer_lstm.h"
+#include "core/ops/recurrent.h"
 #include "core/ops/scan_steps.h"
 
 namespace nnc::ops {
@@ -23,14 +24,13 @@ Exprs fused_layer(const CellSpec& spec, Exprs in) {
 
 // An LSTM's gates side by side.
 struct FloatLstm {
+  CellSpec spec{};
   Matrix w{}, r{};
-  Expr bias{};       // [4 * H]
-  Expr peepholes{};  // [3, H]: i, f, o
-  Expr norms{};      // [4, H]
+  Expr bias{}, norms{};  // [4 * H]
+  Expr peepholes{};      // as a Cell's
   Matrix projection{};
   Expr projection_bias{};
-  Activation activation{};
-  std::optional<float> cell_clip{}, projection_clip{};
+  std::optional<float> projection_clip{};
 };
 
 // Without an input gate, i is 1 - f: the same gate with its terms negated.
@@ -52,58 +52,35 @@ FloatLstm side_by_side(const Lstm& given) {
     if (!gates[1]) return Expr();
     Exprs all{is_coupled ? gates[1].real() * coupled_sign : gates[0].real()};
     for (const std::int64_t gate : rest) all.push_back(gates[gate].real());
-    return stack(all, 0);
+    return concat(all, 0);
   };
-  return {.w = matrices(given.w),
+  return {.spec = {.kind = CellKind::lstm,
+                   .gate_order = "ifco",
+                   .activations = {{Fn::Sigmoid}, given.activation, given.activation},
+                   .cell_clip = given.cell_clip},
+          .w = matrices(given.w),
           .r = matrices(given.r),
-          .bias = flattened(vectors(given.biases, {1, 2, 3}, -1)),
-          .peepholes = vectors(given.peepholes, {1, 3}, -1),
+          .bias = vectors(given.biases, {1, 2, 3}, -1),
           .norms = vectors(given.norms, {1, 2, 3}, 1),
+          .peepholes = vectors(given.peepholes, {3, 1}, -1),
           .projection = to_matrix(given.projection, given.symmetric),
           .projection_bias = given.projection_bias,
-          .activation = given.activation,
-          .cell_clip = given.cell_clip,
           .projection_clip = given.projection_clip};
 }
 
-Expr bounded(const Expr& x, const std::optional<float>& bound) {
-  return bound ? unary(Fn::Clip, x, -*bound, *bound) : x;
-}
-
-// `sums` [B, 4 * H] hold the bias, unless the gates are normalized.
-Exprs lstm_variant_step(const FloatLstm& layer, const Expr& sums, const Expr& before) {
-  constexpr float kEpsilon = 1e-8F;
-  const Dim& units = before.dim(1);
-  const auto gate = [&](int number, const Activation& function, int peephole, const Expr& c) {
-    Expr sum = slice(sums, 1, units * number, units);
-    if (layer.peepholes && c) sum = sum + c * element(layer.peepholes, 0, peephole);
-    if (layer.norms) {
-      sum = sum.builder().emit(
-          Normalize{1, kEpsilon},
-          {sum, element(layer.norms, 0, number), slice(layer.bias, 0, units * number, units)});
-    }
-    return unary(function, sum);
-  };
-  const Activation sigmoid{Fn::Sigmoid};
-  const Expr added = gate(0, sigmoid, 0, before) * gate(2, layer.activation, 0, {});
-  const Expr c = bounded(gate(1, sigmoid, 1, before) * before + added, layer.cell_clip);
-  const Expr h = gate(3, sigmoid, 2, c) * unary(layer.activation, c);
-  if (!layer.projection.values) return {h, c};
-  return {bounded(apply(layer.projection, h, layer.projection_bias), layer.projection_clip), c};
+Expr projected(const FloatLstm& layer, const Expr& h) {
+  if (!layer.projection.values) return h;
+  const Expr y = apply(layer.projection, h, layer.projection_bias);
+  const std::optional<float>& bound = layer.projection_clip;
+  return bound ? unary(Fn::Clip, y, -*bound, *bound) : y;
 }
 
 Exprs float_lstm(const Expr& x, const FloatLstm& layer, const Expr& h, const Expr& c) {
   expect_shape(layer.bias, {c.dim(1) * 4}, "the gates' biases");
+  if (layer.norms) expect_shape(layer.norms, {c.dim(1) * 4}, "the gates' scales");
+  if (layer.peepholes) expect_shape(layer.peepholes, {c.dim(1) * 3}, "the peepholes");
   if (!layer.w.scales && !layer.r.scales && !layer.norms && !layer.projection.values) {
-    Expr peepholes;
-    if (const Expr& p = layer.peepholes) {
-      peepholes = concat({element(p, 0, 0), element(p, 0, 2), element(p, 0, 1)}, 0);
-    }
-    const CellSpec spec{.kind = CellKind::lstm,
-                        .gate_order = "ifco",
-                        .activations = {{Fn::Sigmoid}, layer.activation, layer.activation},
-                        .cell_clip = layer.cell_clip};
-    return fused_layer(spec, {x, layer.w.values, layer.r.values, layer.bias, {}, h, c, peepholes});
+    return fused_layer(layer.spec, {x, layer.w.values, layer.r.values, layer.bias, {}, h, c, layer.peepholes});
   }
 
   FloatLstm inner = layer;
@@ -115,8 +92,11 @@ Exprs float_lstm(const Expr& x, const FloatLstm& layer, const Expr& h, const Exp
   for (const Expr* tensor : tensors) captures.push_back(*tensor);
   const auto step = [&](const Expr& sums, const Exprs& states, const Exprs& inside) {
     for (std::size_t i = 0; i < tensors.size(); ++i) *tensors[i] = inside[i];
-    return lstm_variant_step(inner, sums + apply(inner.r, states[0]), states[1]);
+    const Exprs next = lstm_equations(inner.spec, sums + apply(inner.r, states[0]), states[1],
+                                      inner.peepholes, {inner.norms, inner.bias});
+    return Exprs{projected(inner, next[0]), next[1]};
   };
+  // Normalized gates take their bias afterwards.
   return scan_steps(apply(layer.w, x, layer.norms ? Expr() : layer.bias), {h, c}, captures, step);
 }
 

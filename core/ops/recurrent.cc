@@ -207,20 +207,26 @@ Expr activate_gate(const CellSpec& spec, std::size_t function, Expr sum) {
 }
 
 Exprs lstm_equations(const CellSpec& spec, const Expr& sums, const Expr& before,
-                     const Expr& peepholes) {
+                     const Expr& peepholes, const GateNorms& norms) {
+  constexpr float kEpsilon = 1e-8F;
   const auto part = [&](const Expr& gates, std::string_view order, char name) {
     return slice(gates, -1, before.dim(1) * static_cast<std::int64_t>(order.find(name)),
                  before.dim(1));
   };
-  const auto peeping = [&](char name, const Expr& c) {
-    const Expr sum = part(sums, spec.gate_order, name);
-    return activate_gate(spec, 0, peepholes ? sum + c * part(peepholes, "iof", name) : sum);
+  const auto gate = [&](char name, const Expr& peeped) {
+    Expr sum = part(sums, spec.gate_order, name);
+    if (peepholes && peeped) sum = sum + peeped * part(peepholes, "iof", name);
+    if (norms.scales) {
+      sum = sum.builder().emit(Normalize{1, kEpsilon}, {sum, part(norms.scales, spec.gate_order, name),
+                                                        part(norms.biases, spec.gate_order, name)});
+    }
+    return activate_gate(spec, name == 'c' ? 1 : 0, sum);
   };
-  const Expr input = peeping('i', before);
-  const Expr forget = spec.input_forget ? 1 - input : peeping('f', before);
-  Expr c = forget * before + input * activate_gate(spec, 1, part(sums, spec.gate_order, 'c'));
+  const Expr input = gate('i', before);
+  const Expr forget = spec.input_forget ? 1 - input : gate('f', before);
+  Expr c = forget * before + input * gate('c', {});
   if (spec.cell_clip) c = unary(Fn::Clip, c, -*spec.cell_clip, *spec.cell_clip);
-  return {peeping('o', c) * unary(spec.activations[2], c), c};
+  return {gate('o', c) * unary(spec.activations[2], c), c};
 }
 
 Exprs dynamically_quantized_lstm(Exprs in, const RecurrentLayer& layer) {

@@ -27,9 +27,13 @@ using Stepper = Exprs (*)(const CellSpec& spec, const Exprs& in, const Exprs& st
 Exprs run_directions(const Recurrent& op, Exprs inputs, Stepper stepper);
 
 Expr activate_gate(const CellSpec& spec, std::size_t function, Expr sum);
-// The next h and c, from the sums of the gates [B, 4 * H] and the c before.
+// The next h and c, from the sums of the gates [B, 4 * H] and the c before. With `norms`, each gate
+// is normalized before its activation, and then takes its part of their scales and biases [4 * H].
+struct GateNorms {
+  Expr scales{}, biases{};
+};
 Exprs lstm_equations(const CellSpec& spec, const Expr& sums, const Expr& before,
-                     const Expr& peepholes);
+                     const Expr& peepholes, const GateNorms& norms = {});
 
 // After an LSTM's own operands. W is [D, I, 4 * H] and R is [D, H, 4 * H].
 enum QuantizedInput { kWScale = kPeepholes + 1, kWZero, kRScale, kRZero };
