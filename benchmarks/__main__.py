@@ -19,6 +19,7 @@ from benchmarks import (
     emx,
     gradients,
     groups,
+    int8,
     litert,
     nnc,
     pytorch,
@@ -39,6 +40,7 @@ PEERS: dict[str, type[Engine]] = {
     e.name: e for e in (runtimes.OnnxRuntime, runtimes.OpenVino, runtimes.Tract, emx.Emx)
 }
 PEERS |= {e.name: e for e in (litert.Xnnpack, litert.LatestXnnpack, litert.Builtin)}
+PEERS |= {e.name: e for e in int8.PEERS}
 PEERS[pytorch.PyTorch.name] = pytorch.PyTorch
 
 

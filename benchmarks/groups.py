@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import quantized, recurrent
+from benchmarks import int8, quantized, recurrent
 from benchmarks.case import Array, Case
 from benchmarks.gradients import GradientCase
 from benchmarks.wasm import WasmCase
@@ -23,6 +23,7 @@ DESCRIPTIONS = {
     "gradients": "the recurrent group, forward and backward, beside PyTorch, which it installs",
     "streaming": "the models in ../shared/models that carry state",
     "wasm": "the same as WebAssembly under Node, beside nnc with --isa baseline",
+    "int8": "the same under --weights int8, beside peers that get them quantized too",
     "models": "the other models in ../shared/models",
     "tflite": "the models in ../shared/tflite, beside LiteRT",
     "quantized": "quantized files, beside their own runtime and their float originals in nnc",
@@ -67,6 +68,8 @@ def select(group: str, pattern: re.Pattern[str]) -> list[Case]:
         cases = [*filter(carries_state, cases_under(SAMPLES))] or [pinned_voice_detector()]
     elif group == "wasm":
         cases = [WasmCase(case.folder) for case in select("streaming", pattern)]
+    elif group == "int8":
+        cases = [int8.Int8Case(case.folder) for case in select("streaming", pattern)]
     elif group == "models":
         cases = [case for case in cases_under(SAMPLES) if not carries_state(case)]
     elif group == "tflite":

@@ -15,7 +15,7 @@ from benchmarks.engine import Engine, RefusalError, Timing, Trial, run_command
 class Interpreter(Engine):
     name = "nnc"
     backend = "interpreter"
-    kinds: tuple[str, ...] = (".onnx", ".tflite", "gradients", "quantized")
+    kinds: tuple[str, ...] = (".onnx", ".tflite", "gradients", "quantized", "int8")
 
     def __init__(self, threads: int, binary: Path, flags: str) -> None:
         super().__init__(threads)

@@ -112,13 +112,17 @@ def converted(original: Case, form: str, parent: Path) -> Case | None:
         return None
 
 
-def cases(models: list[Case], tflite: list[Case], pattern: re.Pattern[str], parent: Path) -> list[Case]:
+def cases(
+    models: list[Case], tflite: list[Case], pattern: re.Pattern[str], parent: Path
+) -> list[Case]:
     found: list[Case | None] = []
     for case in models:
         if is_quantized(onnx.load(case.model)):
             found.append(QuantizedOnnx(case.folder))
         else:
-            found += [converted(case, f, parent) for f in FORMS if pattern.search(f"{case.name}_{f}")]
+            found += [
+                converted(case, f, parent) for f in FORMS if pattern.search(f"{case.name}_{f}")
+            ]
     return [case for case in [*found, *filter(is_quantized_tflite, tflite)] if case]
 
 

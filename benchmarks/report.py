@@ -3,6 +3,7 @@
 import statistics
 import textwrap
 
+from benchmarks import int8
 from benchmarks.measure import Result
 
 # Speeds are relative to whichever of these is fastest on each case.
@@ -14,6 +15,7 @@ BASELINES = (
     "litert-builtin",
     "pytorch",
     "nnc-baseline",
+    *(peer.name for peer in int8.PEERS),
 )
 FORWARD, FLOAT = "nnc-forward", "nnc-float"
 # Engines that run another model than the rest, and what nnc's time over theirs is.
