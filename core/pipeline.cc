@@ -15,8 +15,9 @@ struct Pass {
 };
 
 constexpr Pass kPasses[] = {
-    // First, since any other pass would fold 8-bit weights into floats.
+    // First, while every quantized constant still has its integers.
     {"fuse_quantized", fuse_quantized, true},
+    {"expand_stray_weights", expand_stray_weights, true, OpKind::Dequantize},
     {"scan_filled_lists", scan_filled_lists, true, OpKind::Loop},
     // Before the recurrent forms, so that a cell that was spelled out can take any of them too.
     {"recognize_cells", recognize_cells, true},
@@ -42,6 +43,11 @@ Graph optimize(Graph graph, const Options& options) {
     const auto is_subject = [&](const Node& node) { return node.op.kind() == pass.subject; };
     if (!pass.subject || graph.any_node(is_subject)) graph = pass.run(graph, options);
     if (options.after_pass) options.after_pass(pass.name, graph);
+  }
+  // After the passes, which fold into float weights and find cells by them.
+  if (options.weights != DType::float32) {
+    graph = narrow_weights(graph, options);
+    if (options.after_pass) options.after_pass("narrow_weights", graph);
   }
   // After the passes, which would see a check as one more use of a tensor.
   return options.refuse_nonfinite ? refuse_nonfinite(graph, options) : std::move(graph);

@@ -26,9 +26,7 @@ struct HiddenState {
 class Specializer {
  public:
   Specializer(const Model& model, const Options& options, Trace* trace)
-      : model_(model),
-        options_(options),
-        context_{.options = options, .trace = trace, .keeps_quantized_weights = options.optimize} {
+      : model_(model), options_(options), context_{.options = options, .trace = trace} {
     // The model's names come first, and --dim means nnc's own symbols only by the others.
     SymbolNames& names = context_.symbol_names;
     for (const Declaration& input : model.inputs) names.enter(input.shape.value_or(Shape()));

@@ -3,6 +3,7 @@ load("//tools:defs.bzl", "cc_component")
 # The structs and tables that the compiler shares with the kernels.
 VOCABULARY = [
     "base.h",
+    "coded_layout.h",
     "fixed_point.h",
     "float_mode.h",
     "functions.h",

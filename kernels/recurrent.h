@@ -200,10 +200,12 @@ class PackedStep {
 };
 
 // Fails if a length is negative or more than the steps.
-template <class Gates, class Weight>
-bool run_sequence(const RecurrentArgs<Weight>& args,
-                  void (*multiply)(const Sequence<Weight>&, const StepProduct<Weight>&)) {
+template <class Gates, class Weight, class Multiply>
+bool run_sequence(const RecurrentArgs<Weight>& args, Multiply multiply_step) {
   const Sequence<Weight> sequence{args};
+  const auto multiply = [&](const StepProduct<Weight>& product) {
+    multiply_step(sequence, product);
+  };
   Index longest = 0;
   for (Index row = 0; row < args.batch; ++row) {
     const Index length = sequence.length(row);
@@ -214,14 +216,13 @@ bool run_sequence(const RecurrentArgs<Weight>& args,
   for (Index step = 0; step < longest; ++step) {
     const Index state = step & 1, gates = args.cell.gates;
     if (gates == 3 && !args.cell.linear_before_reset) {
-      multiply(sequence, {step, args.weights, state, 2, update_gru_gates<Gates>});
-      multiply(sequence,
-               {step, args.candidate_weights, sequence.kGated, 1, update_gru_candidate<Gates>});
+      multiply({step, args.weights, state, 2, update_gru_gates<Gates>});
+      multiply({step, args.candidate_weights, sequence.kGated, 1, update_gru_candidate<Gates>});
     } else {
       const auto update = gates == 1   ? update_rnn<Gates>
                           : gates == 3 ? update_gru<Gates>
                                        : update_lstm<Gates>;
-      multiply(sequence, {step, args.weights, state, gates, update});
+      multiply({step, args.weights, state, gates, update});
     }
   }
   for (Index row = 0; row < args.batch; ++row) finish_row(sequence, row);

@@ -33,7 +33,8 @@ void ShapeInference::visit(const Quantize& op) {
 }
 
 void ShapeInference::visit(const Dequantize&) {
-  expect_quantizable(type(0).dtype, "the quantized type");
+  const bool is_narrower = is_integer(type(0).dtype) && bit_width(type(0).dtype) < 8;
+  if (!is_narrower) expect_quantizable(type(0).dtype, "the quantized type");
   expect_spread(1, DType::float32, shape(0), "the scale");
   expect_spread(2, DType::float32, shape(0), "the zero point");
   result(DType::float32, shape(0));

@@ -36,7 +36,6 @@ struct BuildContext {
   std::map<std::string, Range> dims{};  // the user's bounds, for names that are not the model's
   Rule rule{};
   Trace* trace = nullptr;
-  bool keeps_quantized_weights = false;  // unfolded, for a later pass to take
   std::optional<Samples> samples{};
   std::function<Dim()> run{};  // gives Random::run, and makes the graph carry it
 

@@ -21,9 +21,10 @@ bool can_fold(const Op& op) {
   return !conduct.has_effect && !conduct.varies && !conduct.recurs && op.symbols().empty();
 }
 
+// Weights stay narrow. A pass expands what turns out to be something else.
 bool is_kept_quantized(const Candidate& candidate) {
   return candidate.op.as<Dequantize>() && candidate.inputs[0].rank() >= 2 &&
-         candidate.builder.context().keeps_quantized_weights;
+         candidate.builder.options().optimize;
 }
 
 bool is_worth_storing(const Candidate& candidate) {

@@ -65,6 +65,17 @@ inline Operand as_weight(std::int64_t value) {
 
 Operands operator+(Operands first, const Operands& second);
 
+// Float32 values that a constant holds in fewer bits: as 16-bit floats, or as integers that stand
+// for (element - zero) * scale. The float32 scales and zeros broadcast to the dense elements.
+struct NarrowConstant {
+  View elements;
+  std::optional<View> scales{}, zeros{};
+
+  std::vector<View> parts() const {
+    return scales ? std::vector{elements, *scales, *zeros} : std::vector{elements};
+  }
+};
+
 class Emitter {
  public:
   // Its own symbols get other names than those that are `taken`.
@@ -89,6 +100,11 @@ class Emitter {
 
   static bool is_constant(const View& view);
   Tensor read_constant(const View& view);
+
+  // A narrow constant is a view of its elements, and so are its slices and transposes.
+  View add_narrow(const NarrowConstant& constant);
+  const NarrowConstant* narrow_source(const View& view) const;  // null for any other view
+  View widened(const View& view);  // as a float32 constant if it is narrow, and else as it is
 
   // ---- Calls
   // An unknown kernel or field, or a field that is not given once, is an internal error: shape
@@ -168,6 +184,7 @@ class Emitter {
   std::optional<Symbol> inner_iterations_;  // so far, in the outermost open loop
   std::vector<ScratchBuffer> buffers_;
   std::map<std::pair<Digest, std::int64_t>, int> constant_indices_;
+  std::map<int, NarrowConstant> narrow_constants_;
   std::map<std::string, int> prepared_indices_;  // by their key in the WeightStore
 };
 

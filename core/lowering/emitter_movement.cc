@@ -76,6 +76,7 @@ void Emitter::allow_in_place(const View& source, const View& result) {
 
 void Emitter::copy(const View& from, const View& to) {
   if (to.size() == 0) return;
+  if (narrow_source(from)) internal_error("a narrow constant was copied without its meaning");
   share_views(*this, {to, from.broadcast_to(to.shape)}, to.size() * 2 * kElementCost,
               [this](const std::vector<View>& part) { call_copy(*this, part[1], part[0]); });
   add_reuse(from, to, true);
@@ -117,6 +118,7 @@ View Emitter::dense(const View& view) {
 
 View Emitter::reshape(const View& view, const Shape& shape) {
   if (std::optional<View> alias = view.reshaped(shape)) return *alias;
+  if (narrow_source(view)) return reshape(widened(view), shape);
   return View::dense(view.dtype, dense(view).address, shape);
 }
 

@@ -30,7 +30,32 @@ bool prefers_blas(const Emitter& emit, const Product& p) {
 }
 
 void emit_depthwise(Emitter& emit, const Product& p) {
-  emit_packed(emit, "packed_depthwise", p, prepare_panels(emit, p.b, DType::float32));
+  const WeightEncoding encoding = encoding_of(emit, p.b);
+  const View panels = encoding.is_coded()
+                          ? widen_panels(emit, prepare_panels(emit, {p.b}, encoding), encoding)
+                          : prepare_panels(emit, {p.b});
+  emit_packed(emit, "packed_depthwise", p, panels);
+}
+
+// Where many rows read few weights, widening those costs next to nothing. Integers are quicker
+// still, unless a row's products are too few to pay for rounding it.
+bool suits_widening(const Emitter& emit, const Product& p, const WeightEncoding& encoding) {
+  constexpr std::int64_t kFewestRows = 24, kFewestColumns = 64, kFewestTerms = 64;
+  const std::int64_t most_weights =
+      emit.profile().scarce == kernels::Scarce::ram ? 1 << 10 : 1 << 16;
+  const bool suits_integers = encoding.rounds_activations &&
+                              provably_le(kFewestColumns, p.columns()) &&
+                              provably_le(kFewestTerms, p.depth());
+  return !suits_integers && provably_le(kFewestRows, p.rows()) &&
+         provably_le(p.b.size(), most_weights);
+}
+
+void emit_narrow(Emitter& emit, const Product& p, const WeightEncoding& encoding) {
+  const View panels = prepare_panels(emit, {p.b}, encoding);
+  if (encoding.is_coded() && suits_widening(emit, p, encoding)) {
+    return emit_packed(emit, "packed_gemm", p, widen_panels(emit, panels, encoding));
+  }
+  emit_packed(emit, encoding.is_coded() ? "packed_coded_gemm" : "packed_gemm", p, panels, encoding);
 }
 
 bool suits_dot_products(const Product& p) {
@@ -41,17 +66,19 @@ bool suits_dot_products(const Product& p) {
 
 // Each column as a panel of its own.
 View prepare_columns(Emitter& emit, const Product& p) {
-  return prepare_dense(emit, p.b.moved(p.b.rank() - 1, 1), {p.groups(), p.columns(), p.depth(), 1});
+  const View columns = emit.widened(p.b).moved(p.b.rank() - 1, 1);
+  return prepare_dense(emit, columns, {p.groups(), p.columns(), p.depth(), 1});
 }
 
 // Run-time weights are seen as panels where they lie, if that is possible and pays.
 View panels_for(Emitter& emit, const Product& p) {
   const std::int64_t width = emit.profile().panel_width;
   const std::int64_t most_rows = kUnpackedMaxTiles * emit.profile().tile_rows;
-  const bool stay = !Emitter::is_constant(p.b) && provably_le(p.rows(), most_rows) &&
-                    p.columns() % width == 0 && p.b.is_adjacent(p.b.rank() - 1);
+  const bool stay = p.b.dtype == DType::float32 && !Emitter::is_constant(p.b) &&
+                    provably_le(p.rows(), most_rows) && p.columns() % width == 0 &&
+                    p.b.is_adjacent(p.b.rank() - 1);
   const auto matrices = stay ? p.b.reshaped({p.groups(), p.depth(), p.columns()}) : std::nullopt;
-  if (!matrices) return prepare_panels(emit, p.b, packed_type(emit, p.b));
+  if (!matrices) return prepare_panels(emit, {p.b});
   return matrices->split(2, p.columns() / width, width).moved(2, 1);
 }
 
@@ -91,6 +118,8 @@ void emit_product(Emitter& emit, const Product& p) {
   if (prefers_blas(emit, p)) return emit_unpacked(emit, "openblas_gemm", p);
   if (p.out.dtype != DType::float32) return emit_unpacked(emit, "plain_gemm", p);
   if (suits_dot_products(p)) return emit_packed(emit, "packed_dot", p, prepare_columns(emit, p));
+  const WeightEncoding encoding = encoding_of(emit, p.b);
+  if (encoding.element != DType::float32) return emit_narrow(emit, p, encoding);
   emit_packed(emit, "packed_gemm", p, panels_for(emit, p));
 }
 

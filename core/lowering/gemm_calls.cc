@@ -91,7 +91,7 @@ Operands part_operands(Product p, const View& panels, int axis, const Dim& first
 
 void emit_unpacked(Emitter& emit, std::string_view kernel, const Product& p) {
   const View a = as_matrices(emit, p.a, {p.groups(), p.rows(), p.depth()});
-  const View b = as_matrices(emit, p.b, {p.groups(), p.depth(), p.columns()});
+  const View b = as_matrices(emit, emit.widened(p.b), {p.groups(), p.depth(), p.columns()});
   const Shape out_shape{p.groups(), p.rows(), p.columns()};
   const std::optional<View> direct = p.out.reshaped(out_shape);
   const View out = direct ? *direct : emit.allocate(p.out.dtype, out_shape);
@@ -110,18 +110,21 @@ void emit_unpacked(Emitter& emit, std::string_view kernel, const Product& p) {
   emit_epilogue(emit, p);
 }
 
-void emit_packed(Emitter& emit, std::string_view kernel, Product p, const View& panels) {
+void emit_packed(Emitter& emit, std::string_view kernel, Product p, const View& panels,
+                 const WeightEncoding& encoding) {
   if (p.bias) p.bias = with_adjacent_columns(emit, *p.bias);
   if (p.residual && !p.residual->is_adjacent(p.out.rank() - 1)) {
     emit.copy(*p.residual, p.out);
     p.residual = p.out;
   }
-  const std::string name = fmt::format("{}<{}>", kernel, weight_type_name(panels.dtype));
-  const int axis = axis_to_share(p, /*can_cut_columns=*/kernel == "packed_gemm");
+  const std::string name = fmt::format("{}<{}>", kernel, encoding.kernel_arguments());
+  const int axis = axis_to_share(p, /*can_cut_columns=*/kernel.ends_with("gemm"));
   const std::int64_t grain = axis == p.out.rank() - 1 ? emit.profile().panel_width : 1;
   const Dim cost = p.out.size().is_constant() ? p.out.size() * p.depth() : p.out.size();
   share_range(emit, p.out.shape[axis], grain, cost, [&](const Dim& first, const Dim& count) {
-    emit.call(name, part_operands(p, panels, axis, first, count));
+    const Operands part = part_operands(p, panels, axis, first, count);
+    if (!encoding.is_coded()) return emit.call(name, part);
+    emit.call(name, {{"product", part}, {"coded", encoding.product_operands(emit, p.rows())}});
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include "core/lowering/kernel_names.h"
 #include "core/lowering/lowering.h"
+#include "core/lowering/panels.h"
 
 namespace nnc {
 namespace {
@@ -89,10 +90,32 @@ void emit_gather(Emitter& emit, const View& x, const Indexing& indexing, const V
                x.shape, indexing);
 }
 
+// Widens only the rows that are asked for, if the table is one of codes.
+std::optional<View> coded_rows(Emitter& emit, const View& table, const View& indices,
+                               const Shape& shape) {
+  if (!emit.narrow_source(table)) return std::nullopt;
+  const View columns = table.moved(0, table.rank() - 1).with_axis(0);
+  const WeightEncoding encoding = encoding_of(emit, columns);
+  if (!encoding.is_coded()) return std::nullopt;
+  View out = emit.allocate(DType::float32, shape);
+  emit.call("widen_columns",
+            {{"panels", prepare_panels(emit, {columns}, encoding)},
+             {"indices", emit.dense(indices)},
+             {"out", out},
+             {"count", indices.size()},
+             {"columns", table.shape[0]},
+             {"layout", encoding.layout_operands()}},
+            fmt::format("an index is out of range for the extents [{}]", table.shape[0]));
+  return out;
+}
+
 }  // namespace
 
 void Lowering::visit(const Gather& op) {
-  const View& x = input(0);
+  if (const auto rows = coded_rows(emit_, input(0), input(1), result_type().shape)) {
+    return result(*rows);
+  }
+  const View x = emit_.widened(input(0));
   Indexing indexing{op.depth ? input(1) : input(1).with_axis(input(1).rank()), op.axis};
   if (const std::optional<View> view = indexed_view(emit_, x, indexing)) return result(*view);
 

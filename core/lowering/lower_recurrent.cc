@@ -34,9 +34,10 @@ struct Layer {
 };
 
 // The name of a kernel on packed weights.
-std::string packed_kernel(std::string_view name, const Layer& layer, const View& weights) {
-  return fmt::format("{}<{}, {}{}>", name, weight_type_name(weights.dtype), layer.gates_type(),
-                     layer.saved ? ", " + weight_type_name(layer.saved->dtype) : "");
+std::string packed_kernel(std::string_view name, const Layer& layer,
+                          const WeightEncoding& encoding) {
+  return fmt::format("{}<{}, {}{}>", name, encoding.kernel_arguments(), layer.gates_type(),
+                     layer.saved ? ", " + float_type_name(layer.saved->dtype) : "");
 }
 
 bool steps_on_blas(const Emitter& emit, const Layer& layer) {
@@ -84,24 +85,25 @@ View emit_input_product(Emitter& emit, const Layer& layer) {
   return out;
 }
 
+// BLAS takes only float32, and the kernels of a gradient take no codes.
+WeightEncoding recurrent_encoding(Emitter& emit, const Layer& layer) {
+  if (steps_on_blas(emit, layer)) return {};
+  const WeightEncoding encoding =
+      encoding_of(emit, layer.inputs[kR]->transposed({1, 0}).with_axis(0));
+  return layer.saved && encoding.is_coded() ? WeightEncoding{} : encoding;
+}
+
 // R's `gates`, with a panel of each in turn. BLAS takes the same columns, each stored whole.
-View recurrent_weights(Emitter& emit, const Layer& layer, std::string_view gates) {
-  const Dim& hidden = layer.hidden();
-  const bool for_blas = steps_on_blas(emit, layer);
-  const DType type = for_blas ? DType::float32 : packed_type(emit, *layer.inputs[kR]);
-  const std::int64_t width = emit.profile().panel_width;
-  auto interleave = [&](Emitter& e, const std::vector<View>& from) {
-    const View out = e.allocate(type, {ceil_div(hidden, width), std::ssize(gates), hidden, width},
-                                for_blas ? Extents{0, 1, 3, 2} : Extents{0, 1, 2, 3});
-    for (int slot = 0; slot < std::ssize(gates); ++slot) {
-      const View gate = from[0].sliced(0, layer.spec.gate_offset(gates[slot], hidden), hidden);
-      pack_panels(e, gate.transposed({1, 0}).with_axis(0), out.at(1, slot).with_axis(0));
-    }
-    return View::dense(type, out.address, {out.size()});
-  };
-  return emit.prepare(fmt::format("gates {} of {} as {}{}", gates, layer.spec.gate_order, type,
-                                  for_blas ? " columns" : " panels"),
-                      {*layer.inputs[kR]}, interleave);
+View recurrent_weights(Emitter& emit, const Layer& layer, std::string_view gates,
+                       const WeightEncoding& encoding) {
+  const View all = layer.inputs[kR]->transposed({1, 0}).with_axis(0);
+  std::vector<View> matrices;
+  for (const char gate : gates) {
+    matrices.push_back(all.sliced(2, layer.spec.gate_offset(gate, layer.hidden()), layer.hidden()));
+  }
+  const View panels = prepare_panels(emit, matrices, encoding);
+  return steps_on_blas(emit, layer) ? prepare_dense(emit, panels.moved(2, 3), {panels.size()})
+                                    : panels;
 }
 
 // The kernels::CellArgs. Standard gates are built into their kernel.
@@ -145,6 +147,29 @@ std::optional<View> initial_state(Emitter& emit, const std::optional<View>& stat
   return with_adjacent_columns(emit, *state);
 }
 
+// Calls the kernel. `steps` are the kernels::RecurrentArgs, but for the scratch that only some
+// take.
+void call_steps(Emitter& emit, const Layer& layer, const WeightEncoding& encoding,
+                const Operands& steps) {
+  constexpr std::string_view kProblem =
+      "a sequence length is negative or more than the number of steps";
+  const std::int64_t gates = layer.spec.gates(), width = emit.profile().panel_width;
+  if (steps_on_blas(emit, layer)) {
+    emit.call("openblas_recurrent<" + layer.gates_type() + ">",
+              steps + Operands{{"sums", allocate_planes(emit, layer, gates)}}, kProblem);
+  } else if (encoding.is_coded()) {
+    const Shape sums{encoding.staged_rows(emit, layer.batch()), gates,
+                     ceil_div(layer.hidden(), width), width};
+    emit.call(packed_kernel("packed_coded_recurrent", layer, encoding),
+              {{"steps", steps + Operands{{"sums", emit.allocate(DType::float32, sums)}}},
+               {"coded", encoding.product_operands(emit, layer.batch())}},
+              kProblem);
+  } else {
+    emit.call(packed_kernel(layer.saved ? "saving_recurrent" : "packed_recurrent", layer, encoding),
+              steps + Operands{{"sums", kAbsent}}, kProblem);
+  }
+}
+
 void emit_layer(Emitter& emit, const Layer& layer) {
   const CellSpec& spec = layer.spec;
   // The passes spell other types out, but a value that decides a shape is computed before they run.
@@ -153,37 +178,34 @@ void emit_layer(Emitter& emit, const Layer& layer) {
   }
   if (layer.batch() == 0 || layer.hidden() == 0) return;
   const bool two_products = spec.kind == CellKind::gru && !spec.linear_before_reset;
+  const WeightEncoding encoding = recurrent_encoding(emit, layer);
   const View weights =
-      recurrent_weights(emit, layer, two_products ? "zr" : kernel_gates(spec.kind));
+      recurrent_weights(emit, layer, two_products ? "zr" : kernel_gates(spec.kind), encoding);
   const View inputs = emit_input_product(emit, layer);
-  const Operand second = two_products ? Operand(recurrent_weights(emit, layer, "h")) : kAbsent;
+  const Operand second =
+      two_products ? Operand(recurrent_weights(emit, layer, "h", encoding)) : kAbsent;
   const std::optional<View> h = initial_state(emit, layer.inputs[kInitialH]);
   const std::optional<View> c = initial_state(emit, layer.inputs[kInitialC]);
-  const bool for_blas = steps_on_blas(emit, layer);
-  const std::string packed =
-      packed_kernel(layer.saved ? "saving_recurrent" : "packed_recurrent", layer, weights);
-  emit.call(for_blas ? "openblas_recurrent<" + layer.gates_type() + ">" : packed,
-            {{"inputs", inputs},
-             {"weights", weights},
-             {"state", allocate_planes(emit, layer, kernels::kStatePlanes)},
-             {"lengths", layer.inputs[kLengths]},
-             {"y", layer.y},
-             {"final_h", layer.final_h},
-             {"final_c", layer.final_c},
-             {"saved", layer.saved},
-             {"saved_bytes", layer.saved_bytes()},
-             {"steps", layer.steps()},
-             {"batch", layer.batch()},
-             {"reverse", layer.reverse},
-             {"candidate_weights", second},
-             {"y_strides", outer_strides(layer.y)},
-             {"initial_h", h},
-             {"initial_h_stride", outer_strides(h)},
-             {"initial_c", c},
-             {"initial_c_stride", outer_strides(c)},
-             {"cell", cell_operands(emit, layer)},
-             {"sums", for_blas ? Operand(allocate_planes(emit, layer, spec.gates())) : kAbsent}},
-            "a sequence length is negative or more than the number of steps");
+  call_steps(emit, layer, encoding,
+             {{"inputs", inputs},
+              {"weights", weights},
+              {"state", allocate_planes(emit, layer, kernels::kStatePlanes)},
+              {"lengths", layer.inputs[kLengths]},
+              {"y", layer.y},
+              {"final_h", layer.final_h},
+              {"final_c", layer.final_c},
+              {"saved", layer.saved},
+              {"saved_bytes", layer.saved_bytes()},
+              {"steps", layer.steps()},
+              {"batch", layer.batch()},
+              {"reverse", layer.reverse},
+              {"candidate_weights", second},
+              {"y_strides", outer_strides(layer.y)},
+              {"initial_h", h},
+              {"initial_h_stride", outer_strides(h)},
+              {"initial_c", c},
+              {"initial_c_stride", outer_strides(c)},
+              {"cell", cell_operands(emit, layer)}});
 }
 
 View as_int64(Emitter& emit, const View& lengths) {
@@ -267,7 +289,8 @@ void Lowering::visit(const BackwardSteps& op) {
   };
   Layer layer{.spec = op.spec, .saved = dense(Back::kSaved)};
   for (const int i : {kX, kR, kPeepholes}) layer.inputs[i] = optional_input(i);
-  const View weights = prepare_panels(emit_, input(kR).with_axis(0), packed_type(emit_, input(kR)));
+  const WeightEncoding encoding = recurrent_encoding(emit_, layer);
+  const View weights = prepare_panels(emit_, {input(kR).with_axis(0)}, encoding);
   std::optional<View> to_y = optional_input(Back::kToY);
   if (to_y) to_y = with_adjacent_columns(emit_, *to_y);
 
@@ -277,7 +300,7 @@ void Lowering::visit(const BackwardSteps& op) {
   std::optional<View> beside;
   if (is_gru) beside = allocate_staggered_rows(emit_, result_type(Back::kBeside).shape);
   if (layer.inputs[kPeepholes]) beside = allocate_result(Back::kBeside);
-  emit_.call(packed_kernel("recurrent_backward", layer, weights),
+  emit_.call(packed_kernel("recurrent_backward", layer, encoding),
              {{"saved", layer.saved},
               {"weights", weights},
               {"state", allocate_planes(emit_, layer, 2)},

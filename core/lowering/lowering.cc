@@ -4,6 +4,7 @@
 #include <unordered_set>
 
 #include "core/analysis/subnormals.h"
+#include "core/ir/weights.h"
 #include "core/lowering/in_place.h"
 
 namespace nnc {
@@ -42,9 +43,11 @@ class GraphLowering {
     views_[value] = std::move(view);
   }
 
-  View view(const Value* value) {
+  // It may be of a narrow constant.
+  View stored_view(const Value* value) {
     return value->constant ? emit_.constant(*value->constant) : views_.at(value);
   }
+  View view(const Value* value) { return emit_.widened(stored_view(value)); }
 
   // Whether `node` may now write over its input `target`.
   bool release(const Node& node, const Value* target) {
@@ -55,6 +58,7 @@ class GraphLowering {
   }
 
   void lower(const Node& node) {
+    if (!node.outputs.empty() && is_narrow_constant(node.outputs[0])) return bind_narrow(node);
     const std::string origin = to_string(node.origins);
     Emitter::Label outer =
         emit_.set_label({label_of(node.origins, emit_.options()),
@@ -74,6 +78,12 @@ class GraphLowering {
   }
 
  private:
+  void bind_narrow(const Node& node) {
+    NarrowConstant constant{view(node.inputs[0])};
+    if (node.input(1)) constant = {constant.elements, view(node.inputs[1]), view(node.inputs[2])};
+    bind(node.outputs[0], emit_.add_narrow(constant));
+  }
+
   Emitter& emit_;
   Ownership ownership_;
   std::unordered_map<const Value*, View> views_;
@@ -148,7 +158,10 @@ Lowering::Lowering(Emitter& emitter, GraphLowering& graph, const Node& node)
 void Lowering::find_inputs() {
   inputs_.resize(node_.inputs.size());
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    if (node_.inputs[i]) inputs_[i] = graph_.view(node_.inputs[i]);
+    const Value* value = node_.inputs[i];
+    const bool stays_narrow =
+        reads_narrow(node_, i) || rearranges(node_) || !captured_as(node_, i).empty();
+    if (value) inputs_[i] = stays_narrow ? graph_.stored_view(value) : graph_.view(value);
   }
 }
 

@@ -1,20 +1,12 @@
 #include "core/lowering/panels.h"
 
 #include "core/lowering/arithmetic.h"
+#include "core/lowering/coded_panels.h"
 
 namespace nnc {
+namespace {
 
-DType packed_type(const Emitter& emit, const View& weights) {
-  return Emitter::is_constant(weights) ? emit.options().weights : DType::float32;
-}
-
-std::string weight_type_name(DType packed) {
-  if (packed == DType::float32) return "float";
-  if (packed == DType::float16) return "F16";
-  if (packed == DType::bfloat16) return "BF16";
-  unsupported("weights can be packed as float32, float16 or bfloat16, but not as {}", packed);
-}
-
+// Writes b [G, depth..., N] to `panels` [G, panels, depth..., panel width].
 void pack_panels(Emitter& emit, const View& b, const View& panels) {
   const std::int64_t width = emit.profile().panel_width;
   const int last = b.rank() - 1;
@@ -32,18 +24,36 @@ void pack_panels(Emitter& emit, const View& b, const View& panels) {
   }
 }
 
-View prepare_panels(Emitter& emit, const View& b, DType packed) {
-  const std::int64_t width = emit.profile().panel_width;
+}  // namespace
+
+View prepare_panels(Emitter& emit, std::vector<View> matrices, const WeightEncoding& encoding) {
+  if (encoding.is_coded()) return prepare_coded_panels(emit, matrices, encoding.codes);
+  const DType type = encoding.element;
+  if (type == DType::float32) {
+    for (View& matrix : matrices) matrix = emit.widened(matrix);
+  }
+  const std::int64_t width = emit.profile().panel_width, count = std::ssize(matrices);
   auto pack = [&](Emitter& e, const std::vector<View>& from) {
-    Shape shape = b.shape;
+    Shape shape = from[0].shape;
+    shape.insert(shape.begin() + 1, {ceil_div(shape.back(), width), count});
     shape.back() = width;
-    shape.insert(shape.begin() + 1, ceil_div(b.shape.back(), width));
-    const View panels = e.allocate(packed, shape);
-    pack_panels(e, from[0], panels);
-    const Dim depth = b.only_axes(1, b.rank() - 2).size();
-    return View::dense(packed, panels.address, {shape[0], shape[1], depth, width});
+    const View panels = e.allocate(type, shape);
+    for (int slot = 0; slot < count; ++slot) pack_panels(e, from[slot], panels.at(2, slot));
+    const Dim depth = from[0].only_axes(1, from[0].rank() - 2).size();
+    return View::dense(type, panels.address, {shape[0], shape[1] * count, depth, width});
   };
-  return emit.prepare(fmt::format("panels of {}", packed), {b}, pack);
+  return emit.prepare(fmt::format("panels of {}", type), matrices, pack);
+}
+
+View widen_panels(Emitter& emit, const View& panels, const WeightEncoding& encoding) {
+  Shape shape = panels.shape;
+  shape[2] = encoding.codes.depth;
+  View out = emit.allocate(DType::float32, shape);
+  emit.call("widen_panels", {{"panels", panels},
+                             {"out", out},
+                             {"count", shape[0] * shape[1]},
+                             {"layout", encoding.layout_operands()}});
+  return out;
 }
 
 View prepare_dense(Emitter& emit, const View& view, const Shape& shape) {

@@ -1,20 +1,18 @@
 // Lays operands out as the product kernels read them. kernels/panel.h describes the panels.
 #pragma once
 
-#include "core/lowering/emitter.h"
+#include "core/lowering/weight_encoding.h"
 
 namespace nnc {
 
-// The type that these weights are packed in, and its name in a kernel's template arguments.
-DType packed_type(const Emitter& emit, const View& weights);
-std::string weight_type_name(DType packed);
-
-// Writes b [G, depth..., N] to `panels` [G, panels, depth..., panel width], in their type.
-void pack_panels(Emitter& emit, const View& b, const View& panels);
-
-// These do their work ahead of the run where they can. The panels' depth is one axis.
-View prepare_panels(Emitter& emit, const View& b, DType packed);
+// These do their work ahead of the run where they can. Matrices [G, depth..., N] of one shape
+// become [G, panels, rows, panel width], with a panel of each in turn. Floats have a row for each
+// term.
+View prepare_panels(Emitter& emit, std::vector<View> matrices, const WeightEncoding& encoding = {});
 View prepare_dense(Emitter& emit, const View& view, const Shape& shape);
+
+// Float32 panels from coded ones. They are made on every run, so that only the codes are stored.
+View widen_panels(Emitter& emit, const View& panels, const WeightEncoding& encoding);
 
 // `view`, or a copy of it, with the elements of its last axis side by side.
 View with_adjacent_columns(Emitter& emit, const View& view);

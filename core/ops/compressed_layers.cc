@@ -80,7 +80,8 @@ Exprs float_lstm(const Expr& x, const FloatLstm& layer, const Expr& h, const Exp
   if (layer.norms) expect_shape(layer.norms, {c.dim(1) * 4}, "the gates' scales");
   if (layer.peepholes) expect_shape(layer.peepholes, {c.dim(1) * 3}, "the peepholes");
   if (!layer.w.scales && !layer.r.scales && !layer.norms && !layer.projection.values) {
-    return fused_layer(layer.spec, {x, layer.w.values, layer.r.values, layer.bias, {}, h, c, layer.peepholes});
+    return fused_layer(layer.spec,
+                       {x, layer.w.values, layer.r.values, layer.bias, {}, h, c, layer.peepholes});
   }
 
   FloatLstm inner = layer;

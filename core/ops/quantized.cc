@@ -47,7 +47,9 @@ Expr dequantize(const Quantized& x) {
   Builder& builder = x.values.builder();
   const Expr scale = cast(x.scale, DType::float32);
   const Expr zero = float_zero(x.zero, builder);
-  if (is_quantizable(x.values.dtype())) return builder.emit(Dequantize{}, {x.values, scale, zero});
+  const DType dtype = x.values.dtype();
+  const bool packs = x.values.constant() && is_integer(dtype) && bit_width(dtype) < 8;
+  if (is_quantizable(dtype) || packs) return builder.emit(Dequantize{}, {x.values, scale, zero});
   return (cast(x.values, DType::float32) - zero) * scale;
 }
 

@@ -217,8 +217,9 @@ Exprs lstm_equations(const CellSpec& spec, const Expr& sums, const Expr& before,
     Expr sum = part(sums, spec.gate_order, name);
     if (peepholes && peeped) sum = sum + peeped * part(peepholes, "iof", name);
     if (norms.scales) {
-      sum = sum.builder().emit(Normalize{1, kEpsilon}, {sum, part(norms.scales, spec.gate_order, name),
-                                                        part(norms.biases, spec.gate_order, name)});
+      sum = sum.builder().emit(Normalize{1, kEpsilon},
+                               {sum, part(norms.scales, spec.gate_order, name),
+                                part(norms.biases, spec.gate_order, name)});
     }
     return activate_gate(spec, name == 'c' ? 1 : 0, sum);
   };

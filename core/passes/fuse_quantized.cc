@@ -25,7 +25,8 @@ bool varies_only_along(const Shape& values, int rank, int axis) {
 // scale and zero point. This reads the old graph, since in the new one constants are folded.
 std::optional<ops::Quantized> quantized_input(const Site& site, std::size_t index, int axis = -1) {
   const Node* source = site.node.inputs[index]->producer;
-  if (!source || !source->op.as<Dequantize>()) return std::nullopt;
+  if (!source || !source->op.as<Dequantize>() || !is_byte(source->inputs[0]->type.dtype))
+    return std::nullopt;
   ops::Quantized x{site.mapped(source->inputs[0]), site.mapped(source->inputs[1]),
                    site.mapped(source->inputs[2])};
   for (Expr* parameter : {&x.scale, &x.zero}) {

@@ -7,8 +7,10 @@ namespace nnc {
 
 // Puts products of dequantized 8-bit tensors on the integer kernel, and moves the scale, bias and
 // activation that follow an integer product into it.
-// Specialization leaves 8-bit weights for this pass to see. Those that it does not take are folded.
 Graph fuse_quantized(const Graph& graph, const Options& options);
+
+// Folds each dequantized constant that no layer reads as its weights. The rest stay narrow.
+Graph expand_stray_weights(const Graph& graph, const Options& options);
 
 // Finds LSTM and GRU cells that an exporter spelled out, by their structure, and makes each a Cell.
 // It reads plain products, sums and activations, so it runs before the passes that fuse those.

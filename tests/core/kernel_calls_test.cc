@@ -97,12 +97,25 @@ constexpr DType kStoredTypes[] = {DType::float32, DType::float16, DType::bfloat1
 
 // Each is tried with every weight type and provider, and backward.
 constexpr const char* kModelsWithWeights[] = {
-    "(float[2, 1] x) => (float[] y) <float[1, 1] w = {2}> { y = MatMul(x, w) }",
+    R"((float[2, 4] x) => (float[] y) <int64[2] s = {4, 4}> {
+         w = ConstantOfShape(s)
+         y = MatMul(x, w) })",
     "(double[2, 3] a, double[3, 4] b) => (double[] y) { y = MatMul(a, b) }",
-    R"((float[2, 1, 1] x) => (float[] y) <float[1, 1, 1] w = {2}> {
-         y = RNN<hidden_size = 1>(x, w, w) })",
-    R"((float[2, 1, 1] x) => (float[] y) <float[1, 1, 1] w = {2}> {
-         y = RNN<hidden_size = 1, clip = 1.0>(x, w, w) })",
+    R"((float[2, 1, 4] x) => (float[] y) <int64[3] s = {1, 4, 4}> {
+         w = ConstantOfShape(s)
+         y = RNN<hidden_size = 4>(x, w, w) })",
+    R"((float[2, 1, 4] x) => (float[] y) <int64[3] s = {1, 4, 4}> {
+         w = ConstantOfShape(s)
+         y = RNN<hidden_size = 4, clip = 1.0>(x, w, w) })",
+};
+
+// Each reads x, `few` and the weights w [1, 16, 16], which a file stores in 8 or 4 bits.
+constexpr const char* kLayersOnCodes[] = {
+    "y = MatMul(few, w)",
+    "y = MatMul(x, w)",
+    "y = RNN<hidden_size = 16>(x, w, w)",
+    "y = RNN<hidden_size = 16, clip = 1.0>(x, w, w)",
+    "y = Gather(w, rows)",
 };
 
 // The interpreter's kernels, less each that a lowering has called.
@@ -172,6 +185,20 @@ class KernelCoverage : public testing::Test {
     }
   }
 
+  void reach_coded(const std::string& layer) {
+    for (const DType stored : {DType::int8, DType::int4}) {
+      for (const DType weights : {DType::float32, DType::int8}) {
+        reach(fmt::format(
+                  R"((float[16, 2, 16] x, float[1, 16] few, int64[2] rows, {}[1, 16, 16] codes)
+                               => (float[] y) <float scale = {{1}}> {{
+                               w = DequantizeLinear(codes, scale)
+                               {} }})",
+                  stored, layer),
+              {.weights = weights, .frozen = {{"codes", Tensor(stored, {1, 16, 16})}}});
+      }
+    }
+  }
+
   void reach(const std::string& text, const Options& options = {}) {
     reach(text, [&] { return compile(*parse_model("g " + text), {kernels_, options}); });
   }
@@ -209,6 +236,7 @@ TEST_F(KernelCoverage, EveryKernelIsCalledAndEveryCallHasAKernel) {
   }
   reach_integer_ops();
   for (const char* model : kModelsOfFixedTypes) reach(model);
+  for (const char* layer : kLayersOnCodes) reach_coded(layer);
   for (const char* model : kModelsWithWeights) {
     for (const DType weights : kStoredTypes) {
       reach(model, {.weights = weights, .gemm = GemmProvider::packed});

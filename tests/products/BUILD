@@ -9,6 +9,7 @@ cc_suite(
     deps = [
         "//core",
         "//interpreter",
+        "//tests/support:models",
         "//third_party:gtest_main",
     ],
 )

@@ -12,6 +12,7 @@
 
 #include "core/builder/builder.h"
 #include "core/lowering/lowering.h"
+#include "core/ops/quantized.h"
 #include "interpreter/openblas.h"
 #include "runtime/executor.h"
 
@@ -78,7 +79,8 @@ class Case {
   explicit Case(int seed) : random_(seed) {
     isa_ = pick(available_isas());
     options.gemm = chance(4) ? GemmProvider::openblas : GemmProvider::packed;
-    options.weights = chance(3) ? pick<DType>({DType::float16, DType::bfloat16}) : DType::float32;
+    using enum DType;
+    stored_ = chance(3) ? float32 : pick<DType>({float16, bfloat16, int8, uint8, int4, uint4});
     options.threads = chance(2) ? 1 : 3;
     symbolic_ = chance(3);
   }
@@ -99,10 +101,13 @@ class Case {
     return pick<Activation>({{}, {Fn::Relu}, {Fn::Clip, -0.5f, 1}, {Fn::Tanh}});
   }
 
-  // The values are exact in every weight type, so half precision needs no wider tolerance.
+  // The values are exact in every weight type, so none needs a wider tolerance.
   Array array(const Extents& extents, std::vector<std::string> symbols = {}) {
     Array result = zeros(extents);
-    for (double& x : result.values) x = between(-16, 16) / (is_float(dtype) ? 64.0 : 1.0);
+    for (double& x : result.values) {
+      x = bit_width(stored_) == 4 ? 4 * between(-3, 3) : between(-16, 16);
+      if (is_float(dtype)) x /= 64;
+    }
     result.symbols = std::move(symbols);
     return result;
   }
@@ -141,6 +146,35 @@ class Case {
   Program program;
 
  private:
+  // A narrow constant of the same values, with any scales and zero points that keep them.
+  Expr narrowed(const Expr& values) {
+    Builder& builder = values.builder();
+    if (stored_ == DType::float32) return values;
+    if (is_float(stored_)) return builder.append(Cast{DType::float32}, {cast(values, stored_)})[0];
+
+    const ops::Granularity by{between(0, values.rank() - 1), pick({0, 0, 0, 3, 4, 8, 32})};
+    Extents extents{values.dim(by.axis).value()};
+    if (by.block_size > 0) {
+      extents = to_extents(values.shape());
+      extents[by.axis] = ceil_div(values.dim(by.axis), by.block_size).value();
+    }
+    if (chance(4)) extents = {};
+    const int middle =
+        category(stored_) == Category::signed_integer ? 0 : 1 << (bit_width(stored_) - 1);
+    const int spread = static_cast<int>(between(0, 1));
+    Array scales = zeros(extents), points = zeros(extents);
+    for (double& scale : scales.values)
+      scale = (bit_width(stored_) == 4 ? 4.0 : 1.0) / pick({64, 128});
+    for (double& point : points.values) point = middle + between(-spread, spread);
+    const Expr scale =
+        builder.constant(Tensor::from_doubles(DType::float32, extents, scales.values));
+    const Expr zero = builder.constant(Tensor::from_doubles(stored_, extents, points.values));
+    const Expr codes = ops::by_granularity({values, scale, zero}, by, [&](const ops::Quantized& x) {
+      return ops::quantize(x.values, x.scale, x.zero, stored_);
+    });
+    return ops::by_granularity({codes, scale, zero}, by, ops::dequantize);
+  }
+
   Expr declare(Builder& builder, Array array) {
     Shape shape = to_shape(array.extents);
     for (std::size_t axis = 0; symbolic_ && axis < array.symbols.size(); ++axis) {
@@ -151,7 +185,8 @@ class Case {
     }
     const DType type = array.dtype.value_or(dtype);
     if (is_constant(shape) && chance(2)) {
-      return builder.constant(Tensor::from_doubles(type, array.extents, array.values));
+      const Expr values = builder.constant(Tensor::from_doubles(type, array.extents, array.values));
+      return type == DType::float32 && values.size() != 0 ? narrowed(values) : values;
     }
     // It arrives with its axes in some order, and a Transpose restores them.
     Extents permutation(shape.size());
@@ -172,6 +207,7 @@ class Case {
 
   std::mt19937 random_;
   std::string isa_;
+  DType stored_;
   bool symbolic_;
   std::vector<Tensor> feeds_;
   std::map<std::string, std::int64_t> dims_;

@@ -220,7 +220,7 @@ Graph random_gradient_request(Case& c) {
     }
     request.insert(request.end(), seeds.begin(), seeds.end());
     for (std::size_t i = 0; i < operands; ++i) {
-      if (i != kLengths && all[i] && !all[i].constant()) request.push_back(operand(all[i]));
+      if (i != kLengths && made_by<Transpose>(all[i])) request.push_back(operand(all[i]));
     }
     if (request.size() == 2 * seeds.size()) return results;
     return builder.emit_all(Gradient{std::vector<std::string>(seeds.size())}, request);

@@ -37,8 +37,7 @@ Graph differentiate(Graph graph, const Options& options, const std::optional<Sam
     return totals;
   };
 
-  BuildContext context{
-      .options = options, .keeps_quantized_weights = options.optimize, .samples = samples};
+  BuildContext context{.options = options, .samples = samples};
   context.symbol_names.enter(graph);
   Builder builder(context);
   Exprs inputs;

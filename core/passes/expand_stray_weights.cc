@@ -1,0 +1,45 @@
+#include <algorithm>
+#include <unordered_set>
+
+#include "core/builder/match.h"
+#include "core/ir/weights.h"
+#include "core/passes/passes.h"
+
+namespace nnc {
+namespace {
+
+// Fewer take no more room as floats than in a panel with its scales.
+constexpr std::int64_t kFewestPackedWeights = 128;
+
+// Adds the values of a graph that a layer reads as they are, but for being rearranged.
+void find_weights(const Graph& graph, std::unordered_set<const Value*>& weights) {
+  const auto is_found = [&](const Value* value) { return weights.contains(value); };
+  for (auto next = graph.nodes().rbegin(); next != graph.nodes().rend(); ++next) {
+    const Node& node = **next;
+    for (const Subgraph& inner : node.op.subgraphs()) find_weights(*inner, weights);
+    if (rearranges(node) && is_found(node.outputs[0])) weights.insert(node.inputs[0]);
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+      if (reads_narrow(node, i) || std::ranges::any_of(captured_as(node, i), is_found)) {
+        weights.insert(node.inputs[i]);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+Graph expand_stray_weights(const Graph& graph, const Options& options) {
+  std::unordered_set<const Value*> weights;
+  find_weights(graph, weights);
+  return rewrite(graph, options, [&](const Site& site) -> std::optional<Exprs> {
+    if (!site.node.op.as<Dequantize>()) return std::nullopt;
+    const Value* result = site.node.outputs[0];
+    const Exprs& in = site.inputs;
+    if (!is_narrow_constant(result)) return std::nullopt;
+    if (weights.contains(result) && in[0].size().value() >= kFewestPackedWeights)
+      return std::nullopt;
+    return Exprs{(cast(in[0], DType::float32) - in[2]) * in[1]};
+  });
+}
+
+}  // namespace nnc

@@ -1,0 +1,163 @@
+// One step of Cooley and Tukey's: a frame of `high * low` samples is cut into `low` interleaved
+// parts. One product transforms each part, and another joins them.
+#include "core/transforms/fourier_basis.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "core/ops/movement.h"
+
+namespace nnc {
+namespace {
+
+constexpr double kTurn = 2 * std::numbers::pi;
+constexpr double kCosine = 0, kSine = -kTurn / 4, kMinusSine = kTurn / 4;
+
+// For each phase in turn, `bins` filters window[k] * cos(angle(bin * k) + phase).
+struct Basis {
+  std::vector<double> window;
+  std::vector<double> phases{};
+  std::int64_t bins = 0;
+
+  std::int64_t length() const { return std::ssize(window); }
+  double angle(std::int64_t steps) const {
+    return kTurn * static_cast<double>(steps % length()) / static_cast<double>(length());
+  }
+};
+
+// Within what float32 angles, as exporters compute them, leave of it.
+bool describes(const Basis& basis, std::span<const float> filters) {
+  const double tolerance = std::ranges::max(basis.window) * 0x1p-16;
+  auto tap = filters.begin();
+  for (const double phase : basis.phases) {
+    std::vector<double> wave(basis.length());
+    for (std::int64_t k = 0; k < basis.length(); ++k) wave[k] = std::cos(basis.angle(k) + phase);
+    for (std::int64_t bin = 0; bin < basis.bins; ++bin) {
+      for (std::int64_t k = 0; k < basis.length(); ++k) {
+        const double error = *tap++ - basis.window[k] * wave[bin * k % basis.length()];
+        if (!(std::abs(error) < tolerance)) return false;
+      }
+    }
+  }
+  return true;
+}
+
+// `filters` are a constant [channels, length].
+std::optional<Basis> find_basis(const Expr& filters) {
+  const std::vector<double> layouts[] = {
+      {kCosine, kMinusSine}, {kCosine, kSine}, {kCosine}, {kMinusSine}, {kSine}};
+  const std::int64_t channels = filters.dim(0).value();
+  Basis basis{reduce(Fn::Max, unary(Fn::Abs, filters), {0}).constant()->to_doubles()};
+  for (const std::vector<double>& phases : layouts) {
+    basis.phases = phases;
+    basis.bins = channels / std::ssize(phases);
+    if (channels % std::ssize(phases) == 0 && describes(basis, filters.constant()->as<float>())) {
+      return basis;
+    }
+  }
+  return std::nullopt;
+}
+
+// The length of a part, which fills whole panels. Zero if there is none that pays.
+std::int64_t part_length(std::int64_t length, std::int64_t channels) {
+  constexpr std::int64_t kGrain = 16;
+  const auto cost = [&](std::int64_t high) { return 2 * (high + length / high); };
+  std::int64_t best = 0, least = channels;
+  for (std::int64_t high = kGrain; high < length; high += kGrain) {
+    if (length % high != 0 || cost(high) >= least) continue;
+    best = high;
+    least = cost(high);
+  }
+  return best;
+}
+
+Expr table(Builder& builder, const Extents& extents, const std::vector<double>& values) {
+  return builder.constant(Tensor::from_doubles(DType::float32, extents, values));
+}
+
+// [low, high, 2 * high]: from a part's samples to the real and imaginary parts of the first bins.
+Expr part_transforms(Builder& builder, const Basis& basis, std::int64_t high) {
+  const std::int64_t low = basis.length() / high;
+  std::vector<double> values;
+  for (std::int64_t part = 0; part < low; ++part) {
+    for (std::int64_t k = part; k < basis.length(); k += low) {
+      for (const double phase : {kCosine, kSine}) {
+        for (std::int64_t bin = 0; bin < high; ++bin) {
+          values.push_back(basis.window[k] * std::cos(basis.angle(bin * k) + phase));
+        }
+      }
+    }
+  }
+  return table(builder, {low, high, 2 * high}, values);
+}
+
+// [phases * runs, low * 2]: from those to each run of `high` bins.
+Expr joining(Builder& builder, const Basis& basis, std::int64_t high, std::int64_t runs) {
+  const std::int64_t low = basis.length() / high;
+  std::vector<double> values;
+  for (const double phase : basis.phases) {
+    for (std::int64_t run = 0; run < runs; ++run) {
+      for (std::int64_t part = 0; part < low; ++part) {
+        const double angle = basis.angle(run * high * part) + phase;
+        values.insert(values.end(), {std::cos(angle), -std::sin(angle)});
+      }
+    }
+  }
+  return table(builder, {std::ssize(basis.phases) * runs, low * 2}, values);
+}
+
+// Along the last axis of two or more.
+Expr transformed(const Expr& frames, const Basis& basis, std::int64_t high) {
+  Builder& builder = frames.builder();
+  const std::int64_t low = basis.length() / high, runs = (basis.bins + high - 1) / high;
+  const std::int64_t phases = std::ssize(basis.phases);
+  const auto as = [&](const Expr& x, const Shape& last) {
+    return reshape(x, ops::joined(ops::subshape(frames.shape(), 0, frames.axis(-1)), last));
+  };
+  const Expr parts = move_axis(as(frames, {high, low}), -1, 0);
+  const Expr spectra = matmul(parts, unsqueeze(part_transforms(builder, basis, high),
+                                               ops::axis_range(1, frames.rank() - 1)));
+  const Expr bins =
+      matmul(joining(builder, basis, high, runs), as(move_axis(spectra, 0, -2), {low * 2, high}));
+  return as(slice(as(bins, {phases, runs * high}), -1, 0, basis.bins), {phases * basis.bins});
+}
+
+// [N, frames, length]
+Expr frames_of(const Expr& x, const Window& window) {
+  const Expr signal = ops::pad_axis(squeeze(x, {1}), 1, window.pads_begin[0], window.pads_end[0]);
+  return x.builder().emit(Windows{1, window.kernel[0], window.strides[0], window.dilations[0]},
+                          {signal});
+}
+
+// As a constant [channels, length], if the layer applies its weights to frames of one signal.
+Expr filters_of(const Site& site) {
+  const auto* conv = site.node.op.as<Conv>();
+  const auto* dense = site.node.op.as<FullyConnected>();
+  if (!conv && !dense) return {};
+  const Expr &x = site.inputs[0], &weights = site.inputs[1];
+  if (!weights.constant() || weights.dtype() != DType::float32 || x.rank() < 2) return {};
+  if (conv)
+    return x.rank() == 3 && x.dim(1) == 1 && !conv->transposed ? squeeze(weights, {1}) : Expr();
+  return dense->transposed_weights ? weights : transpose(weights, {1, 0});
+}
+
+}  // namespace
+
+Expr factored_fourier_layer(const Site& site) {
+  const Expr filters = filters_of(site);
+  if (!filters) return {};
+  const std::int64_t high = part_length(filters.dim(1).value(), filters.dim(0).value());
+  const std::optional<Basis> basis = high > 0 ? find_basis(filters) : std::nullopt;
+  if (!basis) return {};
+
+  const auto* conv = site.node.op.as<Conv>();
+  Expr y =
+      transformed(conv ? frames_of(site.inputs[0], conv->window) : site.inputs[0], *basis, high);
+  if (site.node.input(2)) y = y + site.inputs[2];
+  if (conv) y = transpose(y, {0, 2, 1});
+  if (site.node.input(3)) y = y + site.inputs[3];
+  return unary(conv ? conv->activation : site.node.op.as<FullyConnected>()->activation, y);
+}
+
+}  // namespace nnc

@@ -1,0 +1,20 @@
+// Rounds constant float32 weights to 8 bits, and tells which must not be.
+#pragma once
+
+#include "core/ops/quantized.h"
+
+namespace nnc {
+
+// Whether the user asked for this node to stay in float32.
+bool is_kept_float(const Node& node, const Options& options);
+
+// Whether 8 bits would spoil them: some are not finite, or the channels are tuned filters, such as
+// those of a Fourier basis, which reject most of their input by more than rounding would let them.
+bool is_sensitive(const Expr& weights, int channel_axis);
+
+// To int8 around zero, with a scale for each channel that broadcasts to the weights.
+ops::Quantized round_to_bytes(const Expr& weights, int channel_axis);
+// To uint8. A scale and a zero point span the weights along the `summed` axes.
+ops::Quantized round_to_span(const Expr& weights, const Extents& summed);
+
+}  // namespace nnc
