@@ -10,6 +10,7 @@
 #   make format [FILES=...]          rewrite files in the project's format
 #   make operators                   rewrite docs/operators.md from the operator tables
 #   make bench [ARGS="streaming"]    time nnc beside its peers; ARGS=--help lists the choices
+#   make bench-targets               count instructions, RAM and flash on emulated Cortex-M cores
 #   make install [PREFIX=/usr/local] install the command, the library and the build rules
 #   make wheel                       build a Python wheel in dist/
 #   make test-install                install each way outside the checkout, and test it there,
@@ -19,7 +20,7 @@
 SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
 .NOTPARALLEL:
-.PHONY: demo nnc test test-cross test-differential lint format operators bench
+.PHONY: demo nnc test test-cross test-differential lint format operators bench bench-targets
 .PHONY: test-sanitize fuzz install wheel test-install test-models
 
 export BAZEL ?= bazel
@@ -39,8 +40,9 @@ BUILD_PACKAGES := $(if $(shell command -v $(BAZEL)),,bazel-bootstrap) g++ python
   libflatbuffers-dev flatbuffers-compiler
 DEMO_PACKAGES := $(BUILD_PACKAGES) pocketsphinx-testdata
 TEST_PACKAGES := $(DEMO_PACKAGES) libgtest-dev libgmock-dev graphviz clang cmake
+BOARD_PACKAGES := gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib qemu-system-arm
 CROSS_PACKAGES := $(BUILD_PACKAGES) libgtest-dev libgmock-dev clang g++-aarch64-linux-gnu qemu-user \
-  gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib qemu-system-arm
+  $(BOARD_PACKAGES)
 WASM_PACKAGES := clang lld libc++-dev-wasm32
 NODE_PACKAGES := $(if $(shell command -v node),,nodejs)
 SANITIZE_PACKAGES := $(TEST_PACKAGES) libclang-rt-dev llvm
@@ -81,7 +83,8 @@ test-differential: nnc
 
 test-cross:
 	@tools/install_packages.sh $(CROSS_PACKAGES) $(WASM_PACKAGES) $(NODE_PACKAGES)
-	@python3 -m tools.run_tests //tests/generated:cross_test //tests/generated:wasm_test
+	@python3 -m tools.run_tests //tests/generated:cross_test //tests/generated:wasm_test \
+	  //tests/arithmetic:boards_test
 
 test-sanitize:
 	@tools/install_packages.sh $(SANITIZE_PACKAGES)
@@ -115,6 +118,10 @@ operators:
 bench: nnc
 	@tools/install_packages.sh $(BENCH_PACKAGES)
 	@tools/with_venv.sh benchmarks/requirements.txt python -m benchmarks $(ARGS)
+
+bench-targets: nnc
+	@tools/install_packages.sh $(BENCH_PACKAGES) $(BOARD_PACKAGES)
+	@tools/with_venv.sh benchmarks/requirements.txt python -m benchmarks.targets $(ARGS)
 
 install:
 	@tools/install_packages.sh $(BUILD_PACKAGES)

@@ -3,7 +3,6 @@
 #ifndef NNC_KERNELS_CORTEX_M_H_
 #define NNC_KERNELS_CORTEX_M_H_
 
-#include "kernels/fixed_point.h"
 #include "kernels/simd.h"
 
 #if defined(__ARM_FEATURE_DSP) && defined(__thumb2__) && !defined(__ARM_BIG_ENDIAN)
@@ -19,35 +18,51 @@
 namespace nnc::kernels {
 namespace {
 
-// A multiplier from 0 to 1/2. Its results lie in the high word of a product, so that a 32-bit core
-// needs no long shift.
-class Shrinker {
- public:
-  static NNC_INLINE bool takes(std::int32_t mantissa, std::int32_t shift) {
-    return (shift & ~mantissa) < 0;
-  }
+NNC_INLINE std::int32_t wrapping_sum(std::int32_t a, std::int32_t b) {
+  return static_cast<std::int32_t>(static_cast<std::uint32_t>(a) + static_cast<std::uint32_t>(b));
+}
 
-  NNC_INLINE Shrinker(std::int32_t mantissa, std::int32_t shift, Rounding rounding)
-      : mantissa_(mantissa), right_(~shift) {
-    constexpr std::uint32_t kFirstRounding = 1U << kMantissaBits;
-    const std::uint32_t earlier = rounding == Rounding::twice ? kFirstRounding : 0;
-    const std::uint32_t half = 1U << right_;  // in steps of 2^31
-    nudge_ = std::int64_t{half >> 1} << 32 | ((half << kMantissaBits) + earlier / 2);
-    borrow_ = earlier + (rounding == Rounding::half_away ? 1 : 0);
-  }
+NNC_INLINE std::int32_t clamped(std::int32_t x, std::int32_t low, std::int32_t high) {
+  x = x < low ? low : x;
+  return x > high ? high : x;
+}
 
-  // Negative products may be one too high unless `kSigned`, which costs more.
-  template <bool kSigned = true>
-  NNC_INLINE std::int32_t apply(std::int32_t x) const {
-    const std::int64_t nudge = nudge_ - (kSigned ? borrow_ & (x >> 31) : 0);
-    return static_cast<std::int32_t>((nudge + std::int64_t{x} * mantissa_) >> 32) >> right_;
-  }
+// Other machines get the same results from plain C++.
+namespace dsp {
 
- private:
-  std::int32_t mantissa_, right_;
-  std::int64_t nudge_;
-  std::uint32_t borrow_;
-};
+using Halves = std::uint32_t;  // two int16
+
+template <int kHalf>
+NNC_INLINE std::int32_t half_of(Halves pair) {
+  return static_cast<std::int16_t>(pair >> (16 * kHalf));
+}
+
+NNC_INLINE std::uint32_t word_at(const void* from) {
+  std::uint32_t word;
+  __builtin_memcpy(&word, from, sizeof word);
+  return word;
+}
+
+// Bytes 0 and 2, or 1 and 3. GCC does not fold the rotation into its intrinsic.
+template <class Byte, int kParity>
+NNC_INLINE Halves widen_bytes(std::uint32_t word) {
+#ifdef NNC_DSP
+  Halves pair;
+  if constexpr (static_cast<Byte>(-1) < 0) {
+    __asm__("sxtb16 %0, %1, ror %2" : "=r"(pair) : "r"(word), "n"(8 * kParity));
+  } else {
+    __asm__("uxtb16 %0, %1, ror %2" : "=r"(pair) : "r"(word), "n"(8 * kParity));
+  }
+  return pair;
+#else
+  const auto half = [&](int byte) -> Halves {
+    return static_cast<std::uint16_t>(static_cast<Byte>(word >> (8 * byte)));
+  };
+  return half(kParity) | half(2 + kParity) << 16;
+#endif
+}
+
+}  // namespace dsp
 
 #ifdef NNC_HELIUM
 namespace helium {
@@ -65,6 +80,8 @@ NNC_HELIUM_BINARY(larger, "vmax.s32")
 NNC_HELIUM_BINARY(smaller, "vmin.s32")
 NNC_HELIUM_BINARY(saturating_shift, "vqshl.s32")
 NNC_HELIUM_BINARY(rounding_shift, "vrshl.s32")  // left, or right with halves up
+NNC_HELIUM_BINARY(unsigned_rounding_shift, "vrshl.u32")
+NNC_HELIUM_BINARY(high_product, "vmulh.s32")
 NNC_HELIUM_BINARY(fraction_product, "vqdmulh.s32")
 NNC_HELIUM_BINARY(rounded_fraction_product, "vqrdmulh.s32")
 NNC_HELIUM_BINARY(saturating_sum, "vqadd.s32")
@@ -89,28 +106,26 @@ NNC_INLINE Words load_and_step(const std::int32_t*& from) {
   return result;
 }
 
-NNC_INLINE Words load(const std::int32_t* from) { return load_and_step<0>(from); }
+NNC_INLINE Words load(const std::int32_t* from) {
+  Words result;
+  __asm__ volatile("vldrw.32 %q0, [%1]" : "=w"(result) : "r"(from) : "memory");
+  return result;
+}
+
+NNC_INLINE Words load(const std::int8_t* from) {
+  Words result;
+  __asm__ volatile("vldrb.s32 %q0, [%1]" : "=w"(result) : "l"(from) : "memory");
+  return result;
+}
+
+NNC_INLINE void store_and_step(std::int32_t*& to, Words v) {
+  __asm__ volatile("vstrw.32 %q1, [%0], #16" : "+r"(to) : "w"(v) : "memory");
+}
 
 template <class T>
 NNC_INLINE void store_low_bits(T* to, Words v) {
   if constexpr (sizeof(T) == 1) __asm__ volatile("vstrb.32 %q0, [%1]" ::"w"(v), "l"(to) : "memory");
   if constexpr (sizeof(T) == 2) __asm__ volatile("vstrh.32 %q0, [%1]" ::"w"(v), "l"(to) : "memory");
-}
-
-// x * mantissas * 2^(right - 31). Each of `right` is negative, or for two roundings may be zero.
-template <Rounding kRounding, bool kSigned>
-NNC_INLINE Words rescaled(Words x, Words mantissas, Words right) {
-  if constexpr (kRounding == Rounding::twice) {
-    const Words y = rounded_fraction_product(x, mantissas);
-    return rounding_shift(kSigned ? saturating_sum(y, (y & right) >> 31) : y, right);
-  } else if constexpr (kRounding == Rounding::half_away) {
-    // Rounds the product's size, and gives it back its sign.
-    const Words sign = (x ^ mantissas) >> 31;
-    const Words size = rounding_shift(fraction_product(x, (mantissas ^ sign) - sign), right);
-    return (size ^ sign) - sign;
-  } else {
-    return rounding_shift(fraction_product(x, mantissas), right);
-  }
 }
 
 }  // namespace helium

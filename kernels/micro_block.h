@@ -1,9 +1,10 @@
-// What the integer products of microcontrollers hand to a way of summing.
+// What the integer products of microcontrollers hand to a way of summing, and to their epilogue.
 #ifndef NNC_KERNELS_MICRO_BLOCK_H_
 #define NNC_KERNELS_MICRO_BLOCK_H_
 
-#include "kernels/cortex_m.h"
+#include "kernels/integer_epilogue.h"
 #include "kernels/micro_layout.h"
+#include "kernels/micro_rescaler.h"
 
 namespace nnc::kernels {
 namespace {
@@ -38,9 +39,21 @@ struct MicroBlock {
   Index column;  // the panel's first
 };
 
-NNC_INLINE std::int32_t wrapping_sum(std::int32_t a, std::int32_t b) {
-  return static_cast<std::int32_t>(static_cast<std::uint32_t>(a) + static_cast<std::uint32_t>(b));
-}
+// The sums of a block, and where their results go. Assembly loads the fields in this order.
+struct BlockResults {
+  const SumEpilogue& how;
+  const std::int8_t* shifts;  // in place of the epilogue's
+  const std::int32_t* sums;
+  Index width;  // of a row of them
+  void* out;
+  const Index* places;
+  Index rows;
+  Index column;      // the first, as an element of `out`
+  Index multiplier;  // the first, as an element of the epilogue's arrays
+  Index columns;
+};
+
+using FinishBlock = void (*)(const BlockResults&);
 
 }  // namespace
 }  // namespace nnc::kernels

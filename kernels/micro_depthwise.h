@@ -95,8 +95,7 @@ NNC_INLINE void add_tap(FourSums& sums, const Input* from, const std::int16_t*& 
 #endif
 }
 
-// Unrolled for a square window of `kSide`, unless that is zero.
-template <Index kSide, class Input>
+template <class Input>
 NNC_NOINLINE void sum_four(const MicroBlock<Input, std::int16_t>& block, const MicroWindow& window,
                            Index first) {
   const Index line_step = window.strides[1], tap_step = window.strides[2];
@@ -105,32 +104,78 @@ NNC_NOINLINE void sum_four(const MicroBlock<Input, std::int16_t>& block, const M
     FourSums sums{starts[0], starts[1], starts[2], starts[3]};
     const std::int16_t* w = block.weights + first;
     const Input* line = block.rows[row] + block.column + first;
-    if constexpr (kSide > 0) {
-      NNC_UNROLL
-      for (Index y = 0; y < kSide; ++y, line += line_step) {
-        __asm__ volatile("" : "+r"(line));  // or GCC keeps every tap's offset on the stack
-        NNC_UNROLL
-        for (Index x = 0; x < kSide; ++x) add_tap(sums, line + x * tap_step, w);
-      }
-    } else {
-      for (Index lines = window.extents[1]; lines > 0; --lines, line += line_step) {
-        const Input* tap = line;
-        for (Index taps = window.run(); taps > 0; --taps, tap += tap_step) add_tap(sums, tap, w);
-      }
+    for (Index lines = window.extents[1]; lines > 0; --lines, line += line_step) {
+      const Input* tap = line;
+      for (Index taps = window.run(); taps > 0; --taps, tap += tap_step) add_tap(sums, tap, w);
     }
     std::int32_t* to = block.sums + row * kMicroChannels + first;
     to[0] = sums.s0, to[1] = sums.s1, to[2] = sums.s2, to[3] = sums.s3;
   }
 }
 
+#ifdef NNC_DSP
+// The same for three by three bytes. r0 walks the lines, r1 and r3 are the steps between taps and
+// lines, and the sums are in r8 to r11. The stack holds the starts, the column and the rows' end.
+#define NNC_DSP_SQUARE(widen)                      \
+  __asm__(                                         \
+      "  .syntax unified\n"                        \
+      "  push {r4-r11, lr}\n"                      \
+      "  ldrd r3, r1, [r1, #16]\n"                 \
+      "  ldm r0, {r4-r9}\n"                        \
+      "  add r5, r5, r2, lsl #1\n"                 \
+      "  add r6, r6, r2, lsl #2\n"                 \
+      "  add r7, r7, r2, lsl #2\n"                 \
+      "  add r10, r4, r8, lsl #2\n"                \
+      "  add r9, r9, r2\n"                         \
+      "  push {r6, r9, r10}\n"                     \
+      "1:ldr r0, [r4], #4\n"                       \
+      "  ldrd r2, r6, [sp]\n"                      \
+      "  ldm r2, {r8-r11}\n"                       \
+      "  .irp line, 0, 1, 2\n"                     \
+      "  .if \\line == 0; add r0, r6; .else; add r0, r3; .endif\n" \
+      "  .irp tap, 0, 1, 2\n"                      \
+      "  .if \\tap == 0; ldr r6, [r0]\n"           \
+      "  .else; ldr r6, [r0, r1, lsl #\\tap - 1]; .endif\n" \
+      "  ldrd r12, lr, [r5, #(\\line * 3 + \\tap) * 16]\n" \
+      "  " widen " r2, r6\n"                       \
+      "  " widen " r6, r6, ror #8\n"               \
+      "  smlabb r8, r2, r12, r8\n"                 \
+      "  smlabt r9, r6, r12, r9\n"                 \
+      "  smlatb r10, r2, lr, r10\n"                \
+      "  smlatt r11, r6, lr, r11\n"                \
+      "  .endr\n"                                  \
+      "  .endr\n"                                  \
+      "  stm r7, {r8-r11}\n"                       \
+      "  add r7, #32\n"                            \
+      "  ldr r2, [sp, #8]\n"                       \
+      "  cmp r4, r2\n"                             \
+      "  bne 1b\n"                                 \
+      "  add sp, #12\n"                            \
+      "  pop {r4-r11, pc}\n")
+
+NNC_ASSEMBLY void sum_four_squares(const MicroBlock<std::int8_t, std::int16_t>&, const MicroWindow&, Index /*first*/) {
+  NNC_DSP_SQUARE("sxtb16");
+}
+
+NNC_ASSEMBLY void sum_four_squares(const MicroBlock<std::uint8_t, std::int16_t>&, const MicroWindow&, Index /*first*/) {
+  NNC_DSP_SQUARE("uxtb16");
+}
+#undef NNC_DSP_SQUARE
+#endif
+
 template <class Input>
 NNC_INLINE void sum_channels(const MicroBlock<Input, std::int16_t>& block,
                              const MicroWindow& window) {
-  constexpr Index kUsualSide = 3;
-  const bool is_usual = window.extents[1] == kUsualSide && window.extents[2] == kUsualSide;
-  for (Index first = 0; first < kMicroChannels; first += kDspStep) {
-    is_usual ? sum_four<kUsualSide>(block, window, first) : sum_four<0>(block, window, first);
+#ifdef NNC_DSP
+  if constexpr (sizeof(Input) == 1) {
+    if (window.extents[1] == 3 && window.extents[2] == 3) {
+      sum_four_squares(block, window, 0);
+      return sum_four_squares(block, window, kDspStep);
+    }
   }
+#endif
+  sum_four(block, window, 0);
+  sum_four(block, window, kDspStep);
 }
 #endif
 
@@ -156,6 +201,7 @@ NNC_NOINLINE void sum_channels_alike(const MicroBlock<Input, std::int16_t>& bloc
   }
 }
 
+// It reads the activations of whole panels, so up to kMicroChannels - 1 past a window.
 template <class Activations>
 class ChannelProducts {
  public:

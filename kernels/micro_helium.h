@@ -9,14 +9,16 @@ namespace nnc::kernels {
 namespace {
 
 #ifdef NNC_HELIUM
-// Loads and products alternate, so that they overlap. A sum must be in an even register.
+// Loads and products alternate, so that they overlap. A sum must be in an even register, and the
+// address of a widening load in a low one.
 #define NNC_HELIUM_ROWS(bits, load_row, load_weights) \
   __asm__(                                            \
       "  .syntax unified\n"                           \
       "  push {r4-r11, lr}\n"                         \
       "  ldm r0, {r3, r5, r7, r8, r9}\n"              \
-      "1:ldr r10, [r3], #4\n"                         \
-      "  mov r11, r5\n"                               \
+      "  mov r11, r3\n" \
+      "1:ldr r10, [r11], #4\n"                         \
+      "  mov r3, r5\n"                               \
       "  ldm r7, {r0, r2, r4, r6}\n"                  \
       "  dlstp." bits                                 \
       " lr, r1\n"                                     \
@@ -34,16 +36,16 @@ namespace {
       "  pop {r4-r11, pc}\n")
 
 NNC_ASSEMBLY void sum_helium_rows(const MicroBlock<std::int8_t, std::int8_t>&, Index /*depth*/) {
-  NNC_HELIUM_ROWS("8", "vldrb.8 q0, [r10], #16", "vldrb.8 q1, [r11], #16");
+  NNC_HELIUM_ROWS("8", "vldrb.8 q0, [r10], #16", "vldrb.8 q1, [r3], #16");
 }
 
 NNC_ASSEMBLY void sum_helium_rows(const MicroBlock<std::uint8_t, std::int8_t>&, Index /*depth*/) {
   __asm__("vmov.i8 q2, #128");
-  NNC_HELIUM_ROWS("8", "vldrb.8 q0, [r10], #16\n veor q0, q0, q2", "vldrb.8 q1, [r11], #16");
+  NNC_HELIUM_ROWS("8", "vldrb.8 q0, [r10], #16\n veor q0, q0, q2", "vldrb.8 q1, [r3], #16");
 }
 
 NNC_ASSEMBLY void sum_helium_rows(const MicroBlock<std::int16_t, std::int8_t>&, Index /*depth*/) {
-  NNC_HELIUM_ROWS("16", "vldrh.16 q0, [r10], #16", "vldrb.s16 q1, [r11], #8");
+  NNC_HELIUM_ROWS("16", "vldrh.16 q0, [r10], #16", "vldrb.s16 q1, [r3], #8");
 }
 #undef NNC_HELIUM_ROWS
 

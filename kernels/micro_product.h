@@ -7,8 +7,8 @@
 
 #include "kernels/micro_depthwise.h"
 #include "kernels/micro_dsp.h"
+#include "kernels/micro_epilogue.h"
 #include "kernels/micro_helium.h"
-#include "kernels/micro_narrowing.h"
 
 namespace nnc::kernels {
 namespace {
@@ -34,6 +34,7 @@ struct MicroProductArgs {
   Index panel_step;         // in weights, or zero if they are all the same
   Index shares_multiplier;  // then the epilogue's other arrays have one panel's
   SumEpilogue epilogue;
+  const std::int8_t* shifts;  // in place of the epilogue's
 
   // The weights' zero points meet the sums of the windows, which a panel of ones gives.
   ZeroTerm weights_zero;
@@ -43,7 +44,7 @@ struct MicroProductArgs {
   const std::int32_t* row_zeros;
   Index zero_strides[1 + kMicroLoops];
   NNC_FIELDS(a, out, weights, sums, staged, extents, a_strides, out_strides, window, columns,
-             block_rows, panel_step, shares_multiplier, epilogue, weights_zero, ones, row_zero,
+             block_rows, panel_step, shares_multiplier, epilogue, shifts, weights_zero, ones, row_zero,
              row_zeros, zero_strides)
 };
 
@@ -65,10 +66,10 @@ class MicroProduct {
   static constexpr Index kColumns = Way::kColumns;
 
  public:
-  NNC_INLINE explicit MicroProduct(const MicroProductArgs& args)
+  NNC_INLINE MicroProduct(const MicroProductArgs& args, FinishBlock finish)
       : args_(args),
         way_(args.window, args.staged, args.panel_step),
-        finish_(block_finisher_for<kColumns>(args.epilogue)) {}
+        finish_(finish) {}
 
   NNC_INLINE void run() {
     for (group_ = 0; group_ < args_.extents[0]; ++group_) {
@@ -110,7 +111,7 @@ class MicroProduct {
                                     args.sums,
                                     count_,
                                     0};
-    BlockResults results{args.epilogue, args.sums, kColumns, args.out, places_,
+    BlockResults results{args.epilogue, args.shifts, args.sums, kColumns, args.out, places_,
                          count_,        0,         0,        kColumns};
     const Index multiplier_step = args.shares_multiplier ? 0 : kColumns;
     if (multiplier_step != 0) results.multiplier = group_ * args.columns;
@@ -150,20 +151,15 @@ class MicroProduct {
   Index places_[kMicroBlockRows];
 };
 
-template <class Input>
-void dsp_product(const MicroProductArgs& args) {
-  MicroProduct<DspProducts<Input>>(args).run();
+template <class Way>
+NNC_NOINLINE void multiply_in_blocks(const MicroProductArgs& args, FinishBlock finish) {
+  MicroProduct<Way>(args, finish).run();
 }
 
-template <class Input>
-void helium_product(const MicroProductArgs& args) {
-  MicroProduct<HeliumProducts<Input>>(args).run();
-}
-
-// It reads the activations of whole panels, so up to kMicroChannels - 1 past a window.
-template <class Input>
-void micro_depthwise(const MicroProductArgs& args) {
-  MicroProduct<ChannelProducts<Input>>(args).run();
+// `Way` is a DspProducts, a HeliumProducts or a ChannelProducts, and `Results` is from micro_epilogue.h.
+template <class Way, class Results>
+void micro_product(const MicroProductArgs& args) {
+  multiply_in_blocks<Way>(args, Results::template finisher<Way::kColumns>(args.epilogue));
 }
 
 }  // namespace

@@ -296,6 +296,12 @@ std::unique_ptr<Executable> make_executor(const Program& program) {
 
 std::vector<Tensor> execute(const Program& program, std::span<const Tensor> inputs,
                             std::span<const std::int64_t> dims) {
+  Executor executor(program);
+  return execute(program, executor, inputs, dims);
+}
+
+std::vector<Tensor> execute(const Program& program, Executable& executable,
+                            std::span<const Tensor> inputs, std::span<const std::int64_t> dims) {
   RunStrings strings(program);
   strings.begin_run();
   std::vector<const void*> input_data(inputs.size());
@@ -308,13 +314,12 @@ std::vector<Tensor> execute(const Program& program, std::span<const Tensor> inpu
   }
   Tensor arena(DType::uint8, {program.arena_size});
 
-  Executor executor(program);
   const Frame frame{input_data, output_data, dims, arena.data(), strings.table()};
-  if (const Failure* failure = executor.run(frame)) invalid("{}", failure->message);
+  if (const Failure* failure = executable.run(frame)) invalid("{}", failure->message);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     Extents extents(program.outputs[i].shape.size());
     for (std::size_t axis = 0; axis < extents.size(); ++axis) {
-      extents[axis] = executor.output_extent(static_cast<int>(i), static_cast<int>(axis));
+      extents[axis] = executable.output_extent(static_cast<int>(i), static_cast<int>(axis));
     }
     outputs[i].resize_within(extents);
     strings.decode(outputs[i]);

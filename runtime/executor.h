@@ -43,5 +43,8 @@ std::unique_ptr<Executable> make_executor(const Program& program);
 // Runs a program once, in memory of its own. A failure is an error.
 std::vector<Tensor> execute(const Program& program, std::span<const Tensor> inputs,
                             std::span<const std::int64_t> dims = {});
+// The same on any backend.
+std::vector<Tensor> execute(const Program& program, Executable& executable,
+                            std::span<const Tensor> inputs, std::span<const std::int64_t> dims);
 
 }  // namespace nnc

@@ -3,6 +3,7 @@
 #include "core/lowering/kernel_names.h"
 #include "core/lowering/lowering.h"
 #include "core/lowering/map_calls.h"
+#include "core/lowering/micro_product.h"
 #include "core/lowering/sharing.h"
 
 namespace nnc {
@@ -41,7 +42,8 @@ Operands term_operands(const ScaledTerm& term, const View& values) {
 
 void Lowering::visit(const Requantize& op) {
   const View out = allocate_like(emit_, result_type(), inputs_from(0));
-  emit_flat(emit_, "requantize", inputs_from(0), out, [&](const std::vector<View>& in) -> Operands {
+  const char* kernel = has_micro_kernels(emit_) ? "requantize_in_passes" : "requantize";
+  emit_flat(emit_, kernel, inputs_from(0), out, [&](const std::vector<View>& in) -> Operands {
     return {{"a", term_operands(op.a, in.front())},
             {"b", term_operands(op.b, in.back())},
             {"function", op.function},

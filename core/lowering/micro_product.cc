@@ -22,7 +22,7 @@ constexpr std::int64_t kStagingBytes = 1024;
 
 // How a kernel sums, and what it needs for that.
 struct MicroWay {
-  std::string kernel;
+  std::string name;
   std::int64_t width = kernels::kMicroPanelWidth;
   std::function<View(const View& b)> pack{};
   Dim staged_row_bytes = 0;
@@ -50,7 +50,7 @@ MicroWay dsp_way(Emitter& emit, const Product& p, const LoopNest& window) {
             runs = product(std::span(window.extents).first(window.extents.size() - 1));
   const Dim row_bytes = runs * ceil_div(run, kernels::kDspStep) * kernels::kDspStep * 2;
   const DType type = p.a.dtype;
-  return {.kernel = by_type("dsp_product", type),
+  return {.name = by_type("DspProducts", type),
           .pack = [&emit, runs, run,
                    type](const View& b) { return prepare_dsp_panels(emit, b, runs, run, type); },
           .staged_row_bytes = p.rows() == 1 ? 0 : row_bytes,
@@ -59,7 +59,7 @@ MicroWay dsp_way(Emitter& emit, const Product& p, const LoopNest& window) {
 
 MicroWay helium_way(Emitter& emit, const Product& p, const LoopNest& window) {
   const DType type = p.a.dtype;
-  return {.kernel = by_type("helium_product", type),
+  return {.name = by_type("HeliumProducts", type),
           .pack = [&emit, type](const View& b) { return prepare_helium_panels(emit, b, type); },
           .staged_row_bytes = window.extents.size() == 1 ? 0 : p.depth() * element_size(type),
           .a_bias = type == DType::uint8 ? kernels::kByteBias : 0};
@@ -69,7 +69,7 @@ MicroWay depthwise_way(Emitter& emit, const Product& p) {
   const auto pack = [&emit, zero = p.integers->weights_zero](const View& b) {
     return prepare_channel_panels(emit, b, zero);
   };
-  return {by_type("micro_depthwise", p.a.dtype), kernels::kMicroChannels, pack};
+  return {by_type("ChannelProducts", p.a.dtype), kernels::kMicroChannels, pack};
 }
 
 // A whole number of tiles.
@@ -163,7 +163,17 @@ Operands finishing_operands(Emitter& emit, Product p, const MicroWay& way) {
   for (std::optional<View>* values : arrays) {
     if (shares && *values) *values = (*values)->only_axes(0, 0).broadcast_to({1, way.width});
   }
-  return {{"epilogue", epilogue_operands(emit, p)}, {"shares_multiplier", shares}};
+  std::optional<View> shifts = std::exchange(p.integers->shifts, std::nullopt);
+  const auto to_bytes = [](Emitter& e, const std::vector<View>& from) {
+    return e.dense(cast_of(e, from[0], DType::int8));
+  };
+  if (shifts) shifts = emit.prepare("bytes", {*shifts}, to_bytes);
+  return {{"epilogue", epilogue_operands(emit, p)}, {"shifts", shifts}, {"shares_multiplier", shares}};
+}
+
+std::string kernel_for(const MicroWay& way, const IntegerEpilogue& integers) {
+  const char* results = integers.mantissas && is_byte(integers.narrowing.to) ? "ToBytes" : "ToWider";
+  return fmt::format("micro_product<{}, {}>", way.name, integers.scales ? "InFloats" : results);
 }
 
 // `rows` are the [G, rows...] of out, a and any zero points. The kernel's loops take the innermost.
@@ -211,16 +221,19 @@ void emit_in_way(Emitter& emit, const Product& p, const LoopNest& window, const 
                                    {"block_rows", block}};
   std::vector<View> rows{p.out.at(p.out.rank() - 1, 0), p.a.only_axes(0, p.out.rank() - 1)};
   if (const auto& zeros = p.integers->row_zeros) rows.push_back(zeros->broadcast_to(rows[0].shape));
-  call_for_rows(emit, way.kernel, shared, rows);
+  call_for_rows(emit, kernel_for(way, *p.integers), shared, rows);
   if (p.activation.fn != Fn::Identity) emit_unary(emit, p.activation, p.out, p.out);
 }
 
 }  // namespace
 
-bool takes_micro_products(const Emitter& emit, const Dim& depth) {
+bool has_micro_kernels(const Emitter& emit) {
   const kernels::IntegerDot dot = emit.profile().integer_dot;
-  return (dot == kernels::IntegerDot::dsp || dot == kernels::IntegerDot::helium) &&
-         provably_lt(0, depth);
+  return dot == kernels::IntegerDot::dsp || dot == kernels::IntegerDot::helium;
+}
+
+bool takes_micro_products(const Emitter& emit, const Dim& depth) {
+  return has_micro_kernels(emit) && provably_lt(0, depth);
 }
 
 void emit_micro_product(Emitter& emit, Product p) {

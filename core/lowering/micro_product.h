@@ -5,7 +5,8 @@
 
 namespace nnc {
 
-// Whether the target has such instructions. Its kernels cannot sum nothing.
+bool has_micro_kernels(const Emitter& emit);
+// They cannot sum nothing.
 bool takes_micro_products(const Emitter& emit, const Dim& depth);
 
 void emit_micro_product(Emitter& emit, Product p);

@@ -89,7 +89,7 @@ Multiplier to_multiplier(double real) {
   }
   int shift = 0;
   std::int64_t mantissa = std::llround(std::ldexp(std::frexp(real, &shift), kMantissaBits));
-  if (mantissa > INT32_MAX) {
+  if (std::abs(mantissa) > INT32_MAX) {
     mantissa /= 2;
     ++shift;
   }

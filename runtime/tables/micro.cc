@@ -1,20 +1,32 @@
-// The integer products of microcontrollers. Here they are plain C++ over the same layouts.
+// The integer kernels of microcontrollers. Here they are plain C++ over the same layouts.
 #include "kernels/micro_product.h"
+#include "kernels/micro_requantize.h"
 #include "runtime/tables/table.h"
 
 namespace nnc::tables {
 namespace {
 
+using kernels::ChannelProducts;
+using kernels::DspProducts;
+using kernels::HeliumProducts;
+using kernels::InFloats;
+using kernels::ToBytes;
+using kernels::ToWider;
+
+// NOLINTBEGIN(bugprone-macro-parentheses): they are types
+#define NNC_RESULTS(Way)                                                  \
+  NNC_KERNEL("kernels/micro_product.h", micro_product<Way, ToBytes>),     \
+      NNC_KERNEL("kernels/micro_product.h", micro_product<Way, ToWider>), \
+      NNC_KERNEL("kernels/micro_product.h", micro_product<Way, InFloats>)
+#define NNC_INPUTS(Way) \
+  NNC_RESULTS(Way<std::int8_t>), NNC_RESULTS(Way<std::uint8_t>), NNC_RESULTS(Way<std::int16_t>)
+// NOLINTEND(bugprone-macro-parentheses)
+
 constexpr KernelEntry kEntries[] = {
-    NNC_KERNEL("kernels/micro_product.h", dsp_product<std::int8_t>),
-    NNC_KERNEL("kernels/micro_product.h", dsp_product<std::uint8_t>),
-    NNC_KERNEL("kernels/micro_product.h", dsp_product<std::int16_t>),
-    NNC_KERNEL("kernels/micro_product.h", helium_product<std::int8_t>),
-    NNC_KERNEL("kernels/micro_product.h", helium_product<std::uint8_t>),
-    NNC_KERNEL("kernels/micro_product.h", helium_product<std::int16_t>),
-    NNC_KERNEL("kernels/micro_product.h", micro_depthwise<std::int8_t>),
-    NNC_KERNEL("kernels/micro_product.h", micro_depthwise<std::uint8_t>),
-    NNC_KERNEL("kernels/micro_product.h", micro_depthwise<std::int16_t>),
+    NNC_INPUTS(DspProducts),
+    NNC_INPUTS(HeliumProducts),
+    NNC_INPUTS(ChannelProducts),
+    NNC_KERNEL("kernels/micro_requantize.h", requantize_in_passes),
 };
 
 }  // namespace

@@ -2,31 +2,12 @@
 #include <cmath>
 
 #include "core/ops/quantized.h"
-#include "tests/arithmetic/trial.h"
+#include "tests/arithmetic/drawn_layers.h"
 
 namespace nnc::test {
 namespace {
 
 using namespace ops;
-
-// Any values, or in one trial of four only the two extremes, where saturating sums go wrong.
-Array any_values(Trial& trial, DType dtype, const Extents& extents) {
-  const Range range = range_of(dtype);
-  Array values = trial.integers(dtype, extents, range.min, range.max);
-  if (!trial.chance(4)) return values;
-  for (double& value : values.values) {
-    value = static_cast<double>(trial.chance(4) ? range.min : range.max);
-  }
-  return values;
-}
-
-Array any_zero(Trial& trial, DType dtype, const Extents& varied) {
-  if (trial.chance(3)) return {dtype, {}, dtype == DType::uint8 ? 128.0 : 0.0};
-  return any_values(trial, dtype, trial.chance(2) ? Extents{} : varied);
-}
-
-DType any_weight(Trial& trial) { return trial.pick<DType>({DType::int8, DType::uint8}); }
-DType any_activation(Trial& trial) { return trial.chance(4) ? DType::int16 : any_weight(trial); }
 
 // Sums as they are, scaled to float32, or narrowed. Some scales are powers of two, which give
 // halves.
@@ -97,48 +78,6 @@ TEST(IntegerProducts, MatrixProductsAreExact) {
                                         trial.input(epilogue.offset), epilogue.to);
     ASSERT_TRUE(matches(trial.run(found), expected.tensor(), 0)) << "seed " << seed;
   }
-}
-
-struct DrawnLayer {
-  Conv op;
-  Extents x, weights, y;
-  std::int64_t inputs, outputs;  // of a group
-};
-
-// Of one to three axes: dense, grouped or depthwise, and sometimes transposed.
-DrawnLayer any_layer(Trial& trial) {
-  const bool is_depthwise = trial.chance(2);
-  const std::int64_t groups = is_depthwise ? trial.pick({2, 8, 16, 19}) : trial.between(1, 2);
-  const std::int64_t inputs = is_depthwise ? 1 : trial.pick({1, 3, 4}),
-                     outputs = is_depthwise ? 1 : trial.pick({1, 2, 17});
-  const bool transposed = trial.chance(5);
-  DrawnLayer layer{
-      {{}, groups, transposed},
-      {1, groups * inputs},
-      transposed ? Extents{groups * inputs, outputs} : Extents{groups * outputs, inputs},
-      {1, groups * outputs},
-      inputs,
-      outputs};
-  Window& window = layer.op.window;
-  const std::int64_t axes = trial.pick({1, 2, 2, 2, 3}), longest = trial.between(0, axes - 1);
-  for (std::int64_t axis = 0; axis < axes; ++axis) {
-    const std::int64_t taps = axis == longest ? trial.pick({1, 3, 3, 3, 5}) : trial.between(1, 3),
-                       stride = trial.pick({1, 1, 2}), dilation = trial.pick({1, 1, 1, 2}),
-                       span = (taps - 1) * dilation + 1, before = trial.between(0, span / 2),
-                       after = trial.between(0, (span - 1) / 2),
-                       extent =
-                           (transposed ? 1 : span) + (axis == longest ? trial.between(0, 18) : 1);
-    window.kernel.push_back(taps);
-    window.strides.push_back(stride);
-    window.dilations.push_back(dilation);
-    window.pads_begin.emplace_back(before);
-    window.pads_end.emplace_back(after);
-    layer.x.push_back(extent);
-    layer.weights.push_back(taps);
-    layer.y.push_back(transposed ? (extent - 1) * stride + span - before - after
-                                 : (extent + before + after - span) / stride + 1);
-  }
-  return layer;
 }
 
 // The sums of the layer. Its narrow side is the one whose positions each have a window.

@@ -94,9 +94,11 @@ class Trial {
   }
 
   std::vector<Tensor> run(const Exprs& outputs) {
-    const Program program =
-        lower(builder.finish(outputs), {kernels_for(pick(available_isas())), options_});
-    return execute(program, feeds_, Extents(program.symbols.size(), kSymbolicExtent));
+    return run(lower(builder.finish(outputs), {kernels_for(pick(available_isas())), options_}));
+  }
+  std::vector<Tensor> run(const Program& program) { return run(program, *make_executor(program)); }
+  std::vector<Tensor> run(const Program& program, Executable& executable) {
+    return execute(program, executable, feeds_, Extents(program.symbols.size(), kSymbolicExtent));
   }
   Tensor run(const Expr& output) { return run(Exprs{output})[0]; }
 

@@ -165,6 +165,28 @@ class KernelCoverage : public testing::Test {
     });
   }
 
+  // Sums as they are, scaled in floats, and narrowed to bytes.
+  void reach_on_target(DType dtype, const Options& options) {
+    reach(Requantize{}, {{dtype, {8}}}, options);
+    for (const int groups : {1, 8}) {
+      for (const int epilogue : {IntegerConv::kOffset, IntegerConv::kScale, IntegerConv::kExponents}) {
+        reach("IntegerConv", [&] {
+          BuildContext context{options};
+          Builder builder(context);
+          IntegerConv op{.window = {{2}, {1}, {1}, {0}, {0}}, .groups = groups};
+          Exprs inputs{builder.input("x", {dtype, {1, 8, 8}}), builder.input("w", {DType::int8, {8, 8 / groups, 2}})};
+          inputs.resize(epilogue + 1);
+          inputs.back() = builder.scalar(epilogue == IntegerConv::kScale ? DType::float32 : DType::int32, 1);
+          if (epilogue == IntegerConv::kExponents) {
+            inputs[IntegerConv::kMantissas] = inputs.back();
+            op.narrowing = {DType::int8, Rounding::twice, 0, INT8_MIN, INT8_MAX};
+          }
+          return lower(builder.finish(builder.emit_all(op, inputs)), {kernels_, options});
+        });
+      }
+    }
+  }
+
   void reach_integer_ops() {
     const Type pieces{DType::int16, {kernels::kTablePieces + 1}};
     for (const DType dtype : kDTypes) {
@@ -172,11 +194,7 @@ class KernelCoverage : public testing::Test {
       reach(FixedFunction{}, dtype);
       reach(IntegerConv{}, {{dtype, {8, 8}}, {DType::int8, {8, 8}}});
       reach(IntegerConv{.groups = 8}, dtype);
-      for (const Profile& target : kernels::kProfiles) {
-        const Window pairs{{2}, {1}, {1}, {0}, {0}};
-        reach(IntegerConv{}, {{dtype, {8, 8}}, {DType::int8, {8, 8}}}, {.target = &target});
-        reach(IntegerConv{.window = pairs, .groups = 8}, {{dtype, {1, 8, 8}}}, {.target = &target});
-      }
+      for (const Profile& target : kernels::kProfiles) reach_on_target(dtype, {.target = &target});
       reach(Reduce{Fn::Max, {0}}, dtype);
       reach(LookUp{}, {{DType::int8, {8}}, {dtype, {256}}});
       reach(LookUp{}, {{dtype, {8}}, pieces});
