@@ -116,48 +116,52 @@ NNC_NOINLINE void sum_four(const MicroBlock<Input, std::int16_t>& block, const M
 #ifdef NNC_DSP
 // The same for three by three bytes. r0 walks the lines, r1 and r3 are the steps between taps and
 // lines, and the sums are in r8 to r11. The stack holds the starts, the column and the rows' end.
-#define NNC_DSP_SQUARE(widen)                      \
-  __asm__(                                         \
-      "  .syntax unified\n"                        \
-      "  push {r4-r11, lr}\n"                      \
-      "  ldrd r3, r1, [r1, #16]\n"                 \
-      "  ldm r0, {r4-r9}\n"                        \
-      "  add r5, r5, r2, lsl #1\n"                 \
-      "  add r6, r6, r2, lsl #2\n"                 \
-      "  add r7, r7, r2, lsl #2\n"                 \
-      "  add r10, r4, r8, lsl #2\n"                \
-      "  add r9, r9, r2\n"                         \
-      "  push {r6, r9, r10}\n"                     \
-      "1:ldr r0, [r4], #4\n"                       \
-      "  ldrd r2, r6, [sp]\n"                      \
-      "  ldm r2, {r8-r11}\n"                       \
-      "  .irp line, 0, 1, 2\n"                     \
+#define NNC_DSP_SQUARE(widen)                                      \
+  __asm__(                                                         \
+      "  .syntax unified\n"                                        \
+      "  push {r4-r11, lr}\n"                                      \
+      "  ldrd r3, r1, [r1, #16]\n"                                 \
+      "  ldm r0, {r4-r9}\n"                                        \
+      "  add r5, r5, r2, lsl #1\n"                                 \
+      "  add r6, r6, r2, lsl #2\n"                                 \
+      "  add r7, r7, r2, lsl #2\n"                                 \
+      "  add r10, r4, r8, lsl #2\n"                                \
+      "  add r9, r9, r2\n"                                         \
+      "  push {r6, r9, r10}\n"                                     \
+      "1:ldr r0, [r4], #4\n"                                       \
+      "  ldrd r2, r6, [sp]\n"                                      \
+      "  ldm r2, {r8-r11}\n"                                       \
+      "  .irp line, 0, 1, 2\n"                                     \
       "  .if \\line == 0; add r0, r6; .else; add r0, r3; .endif\n" \
-      "  .irp tap, 0, 1, 2\n"                      \
-      "  .if \\tap == 0; ldr r6, [r0]\n"           \
-      "  .else; ldr r6, [r0, r1, lsl #\\tap - 1]; .endif\n" \
-      "  ldrd r12, lr, [r5, #(\\line * 3 + \\tap) * 16]\n" \
-      "  " widen " r2, r6\n"                       \
-      "  " widen " r6, r6, ror #8\n"               \
-      "  smlabb r8, r2, r12, r8\n"                 \
-      "  smlabt r9, r6, r12, r9\n"                 \
-      "  smlatb r10, r2, lr, r10\n"                \
-      "  smlatt r11, r6, lr, r11\n"                \
-      "  .endr\n"                                  \
-      "  .endr\n"                                  \
-      "  stm r7, {r8-r11}\n"                       \
-      "  add r7, #32\n"                            \
-      "  ldr r2, [sp, #8]\n"                       \
-      "  cmp r4, r2\n"                             \
-      "  bne 1b\n"                                 \
-      "  add sp, #12\n"                            \
+      "  .irp tap, 0, 1, 2\n"                                      \
+      "  .if \\tap == 0; ldr r6, [r0]\n"                           \
+      "  .else; ldr r6, [r0, r1, lsl #\\tap - 1]; .endif\n"        \
+      "  ldrd r12, lr, [r5, #(\\line * 3 + \\tap) * 16]\n"         \
+      "  " widen                                                   \
+      " r2, r6\n"                                                  \
+      "  " widen                                                   \
+      " r6, r6, ror #8\n"                                          \
+      "  smlabb r8, r2, r12, r8\n"                                 \
+      "  smlabt r9, r6, r12, r9\n"                                 \
+      "  smlatb r10, r2, lr, r10\n"                                \
+      "  smlatt r11, r6, lr, r11\n"                                \
+      "  .endr\n"                                                  \
+      "  .endr\n"                                                  \
+      "  stm r7, {r8-r11}\n"                                       \
+      "  add r7, #32\n"                                            \
+      "  ldr r2, [sp, #8]\n"                                       \
+      "  cmp r4, r2\n"                                             \
+      "  bne 1b\n"                                                 \
+      "  add sp, #12\n"                                            \
       "  pop {r4-r11, pc}\n")
 
-NNC_ASSEMBLY void sum_four_squares(const MicroBlock<std::int8_t, std::int16_t>&, const MicroWindow&, Index /*first*/) {
+NNC_ASSEMBLY void sum_four_squares(const MicroBlock<std::int8_t, std::int16_t>&, const MicroWindow&,
+                                   Index /*first*/) {
   NNC_DSP_SQUARE("sxtb16");
 }
 
-NNC_ASSEMBLY void sum_four_squares(const MicroBlock<std::uint8_t, std::int16_t>&, const MicroWindow&, Index /*first*/) {
+NNC_ASSEMBLY void sum_four_squares(const MicroBlock<std::uint8_t, std::int16_t>&,
+                                   const MicroWindow&, Index /*first*/) {
   NNC_DSP_SQUARE("uxtb16");
 }
 #undef NNC_DSP_SQUARE

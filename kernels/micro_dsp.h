@@ -69,8 +69,8 @@ struct DspTiles {
 
 #ifdef NNC_DSP
 // Twelve products take ten instructions. r0 and r1 walk the rows and the weights, r3 to r5 and r6
-// and r7 hold them, and the six sums are in r8 to lr. The loop has four steps, and is entered at the
-// one that leaves whole turns. The stack holds what a tile starts from, and then where it goes.
+// and r7 hold them, and the six sums are in r8 to lr. The loop has four steps, and is entered at
+// the one that leaves whole turns. The stack holds what a tile starts from, and then where it goes.
 NNC_ASSEMBLY void sum_dsp_tiles(const DspTiles& /*tiles*/, const std::int8_t* /*weights*/,
                                 const std::int32_t* /*starts*/, std::int32_t* /*sums*/) {
   __asm__(
@@ -178,7 +178,8 @@ class DspProducts {
         put(load_quad(a + at), load_quad(b + at), load_quad(c + at));
       }
       if (rest == 0) return;
-      put(load_partial_quad(a + at, rest), load_partial_quad(b + at, rest), load_partial_quad(c + at, rest));
+      put(load_partial_quad(a + at, rest), load_partial_quad(b + at, rest),
+          load_partial_quad(c + at, rest));
     });
     tiles_.rows_end = to;
   }
@@ -203,11 +204,13 @@ class DspProducts {
       add_step(s0, s1, quad, low);
       add_step(s2, s3, quad, high);
     };
-    for (const Input* end = a + (window_.run() & -kUnrolled * kDspStep); a != end; a += kUnrolled * kDspStep) {
+    for (const Input* end = a + (window_.run() & -kUnrolled * kDspStep); a != end;
+         a += kUnrolled * kDspStep) {
       NNC_UNROLL
       for (Index step = 0; step < kUnrolled; ++step) add(load_quad(a + step * kDspStep));
     }
-    for (Index left = window_.run() & (kUnrolled * kDspStep - 1); left > 0; left -= kDspStep, a += kDspStep) {
+    for (Index left = window_.run() & (kUnrolled * kDspStep - 1); left > 0;
+         left -= kDspStep, a += kDspStep) {
       add(left >= kDspStep ? load_quad(a) : load_partial_quad(a, left));
     }
     sums[0] = s0, sums[1] = s1, sums[2] = s2, sums[3] = s3;

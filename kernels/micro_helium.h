@@ -16,9 +16,9 @@ namespace {
       "  .syntax unified\n"                           \
       "  push {r4-r11, lr}\n"                         \
       "  ldm r0, {r3, r5, r7, r8, r9}\n"              \
-      "  mov r11, r3\n" \
-      "1:ldr r10, [r11], #4\n"                         \
-      "  mov r3, r5\n"                               \
+      "  mov r11, r3\n"                               \
+      "1:ldr r10, [r11], #4\n"                        \
+      "  mov r3, r5\n"                                \
       "  ldm r7, {r0, r2, r4, r6}\n"                  \
       "  dlstp." bits                                 \
       " lr, r1\n"                                     \

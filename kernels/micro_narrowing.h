@@ -1,5 +1,5 @@
-// Narrows a block of sums in fixed point, to the bits that integer_epilogue.h gives. Each core has a
-// quick way for the usual multipliers and bounds, and other columns go one at a time.
+// Narrows a block of sums in fixed point, to the bits that integer_epilogue.h gives. Each core has
+// a quick way for the usual multipliers and bounds, and other columns go one at a time.
 #ifndef NNC_KERNELS_MICRO_NARROWING_H_
 #define NNC_KERNELS_MICRO_NARROWING_H_
 
@@ -85,7 +85,8 @@ NNC_INLINE FinishBlock narrower_for(const Narrowing& to) {
 // last, r3 to r6 are the places, their end, the sums and the results, and r7 and r9 and r10 and r12
 // each hold a column's mantissa and shift. For a mantissa of zero, all bits are shifted out.
 template <Index kWidth, class Out, bool kHasSign, Rounding kRounding, bool kMindsNegatives>
-NNC_ASSEMBLY Index narrow_pairs(const BlockResults&, Index /*first*/, const std::int32_t* /*mantissas*/, Index /*zero*/) {
+NNC_ASSEMBLY Index narrow_pairs(const BlockResults&, Index /*first*/,
+                                const std::int32_t* /*mantissas*/, Index /*zero*/) {
   __asm__(
       "  .syntax unified\n"
       "  push {r4-r11, lr}\n"
@@ -122,6 +123,7 @@ NNC_ASSEMBLY Index narrow_pairs(const BlockResults&, Index /*first*/, const std:
       "  add lr, #2\n"
       ".macro nnc_narrow x, mantissa, shift\n"
       "  .if %c[twice]; smmlar \\x, \\x, \\mantissa, \\x\n"
+      "  .elseif %c[minds]; asr r2, \\x, #31; smlal r2, \\x, \\x, \\mantissa\n"
       "  .else; smmla \\x, \\x, \\mantissa, \\x; .endif\n"
       "  .if %c[minds]; add \\x, \\x, \\x, asr #31; .endif\n"
       "  asr \\x, \\x, \\shift\n"
@@ -130,10 +132,10 @@ NNC_ASSEMBLY Index narrow_pairs(const BlockResults&, Index /*first*/, const std:
       "  .else; usat \\x, #8 * %c[bytes], \\x, asr #1; .endif\n"
       ".endm\n"
       "3:ldrd r0, r1, [r5], #4 * %c[width]\n"
-      "  ldr r2, [r3], #4\n"
       "  nnc_narrow r0, r7, r9\n"
       "  nnc_narrow r1, r10, r12\n"
       ".purgem nnc_narrow\n"
+      "  ldr r2, [r3], #4\n"
       "  bfi r0, r1, #8 * %c[bytes], #8 * %c[bytes]\n"
       "  .if %c[bytes] == 1; strh r0, [r6, r2]; .else; str r0, [r6, r2, lsl #1]; .endif\n"
       "  cmp r3, r4\n"
@@ -152,14 +154,15 @@ NNC_ASSEMBLY Index narrow_pairs(const BlockResults&, Index /*first*/, const std:
       "  mov r10, #1 << 30\n"
       "  mov r12, #31\n"
       "  b 2b\n" ::[width] "n"(kWidth),
-      [bytes] "n"(sizeof(Out)), [sign] "n"(kHasSign ? 1 : 0), [twice] "n"(kRounding == Rounding::twice ? 1 : 0),
-      [minds] "n"(kMindsNegatives ? 1 : 0));
+      [bytes] "n"(sizeof(Out)), [sign] "n"(kHasSign ? 1 : 0),
+      [twice] "n"(kRounding == Rounding::twice ? 1 : 0), [minds] "n"(kMindsNegatives ? 1 : 0));
 }
 
 template <Index kWidth, class Out, bool kHasSign, Rounding kRounding, bool kMindsNegatives>
 void narrow_quickly(const BlockResults& block) {
   for (Index first = 0;; first += 2) {
-    first = narrow_pairs<kWidth, Out, kHasSign, kRounding, kMindsNegatives>(block, first, block.how.mantissas, block.how.narrowing.zero);
+    first = narrow_pairs<kWidth, Out, kHasSign, kRounding, kMindsNegatives>(
+        block, first, block.how.mantissas, block.how.narrowing.zero);
     if (__builtin_expect(first >= block.columns, 1)) return;
     narrow_columns<Out>(block, first, first + 1 < block.columns ? first + 2 : block.columns);
   }
@@ -168,8 +171,9 @@ void narrow_quickly(const BlockResults& block) {
 template <Index kWidth, class Out>
 NNC_INLINE FinishBlock narrower_for(const Narrowing& to) {
   constexpr Index kValues = 1 << (8 * sizeof(Out));
-  const bool is_twice = static_cast<Rounding>(to.rounding) == Rounding::twice;
-  if (to.high - to.low != kValues - 1) return narrow_any<Out>;
+  const auto rounding = static_cast<Rounding>(to.rounding);
+  const bool is_twice = rounding == Rounding::twice;
+  if (to.high - to.low != kValues - 1 || rounding == Rounding::half_even) return narrow_any<Out>;
   if (to.low == 0) {
     return is_twice ? narrow_quickly<kWidth, Out, false, Rounding::twice, true> : narrow_any<Out>;
   }
@@ -177,7 +181,8 @@ NNC_INLINE FinishBlock narrower_for(const Narrowing& to) {
     return to.rounds_up() ? narrow_quickly<kWidth, Out, true, Rounding::twice, false>
                           : narrow_quickly<kWidth, Out, true, Rounding::twice, true>;
   }
-  return to.rounds_up() ? narrow_quickly<kWidth, Out, true, Rounding::half_up, false> : narrow_any<Out>;
+  return to.rounds_up() ? narrow_quickly<kWidth, Out, true, Rounding::half_up, false>
+                        : narrow_quickly<kWidth, Out, true, Rounding::half_away, true>;
 }
 
 #else

@@ -44,8 +44,8 @@ struct MicroProductArgs {
   const std::int32_t* row_zeros;
   Index zero_strides[1 + kMicroLoops];
   NNC_FIELDS(a, out, weights, sums, staged, extents, a_strides, out_strides, window, columns,
-             block_rows, panel_step, shares_multiplier, epilogue, shifts, weights_zero, ones, row_zero,
-             row_zeros, zero_strides)
+             block_rows, panel_step, shares_multiplier, epilogue, shifts, weights_zero, ones,
+             row_zero, row_zeros, zero_strides)
 };
 
 NNC_NOINLINE inline void subtract_term(const ZeroTerm& term, Index first, Index width, Index rows,
@@ -67,9 +67,7 @@ class MicroProduct {
 
  public:
   NNC_INLINE MicroProduct(const MicroProductArgs& args, FinishBlock finish)
-      : args_(args),
-        way_(args.window, args.staged, args.panel_step),
-        finish_(finish) {}
+      : args_(args), way_(args.window, args.staged, args.panel_step), finish_(finish) {}
 
   NNC_INLINE void run() {
     for (group_ = 0; group_ < args_.extents[0]; ++group_) {
@@ -111,8 +109,8 @@ class MicroProduct {
                                     args.sums,
                                     count_,
                                     0};
-    BlockResults results{args.epilogue, args.shifts, args.sums, kColumns, args.out, places_,
-                         count_,        0,         0,        kColumns};
+    BlockResults results{args.epilogue, args.shifts, args.sums, kColumns, args.out,
+                         places_,       count_,      0,         0,        kColumns};
     const Index multiplier_step = args.shares_multiplier ? 0 : kColumns;
     if (multiplier_step != 0) results.multiplier = group_ * args.columns;
     const bool has_zero_terms = args.ones || args.row_zeros;
@@ -156,7 +154,8 @@ NNC_NOINLINE void multiply_in_blocks(const MicroProductArgs& args, FinishBlock f
   MicroProduct<Way>(args, finish).run();
 }
 
-// `Way` is a DspProducts, a HeliumProducts or a ChannelProducts, and `Results` is from micro_epilogue.h.
+// `Way` is a DspProducts, a HeliumProducts or a ChannelProducts, and `Results` is from
+// micro_epilogue.h.
 template <class Way, class Results>
 void micro_product(const MicroProductArgs& args) {
   multiply_in_blocks<Way>(args, Results::template finisher<Way::kColumns>(args.epilogue));

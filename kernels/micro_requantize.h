@@ -21,15 +21,16 @@ NNC_INLINE void change_words(std::int32_t* words, Index count, Change change) {
   }
 }
 
-#define NNC_WIDEN(load)                                                                         \
-  __asm__ volatile("dlstp.32 lr, %[count]\n1:\t" load " %q[v], [%[from]], %[step]\n\t"          \
-                   "vsub.i32 %q[v], %q[v], %[zero]\n\t"                                         \
-                   "vshl.u32 %q[v], %[headroom]\n\t"                                            \
-                   "vstrw.32 %q[v], [%[to]], #16\n\t"                                           \
-                   "letp lr, 1b"                                                                \
-                   : [v] "=&w"(v), [from] "+&l"(from), [to] "+&r"(to)                           \
-                   : [count] "r"(count), [zero] "r"(zero), [headroom] "r"(headroom),            \
-                     [step] "n"(helium::kWords * sizeof(T))                                     \
+#define NNC_WIDEN(load)                                                              \
+  __asm__ volatile("dlstp.32 lr, %[count]\n1:\t" load                                \
+                   " %q[v], [%[from]], %[step]\n\t"                                  \
+                   "vsub.i32 %q[v], %q[v], %[zero]\n\t"                              \
+                   "vshl.u32 %q[v], %[headroom]\n\t"                                 \
+                   "vstrw.32 %q[v], [%[to]], #16\n\t"                                \
+                   "letp lr, 1b"                                                     \
+                   : [v] "=&w"(v), [from] "+&l"(from), [to] "+&r"(to)                \
+                   : [count] "r"(count), [zero] "r"(zero), [headroom] "r"(headroom), \
+                     [step] "n"(helium::kWords * sizeof(T))                          \
                    : "lr", "memory")
 
 template <class T>
@@ -43,17 +44,19 @@ NNC_INLINE void widen_words(const T* from, Index count, Index zero, Index headro
 }
 #undef NNC_WIDEN
 
-#define NNC_NARROW(store)                                                                     \
-  __asm__ volatile("dlstp.32 lr, %[count]\n"                                                  \
-                   "1:\tvldrw.32 %q[v], [%[from]], #16\n\t"                                   \
-                   "vadd.i32 %q[v], %q[v], %[zero]\n\t"                                       \
-                   "vmax.s32 %q[v], %q[v], %q[low]\n\t"                                       \
-                   "vmin.s32 %q[v], %q[v], %q[high]\n\t" store " %q[v], [%[out]], %[step]\n\t" \
-                   "letp lr, 1b"                                                              \
-                   : [v] "=&w"(v), [from] "+&r"(from), [out] "+&l"(out)                       \
-                   : [count] "r"(count), [zero] "r"(to.zero), [low] "w"(low), [high] "w"(high), \
-                     [step] "n"(helium::kWords * sizeof(T))                                   \
-                   : "lr", "memory")
+#define NNC_NARROW(store)                                                          \
+  __asm__ volatile(                                                                \
+      "dlstp.32 lr, %[count]\n"                                                    \
+      "1:\tvldrw.32 %q[v], [%[from]], #16\n\t"                                     \
+      "vadd.i32 %q[v], %q[v], %[zero]\n\t"                                         \
+      "vmax.s32 %q[v], %q[v], %q[low]\n\t"                                         \
+      "vmin.s32 %q[v], %q[v], %q[high]\n\t" store                                  \
+      " %q[v], [%[out]], %[step]\n\t"                                              \
+      "letp lr, 1b"                                                                \
+      : [v] "=&w"(v), [from] "+&r"(from), [out] "+&l"(out)                         \
+      : [count] "r"(count), [zero] "r"(to.zero), [low] "w"(low), [high] "w"(high), \
+        [step] "n"(helium::kWords * sizeof(T))                                     \
+      : "lr", "memory")
 
 template <class T>
 NNC_INLINE void narrow_words(const std::int32_t* from, Index count, const Narrowing& to, T* out) {
@@ -70,12 +73,15 @@ NNC_NOINLINE inline void rescale_words(std::int32_t* words, Index count, std::in
   using namespace helium;  // NOLINT(google-build-using-namespace)
   const Words mantissas = repeat(mantissa), shifts = repeat(shift);
   if (rounding == Rounding::twice && shift <= 0) {
-    return change_words(words, count, [&](Words x) { return rescaled<Rounding::twice, true>(x, mantissas, shifts); });
+    return change_words(words, count, [&](Words x) {
+      return rescaled<Rounding::twice, true>(x, mantissas, shifts);
+    });
   }
   // Both halves of the product are shifted, and the one that holds the result's last bit rounds.
   const Words high = plus(shifts, 1), low = plus(shifts, -kMantissaBits);
   const auto half_up = [&](Words x, Words factors) {
-    return rounding_shift(high_product(x, factors), high) + unsigned_rounding_shift(x * factors, low);
+    return rounding_shift(high_product(x, factors), high) +
+           unsigned_rounding_shift(x * factors, low);
   };
   if (rounding == Rounding::half_up || rounding == Rounding::twice) {
     return change_words(words, count, [&](Words x) { return half_up(x, mantissas); });
@@ -128,7 +134,8 @@ NNC_INLINE void narrow_words(const std::int32_t* from, Index count, const Narrow
 
 NNC_NOINLINE inline void rescale_words(std::int32_t* words, Index count, std::int32_t mantissa,
                                        std::int32_t shift, Rounding rounding) {
-  with_rescaler(mantissa, shift, rounding, [&](auto rescale) { change_words(words, count, rescale); });
+  with_rescaler(mantissa, shift, rounding,
+                [&](auto rescale) { change_words(words, count, rescale); });
 }
 
 NNC_INLINE void combine_words(Fn function, std::int32_t* a, const std::int32_t* b, Index count) {
@@ -155,7 +162,8 @@ NNC_NOINLINE inline void read_term(const IntegerTerm& term, Rounding rounding, I
   if (term.bytes == 2) widen(std::int16_t{});
   if (term.bytes == 4) widen(std::int32_t{});
   if (term.is_scaled && !is_halved) {
-    rescale_words(words, count, static_cast<std::int32_t>(term.mantissa), static_cast<std::int32_t>(term.shift), rounding);
+    rescale_words(words, count, static_cast<std::int32_t>(term.mantissa),
+                  static_cast<std::int32_t>(term.shift), rounding);
   }
 }
 
@@ -171,7 +179,8 @@ inline void requantize_in_passes(const RequantizeArgs& args) {
       combine_words(args.function, a, b, count);
     }
     if (args.mantissa != kLeastMantissa || args.shift != 1) {
-      rescale_words(a, count, static_cast<std::int32_t>(args.mantissa), static_cast<std::int32_t>(args.shift), rounding);
+      rescale_words(a, count, static_cast<std::int32_t>(args.mantissa),
+                    static_cast<std::int32_t>(args.shift), rounding);
     }
     if (to.bytes == 1) narrow_words(a, count, to, static_cast<std::int8_t*>(args.out) + at);
     if (to.bytes == 2) narrow_words(a, count, to, static_cast<std::int16_t*>(args.out) + at);

@@ -14,7 +14,8 @@ constexpr std::int32_t kLeastMantissa = 1 << (kMantissaBits - 1);
 // Gives `use` the function that applies a multiplier. Those from 0 to 1/2 have their results in the
 // high word of a product, and need no long shift.
 template <class Use>
-NNC_INLINE void with_rescaler(std::int32_t mantissa, std::int32_t shift, Rounding rounding, Use use) {
+NNC_INLINE void with_rescaler(std::int32_t mantissa, std::int32_t shift, Rounding rounding,
+                              Use use) {
   if (mantissa < 0 || (shift >= 0 && mantissa != 0)) {
     const Rescaler rescaler(splat_integer(mantissa), splat_integer(shift), rounding, 0);
     return use([&](std::int32_t x) { return rescaler.apply(splat_integer(x))[0]; });
@@ -22,7 +23,8 @@ NNC_INLINE void with_rescaler(std::int32_t mantissa, std::int32_t shift, Roundin
   const std::int32_t right = shift < 0 ? ~shift : 0;
   const std::uint32_t earlier = rounding == Rounding::twice ? 1U << kMantissaBits : 0;
   const std::uint32_t half = 1U << right;  // in steps of 2^31
-  const std::int64_t nudge = std::int64_t{half >> 1} << 32 | ((half << kMantissaBits) + earlier / 2);
+  const std::int64_t nudge =
+      std::int64_t{half >> 1} << 32 | ((half << kMantissaBits) + earlier / 2);
   const auto high = [=](std::int64_t x) { return static_cast<std::int32_t>(x >> 32) >> right; };
   if (rounding == Rounding::half_even) {
     return use([=](std::int32_t x) {
@@ -31,7 +33,9 @@ NNC_INLINE void with_rescaler(std::int32_t mantissa, std::int32_t shift, Roundin
     });
   }
   const std::uint32_t borrow = earlier + (rounding == Rounding::half_away ? 1 : 0);
-  use([=](std::int32_t x) { return high(nudge - (borrow & (x >> 31)) + std::int64_t{x} * mantissa); });
+  use([=](std::int32_t x) {
+    return high(nudge - (borrow & (x >> 31)) + std::int64_t{x} * mantissa);
+  });
 }
 
 #ifdef NNC_HELIUM

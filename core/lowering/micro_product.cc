@@ -168,11 +168,13 @@ Operands finishing_operands(Emitter& emit, Product p, const MicroWay& way) {
     return e.dense(cast_of(e, from[0], DType::int8));
   };
   if (shifts) shifts = emit.prepare("bytes", {*shifts}, to_bytes);
-  return {{"epilogue", epilogue_operands(emit, p)}, {"shifts", shifts}, {"shares_multiplier", shares}};
+  return {
+      {"epilogue", epilogue_operands(emit, p)}, {"shifts", shifts}, {"shares_multiplier", shares}};
 }
 
 std::string kernel_for(const MicroWay& way, const IntegerEpilogue& integers) {
-  const char* results = integers.mantissas && is_byte(integers.narrowing.to) ? "ToBytes" : "ToWider";
+  const char* results =
+      integers.mantissas && is_byte(integers.narrowing.to) ? "ToBytes" : "ToWider";
   return fmt::format("micro_product<{}, {}>", way.name, integers.scales ? "InFloats" : results);
 }
 

@@ -22,7 +22,9 @@ inline Array any_zero(Trial& trial, DType dtype, const Extents& varied) {
 }
 
 inline DType any_weight(Trial& trial) { return trial.pick<DType>({DType::int8, DType::uint8}); }
-inline DType any_activation(Trial& trial) { return trial.chance(4) ? DType::int16 : any_weight(trial); }
+inline DType any_activation(Trial& trial) {
+  return trial.chance(4) ? DType::int16 : any_weight(trial);
+}
 
 struct DrawnLayer {
   Conv op;

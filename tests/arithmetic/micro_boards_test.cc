@@ -12,7 +12,9 @@ void expect_the_desktops_bits_on(std::string_view core) {
                            [&](const Program& program) { return board->load(program); });
 }
 
-TEST(MicroKernels, GiveTheDesktopsBitsOnTheDspExtension) { expect_the_desktops_bits_on("cortex-m4"); }
+TEST(MicroKernels, GiveTheDesktopsBitsOnTheDspExtension) {
+  expect_the_desktops_bits_on("cortex-m4");
+}
 
 TEST(MicroKernels, GiveTheDesktopsBitsOnHelium) { expect_the_desktops_bits_on("cortex-m55"); }
 

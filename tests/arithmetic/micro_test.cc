@@ -6,7 +6,8 @@ namespace {
 
 TEST(MicroKernels, GiveTheDesktopsBitsOnThisMachine) {
   for (int seed = 0; seed < 10; ++seed) {
-    expect_the_desktops_bits(seed, 20, target_named(seed % 2 == 0 ? "cortex-m4" : "cortex-m55"), make_executor);
+    expect_the_desktops_bits(seed, 20, target_named(seed % 2 == 0 ? "cortex-m4" : "cortex-m55"),
+                             make_executor);
   }
 }
 

@@ -169,14 +169,17 @@ class KernelCoverage : public testing::Test {
   void reach_on_target(DType dtype, const Options& options) {
     reach(Requantize{}, {{dtype, {8}}}, options);
     for (const int groups : {1, 8}) {
-      for (const int epilogue : {IntegerConv::kOffset, IntegerConv::kScale, IntegerConv::kExponents}) {
+      for (const int epilogue :
+           {IntegerConv::kOffset, IntegerConv::kScale, IntegerConv::kExponents}) {
         reach("IntegerConv", [&] {
           BuildContext context{options};
           Builder builder(context);
           IntegerConv op{.window = {{2}, {1}, {1}, {0}, {0}}, .groups = groups};
-          Exprs inputs{builder.input("x", {dtype, {1, 8, 8}}), builder.input("w", {DType::int8, {8, 8 / groups, 2}})};
+          Exprs inputs{builder.input("x", {dtype, {1, 8, 8}}),
+                       builder.input("w", {DType::int8, {8, 8 / groups, 2}})};
           inputs.resize(epilogue + 1);
-          inputs.back() = builder.scalar(epilogue == IntegerConv::kScale ? DType::float32 : DType::int32, 1);
+          inputs.back() =
+              builder.scalar(epilogue == IntegerConv::kScale ? DType::float32 : DType::int32, 1);
           if (epilogue == IntegerConv::kExponents) {
             inputs[IntegerConv::kMantissas] = inputs.back();
             op.narrowing = {DType::int8, Rounding::twice, 0, INT8_MIN, INT8_MAX};
