@@ -24,6 +24,10 @@
 #define NNC_BYTE_DOT __builtin_cpu_supports("avxvnni")
 #elif defined(NNC_SIMD_NEON) && defined(__ARM_FEATURE_DOTPROD)
 #define NNC_BYTE_DOT true
+#elif defined(NNC_SIMD_NEON) && defined(__linux__)
+// <sys/auxv.h> is no standard header. This is its getauxval(AT_HWCAP) & HWCAP_ASIMDDP.
+extern "C" unsigned long nnc_getauxval(unsigned long) __asm__("getauxval");
+#define NNC_BYTE_DOT ((nnc_getauxval(16) & 1 << 20) != 0)
 #endif
 
 namespace nnc::kernels {
@@ -171,22 +175,18 @@ struct ShortPairs : PairedWeights {
 NNC_INLINE UintVec interleave_bytes(const std::uint8_t* a, const std::uint8_t* b,
                                     const std::uint8_t* c) {
 #if defined(NNC_SIMD_AVX512)
-  using Bytes = char __attribute__((vector_size(64)));
-  constexpr std::uint64_t kFirstBytes = 0x1111111111111111;
-  const UintVec own_byte =
-      UintVec{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15} * kEachByte;
-  const auto in_each_quarter = [](const std::uint8_t* from) {
-    Bytes bytes;
-    __asm__("vbroadcasti32x4 %1, %0"
-            : "=v"(bytes)
-            : "m"(*reinterpret_cast<const char(*)[16]>(from)));
-    return bytes;
-  };
-  UintVec words;
-  __asm__("vpshufb %4, %1, %0\n\tvpshufb %4, %2, %0%{%5%}\n\tvpshufb %4, %3, %0%{%6%}"
-          : "=&v"(words)
-          : "v"(in_each_quarter(a)), "v"(in_each_quarter(b)), "v"(in_each_quarter(c)),
-            "v"(own_byte), "Yk"(kFirstBytes << 1), "Yk"(kFirstBytes << 2));
+  // Each quarter takes its four bytes of each array, and transposes them.
+  using Quarter = const char(*)[sizeof(UintVec) / 4];
+  const UintVec quarters{0, 4, 16, 0, 1, 5, 17, 0, 2, 6, 18, 0, 3, 7, 19, 0};
+  const UintVec bytes =
+      UintVec{0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3, 0, 1, 2, 3} * kEachByte + 0x080400;
+  UintVec words, last;
+  __asm__(
+      "vmovdqu32 %2, %x0\n\tvinserti32x4 $1, %3, %t0, %t0\n\tvmovdqu32 %4, %x1\n\t"
+      "vpermt2d %1, %5, %0\n\tvpshufb %6, %0, %0"
+      : "=&v"(words), "=&v"(last)
+      : "m"(*reinterpret_cast<Quarter>(a)), "m"(*reinterpret_cast<Quarter>(b)),
+        "m"(*reinterpret_cast<Quarter>(c)), "v"(quarters), "v"(bytes));
   return words;
 #else
   return load_lanes(a) | load_lanes(b) << 8 | load_lanes(c) << 16;
@@ -214,8 +214,18 @@ struct ByteQuads : ByteInputs<kDotTakesUnsigned> {
     __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(x), "v"(weights));
 #elif defined(NNC_SIMD_AVX2)
     __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(x), "x"(weights));
-#else
+#elif defined(__ARM_FEATURE_DOTPROD)
     __asm__("sdot %0.4s, %1.16b, %2.16b" : "+w"(sums) : "w"(x), "w"(weights));
+#else
+    // The same as a number, since the assembler takes no instruction that its flags leave out.
+    __asm__(
+        ".irp "
+        "n,0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31\n"
+        ".set .Lnnc_v\\n, \\n\n"
+        ".endr\n"
+        ".inst 0x4e809400 | .Lnnc_%0 | (.Lnnc_%1 << 5) | (.Lnnc_%2 << 16)"
+        : "+w"(sums)
+        : "w"(x), "w"(weights));
 #endif
     return sums;
   }

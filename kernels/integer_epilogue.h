@@ -53,7 +53,7 @@ template <bool kExact>
 class NarrowInFixedPoint {
  public:
   NNC_INLINE NarrowInFixedPoint(const SumEpilogue& how, const Columns& columns)
-      : rescaler_(how.narrowing.rescaler(columns.of(how.mantissas), columns.of(how.shifts))),
+      : rescaler_(how.narrowing.rescaler(columns.of(how.mantissas), shifts_of(how, columns))),
         low_(splat_integer(how.narrowing.low)),
         high_(splat_integer(how.narrowing.high)) {}
 
@@ -62,6 +62,12 @@ class NarrowInFixedPoint {
   }
 
  private:
+  // Spare lanes must not keep the others from the quicker way.
+  static NNC_INLINE IntVec shifts_of(const SumEpilogue& how, const Columns& columns) {
+    const IntVec shifts = columns.of(how.shifts);
+    return columns.count >= kLanes ? shifts : shifts | ~first_lanes(columns.count);
+  }
+
   const Rescaler rescaler_;
   const IntVec low_, high_;
 };

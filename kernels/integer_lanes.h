@@ -44,8 +44,16 @@ template <class T>
 NNC_INLINE IntVec load_integers(const T* from, Index remaining) {
   if (__builtin_expect(remaining >= kLanes, 1)) return load_integers(from);
   IntVec v{};
+#if defined(NNC_SIMD_AVX512) && defined(__AVX512BW__)
+  const std::uint64_t mask = (std::uint64_t{1} << remaining * sizeof(T)) - 1;
+  __asm__("vmovdqu8 (%1), %0%{%2%}" : "+v"(v) : "r"(from), "Yk"(mask) : "memory");
+  T whole[sizeof v / sizeof(T)];
+  __builtin_memcpy(whole, &v, sizeof v);
+  return load_integers(whole);
+#else
   for (Index i = 0; i < remaining; ++i) v = first_lanes(i) ? v : IntVec{} + from[i];
   return v & first_lanes(remaining);
+#endif
 }
 
 // Stores the low bits of up to `remaining` lanes.
@@ -87,41 +95,45 @@ NNC_INLINE void store_integers(T* to, IntVec v, Index remaining) {
 class Rescaler {
  public:
   NNC_INLINE Rescaler(IntVec mantissas, IntVec shifts, Rounding rounding, Index zero)
-      : to_even_(rounding == Rounding::half_even) {
+      : high_shifts_(-1 - shifts),
+        to_even_(rounding == Rounding::half_even),
+        shrinks_(all_negative(shifts)) {
     constexpr std::uint64_t kFirstRounding = std::uint64_t{1} << kMantissaBits;
-    constexpr std::uint64_t kSign = std::uint64_t{1} << 63;
-    Wide signs[kParts];
     NNC_UNROLL
     for (int i = 0; i < kParts; ++i) {
       mantissas_[i] = part(mantissas, i);
       shifts_[i] = part(kMantissaBits - shifts, i) & 0xffffffff;
       const std::uint64_t first = rounding == Rounding::twice ? kFirstRounding : 0;
       const Wide earlier = shifts_[i] > kMantissaBits ? Wide{} + first : Wide{};
-      // With the sign bit added, no sum is negative, and a logical shift rounds down.
-      nudges_[i] = ((Wide{} + 1) << (shifts_[i] - 1)) + (earlier >> 1) + kSign - (to_even_ ? 1 : 0);
+      nudges_[i] = ((Wide{} + 1) << (shifts_[i] - 1)) + (earlier >> 1) - (to_even_ ? 1 : 0);
       borrows_[i] = earlier + (rounding == Rounding::half_away ? 1 : 0);
-      signs[i] = (Wide{} + kSign) >> shifts_[i];
     }
-    zero_ = static_cast<std::uint32_t>(zero) - join(signs);
+    zero_ = UintVec{} + static_cast<std::uint32_t>(zero);
   }
 
   // Unless `kExact`, which costs more, halves go up, and only a rounding that does so for positive
   // products may be given.
   template <bool kExact = true>
   NNC_INLINE IntVec apply(IntVec x) const {
-    Wide results[kParts];
+    Wide sums[kParts];
     NNC_UNROLL
     for (int i = 0; i < kParts; ++i) {
       const Wide product = multiply(part(x, i), mantissas_[i]);
-      Wide sum = product + nudges_[i];
-      if (kExact && to_even_) {
-        sum += product >> shifts_[i] & 1;
+      sums[i] = product + nudges_[i];
+      if (kExact && __builtin_expect(to_even_, 0)) {
+        sums[i] += product >> shifts_[i] & 1;
       } else if (kExact) {
-        sum = bit_cast<SignedWide>(product) < 0 ? sum - borrows_[i] : sum;
+        sums[i] = bit_cast<SignedWide>(product) < 0 ? sums[i] - borrows_[i] : sums[i];
       }
-      results[i] = sum >> shifts_[i];
     }
-    return bit_cast<IntVec>(join(results) + zero_);
+    if (__builtin_expect(shrinks_, 1)) {
+      return bit_cast<IntVec>(bit_cast<UintVec>(high_halves(sums) >> high_shifts_) + zero_);
+    }
+    NNC_UNROLL
+    for (int i = 0; i < kParts; ++i) {
+      sums[i] = bit_cast<Wide>(bit_cast<SignedWide>(sums[i]) >> bit_cast<SignedWide>(shifts_[i]));
+    }
+    return bit_cast<IntVec>(join(sums) + zero_);
   }
 
  private:
@@ -134,6 +146,27 @@ class Rescaler {
   static NNC_INLINE Wide part(IntVec v, int i) { return bit_cast<Wide>(v) >> (32 * i); }
   static NNC_INLINE UintVec join(const Wide (&parts)[kParts]) {
     return bit_cast<UintVec>((parts[0] & 0xffffffff) | (parts[1] << 32));
+  }
+  static NNC_INLINE IntVec high_halves(const Wide (&parts)[kParts]) {
+#if defined(NNC_SIMD_AVX512)
+    auto halves = bit_cast<IntVec>(parts[1]);
+    __asm__("vpshufd $0xf5, %1, %0%{%2%}"
+            : "+v"(halves)
+            : "v"(parts[0]), "Yk"(std::uint16_t{0x5555}));
+    return halves;
+#else
+    return bit_cast<IntVec>(parts[0] >> 32 | (parts[1] & ~std::uint64_t{0xffffffff}));
+#endif
+  }
+  static NNC_INLINE bool all_negative(IntVec v) {
+#if defined(NNC_SIMD_AVX512)
+    constexpr int kLess = 1;
+    return __builtin_ia32_cmpd512_mask(v, IntVec{}, kLess, 0xffff) == 0xffff;
+#elif defined(NNC_SIMD_AVX2)
+    return __builtin_ia32_movmskps256(bit_cast<Vec>(v)) == 0xff;
+#else
+    return (v[0] & v[1] & v[2] & v[3]) < 0;
+#endif
   }
   static NNC_INLINE Wide multiply(Wide a, Wide b) {
     Wide product;
@@ -160,6 +193,9 @@ class Rescaler {
     for (int i = 0; i < kParts; ++i) v[i] = static_cast<std::uint32_t>(parts[i]);
     return v;
   }
+  // Scalars shift 64 bits as quickly.
+  static NNC_INLINE IntVec high_halves(const Wide (&)[kParts]) { return IntVec{}; }
+  static NNC_INLINE bool all_negative(IntVec) { return false; }
   static NNC_INLINE Wide multiply(Wide a, Wide b) {
     return SignedWide{static_cast<std::int32_t>(a)} * static_cast<std::int32_t>(b);
   }
@@ -167,7 +203,9 @@ class Rescaler {
 
   Wide mantissas_[kParts], shifts_[kParts], nudges_[kParts], borrows_[kParts];
   UintVec zero_;
+  IntVec high_shifts_;
   bool to_even_;
+  bool shrinks_;  // every lane, so that a result lies in the high half of its product
 };
 
 // What follows a multiplier: the rounding, a zero point, the bounds and the bytes of a result.

@@ -59,9 +59,13 @@ class RowChunk {
   }
 
   Index count = 0;
-  Index a[kCapacity], out[kCapacity], zeros[kCapacity];
+  // Each list is written a tile at a time, from any row on.
+  Index a[kCapacity + kMostTileRows], out[kCapacity + kMostTileRows],
+      zeros[kCapacity + kMostTileRows];
 
  private:
+  using Places = Index __attribute__((vector_size(kMostTileRows * sizeof(Index))));
+
   NNC_INLINE void take_from_line() {
     const Index left = rows_.extents[0] - taken_;
     const Index rows = left < kCapacity - count ? left : kCapacity - count;
@@ -69,8 +73,10 @@ class RowChunk {
     NNC_UNROLL
     for (int i = 0; i < 3; ++i) {
       const Index step = rows_.stride(0, i), first = line_[i] + taken_ * step;
-      Index* list = lists[i] + count;
-      for (Index row = 0; row < rows; ++row) list[row] = first + row * step;
+      Places places = Places{0, 1, 2, 3, 4, 5, 6, 7} * step + first;
+      for (Index row = 0; row < rows; row += kMostTileRows, places += kMostTileRows * step) {
+        __builtin_memcpy(lists[i] + count + row, &places, sizeof places);
+      }
     }
     line_starts_ |= std::uint64_t{1} << count;
     count += rows;

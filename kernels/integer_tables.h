@@ -20,28 +20,44 @@ struct LookUpArgs {
 #define NNC_BYTE_SHUFFLE
 using ByteVec = std::uint8_t __attribute__((vector_size(sizeof(IntVec))));
 
-// A shuffle picks from 16 entries, so each of a table's 16 parts answers in turn for its own.
-NNC_INLINE ByteVec look_up_bytes(const std::uint8_t* table, ByteVec x) {
-  constexpr int kPart = 16;
+constexpr int kTablePart = 16;  // the entries that a shuffle picks from
+
+// Each part of the table answers in turn for its own entries.
+NNC_INLINE ByteVec look_up_bytes(const ByteVec (&parts)[kTablePart], ByteVec x) {
   ByteVec found{};
   NNC_UNROLL
-  for (int first = 0; first < kPart * kPart; first += kPart, x -= kPart) {
-    const auto& entries = *reinterpret_cast<const char(*)[kPart]>(table + first);
-    ByteVec part;
+  for (int i = 0; i < kTablePart; ++i, x -= kTablePart) {
 #if defined(NNC_SIMD_NEON)
-    __builtin_memcpy(&part, entries, kPart);
-    __asm__("tbx %0.16b, {%1.16b}, %2.16b" : "+w"(found) : "w"(part), "w"(x));
+    __asm__("tbx %0.16b, {%1.16b}, %2.16b" : "+w"(found) : "w"(parts[i]), "w"(x));
 #else
     // Any index past the part gets its top bit set, which picks zero.
-    ByteVec index;
-    __asm__("vpaddusb %2, %1, %0" : "=v"(index) : "v"(x), "v"(ByteVec{} + (128 - kPart)));
-    if constexpr (kLanes == 16) __asm__("vbroadcasti32x4 %1, %0" : "=v"(part) : "m"(entries));
-    if constexpr (kLanes == 8) __asm__("vbroadcasti128 %1, %0" : "=x"(part) : "m"(entries));
-    __asm__("vpshufb %1, %0, %0" : "+v"(part) : "v"(index));
-    found |= part;
+    ByteVec picked;
+    __asm__("vpaddusb %2, %1, %0\n\tvpshufb %0, %3, %0"
+            : "=&v"(picked)
+            : "v"(x), "v"(ByteVec{} + (128 - kTablePart)), "v"(parts[i]));
+    found |= picked;
 #endif
   }
   return found;
+}
+
+// Returns how many it has done, which are whole vectors.
+inline Index look_up_vectors(const std::uint8_t* x, const std::uint8_t* table, std::uint8_t* out,
+                             Index count) {
+  constexpr Index kWorthRepeating = 256;
+  if (count < kWorthRepeating) return 0;
+  ByteVec parts[kTablePart], bytes;
+  for (Index i = 0; i < Index{sizeof parts}; i += kTablePart) {
+    __builtin_memcpy(reinterpret_cast<char*>(parts) + i, table + i / sizeof bytes * kTablePart,
+                     kTablePart);
+  }
+  Index done = 0;
+  for (; done + Index{sizeof bytes} <= count; done += sizeof bytes) {
+    __builtin_memcpy(&bytes, x + done, sizeof bytes);
+    bytes = look_up_bytes(parts, bytes);
+    __builtin_memcpy(out + done, &bytes, sizeof bytes);
+  }
+  return done;
 }
 #endif
 
@@ -54,13 +70,7 @@ void look_up(const LookUpArgs& args) {
   const Index count = args.count;
   Index i = 0;
 #ifdef NNC_BYTE_SHUFFLE
-  if constexpr (sizeof(Entry) == 1) {
-    for (ByteVec bytes; i + Index{sizeof bytes} <= count; i += sizeof bytes) {
-      __builtin_memcpy(&bytes, x + i, sizeof bytes);
-      bytes = look_up_bytes(table, bytes);
-      __builtin_memcpy(out + i, &bytes, sizeof bytes);
-    }
-  }
+  if constexpr (sizeof(Entry) == 1) i = look_up_vectors(x, table, out, count);
 #endif
   for (; i < count; ++i) out[i] = table[x[i]];
 }

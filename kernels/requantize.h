@@ -23,17 +23,21 @@ class TermReader {
   NNC_INLINE TermReader(const IntegerTerm& term, Index rounding)
       : term_(term),
         rescaler_(splat_integer(term.mantissa), splat_integer(term.shift),
-                  static_cast<Rounding>(rounding), 0) {}
+                  static_cast<Rounding>(rounding), 0),
+        only_shifts_(term.mantissa == kOneHalf && term.headroom + term.shift > 0),
+        left_(static_cast<std::uint32_t>(term.headroom + (only_shifts_ ? term.shift - 1 : 0))) {}
 
   NNC_INLINE UintVec read(Index at, Index remaining) const {
     const UintVec x =
         bit_cast<UintVec>(raw(at, remaining)) - static_cast<std::uint32_t>(term_.zero);
     if (!term_.is_scaled) return x;
-    const UintVec raised = x << static_cast<std::uint32_t>(term_.headroom);
-    return bit_cast<UintVec>(rescaler_.apply(bit_cast<IntVec>(raised)));
+    return only_shifts_ ? x << left_
+                        : bit_cast<UintVec>(rescaler_.apply(bit_cast<IntVec>(x << left_)));
   }
 
  private:
+  static constexpr Index kOneHalf = Index{1} << (kMantissaBits - 1);
+
   template <class T>
   NNC_INLINE IntVec raw_as(Index at, Index remaining) const {
     return load_integers(static_cast<const T*>(term_.values) + at, remaining);
@@ -47,6 +51,8 @@ class TermReader {
 
   const IntegerTerm term_;
   const Rescaler rescaler_;
+  const bool only_shifts_;  // as the larger operand of a sum does
+  const std::uint32_t left_;
 };
 
 struct RequantizeArgs {
@@ -66,14 +72,17 @@ inline void requantize(const RequantizeArgs& args) {
       narrowing.rescaler(splat_integer(args.mantissa), splat_integer(args.shift));
   const IntVec low = splat_integer(narrowing.low), high = splat_integer(narrowing.high);
   const Fn function = args.function;
+  const bool rounds_up = narrowing.rounds_up();
+  void* out = args.out;
   for (Index at = 0, count = args.count; at < count; at += kLanes) {
     UintVec x = a.read(at, count - at);
     if (function != Fn::Identity) {
       const UintVec y = b.read(at, count - at);
       x = function == Fn::Sum ? x + y : function == Fn::Sub ? x - y : x * y;
     }
-    const IntVec result = clamp_lanes(rescaler.apply(bit_cast<IntVec>(x)), low, high);
-    store_integers(args.out, narrowing.bytes, at, result, count - at);
+    const auto whole = bit_cast<IntVec>(x);
+    const IntVec result = rounds_up ? rescaler.apply<false>(whole) : rescaler.apply(whole);
+    store_integers(out, narrowing.bytes, at, clamp_lanes(result, low, high), count - at);
   }
 }
 

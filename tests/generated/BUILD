@@ -10,6 +10,7 @@ cc_component(
     hdrs = [
         "build.h",
         "delicate_model.h",
+        "integer_model.h",
         "workshop.h",
     ],
     data = ["//driver:nnc"],

@@ -11,6 +11,7 @@
 #include "io/files.h"
 #include "soft_backend/soft_backend.h"
 #include "tests/generated/delicate_model.h"
+#include "tests/generated/integer_model.h"
 #include "tests/generated/workshop.h"
 
 namespace nnc::test {
@@ -62,12 +63,13 @@ class Aarch64 : public testing::Test, protected Workshop {
     cases_.push_back({title, name, execute(*run.program, inputs)});
   }
 
-  void run_all(const Words& compiler, const Tolerance& tolerance = {}) const {
+  void run_all(const Words& compiler, const Tolerance& tolerance = {},
+               const std::string& processor = "max") const {
     ASSERT_FALSE(cases_.empty());
     const std::string program = build_all(compiler);
     for (const auto& [title, name, outputs] : cases_) {
-      must_run(
-          {"qemu-aarch64", program, name, *this / (name + ".params"), *this / name, *this / name});
+      must_run({"qemu-aarch64", "-cpu", processor, program, name, *this / (name + ".params"),
+                *this / name, *this / name});
       for (std::size_t i = 0; i < outputs.size(); ++i) {
         const std::string bytes = read_file(*this / fmt::format("{}/output_{}.bin", name, i));
         ASSERT_EQ(std::ssize(bytes), outputs[i].byte_size()) << title;
@@ -153,6 +155,15 @@ TEST_F(Aarch64, FastMathChangesNoFunction) {
       {feeds, load_session(save_model("delicate", delicate_model()))->specialize_for(feeds)});
   run_all({"aarch64-linux-gnu-g++", "-Ofast"}, kDelicateTolerance);
   run_all({"clang++", "--target=aarch64-linux-gnu", "-Ofast"}, kDelicateTolerance);
+}
+
+TEST_F(Aarch64, IntegerProductsAreExactWithAndWithoutDotProducts) {
+  const Feeds feeds = integer_feeds();
+  add("integers",
+      {feeds, load_session(save_model("integers", integer_model()))->specialize_for(feeds)});
+  for (const char* processor : {"cortex-a53", "max"}) {
+    run_all({"aarch64-linux-gnu-g++", "-O2"}, {0, 0}, processor);
+  }
 }
 
 // What nnc says on an emulated processor, of a product on float16 weights.

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include "tests/generated/build.h"
+#include "tests/generated/integer_model.h"
 #include "tests/support/models.h"
 
 namespace nnc::test {
@@ -19,6 +20,12 @@ TEST(Optimized, PassesTheRecurrentCasesUnderClang) {
 TEST(Optimized, PassesTheSampleModels) {
   if (!shared_dir()) GTEST_SKIP() << "needs ../shared";
   expect_cases_to_pass({"g++"}, *shared_dir() + "/models");
+}
+
+TEST(Optimized, IntegerProductsAreTheSameOnEveryInstructionSet) {
+  for (const std::string& isa : available_isas()) {
+    expect_the_interpreters_results({"g++", isa}, integer_model(), integer_feeds(), {0, 0});
+  }
 }
 
 // The kernels with buffers on the stack or with recursion, on their deepest paths.
