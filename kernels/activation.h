@@ -30,21 +30,25 @@ NNC_INLINE void activate_with(ActivationLoop loop, const Activation& activation,
   store_partial(out + n - rest, load(tail), rest);
 }
 
-inline ActivationLoop activation_loop(Fn fn) {
-  switch (fn) {
+inline ActivationLoop activation_loop(const Activation& activation) {
+#ifdef NNC_GENERATED
+  return activation.fn == Fn::Identity ? activate_vectors<Fn::Identity> : activation.loop;
+#else
+  switch (activation.fn) {
 #define NNC_CASE(name, types) \
   NNC_IF_FLOATS(types, case Fn::name : return activate_vectors<Fn::name>;)
     NNC_UNARY_FUNCTIONS(NNC_CASE)
 #undef NNC_CASE
     default: return nullptr;
   }
+#endif
 }
 
 // Takes every unary function of floats. `out` may be `in`.
 [[maybe_unused]] NNC_NOINLINE void activate(const Activation& activation, const float* in,
                                             float* out, Index n) {
   if (activation.fn == Fn::Identity && in == out) return;
-  activate_with(activation_loop(activation.fn), activation, in, out, n);
+  activate_with(activation_loop(activation), activation, in, out, n);
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 #ifndef NNC_KERNELS_COPY_H_
 #define NNC_KERNELS_COPY_H_
 
-#include "kernels/base.h"
+#include "kernels/strided.h"
 
 namespace nnc::kernels {
 namespace {
@@ -30,10 +30,17 @@ void copy_elements(const T* from, T* to, CopyPlane p) {
     p = {p.columns, p.rows, p.from_column, p.from_row, p.to_column, p.to_row};
   }
   for (Index row = 0; row < p.rows; ++row) {
-    const T* source = from + row * p.from_row;
-    T* target = to + row * p.to_row;
-    for (Index i = 0; i < p.columns; ++i) target[i * p.to_column] = source[i * p.from_column];
+    copy_strided<sizeof(T)>(to + row * p.to_row, p.to_column, from + row * p.from_row,
+                            p.from_column, p.columns);
   }
+}
+
+// Sixteen bytes. A Cortex-M would call a function for a memmove of them.
+template <class T>
+void move_chunk(T* to, const T* from) {
+  // NOLINTNEXTLINE(modernize-use-using)
+  typedef T Chunk __attribute__((vector_size(16), aligned(sizeof(T)), may_alias));
+  *reinterpret_cast<Chunk*>(to) = *reinterpret_cast<const Chunk*>(from);
 }
 
 // Rows that are contiguous in the destination, and contiguous or one element in the source.
@@ -49,13 +56,13 @@ void copy_rows(const T* from, T* to, const CopyPlane p) {
     if (p.from_column == 0) {
       T chunk[kChunk];
       for (T& element : chunk) element = *source;
-      for (Index i = 0; i < last; i += kChunk) __builtin_memcpy(target + i, chunk, 16);
-      __builtin_memcpy(target + last, chunk, 16);
-    } else if (p.columns >= kLongRow) {
+      for (Index i = 0; i < last; i += kChunk) move_chunk(target + i, chunk);
+      move_chunk(target + last, chunk);
+    } else if (p.columns >= kLongRow && !kIsMicrocontroller) {
       __builtin_memmove(target, source, p.columns * sizeof(T));
     } else {
-      for (Index i = 0; i < last; i += kChunk) __builtin_memmove(target + i, source + i, 16);
-      __builtin_memmove(target + last, source + last, 16);
+      for (Index i = 0; i < last; i += kChunk) move_chunk(target + i, source + i);
+      move_chunk(target + last, source + last);
     }
   }
 }
@@ -126,7 +133,7 @@ void copy(const CopyArgs& args) {
   for (;;) {
     if (plane.to_column == 1 && (plane.from_column == 1 || plane.from_column == 0)) {
       copy_rows(from, to, plane);
-    } else if (plane.to_column == 1 && plane.from_row == 1) {
+    } else if (plane.to_column == 1 && plane.from_row == 1 && !kIsMicrocontroller) {
       transpose_plane(from, to, plane);
     } else {
       copy_elements(from, to, plane);

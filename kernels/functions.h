@@ -86,10 +86,17 @@ enum class Fn : Index {
 };
 
 // A unary function with its parameters. All zeros is the identity.
+#ifdef NNC_GENERATED
+struct __attribute__((abi_tag("loop"))) Activation;  // not the library's, nor an earlier release's
+#endif
 struct Activation {
   Fn fn = Fn::Identity;
   float alpha = 0;
   float beta = 0;
+#ifdef NNC_GENERATED
+  // Generated code names the loop that applies it, and so links no other function.
+  void (*loop)(const Activation&, const float* in, float* out, Index n) = nullptr;
+#endif
   NNC_FIELDS(fn, alpha, beta)
 };
 

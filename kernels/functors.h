@@ -72,6 +72,15 @@ NNC_INLINE auto is_below_zero([[maybe_unused]] T x) {
   }
 }
 
+template <class T, class Result>
+NNC_INLINE Result if_negative(T x, Result then, Result otherwise) {
+  if constexpr (std::is_same_v<T, Vec>) {
+    return if_less(x, Vec{}, then, otherwise);
+  } else {
+    return is_below_zero(x) ? then : otherwise;
+  }
+}
+
 template <class T>
 NNC_INLINE T absolute(T x) {
   if constexpr (std::is_integral_v<T>) {
@@ -188,9 +197,9 @@ struct Functor;
 NNC_UNARY(Identity, x);
 NNC_UNARY(Relu, at_least(x, T{}));
 NNC_UNARY(Clip, at_most(at_least(x, alpha), beta));
-NNC_UNARY(LeakyRelu, x < 0 ? alpha * x : x);
+NNC_UNARY(LeakyRelu, if_negative(x, alpha * x, x));
 NNC_UNARY(ThresholdedRelu, x > alpha ? x : T{});
-NNC_UNARY(Elu, x < 0 ? alpha * expm1_of_negative(x) : x);
+NNC_UNARY(Elu, if_negative(x, alpha * expm1_of_negative(x), x));
 NNC_UNARY(Affine, alpha * x + beta);
 NNC_UNARY(Tanh, tanh(x));
 NNC_UNARY(ScaledTanh, alpha * tanh(beta * x));
@@ -236,7 +245,7 @@ NNC_BINARY(Div, quotient_of(a, b));
 NNC_BINARY(Mod, modulus_of(a, b));
 NNC_BINARY(Fmod, remainder_of(a, b));
 NNC_BINARY(Pow, power_of(a, b));
-NNC_BINARY(PRelu, is_below_zero(a) ? wrapping(a) * wrapping(b) : wrapping(a));
+NNC_BINARY(PRelu, if_negative(a, wrapping(a) * wrapping(b), wrapping(a)));
 NNC_BINARY(BitwiseAnd, a & b);
 NNC_BINARY(BitwiseOr, a | b);
 NNC_BINARY(BitwiseXor, a ^ b);

@@ -71,7 +71,7 @@ struct PanelTiles {
   static constexpr Index kPanelColumns = kPanelWidth;
   static constexpr Index kColumnStride = kSharing == Sharing::depthwise ? 1 : 0;  // through `a`
 
-  static bool can_repeat(Index columns) { return kMasksAreFree || columns % kLanes == 0; }
+  static bool can_repeat(Index columns) { return kMasksAreFree || columns % kTileLanes == 0; }
 
   template <class Weight>
   static void multiply(const TileFactors& factors, const Weight* weights, const TileResult& result,

@@ -5,7 +5,9 @@
 #define NNC_KERNELS_MAP_H_
 
 #include "kernels/functions.h"
+#include "kernels/panel.h"
 #include "kernels/simd.h"
+#include "kernels/strided.h"
 #include "kernels/sweep.h"
 
 namespace nnc::kernels {
@@ -61,11 +63,8 @@ void copy_block(MapBlock block, char* to, BlockStrides to_strides, const char* f
     from_strides = {from_strides.row, from_strides.column};
   }
   for (Index row = 0; row < block.rows; ++row) {
-    for (Index column = 0; column < block.columns; ++column) {
-      __builtin_memcpy(to + (row * to_strides.row + column * to_strides.column) * kSize,
-                       from + (row * from_strides.row + column * from_strides.column) * kSize,
-                       kSize);
-    }
+    copy_strided<kSize>(to + row * to_strides.row * kSize, to_strides.column,
+                        from + row * from_strides.row * kSize, from_strides.column, block.columns);
   }
 }
 
@@ -79,7 +78,7 @@ inline auto block_copier(int size) {
 // One array as the flat loop sees it.
 class StagedArray {
  public:
-  static constexpr Index kCapacity = 256;
+  static constexpr Index kCapacity = kProfile.scarce == Scarce::ram ? 64 : 256;
 
   void bind(const Sweep& sweep, int array, int size, bool spans_rows) {
     size_ = size;
@@ -109,7 +108,7 @@ class StagedArray {
   }
 
  private:
-  alignas(64) char buffer_[kCapacity * sizeof(double)];
+  alignas(kProfile.alignment) char buffer_[kCapacity * sizeof(double)];
   BlockStrides strides_;
   const char* staged_from_ = nullptr;
   Index staged_count_ = 0;

@@ -33,13 +33,16 @@ struct Profile {
   IntegerDot integer_dot;
   Index kernel_stack;  // bytes that the deepest kernel takes, with the C library's math functions
   Scarce scarce;
+
+  // A panel of one short vector is read with a pointer that steps by itself, so it must be dense.
+  constexpr bool walks_panels() const { return panel_width == 4; }
 };
 
 // The first serves every desktop instruction set with one parameter file.
 inline constexpr Profile kProfiles[] = {
     {"default", 16, 32, 16, 6, 64, IntegerDot::by_instruction_set, 12 << 10, Scarce::time},
-    {"cortex-m4", 1, 32, 4, 4, 8, IntegerDot::dsp, 4 << 10, Scarce::ram},
-    {"cortex-m7", 1, 32, 4, 4, 8, IntegerDot::dsp, 4 << 10, Scarce::ram},
+    {"cortex-m4", 1, 32, 4, 3, 8, IntegerDot::dsp, 4 << 10, Scarce::ram},
+    {"cortex-m7", 1, 32, 4, 3, 8, IntegerDot::dsp, 4 << 10, Scarce::ram},
     {"cortex-m55", 4, 8, 4, 3, 16, IntegerDot::helium, 4 << 10, Scarce::ram},
     {"wasm32", 4, 16, 16, 6, 16, IntegerDot::simd128, 12 << 10, Scarce::time},
 };

@@ -14,6 +14,9 @@
 #define NNC_LANES 8
 #elif defined(__SSE2__) || defined(__ARM_NEON) || defined(__wasm_simd128__)
 #define NNC_LANES 4
+// Helium takes every subnormal number for zero.
+#elif defined(__ARM_FEATURE_MVE) && __ARM_FEATURE_MVE & 2 && !defined(NNC_KEEPS_SUBNORMALS)
+#define NNC_LANES 4
 #else
 #define NNC_LANES 1
 #endif
@@ -29,9 +32,19 @@
 #define NNC_SIMD_NEON
 #elif NNC_LANES == 4 && defined(__wasm_simd128__)
 #define NNC_SIMD_WASM
+#elif NNC_LANES == 4 && defined(__ARM_FEATURE_MVE) && __ARM_FEATURE_MVE & 2
+#define NNC_SIMD_HELIUM
+#elif NNC_LANES == 1 && defined(__arm__) && defined(__ARM_FP) && defined(__ARM_FEATURE_FMA)
+#define NNC_SIMD_VFP
 #endif
 
 #define NNC_INLINE inline __attribute__((always_inline))
+// What Helium's comparisons overwrite.
+#if defined(__clang__)
+#define NNC_PREDICATE "vpr"
+#else
+#define NNC_PREDICATE "p0"
+#endif
 #define NNC_NOINLINE __attribute__((noinline))
 // Put before a loop over a register tile, which GCC would otherwise keep in memory.
 #ifndef NNC_UNROLL
@@ -43,8 +56,13 @@ namespace {
 
 constexpr int kLanes = NNC_LANES;
 static_assert(kProfiles[NNC_TARGET].panel_width % kLanes == 0, "a vector must fit in a panel");
-#if defined(NNC_SIMD_AVX512) || defined(__aarch64__)
+#if NNC_TARGET != 0
+[[maybe_unused]] constexpr int kRegisters =
+    kProfiles[NNC_TARGET].registers * kProfiles[NNC_TARGET].lanes / kLanes;
+#elif defined(NNC_SIMD_AVX512) || defined(__aarch64__) || defined(NNC_SIMD_VFP)
 [[maybe_unused]] constexpr int kRegisters = 32;
+#elif defined(NNC_SIMD_HELIUM)
+[[maybe_unused]] constexpr int kRegisters = 8;
 #else
 [[maybe_unused]] constexpr int kRegisters = 16;
 #endif
@@ -62,6 +80,24 @@ NNC_INLINE To bit_cast(From from) {
   return to;
 }
 
+#if NNC_LANES == 1
+// As plain floats, which GCC would otherwise pass through integer registers.
+NNC_INLINE Vec splat(float value) { return Vec{value}; }
+NNC_INLINE Vec load(const float* from) { return Vec{*from}; }
+NNC_INLINE void store(float* to, Vec v) { *to = v[0]; }
+#elif defined(NNC_SIMD_HELIUM)
+using WordAlignedVec __attribute__((aligned(4))) = Vec;
+NNC_INLINE Vec load(const float* from) { return *reinterpret_cast<const WordAlignedVec*>(from); }
+NNC_INLINE void store(float* to, Vec v) { *reinterpret_cast<WordAlignedVec*>(to) = v; }
+
+// GCC would load a constant as two doubles. As volatile it stays where it is needed, and is not
+// hoisted only to be spilled.
+NNC_INLINE Vec splat(float value) {
+  Vec v;
+  __asm__ volatile("vdup.32 %q0, %1" : "=w"(v) : "r"(value));
+  return v;
+}
+#else
 NNC_INLINE Vec splat(float value) { return value - Vec{}; }  // adding zero would lose -0
 
 NNC_INLINE Vec load(const float* from) {
@@ -77,6 +113,7 @@ NNC_INLINE void store(float* to, Vec v) {
   };
   reinterpret_cast<Unaligned*>(to)->v = v;
 }
+#endif
 
 // True in the lanes below `count`, which is from 0 to kLanes here and in the functions below.
 NNC_INLINE IntVec first_lanes(Index count) {
@@ -92,6 +129,12 @@ NNC_INLINE Vec load_partial(const float* from, Index count) {
   return __builtin_ia32_loadups512_mask(from, Vec{}, static_cast<std::uint16_t>((1 << count) - 1));
 #elif defined(NNC_SIMD_AVX2)
   return __builtin_ia32_maskloadps256(reinterpret_cast<const Vec*>(from), first_lanes(count));
+#elif defined(NNC_SIMD_HELIUM)
+  Vec v;
+  __asm__("vctp.32 %2\n vpst\n vldrwt.32 %q0, [%1]" : "=w"(v) : "r"(from), "r"(count) : NNC_PREDICATE, "memory");
+  return v;
+#elif NNC_LANES == 1
+  return Vec{count > 0 ? *from : 0};
 #else
   Vec v{};
   NNC_UNROLL
@@ -107,6 +150,8 @@ NNC_INLINE void store_partial(float* to, Vec v, Index count) {
   __builtin_ia32_storeups512_mask(to, v, static_cast<std::uint16_t>((1 << count) - 1));
 #elif defined(NNC_SIMD_AVX2)
   __builtin_ia32_maskstoreps256(reinterpret_cast<Vec*>(to), first_lanes(count), v);
+#elif defined(NNC_SIMD_HELIUM)
+  __asm__ volatile("vctp.32 %2\n vpst\n vstrwt.32 %q0, [%1]" : : "w"(v), "r"(to), "r"(count) : NNC_PREDICATE, "memory");
 #else
   NNC_UNROLL
   for (int i = 0; i < kLanes; ++i) {
@@ -119,7 +164,12 @@ NNC_INLINE void store_partial(float* to, Vec v, Index count) {
 
 // a * b + c, in one instruction where the target has it, whatever the compiler's flags.
 NNC_INLINE Vec fma(Vec a, Vec b, Vec c) {
-#if defined(__clang__)
+#if defined(NNC_SIMD_VFP)
+  return Vec{__builtin_fmaf(a[0], b[0], c[0])};
+#elif defined(NNC_SIMD_HELIUM)
+  __asm__("vfma.f32 %q0, %q1, %q2" : "+w"(c) : "w"(a), "w"(b));
+  return c;
+#elif defined(__clang__)
 #pragma clang fp contract(on)
   return a * b + c;
 #elif defined(NNC_SIMD_AVX512)
@@ -130,6 +180,44 @@ NNC_INLINE Vec fma(Vec a, Vec b, Vec c) {
   return __builtin_aarch64_fmav4sf(a, b, c);
 #else
   return a * b + c;
+#endif
+}
+
+// Helium has few vectors, and takes one operand from an integer register.
+#if defined(NNC_SIMD_HELIUM)
+NNC_INLINE Vec fma(Vec a, float b, Vec c) {
+  __asm__("vfma.f32 %q0, %q1, %2" : "+w"(c) : "w"(a), "r"(b));
+  return c;
+}
+NNC_INLINE Vec fma(Vec a, Vec b, float c) {
+  __asm__("vfmas.f32 %q0, %q1, %2" : "+w"(a) : "w"(b), "r"(c));
+  return a;
+}
+#else
+NNC_INLINE Vec fma(Vec a, float b, Vec c) { return fma(a, splat(b), c); }
+NNC_INLINE Vec fma(Vec a, Vec b, float c) { return fma(a, b, splat(c)); }
+#endif
+
+NNC_INLINE Vec add(Vec a, float b) {
+#if defined(NNC_SIMD_HELIUM)
+  __asm__("vadd.f32 %q0, %q1, %2" : "=w"(a) : "w"(a), "r"(b));
+  return a;
+#else
+  return a + b;
+#endif
+}
+
+// a < b ? then : otherwise. GCC compares Helium's floats one lane at a time.
+NNC_INLINE Vec if_less(Vec a, Vec b, Vec then, Vec otherwise) {
+#if defined(NNC_SIMD_HELIUM)
+  // Of its tests, "less" also holds for a NaN, and "greater" does not.
+  __asm__("vcmp.f32 gt, %q2, %q1\n vpsel %q0, %q3, %q4"
+          : "=w"(then) : "w"(a), "w"(b), "w"(then), "w"(otherwise) : NNC_PREDICATE);
+  return then;
+#elif NNC_LANES == 1
+  return Vec{a[0] < b[0] ? then[0] : otherwise[0]};
+#else
+  return a < b ? then : otherwise;
 #endif
 }
 
@@ -152,8 +240,22 @@ NNC_INLINE Vec at_most(Vec x, Vec bound) { return __builtin_ia32_minps(bound, x)
 NNC_INLINE Vec at_least(Vec x, Vec bound) { return __builtin_wasm_pmax_f32x4(x, bound); }
 NNC_INLINE Vec at_most(Vec x, Vec bound) { return __builtin_wasm_pmin_f32x4(x, bound); }
 #else
-NNC_INLINE Vec at_least(Vec x, Vec bound) { return bound > x ? bound : x; }
-NNC_INLINE Vec at_most(Vec x, Vec bound) { return bound < x ? bound : x; }
+NNC_INLINE Vec at_least(Vec x, Vec bound) { return if_less(x, bound, bound, x); }
+NNC_INLINE Vec at_most(Vec x, Vec bound) { return if_less(bound, x, bound, x); }
+#endif
+
+#if defined(NNC_SIMD_HELIUM)
+NNC_INLINE Vec at_least(Vec x, float bound) {
+  __asm__("vptt.f32 lt, %q0, %1\n vcmpt.f32 eq, %q0, %q0\n vdupt.32 %q0, %1" : "+w"(x) : "r"(bound) : NNC_PREDICATE);
+  return x;
+}
+NNC_INLINE Vec at_most(Vec x, float bound) {
+  __asm__("vpt.f32 gt, %q0, %1\n vdupt.32 %q0, %1" : "+w"(x) : "r"(bound) : NNC_PREDICATE);
+  return x;
+}
+#else
+NNC_INLINE Vec at_least(Vec x, float bound) { return at_least(x, splat(bound)); }
+NNC_INLINE Vec at_most(Vec x, float bound) { return at_most(x, splat(bound)); }
 #endif
 
 NNC_INLINE Vec square_root(Vec x) {
@@ -165,6 +267,13 @@ NNC_INLINE Vec square_root(Vec x) {
   __asm__("fsqrt %0.4s, %0.4s" : "+w"(x));
 #elif defined(NNC_SIMD_WASM)
   x = __builtin_wasm_sqrt_f32x4(x);
+#elif defined(NNC_SIMD_VFP) || defined(NNC_SIMD_HELIUM)
+  NNC_UNROLL
+  for (int i = 0; i < kLanes; ++i) {
+    float lane = x[i];
+    __asm__("vsqrt.f32 %0, %0" : "+t"(lane));  // the builtin would link the C library's, for errno
+    x[i] = lane;
+  }
 #else
   for (int i = 0; i < kLanes; ++i) x[i] = __builtin_sqrtf(x[i]);
 #endif
@@ -173,6 +282,7 @@ NNC_INLINE Vec square_root(Vec x) {
 
 // Whole vectors while `remaining` allows, so that one loop body serves for the tail too.
 NNC_INLINE Vec load_up_to(const float* from, Index remaining) {
+  if constexpr (kLanes == 1) return load_partial(from, remaining);
   return __builtin_expect(remaining >= kLanes, 1) ? load(from) : load_partial(from, remaining);
 }
 

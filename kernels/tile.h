@@ -5,8 +5,7 @@
 #ifndef NNC_KERNELS_TILE_H_
 #define NNC_KERNELS_TILE_H_
 
-#include "kernels/panel.h"
-#include "kernels/weights.h"
+#include "kernels/tile_vector.h"
 
 namespace nnc::kernels {
 namespace {
@@ -24,7 +23,7 @@ struct TileFactors {
 };
 
 // Whether part of a vector is loaded and stored as quickly as all of it.
-constexpr bool kMasksAreFree = kLanes == 16;
+constexpr bool kMasksAreFree = kTileLanes == 16;
 
 // Where its sums go: out = clamp(sums + addends), in whole vectors.
 struct TileResult {
@@ -52,13 +51,17 @@ NNC_INLINE Index next_tile_rows(Index rows_left) {
   return rows_left < 2 * kTileRows ? (rows_left + 1) / 2 : kTileRows;
 }
 
+constexpr int kTileRegisters = kRegisters * kLanes / kTileLanes;
+// A microcontroller has few of them, but an activation takes a scalar register there.
+constexpr bool kIsCramped = kTileRegisters <= 8;
+
 // The most vectors, up to `limit`, that fit the registers and line up with the panels.
 constexpr int tile_vectors(int rows, int limit) {
   for (int vectors = limit; vectors > 1; --vectors) {
-    const int columns = vectors * kLanes;
+    const int columns = vectors * kTileLanes;
     const bool lines_up = columns % kPanelWidth == 0 || kPanelWidth % columns == 0;
-    const int operands = (rows < vectors ? rows : vectors) + 1;
-    if (lines_up && rows * vectors + operands <= kRegisters) return vectors;
+    const int operands = kIsCramped ? 2 : (rows < vectors ? rows : vectors) + 1;
+    if (lines_up && rows * vectors + operands <= kTileRegisters) return vectors;
   }
   return 1;
 }
@@ -67,31 +70,37 @@ constexpr int tile_vectors(int rows, int limit) {
   NNC_UNROLL for (int r = 0; r < kRows; ++r) NNC_UNROLL for (int v = 0; v < kVectors; ++v)
 
 template <int kRows, int kVectors>
-NNC_INLINE void store_tile(Vec (&sums)[kRows][kVectors], const TileResult& result, Index column,
+NNC_INLINE void store_tile(TileVec (&sums)[kRows][kVectors], const TileResult& result, Index column,
                            Index repeat) {
-  const Index left = result.columns - column - (kVectors - 1) * kLanes;
-  const Index lanes = left < kLanes ? left : kLanes;
+  const Index left = result.columns - column - (kVectors - 1) * kTileLanes;
+  const Index lanes = left < kTileLanes ? left : kTileLanes;
   constexpr int kMasked = kMasksAreFree ? kVectors - 1 : -1;
   for (int i = 0; i < result.addend_count; ++i) {
     const Index first = column + repeat * result.addend_steps[i];
     NNC_FOR_TILE(r, v) {
-      const float* addend = result.addends[i][r] + first + v * kLanes;
-      sums[r][v] += v == kMasked ? load_partial(addend, lanes) : load(addend);
+      const float* addend = result.addends[i][r] + first + v * kTileLanes;
+      sums[r][v] += v == kMasked ? load_tile(addend, lanes) : load_tile(addend);
     }
   }
   if (result.clamps) {
-    NNC_FOR_TILE(r, v) sums[r][v] = at_least(sums[r][v], splat(result.low));
-    NNC_FOR_TILE(r, v) sums[r][v] = at_most(sums[r][v], splat(result.high));
+    NNC_FOR_TILE(r, v) sums[r][v] = at_least(sums[r][v], result.low);
+    if (!kIsCramped || result.high < __builtin_inff()) {
+      NNC_FOR_TILE(r, v) sums[r][v] = at_most(sums[r][v], result.high);
+    }
   }
   const Index first = column + repeat * result.out_step;
   NNC_FOR_TILE(r, v) {
-    float* out = result.out[r] + first + v * kLanes;
-    v == kMasked ? store_partial(out, sums[r][v], lanes) : store(out, sums[r][v]);
+    float* out = result.out[r] + first + v * kTileLanes;
+    if constexpr (kMasksAreFree) {
+      v == kMasked ? store_partial(out, sums[r][v], lanes) : store(out, sums[r][v]);
+    } else {
+      store(out, sums[r][v]);
+    }
   }
 }
 
 // Tuned for AMD's processors, GCC would load a vector again for each product that it is part of.
-NNC_INLINE Vec in_register(Vec v) {
+NNC_INLINE TileVec in_register(TileVec v) {
 #if defined(NNC_SIMD_AVX512) || defined(NNC_SIMD_AVX2)
   __asm__("" : "+v"(v));
 #endif
@@ -107,52 +116,60 @@ NNC_INLINE void multiply_tile(const TileFactors& factors, const Weight* weights,
                               const TileResult& result, Index column, Index columns_left,
                               Index repeat) {
   constexpr bool kDepthwise = kSharing == Sharing::depthwise;
-  const Index last = columns_left - (kVectors - 1) * kLanes;
-  const Index lanes = last < kLanes ? last : kLanes;
+  const Index last = columns_left - (kVectors - 1) * kTileLanes;
+  const Index lanes = last < kTileLanes ? last : kTileLanes;
   auto activation = [&](int r, int v, Index offset) {
     const float* a = factors.a[r] + offset;
-    if constexpr (!kDepthwise) return splat(*a);
-    const bool is_masked = v == kVectors - 1 && (kVectors == 1 || kMasksAreFree);
-    return is_masked ? load_partial(a + v * kLanes, lanes) : load(a + v * kLanes);
+    if constexpr (kDepthwise) {
+      const bool is_masked = v == kVectors - 1 && (kVectors == 1 || kMasksAreFree);
+      a += v * kTileLanes;
+      return is_masked ? load_tile(a, lanes) : load_activations(a);
+    } else {
+      return *a;
+    }
   };
+  weights += column / kPanelWidth * factors.panel_step + column % kPanelWidth;
+  const Weight* panels[kVectors];
+  NNC_UNROLL
+  for (int v = 0; v < kVectors; ++v) panels[v] = weights + v * factors.panel_step;
   auto weight = [&](int v) {
-    const Index first = v * kLanes;
-    const Vec w =
-        load_weights(weights + first / kPanelWidth * factors.panel_step + first % kPanelWidth);
+    if constexpr (kProfile.walks_panels()) return next_weights(panels[v]);
+    const Index first = v * kTileLanes;
+    const TileVec w =
+        load_tile_weights(weights + first / kPanelWidth * factors.panel_step + first % kPanelWidth);
     return kRows > 1 ? in_register(w) : w;
   };
 
-  Vec sums[kRows][kVectors];
-  NNC_FOR_TILE(r, v) sums[r][v] = Vec{};
-  weights += column / kPanelWidth * factors.panel_step + column % kPanelWidth;
+  TileVec sums[kRows][kVectors];
+  NNC_FOR_TILE(r, v) sums[r][v] = TileVec{};
   const Index start = repeat * factors.repeat_step + (kDepthwise ? column : 0);
   for (Index run = 0; run < factors.runs; ++run) {
     Index offset = start + factors.run_offsets[run];
-    Index left = factors.run_length;
+    std::size_t left = factors.run_length;
     do {
       // The shorter side stays in registers while the longer one passes through.
-      if constexpr (kRows >= kVectors) {
-        Vec row[kVectors];
+      if constexpr (kRows >= kVectors && !kIsCramped) {
+        TileVec row[kVectors];
         NNC_UNROLL
         for (int v = 0; v < kVectors; ++v) row[v] = weight(v);
-        NNC_FOR_TILE(r, v) sums[r][v] = fma(activation(r, v, offset), row[v], sums[r][v]);
+        NNC_FOR_TILE(r, v) sums[r][v] = fma(row[v], activation(r, v, offset), sums[r][v]);
       } else {
         NNC_UNROLL
         for (int v = 0; v < kVectors; ++v) {
-          const Vec w = weight(v);
+          const TileVec w = weight(v);
           NNC_UNROLL
-          for (int r = 0; r < kRows; ++r) sums[r][v] = fma(activation(r, v, offset), w, sums[r][v]);
+          for (int r = 0; r < kRows; ++r) sums[r][v] = fma(w, activation(r, v, offset), sums[r][v]);
         }
       }
-      if constexpr (!kDepthwise && kRows > 1) {
+      if constexpr (!kDepthwise && kRows > 1 && !kIsCramped) {
         NNC_UNROLL
-        for (int first = 0; first < kVectors * kLanes; first += kPanelWidth) {
+        for (int first = 0; first < kVectors * kTileLanes; first += kPanelWidth) {
           __builtin_prefetch(weights + first / kPanelWidth * factors.panel_step + kPrefetchWeights);
         }
       }
       offset += factors.run_step;
       weights += factors.weight_step;
-    } while (--left > 0);
+    } while (--left != 0);
   }
   store_tile(sums, result, column, repeat);
 }
@@ -170,18 +187,18 @@ NNC_NOINLINE void multiply_tiles(const TileFactors& factors, const Weight* weigh
 }
 
 // Covers the columns with the widest tiles, and what remains with ever narrower ones.
-template <Sharing kSharing, int kRows, int kLimit = kTileColumns / kLanes, class Weight>
+template <Sharing kSharing, int kRows, int kLimit = kTileColumns / kTileLanes, class Weight>
 NNC_INLINE void sweep_columns(const TileFactors& factors, const Weight* weights,
                               const TileResult& result, Index column, Index columns) {
   constexpr int kVectors = tile_vectors(kRows, kLimit);
-  constexpr Index kWidth = kVectors * kLanes;
+  constexpr Index kWidth = kVectors * kTileLanes;
   // Weights are padded, but a depthwise tile must not read activations past the last column.
   constexpr bool kMustBeFull = kSharing == Sharing::depthwise && kVectors > 1 && !kMasksAreFree;
-  constexpr Index kFewestColumns = kMustBeFull ? kWidth : kWidth - kLanes + 1;
+  constexpr Index kFewestColumns = kMustBeFull ? kWidth : kWidth - kTileLanes + 1;
   // An odd width would leave a thin tile after it, so it serves only to finish the row.
   constexpr bool kOnlyFinishes = (kVectors & (kVectors - 1)) != 0;
   for (; columns - column >= kFewestColumns; column += kWidth) {
-    if (kOnlyFinishes && columns - column > kWidth + kLanes) break;
+    if (kOnlyFinishes && columns - column > kWidth + kTileLanes) break;
     multiply_tiles<kSharing, kRows, kVectors>(factors, weights, result, column, columns - column);
   }
   if constexpr (kVectors > 1) {

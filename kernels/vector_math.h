@@ -19,9 +19,14 @@ constexpr float kLn2High = 0.693359375f;
 constexpr float kLn2Low = -2.12194440e-4f;
 
 NNC_INLINE UintVec bits_of(Vec x) { return bit_cast<UintVec>(x); }
-NNC_INLINE Vec abs(Vec x) { return bit_cast<Vec>(bits_of(x) & ~kFloatSign); }
+
+NNC_INLINE Vec abs(Vec x) {
+  if constexpr (kLanes == 1) return Vec{__builtin_fabsf(x[0])};
+  return bit_cast<Vec>(bits_of(x) & ~kFloatSign);
+}
+
 NNC_INLINE Vec clamp(Vec x, float low, float high) {
-  return at_most(at_least(x, splat(low)), splat(high));
+  return at_most(at_least(x, low), high);
 }
 
 NNC_INLINE Vec with_sign_of(Vec x, Vec magnitude) {
@@ -45,7 +50,7 @@ NNC_INLINE Vec polynomial([[maybe_unused]] Vec x, float first, Rest... rest) {
   if constexpr (sizeof...(rest) == 0) {
     return splat(first);
   } else {
-    return fma(polynomial(x, rest...), x, splat(first));
+    return fma(polynomial(x, rest...), x, first);
   }
 }
 
@@ -56,18 +61,18 @@ struct SplitExp {
 
   // Zero for n = -127, and infinity for n = 128.
   NNC_INLINE Vec power() const { return bit_cast<Vec>(biased_n << kFloatMantissaBits); }
-  NNC_INLINE Vec plus(float addend) const { return fma(power(), excess, power() + addend); }
+  NNC_INLINE Vec plus(float addend) const { return fma(power(), excess, add(power(), addend)); }
 };
 
 NNC_INLINE SplitExp split_exp(Vec x) {
   constexpr float kLog2E = 1.44269504f;
   constexpr float kRounder = (3 << (kFloatMantissaBits - 1)) + kFloatBias;
-  Vec shifted = fma(x, splat(kLog2E), splat(kRounder));
-  Vec n = shifted - kRounder;
-  Vec r = fma(n, splat(-kLn2Low), fma(n, splat(-kLn2High), x));
+  Vec shifted = fma(x, kLog2E, splat(kRounder));
+  Vec n = add(shifted, -kRounder);
+  Vec r = fma(n, -kLn2Low, fma(n, -kLn2High, x));
   Vec r2 = r * r;
   // Two short chains rather than one long one, since recurrent steps wait for the result.
-  Vec high = fma(r2, splat(0.00138706458f), polynomial(r, 0.0416674353f, 0.00836625881f));
+  Vec high = fma(r2, 0.00138706458f, polynomial(r, 0.0416674353f, 0.00836625881f));
   Vec series = fma(r2, high, polynomial(r, 0.49999997f, 0.166665465f));
   return {fma(r2, series, r), bits_of(shifted)};
 }
@@ -89,17 +94,38 @@ NNC_INLINE Vec exp_of_negative(Vec x) { return split_exp(at_least(x, splat(-88))
 // e^x - 1 for x <= 0. 2 ULP.
 NNC_INLINE Vec expm1_of_negative(Vec x) { return split_exp(at_least(x, splat(-20))).plus(-1); }
 
+// a / b, for b from 1 to e^kLargestExponent. A result below the normal numbers may be zero.
+#if defined(NNC_SIMD_HELIUM)
+// Helium cannot divide, and four scalar divisions take several times as long as this.
+constexpr float kLargestExponent = 88;
+
+NNC_INLINE Vec divide_by_large(Vec a, Vec b) {
+  constexpr std::uint32_t kMirror = 0x7ef311c7;  // less b's bits, it is 1 / b within 5%
+  Vec inverse;
+  __asm__("vqsub.u32 %q0, %q1, %q2" : "=w"(inverse) : "w"(splat(bit_cast<float>(kMirror))), "w"(b));
+  const Vec negated = -b;
+  const Vec error = fma(negated, inverse, 1.0f);
+  inverse = fma(inverse, fma(error, error, error), inverse);
+  const Vec quotient = a * inverse;
+  return fma(fma(negated, quotient, a), inverse, quotient);
+}
+#else
+constexpr float kLargestExponent = 89;
+
+NNC_INLINE Vec divide_by_large(Vec a, Vec b) { return a / b; }
+#endif
+
 // 3 ULP, and never past 1.
 NNC_INLINE Vec tanh(Vec x) {
-  Vec magnitude = at_most(abs(x), splat(10));
+  Vec magnitude = at_most(abs(x), 10.0f);
   Vec t = split_exp(magnitude + magnitude).plus(-1);
-  return with_sign_of(x, t / (t + 2));
+  return with_sign_of(x, divide_by_large(t, add(t, 2)));
 }
 
 // 3 ULP, but a subnormal result may be zero.
 NNC_INLINE Vec sigmoid(Vec x) {
-  SplitExp e = split_exp(clamp(-x, -20, 89));
-  return 1 / fma(e.power(), e.excess + 1, splat(1));
+  SplitExp e = split_exp(clamp(-x, -20, kLargestExponent));
+  return divide_by_large(splat(1), fma(e.power(), add(e.excess, 1), 1.0f));
 }
 
 // 2 ULP.

@@ -209,6 +209,7 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
   scope.texts["target"] = program.profile->name;
   scope.texts["target_number"] = std::to_string(program.profile - kernels::kProfiles);
   scope.texts["steps"] = std::move(steps.source);
+  scope.texts["flushes"] = flag(program.flushes_subnormals);
   scope.texts["flushes_subnormals"] = program.flushes_subnormals ? "true" : "false";
   scope.texts["swappable"] = flag(program.is_swappable);
   scope.texts["needs_64_bits"] = flag(steps.needs_64_bits);

@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "soft_backend/boards.h"
 #include "soft_backend/names.h"
 
 namespace nnc::soft_backend {
@@ -135,8 +136,11 @@ class StepPrinter {
   void print(const Call& call, const Step& step) {
     const Kernel& kernel = *call.kernel;
     result_.headers.insert(kernel.header);
-    // Compilers need not give the structs of one function the same place.
-    function_.frame_bytes += kernel.args_size;
+    // Compilers need not give the structs of one function the same place. Those for boards do.
+    const auto size = static_cast<std::int64_t>(kernel.args_size);
+    function_.frame_bytes = board_for(*program_.profile)
+                                ? std::max(function_.frame_bytes, kFrameOverhead + size)
+                                : function_.frame_bytes + size;
     open("{");
     line(fmt::format("Args<{}> a{{}};", kernel.name));
     for (const Argument& argument : call.arguments) print(argument);
@@ -165,6 +169,16 @@ class StepPrinter {
     }
     line(field.array_size == 0 ? fmt::format("a.{} = {};", field.name, values)
                                : fmt::format("set(a.{}, {});", field.name, values));
+    link_activation(field.name, values);
+  }
+
+  // The `fn` of a kernels::Activation comes with the loop that applies it.
+  void link_activation(std::string_view field, const std::string& function) {
+    constexpr std::string_view kFunction = ".fn";
+    if (!field.ends_with(kFunction) || function == "Fn::Identity") return;
+    field.remove_suffix(kFunction.size());
+    result_.headers.insert("kernels/activation.h");
+    line(fmt::format("a.{}.loop = activate_vectors<{}>;", field, function));
   }
 
   static void print(const TextCall&, const Step& step) {

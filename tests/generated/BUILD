@@ -34,6 +34,7 @@ cc_suite(
         "interface_test.cc",
         "nonfinite_test.cc",
         "params_test.cc",
+        "targets_test.cc",
     ],
     deps = [":workshop"],
 )
@@ -59,7 +60,10 @@ cc_suite(
 cc_suite(
     name = "cross_test",
     size = "large",
-    srcs = ["cross_test.cc"],
+    srcs = [
+        "boards_test.cc",
+        "cross_test.cc",
+    ],
     tags = ["manual"],
     deps = [":workshop"],
 )
