@@ -199,8 +199,18 @@ class PackedStep {
   TileBuffer<kTilesInStrip * kTileColumns> buffer_;
 };
 
+// Generated code says which it has, and so links the equations of no other.
+enum class CellForm { any, rnn, gru, gru_in_two, lstm };
+
+template <CellForm kCell>
+NNC_INLINE CellForm kind_of(const CellArgs& cell) {
+  if (kCell != CellForm::any) return kCell;
+  if (cell.gates == 3) return cell.linear_before_reset ? CellForm::gru : CellForm::gru_in_two;
+  return cell.gates == 1 ? CellForm::rnn : CellForm::lstm;
+}
+
 // Fails if a length is negative or more than the steps.
-template <class Gates, class Weight, class Multiply>
+template <class Gates, CellForm kCell = CellForm::any, class Weight, class Multiply>
 bool run_sequence(const RecurrentArgs<Weight>& args, Multiply multiply_step) {
   const Sequence<Weight> sequence{args};
   const auto multiply = [&](const StepProduct<Weight>& product) {
@@ -213,14 +223,15 @@ bool run_sequence(const RecurrentArgs<Weight>& args, Multiply multiply_step) {
     if (length > longest) longest = length;
     start_row(sequence, row);
   }
+  const CellForm cell = kind_of<kCell>(args.cell);
   for (Index step = 0; step < longest; ++step) {
     const Index state = step & 1, gates = args.cell.gates;
-    if (gates == 3 && !args.cell.linear_before_reset) {
+    if (cell == CellForm::gru_in_two) {
       multiply({step, args.weights, state, 2, update_gru_gates<Gates>});
       multiply({step, args.candidate_weights, sequence.kGated, 1, update_gru_candidate<Gates>});
     } else {
-      const auto update = gates == 1   ? update_rnn<Gates>
-                          : gates == 3 ? update_gru<Gates>
+      const auto update = cell == CellForm::rnn ? update_rnn<Gates>
+                          : cell == CellForm::gru ? update_gru<Gates>
                                        : update_lstm<Gates>;
       multiply({step, args.weights, state, gates, update});
     }
@@ -229,9 +240,9 @@ bool run_sequence(const RecurrentArgs<Weight>& args, Multiply multiply_step) {
   return true;
 }
 
-template <class Weight, class Gates>
+template <class Weight, class Gates, CellForm kCell = CellForm::any>
 bool packed_recurrent(const RecurrentArgs<Weight>& args) {
-  return run_sequence<Gates>(args, PackedStep<Weight>::multiply);
+  return run_sequence<Gates, kCell>(args, PackedStep<Weight>::multiply);
 }
 
 }  // namespace

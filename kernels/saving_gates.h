@@ -111,9 +111,9 @@ struct Saving {
   }
 };
 
-template <class Weight, class Gates, class Saved>
+template <class Weight, class Gates, class Saved, CellForm kCell = CellForm::any>
 bool saving_recurrent(const RecurrentArgs<Weight>& args) {
-  return packed_recurrent<Weight, Saving<Gates, Saved>>(args);
+  return packed_recurrent<Weight, Saving<Gates, Saved>, kCell>(args);
 }
 
 }  // namespace

@@ -44,6 +44,8 @@ struct Call {
   const Kernel* kernel;
   std::vector<Argument> arguments;
   bool beside_previous = false;  // another thread may run it while the call before it runs
+  // A last template argument, which the kernel may do without. With it generated code links less.
+  std::string known{};
 };
 
 // What reads or makes the text of strings, which no kernel can. It fills `result`, with numbers

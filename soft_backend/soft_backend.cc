@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "soft_backend/boards.h"
+#include "soft_backend/code_size.h"
 #include "soft_backend/interface.h"
 #include "soft_backend/javascript.h"
 #include "soft_backend/names.h"
@@ -199,6 +200,7 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
   code.name = options.name;
   code.scratch_bytes = interface.scratch_bytes();
   code.state_bytes = interface.state_bytes();
+  code.code_bytes = estimate_code_bytes(program);
   code.tensor_bytes = callers_tensor_bytes(program);
   code.stack_bytes = stack_bound(program, steps, scope);
 

@@ -142,9 +142,11 @@ class StepPrinter {
                                 ? std::max(function_.frame_bytes, kFrameOverhead + size)
                                 : function_.frame_bytes + size;
     open("{");
-    line(fmt::format("Args<{}> a{{}};", kernel.name));
+    std::string name = kernel.name;
+    if (!call.known.empty()) name.insert(name.size() - 1, ", " + call.known);
+    line(fmt::format("Args<{}> a{{}};", name));
     for (const Argument& argument : call.arguments) print(argument);
-    const std::string invocation = fmt::format("call<{}>(a)", kernel.name);
+    const std::string invocation = fmt::format("call<{}>(a)", name);
     if (kernel.can_fail) {
       fail_if("!" + invocation, step.failure);
     } else {

@@ -116,6 +116,10 @@ class Emitter {
                  const View& dense_result);
   // Lets the last call run at the same time as the one before it.
   void run_beside_previous() { std::get<Call>(block_->back().action).beside_previous = true; }
+  // Gives the last call's kernel one more template argument in generated code.
+  void make_known(std::string argument) {
+    std::get<Call>(block_->back().action).known = std::move(argument);
+  }
   // Lets the last call write `result`, which it is the first to write, over `source`, if nothing
   // reads that later and they have one layout.
   void allow_in_place(const View& source, const View& result);

@@ -55,6 +55,11 @@ std::string_view kernel_gates(CellKind kind) {
   return kind == CellKind::lstm ? "iofc" : kind == CellKind::gru ? "zrh" : "i";
 }
 
+std::string kernel_cell(const CellSpec& spec) {
+  if (spec.kind != CellKind::gru) return spec.kind == CellKind::lstm ? "CellForm::lstm" : "CellForm::rnn";
+  return spec.resets_after_product() ? "CellForm::gru" : "CellForm::gru_in_two";
+}
+
 // The sum of the two biases, but for the part that a reset gate multiplies.
 View input_bias(Emitter& emit, const Layer& layer) {
   const CellSpec& spec = layer.spec;
@@ -168,6 +173,7 @@ void call_steps(Emitter& emit, const Layer& layer, const WeightEncoding& encodin
     emit.call(packed_kernel(layer.saved ? "saving_recurrent" : "packed_recurrent", layer, encoding),
               steps + Operands{{"sums", kAbsent}}, kProblem);
   }
+  emit.make_known(kernel_cell(layer.spec));
 }
 
 void emit_layer(Emitter& emit, const Layer& layer) {

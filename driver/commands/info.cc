@@ -11,6 +11,8 @@
 #include "driver/commands/reports.h"
 #include "driver/feeds.h"
 #include "driver/system/console.h"
+#include "soft_backend/boards.h"
+#include "soft_backend/soft_backend.h"
 
 namespace nnc {
 namespace {
@@ -119,6 +121,16 @@ std::string advice_on_unbounded_symbols(const Graph& graph) {
   return fmt::format("for the arena size, add {} (or a range, such as 1..N)", join(flags, " "));
 }
 
+// What generated code takes on its target.
+Report footprint_of(const Program& program) {
+  const GeneratedCode code = generate_code(program, {});
+  Report report = {{"weights_bytes", code.params.contents.size()},
+                   {"ram_bytes", code.ram_bytes()},
+                   {"stack_bytes", code.stack_bytes}};
+  if (board_for(*program.profile)) report["flash_bytes"] = code.flash_bytes();
+  return report;
+}
+
 // What compiling finds out, as far as it gets.
 struct Findings {
   Trace trace;
@@ -126,6 +138,7 @@ struct Findings {
   std::optional<Streaming> streaming;
   Report multiply_adds;
   Report arena_bytes;
+  Report footprint = Report::object();
   std::string advice;  // how to learn what is still unknown
   std::string error;   // why the model cannot run
 };
@@ -141,7 +154,9 @@ Findings try_to_compile(const Session& session, const std::optional<Feeds>& feed
     found.multiply_adds = dim_report(count_multiply_adds(graph));
     found.advice = advice_on_unbounded_symbols(graph);
     if (found.advice.empty()) {
-      found.arena_bytes = lower(graph, Target{session.backend().kernels(), options}).arena_size;
+      const Program program = lower(graph, Target{session.backend().kernels(), options});
+      found.arena_bytes = program.arena_size;
+      if (options.target != &kernels::kDefaultProfile) found.footprint = footprint_of(program);
     }
   } catch (const Error& error) {
     // The model may still run, since a run knows its inputs.
@@ -177,6 +192,7 @@ Report model_report(const Session& session, const Findings& found, bool lists_no
                    {"unsupported", model.unsupported},
                    {"advice", text_or_null(found.advice)},
                    {"error", text_or_null(found.error)}};
+  report.update(found.footprint);
   if (!defaulted.empty()) report["inputs_with_defaults"] = defaulted;
   for (const auto& [name, type, initial] : model.variables) {
     report["variables"].push_back({{"name", name}, {"type", to_string(type)}});
@@ -217,6 +233,22 @@ Table node_rows(const Report& nodes) {
   return rows;
 }
 
+Table footprint_rows(const Report& footprint) {
+  const std::int64_t weights = footprint["weights_bytes"], ram = footprint["ram_bytes"];
+  const std::int64_t stack = footprint["stack_bytes"];
+  Table rows = {{"Weights", format_bytes(weights)},
+                {"RAM", fmt::format("at most {}: {} of scratch, state, inputs and outputs, and the stack",
+                                    format_bytes(ram), format_bytes(ram - stack))},
+                {"Stack", "at most " + format_bytes(stack)}};
+  if (footprint.contains("flash_bytes")) {
+    const std::int64_t flash = footprint["flash_bytes"];
+    rows.insert(rows.begin() + 1,
+                {"Flash", fmt::format("about {}: the weights, and an estimated {} of code",
+                                      format_bytes(flash), format_bytes(flash - weights))});
+  }
+  return rows;
+}
+
 void print_model(const Model& model, const Findings& found, const Report& report,
                  const Flags& flags) {
   fmt::print("{}: {} {}{}\n", printable(flags.model), model.version.name, model.version.number,
@@ -247,6 +279,7 @@ void print_model(const Model& model, const Findings& found, const Report& report
                          : cost.is_string() ? text_of(cost)
                                             : cost.dump()},
        {"Arena", found.arena_bytes.is_null() ? "unknown" : format_bytes(found.arena_bytes)}});
+  if (!found.footprint.empty()) print_section("On its target", footprint_rows(found.footprint));
   if (found.streaming) fmt::print("Streams {}\n", to_string(*found.streaming));
   if (report.contains("stft_delay")) {
     fmt::print("The output lags by {} samples\n", report["stft_delay"].dump());

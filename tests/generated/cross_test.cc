@@ -207,7 +207,6 @@ TEST(CortexM, SileroVadLinksWithNoHeap) {
     extern "C" void reset_handler() {
       while (model.run({frame}, {&speech}) == vad::Status::ok) {}
     }
-    void* __dso_handle;
   )");
   const std::string image = workshop.build(
       Words{"arm-none-eabi-g++", "-O2", "-mcpu=cortex-m7", "-mthumb", "-mfloat-abi=hard",
