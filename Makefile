@@ -3,7 +3,7 @@
 #   make demo [RECORDING=talk.wav]   find the speech in a 16 kHz recording
 #   make test [TESTS=//tests/A:B]    run the test suites
 #   make test-differential           compare with ONNX Runtime (ARGS=--help) and with LiteRT
-#   make test-cross                  run on emulated aarch64 and older x86, and link for a Cortex-M
+#   make test-cross                  run on emulated aarch64, older x86 and Cortex-M
 #   make test-sanitize [TESTS=...]   run the suites under ASan and UBSan, and threads under TSan
 #   make fuzz [MINUTES=20] [FUZZERS="model tflite openvino tensor params"]
 #   make lint [FILES="a.cc b.py"]    check format, C++ and Python
