@@ -116,7 +116,8 @@ struct Strip {
         unit += kLanes;
         sums += unit % kPanelWidth == 0 ? kLanes + (kGates - 1) * kPanelWidth : kLanes;
       }
-      if (kLanes > 1 && unit < end) stage(Units{cell, *row, unit, (end - unit) & (kLanes - 1), sums});
+      if (kLanes > 1 && unit < end)
+        stage(Units{cell, *row, unit, (end - unit) & (kLanes - 1), sums});
     }
   }
 };

@@ -230,9 +230,9 @@ bool run_sequence(const RecurrentArgs<Weight>& args, Multiply multiply_step) {
       multiply({step, args.weights, state, 2, update_gru_gates<Gates>});
       multiply({step, args.candidate_weights, sequence.kGated, 1, update_gru_candidate<Gates>});
     } else {
-      const auto update = cell == CellForm::rnn ? update_rnn<Gates>
+      const auto update = cell == CellForm::rnn   ? update_rnn<Gates>
                           : cell == CellForm::gru ? update_gru<Gates>
-                                       : update_lstm<Gates>;
+                                                  : update_lstm<Gates>;
       multiply({step, args.weights, state, gates, update});
     }
   }

@@ -131,7 +131,10 @@ NNC_INLINE Vec load_partial(const float* from, Index count) {
   return __builtin_ia32_maskloadps256(reinterpret_cast<const Vec*>(from), first_lanes(count));
 #elif defined(NNC_SIMD_HELIUM)
   Vec v;
-  __asm__("vctp.32 %2\n vpst\n vldrwt.32 %q0, [%1]" : "=w"(v) : "r"(from), "r"(count) : NNC_PREDICATE, "memory");
+  __asm__("vctp.32 %2\n vpst\n vldrwt.32 %q0, [%1]"
+          : "=w"(v)
+          : "r"(from), "r"(count)
+          : NNC_PREDICATE, "memory");
   return v;
 #elif NNC_LANES == 1
   return Vec{count > 0 ? *from : 0};
@@ -151,7 +154,10 @@ NNC_INLINE void store_partial(float* to, Vec v, Index count) {
 #elif defined(NNC_SIMD_AVX2)
   __builtin_ia32_maskstoreps256(reinterpret_cast<Vec*>(to), first_lanes(count), v);
 #elif defined(NNC_SIMD_HELIUM)
-  __asm__ volatile("vctp.32 %2\n vpst\n vstrwt.32 %q0, [%1]" : : "w"(v), "r"(to), "r"(count) : NNC_PREDICATE, "memory");
+  __asm__ volatile("vctp.32 %2\n vpst\n vstrwt.32 %q0, [%1]"
+                   :
+                   : "w"(v), "r"(to), "r"(count)
+                   : NNC_PREDICATE, "memory");
 #else
   NNC_UNROLL
   for (int i = 0; i < kLanes; ++i) {
@@ -212,7 +218,9 @@ NNC_INLINE Vec if_less(Vec a, Vec b, Vec then, Vec otherwise) {
 #if defined(NNC_SIMD_HELIUM)
   // Of its tests, "less" also holds for a NaN, and "greater" does not.
   __asm__("vcmp.f32 gt, %q2, %q1\n vpsel %q0, %q3, %q4"
-          : "=w"(then) : "w"(a), "w"(b), "w"(then), "w"(otherwise) : NNC_PREDICATE);
+          : "=w"(then)
+          : "w"(a), "w"(b), "w"(then), "w"(otherwise)
+          : NNC_PREDICATE);
   return then;
 #elif NNC_LANES == 1
   return Vec{a[0] < b[0] ? then[0] : otherwise[0]};
@@ -246,7 +254,10 @@ NNC_INLINE Vec at_most(Vec x, Vec bound) { return if_less(bound, x, bound, x); }
 
 #if defined(NNC_SIMD_HELIUM)
 NNC_INLINE Vec at_least(Vec x, float bound) {
-  __asm__("vptt.f32 lt, %q0, %1\n vcmpt.f32 eq, %q0, %q0\n vdupt.32 %q0, %1" : "+w"(x) : "r"(bound) : NNC_PREDICATE);
+  __asm__("vptt.f32 lt, %q0, %1\n vcmpt.f32 eq, %q0, %q0\n vdupt.32 %q0, %1"
+          : "+w"(x)
+          : "r"(bound)
+          : NNC_PREDICATE);
   return x;
 }
 NNC_INLINE Vec at_most(Vec x, float bound) {

@@ -67,7 +67,8 @@ NNC_INLINE float fma_now(float x, float y, float z) {
 }
 
 NNC_INLINE TileVec fma(TileVec x, TileVec y, TileVec z) {
-  return {fma_now(x.a, y.a, z.a), fma_now(x.b, y.b, z.b), fma_now(x.c, y.c, z.c), fma_now(x.d, y.d, z.d)};
+  return {fma_now(x.a, y.a, z.a), fma_now(x.b, y.b, z.b), fma_now(x.c, y.c, z.c),
+          fma_now(x.d, y.d, z.d)};
 }
 
 NNC_INLINE TileVec fma(TileVec x, float y, TileVec z) { return fma(x, TileVec{y, y, y, y}, z); }
@@ -91,10 +92,10 @@ NNC_INLINE TileVec load_tile_weights(const Weight* from) {
 #ifdef NNC_SIMD_VFP
 // GCC makes no VLDM, which takes five cycles where four loads take eight. Its registers must be in
 // a row, so they are named.
-#define NNC_LOAD_FOUR(A, B, C, D, base, ...)                                                     \
-  register float a __asm__(A), b __asm__(B), c __asm__(C), d __asm__(D);                         \
-  __asm__ volatile("vldmia " base ", {" A "-" D "}"                                                       \
-          : "=t"(a), "=t"(b), "=t"(c), "=t"(d), __VA_ARGS__);                                    \
+#define NNC_LOAD_FOUR(A, B, C, D, base, ...)                             \
+  register float a __asm__(A), b __asm__(B), c __asm__(C), d __asm__(D); \
+  __asm__ volatile("vldmia " base ", {" A "-" D "}"                      \
+                   : "=t"(a), "=t"(b), "=t"(c), "=t"(d), __VA_ARGS__);   \
   return { a, b, c, d }
 
 NNC_INLINE TileVec load_activations(const float* from) {

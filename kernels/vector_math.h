@@ -25,9 +25,7 @@ NNC_INLINE Vec abs(Vec x) {
   return bit_cast<Vec>(bits_of(x) & ~kFloatSign);
 }
 
-NNC_INLINE Vec clamp(Vec x, float low, float high) {
-  return at_most(at_least(x, low), high);
-}
+NNC_INLINE Vec clamp(Vec x, float low, float high) { return at_most(at_least(x, low), high); }
 
 NNC_INLINE Vec with_sign_of(Vec x, Vec magnitude) {
   return bit_cast<Vec>(bits_of(magnitude) | (bits_of(x) & kFloatSign));

@@ -18,12 +18,9 @@ struct Family {
 };
 
 constexpr Family kFamilies[] = {
-    {"kernels/gemm.h", 0, 12000},
-    {"kernels/dot.h", 0, 2500},
-    {"kernels/recurrent.h", 0, 3500},
-    {"kernels/map_vectors.h", 2500, 400},
-    {"kernels/map_scalars.h", 2000, 300},
-    {"kernels/copy.h", 0, 1100},
+    {"kernels/gemm.h", 0, 12000},         {"kernels/dot.h", 0, 2500},
+    {"kernels/recurrent.h", 0, 3500},     {"kernels/map_vectors.h", 2500, 400},
+    {"kernels/map_scalars.h", 2000, 300}, {"kernels/copy.h", 0, 1100},
 };
 constexpr Family kAnyOther = {"", 0, 2500};
 

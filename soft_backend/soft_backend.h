@@ -43,7 +43,7 @@ struct GeneratedCode {
   std::int64_t state_bytes = 0;
   std::int64_t stack_bytes = 0;
   std::int64_t tensor_bytes = 0;  // of the inputs and outputs that the caller holds
-  std::int64_t code_bytes = 0;  // an estimate, for a Cortex-M
+  std::int64_t code_bytes = 0;    // an estimate, for a Cortex-M
 
   std::int64_t flash_bytes() const { return std::ssize(params.contents) + code_bytes; }
   std::int64_t ram_bytes() const {

@@ -74,9 +74,9 @@ View prepare_columns(Emitter& emit, const Product& p) {
 View panels_for(Emitter& emit, const Product& p) {
   const std::int64_t width = emit.profile().panel_width;
   const std::int64_t most_rows = kUnpackedMaxTiles * emit.profile().tile_rows;
-  const bool stay = !emit.profile().walks_panels() && p.b.dtype == DType::float32 && !Emitter::is_constant(p.b) &&
-                    provably_le(p.rows(), most_rows) && p.columns() % width == 0 &&
-                    p.b.is_adjacent(p.b.rank() - 1);
+  const bool stay = !emit.profile().walks_panels() && p.b.dtype == DType::float32 &&
+                    !Emitter::is_constant(p.b) && provably_le(p.rows(), most_rows) &&
+                    p.columns() % width == 0 && p.b.is_adjacent(p.b.rank() - 1);
   const auto matrices = stay ? p.b.reshaped({p.groups(), p.depth(), p.columns()}) : std::nullopt;
   if (!matrices) return prepare_panels(emit, {p.b});
   return matrices->split(2, p.columns() / width, width).moved(2, 1);

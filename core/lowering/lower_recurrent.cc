@@ -56,7 +56,8 @@ std::string_view kernel_gates(CellKind kind) {
 }
 
 std::string kernel_cell(const CellSpec& spec) {
-  if (spec.kind != CellKind::gru) return spec.kind == CellKind::lstm ? "CellForm::lstm" : "CellForm::rnn";
+  if (spec.kind != CellKind::gru)
+    return spec.kind == CellKind::lstm ? "CellForm::lstm" : "CellForm::rnn";
   return spec.resets_after_product() ? "CellForm::gru" : "CellForm::gru_in_two";
 }
 

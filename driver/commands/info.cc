@@ -236,10 +236,11 @@ Table node_rows(const Report& nodes) {
 Table footprint_rows(const Report& footprint) {
   const std::int64_t weights = footprint["weights_bytes"], ram = footprint["ram_bytes"];
   const std::int64_t stack = footprint["stack_bytes"];
-  Table rows = {{"Weights", format_bytes(weights)},
-                {"RAM", fmt::format("at most {}: {} of scratch, state, inputs and outputs, and the stack",
-                                    format_bytes(ram), format_bytes(ram - stack))},
-                {"Stack", "at most " + format_bytes(stack)}};
+  Table rows = {
+      {"Weights", format_bytes(weights)},
+      {"RAM", fmt::format("at most {}: {} of scratch, state, inputs and outputs, and the stack",
+                          format_bytes(ram), format_bytes(ram - stack))},
+      {"Stack", "at most " + format_bytes(stack)}};
   if (footprint.contains("flash_bytes")) {
     const std::int64_t flash = footprint["flash_bytes"];
     rows.insert(rows.begin() + 1,

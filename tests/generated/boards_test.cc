@@ -9,8 +9,8 @@
 #include "interpreter/runner.h"
 #include "io/files.h"
 #include "soft_backend/soft_backend.h"
-#include "tests/support/models.h"
 #include "tests/generated/workshop.h"
+#include "tests/support/models.h"
 
 namespace nnc::test {
 namespace {
@@ -46,14 +46,15 @@ TEST_P(Core, LayersMatchTheInterpreterAndCarryState) {
       all, next = GRU<hidden_size = 5, linear_before_reset = 1>(again, gru_w, gru_r, , , h)
       y = Softmax(all)
     })";
+  const auto parsed = parse_model(model);
   Feeds feeds;
-  for (const Declaration& input : parse_model(model)->inputs) {
+  for (const Declaration& input : parsed->inputs) {
     if (input.name == "h") continue;
     feeds.emplace(input.name, random_floats(to_extents(*input.shape), feeds.size()));
   }
   const Options options{.states = {{"h", "next"}}};
   Runner board = runner_on(GetParam(), model, options);
-  Runner host(std::make_shared<const Session>(parse_model(model), options));
+  Runner host(std::make_shared<const Session>(parsed, options));
   for (int frame = 0; frame < 3; ++frame) {
     const std::vector<Data>&actual = board.run(feeds), &expected = host.run(feeds);
     EXPECT_TRUE(matches(actual[0], expected[0]));
@@ -97,7 +98,9 @@ TEST(CortexM, SizesVaryAndAFailedStepIsNamed) {
     })",
                            {.dims = {{"N", {1, 9}}}});
   const Tensor x = floats({3}, {5, 0, 7});
-  EXPECT_THAT(error_of([&] { board.run({{"x", x}, {"at", int64s({2}, {0, 3})}}); }),
+  EXPECT_THAT(error_of([&] {
+                board.run({{"x", x}, {"at", int64s({2}, {0, 3})}});
+              }),
               HasSubstr("Gather"));
   const std::vector<Data>& results = board.run({{"x", x}, {"at", int64s({2}, {2, 0})}});
   EXPECT_TRUE(matches(results[0], floats({2}, {7, 5})));
@@ -105,7 +108,8 @@ TEST(CortexM, SizesVaryAndAFailedStepIsNamed) {
 }
 
 TEST(CortexM, StepsAddUpToTheRun) {
-  Runner board = runner_on("cortex-m4", "g (float[9999] x) => (float[] y) { t = Tanh(x) y = Neg(t) }");
+  Runner board =
+      runner_on("cortex-m4", "g (float[9999] x) => (float[] y) { t = Tanh(x) y = Neg(t) }");
   board.run({{"x", random_floats({9999})}});
   const auto& executable = dynamic_cast<const BoardExecutable&>(board.executable());
   const std::vector<StepInstructions> steps = executable.count_steps();
