@@ -6,17 +6,18 @@ A frame takes a few microseconds, so each peer is credited what its call from Py
 import dataclasses
 import logging
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnxruntime import quantization
 
 from benchmarks import runtimes
 from benchmarks.case import Array, Case
 from benchmarks.engine import Engine, Loaded, RefusalError
+from benchmarks.quantized import FATAL
 
 KIND = "int8"
 LEAST_DECIBELS = 20  # on the case's one frame
@@ -69,15 +70,28 @@ def idle_model(case: Case) -> bytes:
     )
 
 
+def with_constants_folded(case: Case, scratch: Path) -> onnx.ModelProto:
+    """The quantizer takes only initializers, and trips over stale shapes."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(scratch)
+    options.log_severity_level = FATAL
+    onnxruntime.InferenceSession(case.model, options)
+    model = onnx.load(scratch)
+    graphs = [model.graph]
+    for graph in graphs:
+        del graph.value_info[:]
+        graphs += [a.g for node in graph.node for a in node.attribute if a.HasField("g")]
+    return model
+
+
 def quantized_model(case: Case, operators: list[str] | None) -> bytes:
     logging.disable(logging.ERROR)
     with tempfile.TemporaryDirectory() as folder:
-        source, prepared, result = case.model, Path(folder, "1.onnx"), Path(folder, "2.onnx")
-        with suppress(Exception):  # It is only advised, and some models do without.
-            quantization.quant_pre_process(source, prepared, skip_symbolic_shape=True)
-            source = prepared
+        prepared, result = Path(folder, "prepared.onnx"), Path(folder, "result.onnx")
+        onnx.save(with_constants_folded(case, prepared), prepared)
         quantization.quantize_dynamic(
-            source, result, operators, extra_options={"EnableSubgraph": True}
+            prepared, result, operators, extra_options={"EnableSubgraph": True}
         )
         return result.read_bytes()
 
