@@ -17,6 +17,7 @@ struct Pass {
 constexpr Pass kPasses[] = {
     // First, while every quantized constant still has its integers.
     {"fuse_quantized", fuse_quantized, true},
+    {"move_weights_right", move_weights_right, false},
     {"expand_stray_weights", expand_stray_weights, true, OpKind::Dequantize},
     {"scan_filled_lists", scan_filled_lists, true, OpKind::Loop},
     // Before the recurrent forms, so that a cell that was spelled out can take any of them too.

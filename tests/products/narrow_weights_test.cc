@@ -69,6 +69,8 @@ std::vector<Layers> every_kind_of_layer() {
   return {
       layers("y = MatMul(x, w)", {{1, 301}, {301, 112}}),
       layers("y = MatMul(x, w)", {{2, 35, 130}, {2, 130, 64}}),
+      layers("y = MatMul(w, x)", {{130, 3}, {48, 130}}),
+      layers("y = MatMul(w, x)", {{2, 130, 1}, {48, 130}}),
       layers("y = Gemm<transB = 1>(x, w)", {{7, 130}, {48, 130}}),
       layers("y = Conv<pads = [1, 1, 1, 1]>(x, w)", {{1, 15, 6, 7}, {64, 15, 3, 3}}),
       layers("y = Conv<group = 2>(x, w)", {{1, 90, 5}, {32, 45, 3}}),
@@ -218,6 +220,7 @@ TEST(StoredWeights, StayPackedAndExact) {
   for (const char* nodes : {
            "y = MatMul(x, w)",
            "t = Transpose(w) y = Gemm<transB = 1>(x, t)",
+           "y = Gemm<transA = 1, transB = 1>(w, x)",
            R"(sum = ReduceSum<keepdims = 0>(x)
               is_nan = IsNaN(sum)
               y = If<then_branch = a () => (float[] p) { p = MatMul(x, w) },

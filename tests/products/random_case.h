@@ -80,7 +80,7 @@ class Case {
     isa_ = pick(available_isas());
     options.gemm = chance(4) ? GemmProvider::openblas : GemmProvider::packed;
     using enum DType;
-    stored_ = chance(3) ? float32 : pick<DType>({float16, bfloat16, int8, uint8, int4, uint4});
+    stored_ = chance(2) ? float32 : pick<DType>({float16, bfloat16, int8, uint8, int4, uint4});
     options.threads = chance(2) ? 1 : 3;
     symbolic_ = chance(3);
   }
