@@ -36,6 +36,18 @@ struct CodedRow {
   const float* residual;
 };
 
+// Writes the sums of a row's columns from `column` to the last.
+inline NNC_NOINLINE void finish_ragged(const Vec* totals, const CodedColumns& columns, CodedRow row,
+                                       Index column) {
+  for (; column < columns.count; column += kLanes) {
+    const Index left = columns.count - column;
+    Vec total = *totals++;
+    if (columns.bias) total += load_up_to(columns.bias + column, left);
+    if (row.residual) total += load_up_to(row.residual + column, left);
+    store_up_to(row.out + column, total, left);
+  }
+}
+
 // Multiplies rows, as they are added, by one matrix.
 template <class Way, int kBits>
 class CodedRows {
@@ -56,21 +68,18 @@ class CodedRows {
 
   // Writes the rows that were added, and forgets them.
   void multiply(const Activation& activation) {
-    for (Index column = 0; column < columns_.count;) {
-      // A lone row needs more sums in flight than two vectors give.
-      if (count_ == 1 && columns_.count - column > 2 * kLanes) {
-        multiply_tile<1, 4>(0, column);
-        column += 4 * kLanes;
-        continue;
+    const Index columns = columns_.count;
+    if (count_ == 1) {  // A lone row needs more sums in flight than two vectors give.
+      const Index wide = (columns + 2 * kLanes - 1) & -(4 * kLanes);
+      if (wide > 0) sweep<1, 4>(0, 0, wide);
+      if (wide < columns) sweep<1, 2>(0, wide, columns);
+    } else {
+      for (Index first = 0; first < columns; first += kSharedColumns) {
+        multiply_rows(first, first + kSharedColumns < columns ? first + kSharedColumns : columns);
       }
-      Index row = 0;
-      for (; row + kMostRows <= count_; row += kMostRows) multiply_tile<kMostRows, 2>(row, column);
-      for (; row + 2 <= count_; row += 2) multiply_tile<2, 2>(row, column);
-      if (row < count_) multiply_tile<1, 2>(row, column);
-      column += 2 * kLanes;
     }
     for (Index row = 0; row < count_ && activation.fn != Fn::Identity; ++row) {
-      activate(activation, rows_[row].out, rows_[row].out, columns_.count);
+      activate(activation, rows_[row].out, rows_[row].out, columns);
     }
     count_ = 0;
   }
@@ -80,23 +89,43 @@ class CodedRows {
   static constexpr int kFittingRows = kRegisters / 4 / Way::kAccumulators;
   static constexpr int kMostRows = kLanes == 1 || kFittingRows < 2 ? 2 : kFittingRows;
   static constexpr int kParts = codes_in_word(kBits) / Way::kTerms;
+  // Every row passes over these before the next are read, so that they stay in the cache.
+  static constexpr Index kSharedColumns = 64;
+
+  void multiply_rows(Index column, Index end) const {
+    Index row = 0;
+    for (; row + kMostRows <= count_; row += kMostRows) sweep<kMostRows, 2>(row, column, end);
+    for (; row + 2 <= count_; row += 2) sweep<2, 2>(row, column, end);
+    if (row < count_) sweep<1, 2>(row, column, end);
+  }
 
 #define NNC_FOR(i, count) NNC_UNROLL for (int i = 0; i < (count); ++i)
 
   template <int kRows, int kVectors>
-  NNC_NOINLINE void multiply_tile(Index first_row, Index column) const {
-    const CodedLayout& layout = coded_.layout;
+  NNC_NOINLINE void sweep(Index first_row, Index column, Index end) const {
+    CodedLayout layout = coded_.layout;
+    layout.bits = kBits;
+    const CodedColumns columns = columns_;
+    const float* a = coded_.staged + first_row * size_;
+    for (; column < end; column += kVectors * kLanes) {
+      const std::uint32_t* lanes[kVectors];  // vectors past the last column repeat the first
+      NNC_FOR(v, kVectors) {
+        const Index first = column + v * kLanes < columns.count ? column + v * kLanes : column;
+        lanes[v] = lanes_at(columns.panels, panel_step_, first);
+      }
+      Vec totals[kRows][kVectors];
+      multiply_tile(layout, a, lanes, totals);
+      for (int r = 0; r < kRows; ++r) finish(totals[r], columns, rows_[first_row + r], column);
+    }
+  }
+
+  template <int kRows, int kVectors>
+  NNC_INLINE void multiply_tile(const CodedLayout& layout, const float* a,
+                                const std::uint32_t* (&lanes)[kVectors],
+                                Vec (&totals)[kRows][kVectors]) const {
     const Index size = size_, words = layout.code_rows();
     const Index block_words = layout.block / codes_in_word(kBits);
-    const float* a = coded_.staged + first_row * size;
-    const std::uint32_t* lanes[kVectors];  // vectors past the last column repeat the first
-    NNC_FOR(v, kVectors) {
-      const Index first = column + v * kLanes < columns_.count ? column + v * kLanes : column;
-      lanes[v] = lanes_at(columns_.panels, panel_step_, first);
-    }
-
-    Vec totals[kRows * kVectors];
-    NNC_FOR(i, kRows * kVectors) totals[i] = Vec{};
+    NNC_FOR(r, kRows) NNC_FOR(v, kVectors) totals[r][v] = Vec{};
     for (Index block = 0, word = 0; word < words; ++block) {
       UintVec zeros[kVectors];
       typename Way::Sum sums[kRows][kVectors];
@@ -104,41 +133,44 @@ class CodedRows {
       NNC_FOR(r, kRows) NNC_FOR(v, kVectors) sums[r][v] = typename Way::Sum{};
       const Index end = word + block_words < words ? word + block_words : words;
       do {
-        NNC_FOR(part, kParts) {
-          decltype(Way::template weights<kBits>(zeros[0], 0, zeros[0])) weights[kVectors];
-          NNC_FOR(v, kVectors) {
-            weights[v] = Way::template weights<kBits>(panel_row(lanes[v], word), part, zeros[v]);
-          }
-          NNC_FOR(r, kRows) {
-            const auto activations = Way::activations(a + r * size, size, word * kParts + part);
-            NNC_FOR(v, kVectors) Way::add(sums[r][v], activations, weights[v]);
-          }
-        }
+        add_word(sums, a, size, lanes, word, zeros);
       } while (++word < end);
       NNC_FOR(r, kRows) NNC_FOR(v, kVectors) {
         const Vec sum = Way::value(sums[r][v], zeros[v], a + r * size, size, block);
-        Vec& total = totals[r * kVectors + v];
-        total = fma(sum, scales_of(layout, lanes[v], block), total);
+        totals[r][v] = fma(sum, scales_of(layout, lanes[v], block), totals[r][v]);
       }
     }
-    finish(totals, rows_ + first_row, kRows, column, kVectors);
+  }
+
+  template <int kRows, int kVectors>
+  static NNC_INLINE void add_word(typename Way::Sum (&sums)[kRows][kVectors], const float* a,
+                                  Index size, const std::uint32_t* (&lanes)[kVectors], Index word,
+                                  const UintVec* zeros) {
+    NNC_FOR(part, kParts) {
+      decltype(Way::template weights<kBits>(zeros[0], 0, zeros[0])) weights[kVectors];
+      NNC_FOR(v, kVectors) {
+        weights[v] = Way::template weights<kBits>(panel_row(lanes[v], word), part, zeros[v]);
+      }
+      NNC_FOR(r, kRows) {
+        const auto activations = Way::activations(a + r * size, size, word * kParts + part);
+        NNC_FOR(v, kVectors) Way::add(sums[r][v], activations, weights[v]);
+      }
+    }
+  }
+
+  template <int kVectors>
+  static NNC_INLINE void finish(const Vec (&totals)[kVectors], const CodedColumns& columns,
+                                const CodedRow row, Index column) {
+    if (columns.count - column < kVectors * kLanes) return finish_ragged(totals, columns, row, column);
+    NNC_FOR(v, kVectors) {
+      Vec total = totals[v];
+      if (columns.bias) total += load(columns.bias + column + v * kLanes);
+      if (row.residual) total += load(row.residual + column + v * kLanes);
+      store(row.out + column + v * kLanes, total);
+    }
   }
 
 #undef NNC_FOR
-
-  NNC_NOINLINE void finish(const Vec* totals, const CodedRow* rows, Index count, Index column,
-                           Index vectors) const {
-    const Index columns = columns_.count;
-    for (Index v = 0; v < vectors && column < columns; ++v, column += kLanes) {
-      const Index left = columns - column;
-      const Vec bias = columns_.bias ? load_up_to(columns_.bias + column, left) : Vec{};
-      for (Index r = 0; r < count; ++r) {
-        Vec total = totals[r * vectors + v] + bias;
-        if (rows[r].residual) total += load_up_to(rows[r].residual + column, left);
-        store_up_to(rows[r].out + column, total, left);
-      }
-    }
-  }
 
   const CodedProduct& coded_;
   const CodedColumns columns_;

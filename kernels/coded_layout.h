@@ -28,7 +28,7 @@ struct CodedLayout {
   Index has_zeros;
   NNC_FIELDS(bits, depth, block, blocks, has_zeros)
 
-  constexpr Index code_rows() const { return bits == 4 ? (depth + 7) / 8 : (depth + 3) / 4; }
+  constexpr Index code_rows() const { return bits == 4 ? (depth + 7) >> 3 : (depth + 3) >> 2; }
   constexpr Index scale_row(Index which) const { return code_rows() + which; }
   constexpr Index zero_row(Index which) const { return scale_row(blocks) + which / kWordBytes; }
   constexpr Index rows() const { return has_zeros ? zero_row(blocks - 1) + 1 : scale_row(blocks); }

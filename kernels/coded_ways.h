@@ -9,12 +9,18 @@
 
 #include "kernels/byte_products.h"
 #include "kernels/coded_layout.h"
+#include "kernels/fold_lanes.h"
 
 namespace nnc::kernels {
 namespace {
 
-NNC_INLINE Vec load_terms(const float* terms, Index first, Index end) {
-  return first < end ? load_up_to(terms + first, end - first) : Vec{};
+// Calls visit(k, vector) from `first` until it reaches `end`. The terms from `given` on are zero.
+template <class Visit>
+NNC_INLINE void for_each_vector(const float* terms, Index first, Index given, Index end,
+                                Visit visit) {
+  Index k = first;
+  for (; k + kLanes <= given; k += kLanes) visit(k, load(terms + k));
+  for (; k < end; k += kLanes) visit(k, k < given ? load_partial(terms + k, given - k) : Vec{});
 }
 
 NNC_INLINE Vec to_floats(UintVec integers) {
@@ -31,8 +37,8 @@ struct Exact {
   using Sum = Vec;
 
   static void stage(const float* terms, const CodedLayout& layout, float* row) {
-    const Index depth = layout.depth, padded = padded_depth(layout);
-    for (Index k = 0; k < padded; k += kLanes) store(row + k, load_terms(terms, k, depth));
+    for_each_vector(terms, 0, layout.depth, padded_depth(layout),
+                    [row](Index k, Vec x) { store(row + k, x); });
   }
 
   // In the mantissa of a power of two, a code adds its own value. So it needs no conversion, and
@@ -54,24 +60,6 @@ struct Exact {
   static NNC_INLINE Vec value(Vec sum, UintVec, const float*, Index, Index) { return sum; }
 };
 
-// Combines the lanes, none of which is negative where that matters.
-template <class Combine>
-NNC_INLINE std::int32_t fold_lanes(IntVec v, Combine combine) {
-#if NNC_LANES >= 4
-  using Quad = std::int32_t __attribute__((vector_size(16)));
-  Quad quads[kLanes / 4];
-  __builtin_memcpy(quads, &v, sizeof v);
-  NNC_UNROLL
-  for (int i = kLanes / 4 - 1; i > 0; --i)
-    quads[(i - 1) / 2] = combine(quads[(i - 1) / 2], quads[i]);
-  const Quad pairs = combine(quads[0], Quad{quads[0][2], quads[0][3], quads[0][0], quads[0][1]});
-  return combine(pairs[0], pairs[1]);
-#else
-  (void)combine;
-  return v[0];
-#endif
-}
-
 // A staged row of `size` floats holds its integers in the first half, then the sum of each block,
 // and last the value of one step.
 template <class Way>
@@ -80,26 +68,21 @@ struct Rounding16 {
   static constexpr float kLargest = 127 * 256 + 127;
 
   static void stage(const float* terms, const CodedLayout& layout, float* row) {
-    constexpr float kRounder = 3 << 22;  // leaves the integer in the low bits
     const Index size = staged_row_size(layout.depth), depth = layout.depth;
     const Index padded = padded_depth(layout), block = layout.block;
     const float peak = largest_magnitude(terms, depth);
-    const bool is_finite = peak < __builtin_inff();
     const Vec factor = splat(kLargest / peak);
-    row[size - 1] = is_finite ? peak * (1 / kLargest) : __builtin_nanf("");
+    row[size - 1] = peak < __builtin_inff() ? peak * (1 / kLargest) : __builtin_nanf("");
     float* sums = row + size / 2;
     for (Index first = 0; first < padded; first += block) {
       const Index end = first + block < padded ? first + block : padded;
-      const Index given = end < depth ? end : depth;
-      IntVec sum{};
-      for (Index k = first; k < end; k += kLanes) {
-        const Vec rounded = fma(load_terms(terms, k, given), factor, splat(kRounder));
-        const IntVec steps =
-            is_finite ? bit_cast<IntVec>(rounded) - bit_cast<IntVec>(splat(kRounder)) : IntVec{};
+      UintVec sum{};
+      for_each_vector(terms, first, end < depth ? end : depth, end, [&](Index k, Vec x) {
+        const UintVec steps = bit_cast<UintVec>(fma(x, factor, splat(kRounder))) - bit_cast<UintVec>(splat(kRounder));
         Way::put(row, size, k, steps);
         sum += steps;
-      }
-      const std::int32_t total = fold_lanes(sum, [](auto a, auto b) { return a + b; });
+      });
+      const std::uint32_t total = sum_of_lanes(sum);
       __builtin_memcpy(sums++, &total, sizeof total);
     }
   }
@@ -107,12 +90,10 @@ struct Rounding16 {
   // As integers, the bits of magnitudes have their order, and those of NaN are greatest.
   static NNC_INLINE float largest_magnitude(const float* terms, Index count) {
     constexpr float kLeast = 0x1p-110F;  // a step is still a normal number
-    const auto larger = [](auto a, auto b) { return a > b ? a : b; };
     IntVec peak = bit_cast<IntVec>(splat(kLeast));
-    for (Index k = 0; k < count; k += kLanes) {
-      peak = larger(peak, bit_cast<IntVec>(load_up_to(terms + k, count - k)) & INT32_MAX);
-    }
-    return bit_cast<float>(fold_lanes(peak, larger));
+    for_each_vector(terms, 0, count, count,
+                    [&](Index, Vec x) { peak = greater_of(peak, bit_cast<IntVec>(x) & INT32_MAX); });
+    return bit_cast<float>(largest_lane(peak));
   }
 
   static NNC_INLINE Vec centered(UintVec sum, UintVec zeros, const float* row, Index size,
@@ -130,14 +111,14 @@ struct RoundedPairs : Rounding16<RoundedPairs> {
     return (term & ~3) | (term & 1) * 2 | (term & 2) / 2;
   }
 
-  static NNC_INLINE void put(float* row, Index, Index first, IntVec steps) {
+  static NNC_INLINE void put(float* row, Index, Index first, UintVec steps) {
     auto* halves = reinterpret_cast<std::int16_t*>(row);
-    IntVec paired = steps;
+    UintVec paired = steps;
     if constexpr (kLanes >= 4) {
       NNC_UNROLL
       for (int i = 0; i < kLanes; ++i) paired[i] = steps[place_of(i)];
     }
-    store_integers(halves + (kLanes >= 4 ? first : place_of(first)), paired, kLanes);
+    store_integers(halves + (kLanes >= 4 ? first : place_of(first)), bit_cast<IntVec>(paired), kLanes);
   }
 
   template <int kBits>
@@ -174,10 +155,10 @@ struct RoundedQuads : Rounding16<RoundedQuads> {
     return ByteQuads::add(sums, codes, activations);
   }
 
-  static NNC_INLINE void put(float* row, Index size, Index first, IntVec steps) {
+  static NNC_INLINE void put(float* row, Index size, Index first, UintVec steps) {
     auto* bytes = reinterpret_cast<std::int8_t*>(row);
-    store_integers(bytes + first, steps, kLanes);
-    store_integers(bytes + size + first, (steps + 128) >> 8, kLanes);
+    store_integers(bytes + first, bit_cast<IntVec>(steps), kLanes);
+    store_integers(bytes + size + first, bit_cast<IntVec>((steps + kByteBias) >> 8), kLanes);
   }
 
   template <int kBits>
@@ -211,7 +192,7 @@ NNC_INLINE void with_coded_way(Rounded, Visit visit) {
 #ifdef NNC_BYTE_DOT
   if (NNC_BYTE_DOT) return visit(RoundedQuads{});
 #endif
-#if NNC_LANES == 1 || defined(NNC_SIMD_AVX512) || defined(NNC_SIMD_AVX2) || defined(NNC_SIMD_SSE2)
+#if NNC_LANES == 1 || defined(NNC_SIMD_AVX) || defined(NNC_SIMD_SSE2) || defined(NNC_SIMD_WASM)
   visit(RoundedPairs{});
 #else
   visit(Exact{});  // since no instruction adds pairs
