@@ -161,7 +161,8 @@ class CodedRows {
   template <int kVectors>
   static NNC_INLINE void finish(const Vec (&totals)[kVectors], const CodedColumns& columns,
                                 const CodedRow row, Index column) {
-    if (columns.count - column < kVectors * kLanes) return finish_ragged(totals, columns, row, column);
+    if (columns.count - column < kVectors * kLanes)
+      return finish_ragged(totals, columns, row, column);
     NNC_FOR(v, kVectors) {
       Vec total = totals[v];
       if (columns.bias) total += load(columns.bias + column + v * kLanes);

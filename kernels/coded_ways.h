@@ -78,7 +78,8 @@ struct Rounding16 {
       const Index end = first + block < padded ? first + block : padded;
       UintVec sum{};
       for_each_vector(terms, first, end < depth ? end : depth, end, [&](Index k, Vec x) {
-        const UintVec steps = bit_cast<UintVec>(fma(x, factor, splat(kRounder))) - bit_cast<UintVec>(splat(kRounder));
+        const UintVec steps =
+            bit_cast<UintVec>(fma(x, factor, splat(kRounder))) - bit_cast<UintVec>(splat(kRounder));
         Way::put(row, size, k, steps);
         sum += steps;
       });
@@ -91,8 +92,9 @@ struct Rounding16 {
   static NNC_INLINE float largest_magnitude(const float* terms, Index count) {
     constexpr float kLeast = 0x1p-110F;  // a step is still a normal number
     IntVec peak = bit_cast<IntVec>(splat(kLeast));
-    for_each_vector(terms, 0, count, count,
-                    [&](Index, Vec x) { peak = greater_of(peak, bit_cast<IntVec>(x) & INT32_MAX); });
+    for_each_vector(terms, 0, count, count, [&](Index, Vec x) {
+      peak = greater_of(peak, bit_cast<IntVec>(x) & INT32_MAX);
+    });
     return bit_cast<float>(largest_lane(peak));
   }
 
@@ -118,7 +120,8 @@ struct RoundedPairs : Rounding16<RoundedPairs> {
       NNC_UNROLL
       for (int i = 0; i < kLanes; ++i) paired[i] = steps[place_of(i)];
     }
-    store_integers(halves + (kLanes >= 4 ? first : place_of(first)), bit_cast<IntVec>(paired), kLanes);
+    store_integers(halves + (kLanes >= 4 ? first : place_of(first)), bit_cast<IntVec>(paired),
+                   kLanes);
   }
 
   template <int kBits>

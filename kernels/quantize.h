@@ -3,6 +3,7 @@
 #ifndef NNC_KERNELS_QUANTIZE_H_
 #define NNC_KERNELS_QUANTIZE_H_
 
+#include "kernels/fold_lanes.h"
 #include "kernels/integer_lanes.h"
 #include "kernels/map.h"
 
@@ -15,19 +16,25 @@ NNC_INLINE Vec away_from_halves(Vec x) {
   return bit_cast<Vec>(bit_cast<UintVec>(at_most(x, splat(kBeyondRange))) | 1);
 }
 
-template <class T, bool kHalvesAway>
-bool quantize_flat(const MapArgs&, void* to, const void* const* in, Index n) {
+// The result is in the low bits of each lane.
+template <class T>
+NNC_INLINE IntVec round_steps(Vec steps, Vec zero) {
   constexpr float kValues = 1 << (8 * sizeof(T));
   constexpr float kLowest = kRounder + (static_cast<T>(-1) < 0 ? -kValues / 2 : 0);
+  // With the operands this way round, NaN gives the lowest value.
+  const Vec raised = at_least(splat(kLowest), steps + kRounder + zero);
+  return bit_cast<IntVec>(at_most(raised, splat(kLowest + kValues - 1)));
+}
+
+template <class T, bool kHalvesAway>
+bool quantize_flat(const MapArgs&, void* to, const void* const* in, Index n) {
   const auto *x = static_cast<const float*>(in[0]), *scale = static_cast<const float*>(in[1]),
              *zero = static_cast<const float*>(in[2]);
   for (Index i = 0; i < n; i += kLanes) {
     const Vec steps = load_up_to(x + i, n - i) / load_up_to(scale + i, n - i);
-    const Vec rounded = (kHalvesAway ? away_from_halves(steps) : steps) + kRounder;
-    // With the operands this way round, NaN gives the lowest value.
-    const Vec raised = at_least(splat(kLowest), rounded + load_up_to(zero + i, n - i));
-    const Vec limited = at_most(raised, splat(kLowest + kValues - 1));
-    store_integers(static_cast<T*>(to) + i, bit_cast<IntVec>(limited), n - i);
+    const IntVec rounded =
+        round_steps<T>(kHalvesAway ? away_from_halves(steps) : steps, load_up_to(zero + i, n - i));
+    store_integers(static_cast<T*>(to) + i, rounded, n - i);
   }
   return true;
 }
@@ -54,6 +61,35 @@ void quantize(const MapArgs& args) {
 template <class T>
 void dequantize(const MapArgs& args) {
   map_flat(args, {{4, sizeof(T), 4, 4}}, dequantize_flat<T>);
+}
+
+struct QuantizeToSpanArgs {
+  const float* x;
+  std::uint8_t* out;
+  float* scale;
+  std::uint8_t* zero;
+  Index count;
+  NNC_FIELDS(x, out, scale, zero, count)
+};
+
+inline void quantize_to_span(const QuantizeToSpanArgs& args) {
+  const auto [x, out, scale_out, zero_out, n] = args;
+  // How far the elements reach on either side of zero. A NaN counts as far on its sign's side.
+  IntVec ups{}, downs{};
+  for (Index i = 0; i < n; i += kLanes) {
+    const IntVec bits = bit_cast<IntVec>(load_up_to(x + i, n - i));
+    ups = greater_of(ups, bits);
+    downs = greater_of(downs, bits ^ INT32_MIN);
+  }
+  const float below = bit_cast<float>(largest_lane(downs));
+  const float range = bit_cast<float>(largest_lane(ups)) + below;
+  const float scale = *scale_out = range <= 0 ? 1 : range / UINT8_MAX;
+  const auto zero = *zero_out =
+      static_cast<std::uint8_t>(round_steps<std::uint8_t>(splat(below / scale), Vec{})[0]);
+  for (Index i = 0; i < n; i += kLanes) {
+    const Vec steps = load_up_to(x + i, n - i) / scale;
+    store_integers(out + i, round_steps<std::uint8_t>(steps, splat(zero)), n - i);
+  }
 }
 
 }  // namespace

@@ -32,6 +32,13 @@ void ShapeInference::visit(const Quantize& op) {
   result(op.to, shape(0));
 }
 
+void ShapeInference::visit(const QuantizeToSpan&) {
+  expect_dtype(0, DType::float32, "the input");
+  result(DType::uint8, shape(0));
+  result(DType::float32, {});
+  result(DType::uint8, {});
+}
+
 void ShapeInference::visit(const Dequantize&) {
   const bool is_narrower = is_integer(type(0).dtype) && bit_width(type(0).dtype) < 8;
   if (!is_narrower) expect_quantizable(type(0).dtype, "the quantized type");

@@ -25,6 +25,7 @@
   X(Conv)           \
   X(Pool)           \
   X(Quantize)       \
+  X(QuantizeToSpan) \
   X(Dequantize)     \
   X(IntegerMatMul)  \
   X(Requantize)     \

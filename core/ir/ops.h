@@ -132,7 +132,14 @@ struct Quantize {
   NNC_OP(Quantize, to, halves_away)
 };
 
-// x (of 8 or 16 bits), scale, zero point (as Quantize's). The float32 (x - zero point) * scale.
+// x (float32)  ->  uint8 values, a float32 scale [] and a uint8 zero point []. They span x's least
+// element, its greatest and zero. A NaN in x makes the scale NaN.
+struct QuantizeToSpan {
+  NNC_OP(QuantizeToSpan)
+};
+
+// x (integers of up to 16 bits), scale, zero point (as Quantize's). The float32
+// (x - zero point) * scale. Of constants, it is narrow weights: see weights.h.
 struct Dequantize {
   NNC_OP(Dequantize)
 };

@@ -116,6 +116,7 @@ Traits row(const Conv& op)           { return {arithmetic, {op.activation.fn}, f
 Traits row(const Pool&)              { return {arithmetic, kPure, pool_taps, before(1)}; }
 
 Traits row(const Quantize&)          { return {plain, kPure, light, every_axis}; }
+Traits row(const QuantizeToSpan&)    { return {plain, kPure, light, no_axis}; }
 Traits row(const Dequantize&)        { return {plain, kPure, light, every_axis}; }
 Traits row(const IntegerMatMul& op)  { return {plain, {op.activation.fn}, dot_products,
                                                every_axis}; }

@@ -59,6 +59,18 @@ void Lowering::visit(const Quantize& op) {
   emit_map(emit_, by_type("quantize", op.to), inputs_from(0), results_[0], {{op.halves_away}});
 }
 
+void Lowering::visit(const QuantizeToSpan&) {
+  const Extents order = input(0).axis_order();
+  result(emit_.allocate(DType::uint8, input(0).shape, order));
+  result(allocate_result(1));
+  result(allocate_result(2));
+  emit_.call("quantize_to_span", {{"x", emit_.dense(input(0).transposed(order))},
+                                  {"out", results_[0]},
+                                  {"scale", results_[1]},
+                                  {"zero", results_[2]},
+                                  {"count", input(0).size()}});
+}
+
 void Lowering::visit(const Dequantize&) {
   result(allocate_like(emit_, result_type(), {input(0)}));
   emit_map(emit_, by_type("dequantize", input(0).dtype), inputs_from(0), results_[0]);

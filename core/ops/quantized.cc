@@ -7,8 +7,6 @@
 namespace nnc::ops {
 namespace {
 
-constexpr double kByteRange = 255;
-
 Expr float_zero(const Expr& zero, Builder& builder) {
   return zero ? cast(zero, DType::float32) : builder.scalar(DType::float32, 0);
 }
@@ -54,12 +52,8 @@ Expr dequantize(const Quantized& x) {
 }
 
 Quantized quantize_dynamically(const Expr& x) {
-  const Extents all = axis_range(0, x.rank());
-  const Expr below = unary(Fn::Relu, -reduce(Fn::Min, x, all, /*keep_axes=*/false));
-  const Expr range = unary(Fn::Relu, reduce(Fn::Max, x, all, /*keep_axes=*/false)) + below;
-  const Expr scale = select(range <= 0, scalar_like(x, 1), range / kByteRange);
-  const Expr zero = unary(Fn::Round, below / scale);
-  return {quantize(x, scale, zero, DType::uint8), scale, cast(zero, DType::uint8)};
+  const Exprs parts = x.builder().emit_all(QuantizeToSpan{}, {x});
+  return {parts[0], parts[1], parts[2]};
 }
 
 Expr by_granularity(const Quantized& x, const Granularity& granularity,

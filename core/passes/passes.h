@@ -9,7 +9,8 @@ namespace nnc {
 // activation that follow an integer product into it.
 Graph fuse_quantized(const Graph& graph, const Options& options);
 
-// Turns a product round if its left factor is narrow or will be, since only the right one is packed.
+// Turns a product round if its left factor is narrow or will be, since only the right one is
+// packed.
 Graph move_weights_right(const Graph& graph, const Options& options);
 
 // Folds each dequantized constant that no layer reads as its weights. The rest stay narrow.

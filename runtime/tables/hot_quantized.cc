@@ -7,6 +7,7 @@
 namespace nnc::tables::NNC_ISA {
 
 constexpr KernelEntry kEntries[] = {
+    NNC_KERNEL("kernels/quantize.h", quantize_to_span),
     NNC_KERNEL("kernels/byte_panels.h", pack_bytes),
     NNC_KERNEL("kernels/word_places.h", word_places),
     NNC_KERNEL("kernels/quantize.h", quantize<std::int8_t>),

@@ -21,8 +21,8 @@ void Rules::expect_no_disguised_floats(std::size_t input) const {
     if (!paths_.follows_source(value) || !value->producer || !seen.insert(value).second) continue;
     if (!is_integer(value->type.dtype)) continue;
     const Node& node = *value->producer;
-    if (node.op.as<Quantize>() || node.op.as<IntegerMatMul>() || node.op.as<IntegerConv>() ||
-        node.op.as<Requantize>()) {
+    if (node.op.as<Quantize>() || node.op.as<QuantizeToSpan>() || node.op.as<IntegerMatMul>() ||
+        node.op.as<IntegerConv>() || node.op.as<Requantize>()) {
       unsupported("it reads {}, and {}", to_string(node.origins), kQuantized);
     }
     if (node.op.as<ArgReduce>() || node.op.as<TopK>()) continue;
@@ -40,6 +40,7 @@ void Rules::visit(const Dequantize&) {
   give(2, -arriving() * in(1));
 }
 
+void Rules::visit(const QuantizeToSpan&) { unsupported(kQuantized); }
 void Rules::visit(const IntegerMatMul&) { unsupported(kQuantized); }
 void Rules::visit(const Requantize&) { unsupported(kQuantized); }
 void Rules::visit(const IntegerConv&) { unsupported(kQuantized); }
