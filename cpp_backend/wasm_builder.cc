@@ -11,6 +11,7 @@ constexpr Tool kClang{"clang++", "clang lld libc++-dev-wasm32"};
 
 std::vector<std::string> wasm_flags(const GeneratedCode& code) {
   return {"--target=wasm32-wasi", "-std=c++17", "-O2", "-fno-exceptions",
+          "-fno-unroll-loops",  // The kernels unroll what gains by it.
           // Every engine that has the first has the others.
           "-msimd128", "-mbulk-memory", "-mnontrapping-fptoint", "-msign-ext",
           // An overflow of the stack then traps, and does not reach the data.

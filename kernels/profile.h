@@ -44,7 +44,7 @@ inline constexpr Profile kProfiles[] = {
     {"cortex-m4", 1, 32, 4, 3, 8, IntegerDot::dsp, 4 << 10, Scarce::ram},
     {"cortex-m7", 1, 32, 4, 3, 8, IntegerDot::dsp, 4 << 10, Scarce::ram},
     {"cortex-m55", 4, 8, 4, 3, 16, IntegerDot::helium, 4 << 10, Scarce::ram},
-    {"wasm32", 4, 16, 16, 6, 16, IntegerDot::simd128, 12 << 10, Scarce::time},
+    {"wasm32", 4, 16, 16, 4, 16, IntegerDot::simd128, 12 << 10, Scarce::time},
 };
 
 inline constexpr const Profile& kDefaultProfile = kProfiles[0];

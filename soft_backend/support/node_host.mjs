@@ -30,8 +30,9 @@ const net = await import(`data:text/javascript;base64,${source}`);
 const model = await net.load(receive(Uint8Array), receive(Uint8Array));
 
 // Tensors travel in the program's order, in which state is among the others.
-const inputs = [...net.inputs, ...net.states].sort((a, b) => a.index - b.index);
-const outputs = [...net.outputs, ...net.states].sort((a, b) => (a.next ?? a.index) - (b.next ?? b.index));
+const [inputs, outputs] = [[], []];
+for (const port of [...net.inputs, ...net.states]) inputs[port.index] = port;
+for (const port of [...net.outputs, ...net.states]) outputs[port.next ?? port.index] = port;
 const isState = (port) => "next" in port;
 
 let given;

@@ -105,12 +105,13 @@ TEST_F(Wasm, TakesTypedArraysUnderTheTensorsOwnNames) {
 
 TEST_F(Wasm, CommandsRunUnderNode) {
   const std::string model = save_model("m", R"(
-    g (float[2] x, float[2] before) => (float[2] total, float[2] after) {
+    g (float[2] x, float[2] a, float[2] b) => (float[2] total, float[2] after) {
+      before = Mean(a, b)
       total = Add(x, before)
       after = Identity(total)
     })");
   write_file(*this / "x.json", "[[1, 2], [NaN, 0], [3, 4]]");
-  const Words flags = kTarget + Words{"--state", "before=after", "--refuse-nonfinite"};
+  const Words flags = kTarget + Words{"--state", "a=after", "--state", "b=after", "--refuse-nonfinite"};
   EXPECT_EQ(must_run(Words{nnc_binary(), "stream", model, "-i", "x=" + *this / "x.json"} + flags),
             "0 1 2\n2 4 6\n");
   EXPECT_THAT(must_run(Words{nnc_binary(), "bench", model, "--seconds", "0.01"} + flags),
