@@ -1,9 +1,11 @@
 # The project's entry points. Each first installs the Debian packages that it lacks, and says so.
 #
 #   make demo [RECORDING=talk.wav]   find the speech in a 16 kHz recording
+#   make page [GTCRN=gtcrn.onnx]     serve a page that denoises a file or the microphone
 #   make test [TESTS=//tests/A:B]    run the test suites
 #   make test-differential           compare with ONNX Runtime (ARGS=--help) and with LiteRT
 #   make test-cross                  run on emulated aarch64, older x86 and Cortex-M
+#   make test-page [GTCRN=...]       try the page of `make page` in headless Chromium
 #   make test-sanitize [TESTS=...]   run the suites under ASan and UBSan, and threads under TSan
 #   make fuzz [MINUTES=20] [FUZZERS="model tflite openvino tensor params"]
 #   make lint [FILES="a.cc b.py"]    check format, C++ and Python
@@ -21,12 +23,19 @@ SHELL := bash
 .SHELLFLAGS := -eu -o pipefail -c
 .NOTPARALLEL:
 .PHONY: demo nnc test test-cross test-differential lint format operators bench bench-targets
-.PHONY: test-sanitize fuzz install wheel test-install test-models
+.PHONY: test-sanitize fuzz install wheel test-install test-models page page-files test-page
 
 export BAZEL ?= bazel
 NNC := bazel-bin/driver/nnc
 VAD_MODEL := bazel-bin/third_party/silero_vad.onnx
 DEMO_DIR := bazel-bin/demo
+VAD_FLAGS := --freeze sr=16000 --shape input=1x576 --shape state=2x1x128 --state state=stateN \
+  --context input=64
+export GTCRN ?= ../shared/models/gtcrn/model.onnx
+GTCRN_FLAGS := --stft 512 --hop 256 --window sqrt-hann --state conv_cache=conv_cache_out \
+  --state tra_cache=tra_cache_out --state inter_cache=inter_cache_out
+PAGE_DIR := out/page
+PORT ?= 8000
 export RECORDING ?= /usr/share/pocketsphinx/test/data/librivox/sense_and_sensibility_01_austen_64kb-0890.wav
 export PREFIX ?= /usr/local
 TESTS ?= //tests/...
@@ -61,11 +70,22 @@ demo:
 	$(NNC) stream $(VAD_MODEL) -i input="$$RECORDING" -i sr=16000 --shape state=2x1x128 \
 	  --state state=stateN --hop 512 --context input=64 | python3 examples/speech_segments.py
 	@echo; echo "The same model as standalone C++:"
-	$(NNC) compile $(VAD_MODEL) --name vad -o $(DEMO_DIR) --freeze sr=16000 --shape input=1x576 \
-	  --shape state=2x1x128 --state state=stateN --context input=64
+	$(NNC) compile $(VAD_MODEL) --name vad -o $(DEMO_DIR) $(VAD_FLAGS)
 	$(CXX) -std=c++17 -O2 -march=native -I $(DEMO_DIR) examples/voice_detector.cc \
 	  $(DEMO_DIR)/vad.cc -o $(DEMO_DIR)/detector
 	$(DEMO_DIR)/detector $(DEMO_DIR)/vad.params "$$RECORDING"
+
+page: page-files
+	python3 -m http.server --bind 127.0.0.1 --directory $(PAGE_DIR) $(PORT)
+
+page-files:
+	@test -f "$$GTCRN" || { echo "There is no $$GTCRN. Download stream/onnx_models/gtcrn.onnx from" \
+	  "github.com/Xiaobin-Rong/gtcrn, and add GTCRN=gtcrn.onnx" >&2; exit 1; }
+	@tools/install_packages.sh $(BUILD_PACKAGES) $(WASM_PACKAGES)
+	$(BAZEL) build //driver:nnc //third_party:silero_vad_copy
+	$(NNC) compile "$$GTCRN" --target wasm32 --name gtcrn -o $(PAGE_DIR) $(GTCRN_FLAGS)
+	$(NNC) compile $(VAD_MODEL) --target wasm32 --name vad -o $(PAGE_DIR) $(VAD_FLAGS)
+	cp examples/page/* $(PAGE_DIR)
 
 nnc:
 	@tools/install_packages.sh $(BUILD_PACKAGES)
@@ -85,6 +105,11 @@ test-cross:
 	@tools/install_packages.sh $(CROSS_PACKAGES) $(WASM_PACKAGES) $(NODE_PACKAGES)
 	@python3 -m tools.run_tests //tests/generated:cross_test //tests/generated:wasm_test \
 	  //tests/arithmetic:boards_test
+
+test-page: page-files
+	@tools/install_packages.sh chromium pocketsphinx-testdata python3-venv
+	@NNC=$(NNC) PAGE_DIR=$(PAGE_DIR) GTCRN_FLAGS="$(GTCRN_FLAGS)" VAD=$(VAD_MODEL) VAD_FLAGS="$(VAD_FLAGS)" \
+	  tools/with_venv.sh tests/page/requirements.txt python -m pytest --noconftest tests/page $(ARGS)
 
 test-sanitize:
 	@tools/install_packages.sh $(SANITIZE_PACKAGES)
