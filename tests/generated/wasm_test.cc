@@ -111,7 +111,8 @@ TEST_F(Wasm, CommandsRunUnderNode) {
       after = Identity(total)
     })");
   write_file(*this / "x.json", "[[1, 2], [NaN, 0], [3, 4]]");
-  const Words flags = kTarget + Words{"--state", "a=after", "--state", "b=after", "--refuse-nonfinite"};
+  const Words flags =
+      kTarget + Words{"--state", "a=after", "--state", "b=after", "--refuse-nonfinite"};
   EXPECT_EQ(must_run(Words{nnc_binary(), "stream", model, "-i", "x=" + *this / "x.json"} + flags),
             "0 1 2\n2 4 6\n");
   EXPECT_THAT(must_run(Words{nnc_binary(), "bench", model, "--seconds", "0.01"} + flags),
