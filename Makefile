@@ -13,6 +13,7 @@
 #   make operators                   rewrite docs/operators.md from the operator tables
 #   make bench [ARGS="streaming"]    time nnc beside its peers; ARGS=--help lists the choices
 #   make bench-targets               count instructions, RAM and flash on emulated Cortex-M cores
+#   make bench-accuracy              what eight bits cost the speech models in ../shared
 #   make install [PREFIX=/usr/local] install the command, the library and the build rules
 #   make wheel                       build a Python wheel in dist/
 #   make test-install                install each way outside the checkout, and test it there,
@@ -24,6 +25,7 @@ SHELL := bash
 .NOTPARALLEL:
 .PHONY: demo nnc test test-cross test-differential lint format operators bench bench-targets
 .PHONY: test-sanitize fuzz install wheel test-install test-models page page-files test-page
+.PHONY: bench-accuracy
 
 export BAZEL ?= bazel
 NNC := bazel-bin/driver/nnc
@@ -147,6 +149,9 @@ bench: nnc
 bench-targets: nnc
 	@tools/install_packages.sh $(BENCH_PACKAGES) $(BOARD_PACKAGES)
 	@tools/with_venv.sh benchmarks/requirements.txt python -m benchmarks.targets $(ARGS)
+
+bench-accuracy: nnc
+	@tools/with_venv.sh benchmarks/requirements.txt python -m benchmarks.accuracy $(ARGS)
 
 install:
 	@tools/install_packages.sh $(BUILD_PACKAGES)

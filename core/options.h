@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -14,6 +15,7 @@
 namespace nnc {
 
 class Graph;
+struct Ranges;
 
 enum class RecurrentForm { fused, loop, unrolled, primitive };
 enum class GemmProvider { automatic, openblas, packed };
@@ -68,6 +70,8 @@ struct Options {
   bool refuse_nonfinite = false;
   bool swappable = false;  // the program may not depend on weights' values: see builder/weights.h
   bool dispatch = false;   // generated code picks its instruction set at run time
+  std::shared_ptr<const Ranges> ranges{};  // with them, `weights` is int8
+  bool measures_ranges = false;            // as further outputs, for `nnc calibrate`
   Limits limits{};
   std::function<void(const std::string& pass, const Graph&)> after_pass{};
 

@@ -2,6 +2,7 @@
 
 #include "core/lowering/lowering.h"
 #include "core/passes/passes.h"
+#include "core/transforms/ranges/ranges.h"
 #include "core/transforms/transforms.h"
 
 namespace nnc {
@@ -12,11 +13,13 @@ struct Pass {
   Graph (*run)(const Graph&, const Options&);
   bool is_optimization;             // skipped under -O0
   std::optional<OpKind> subject{};  // without such a node, it would only copy the graph
+  bool (*is_asked_for)(const Options&) = nullptr;
 };
 
 constexpr Pass kPasses[] = {
     // First, while every quantized constant still has its integers.
     {"fuse_quantized", fuse_quantized, true},
+    {"keep_integers", keep_integers, true, OpKind::Quantize},
     {"move_weights_right", move_weights_right, false},
     {"expand_stray_weights", expand_stray_weights, true, OpKind::Dequantize},
     {"scan_filled_lists", scan_filled_lists, true, OpKind::Loop},
@@ -31,6 +34,8 @@ constexpr Pass kPasses[] = {
     {"look_up_one_hots", look_up_one_hots, true, OpKind::FullyConnected},
     {"crop_convolutions", crop_convolutions, true, OpKind::Conv},
     {"fuse_padding", fuse_padding, true, OpKind::Pad},
+    // Once cells are found, and while activations and sums are still nodes with named results.
+    {"apply_ranges", apply_ranges, false, {}, [](const Options& o) { return bool(o.ranges); }},
     // Last, since an epilogue would hide a part of the patterns that the others look for.
     {"fuse_epilogues", fuse_epilogues, true},
 };
@@ -41,6 +46,7 @@ Graph optimize(Graph graph, const Options& options) {
   if (options.after_pass) options.after_pass("specialize", graph);
   for (const Pass& pass : kPasses) {
     if (pass.is_optimization && !options.optimize) continue;
+    if (pass.is_asked_for && !pass.is_asked_for(options)) continue;
     const auto is_subject = [&](const Node& node) { return node.op.kind() == pass.subject; };
     if (!pass.subject || graph.any_node(is_subject)) graph = pass.run(graph, options);
     if (options.after_pass) options.after_pass(pass.name, graph);
@@ -51,7 +57,8 @@ Graph optimize(Graph graph, const Options& options) {
     if (options.after_pass) options.after_pass("narrow_weights", graph);
   }
   // After the passes, which would see a check as one more use of a tensor.
-  return options.refuse_nonfinite ? refuse_nonfinite(graph, options) : std::move(graph);
+  if (options.refuse_nonfinite) graph = refuse_nonfinite(graph, options);
+  return options.measures_ranges ? measure_ranges(graph, options) : std::move(graph);
 }
 
 Program compile(const Model& model, const Target& target, const Feeds* feeds) {

@@ -8,6 +8,14 @@
 namespace nnc {
 namespace {
 
+std::string spectrum_name(const std::string& port) { return port + ".spectrum"; }
+
+void move_range(Ranges& ranges, const std::string& from, const std::string& to) {
+  auto moved = ranges.tensors.extract(from);
+  ranges.tensors.erase(to);
+  if (moved) ranges.tensors[to] = moved.mapped();
+}
+
 void check_stft_options(const Options& options) {
   const Options::Stft& stft = options.stft.value();
   // Any guess would run, and only sound worse.
@@ -91,7 +99,7 @@ Value* samples_in_place_of(Value*& port, Declaration& declaration, Graph& graph,
                  .dtype = DType::float32,
                  .shape = Shape{hop},
                  .alias = declaration.alias};
-  port->name = declaration.name + ".spectrum";
+  port->name = spectrum_name(declaration.name);
   return port = graph.add_value(declaration.name);
 }
 
@@ -122,6 +130,12 @@ Model with_stft(const Model& original, Options& options) {
   Options::Stft& stft = options.stft.value();
   stft.input = original.inputs[input].name;
   stft.output = original.outputs[output].name;
+  if (options.ranges) {
+    Ranges ranges = *options.ranges;
+    for (const std::string& port : {stft.input, stft.output})
+      move_range(ranges, port, spectrum_name(port));
+    options.ranges = std::make_shared<const Ranges>(std::move(ranges));
+  }
 
   Model model = original;
   Graph& graph = model.graph;
@@ -147,6 +161,12 @@ Model with_stft(const Model& original, Options& options) {
                 });
   graph.count_uses();
   return model;
+}
+
+Ranges without_stft(Ranges ranges, const Options::Stft& stft) {
+  for (const std::string& port : {stft.input, stft.output})
+    move_range(ranges, spectrum_name(port), port);
+  return ranges;
 }
 
 }  // namespace nnc

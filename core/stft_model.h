@@ -4,10 +4,14 @@
 
 #include "core/ir/graph.h"
 #include "core/options.h"
+#include "core/transforms/ranges/ranges.h"
 
 namespace nnc {
 
 // Names the two ports in `options.stft`, and drops what the options say of the spectrum's shape.
 Model with_stft(const Model& model, Options& options);
+
+// Ranges that were measured with it, under the original model's names.
+Ranges without_stft(Ranges ranges, const Options::Stft& stft);
 
 }  // namespace nnc

@@ -43,6 +43,18 @@ cc_component(
     ],
 )
 
+# Choosing how many bits each tensor needs.
+cc_component(
+    name = "calibration",
+    srcs = glob(["calibration/*.cc"]),
+    hdrs = glob(["calibration/*.h"]),
+    deps = [
+        ":system",
+        "//core",
+        "//interpreter",
+    ],
+)
+
 cc_component(
     name = "commands",
     srcs = glob(["commands/*.cc"]) + ["feeds.cc"],
@@ -51,6 +63,7 @@ cc_component(
         "flags.h",
     ],
     deps = [
+        ":calibration",
         ":checking",
         ":system",
         ":tensors",

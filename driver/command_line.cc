@@ -196,6 +196,18 @@ const std::array kCommands = {
           add.value("-o", "DIR|FILE.wav", flags.destination,
                     "Saves each output as NAME.npy, or samples as a recording");
         }},
+    Command{"calibrate", calibrate_command, kCalibrate,
+            "Measures each tensor's range on your data, for --ranges",
+            "  nnc calibrate net.onnx -i image=samples.npy -o ranges.json\n"
+            "  nnc calibrate vad.onnx -i input=talk.wav --state state=stateN --hop 512 \\\n"
+            "      --context input=64 -o ranges.json",
+            [](FlagGroup& add, Flags& flags) {
+              add_model(add, flags);
+              add.number("--hop", flags.hop, "New samples or steps in each frame", 1);
+              add.number("--snr", flags.snr,
+                         "The decibels that each output should keep (default 30)");
+              add.value("-o", "FILE", flags.destination, "Where the ranges go")->required();
+            }},
 };
 
 const Command& find_command(const std::string& name) {

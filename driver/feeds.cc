@@ -122,15 +122,25 @@ class RandomInputs {
 
 }  // namespace
 
-std::shared_ptr<const Session> load_session(const std::string& model_path, const Flags& flags,
+std::shared_ptr<const Model> read_model(const std::string& path, const Flags& flags) {
+  auto model =
+      std::make_shared<const Model>(load_model(path, parse_options(flags.settings).limits));
+  for (const std::string& text : model->notes) note(printable(path) + ": " + text);
+  return model;
+}
+
+std::shared_ptr<const Session> open_session(std::shared_ptr<const Model> model, const Flags& flags,
                                             std::shared_ptr<const Backend> backend) {
   const Limits limits = parse_options(flags.settings).limits;
   const auto read = [&](const std::string& file_or_literal, const Declaration& input) {
     return read_input(file_or_literal, input, {limits, flags.reading}).tensor();
   };
-  const auto model = std::make_shared<const Model>(load_model(model_path, limits));
-  for (const std::string& text : model->notes) note(printable(model_path) + ": " + text);
-  return open_session(model, flags.settings, read, std::move(backend));
+  return open_session(std::move(model), flags.settings, read, std::move(backend));
+}
+
+std::shared_ptr<const Session> load_session(const std::string& model_path, const Flags& flags,
+                                            std::shared_ptr<const Backend> backend) {
+  return open_session(read_model(model_path, flags), flags, std::move(backend));
 }
 
 std::vector<GivenInput> given_inputs(const Session& session, const Flags& flags) {

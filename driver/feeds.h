@@ -9,6 +9,10 @@
 
 namespace nnc {
 
+std::shared_ptr<const Model> read_model(const std::string& path, const Flags& flags);
+std::shared_ptr<const Session> open_session(std::shared_ptr<const Model> model, const Flags& flags,
+                                            std::shared_ptr<const Backend> backend = nullptr);
+// Both of those.
 std::shared_ptr<const Session> load_session(const std::string& model_path, const Flags& flags,
                                             std::shared_ptr<const Backend> backend = nullptr);
 

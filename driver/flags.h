@@ -47,6 +47,9 @@ struct Flags {
   // stream
   std::optional<std::int64_t> hop;
 
+  // calibrate
+  double snr = 30;  // in dB
+
   // compile
   std::string name;
   bool embed_params = false;

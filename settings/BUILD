@@ -15,5 +15,6 @@ cc_component(
         "//interpreter",
         "//io",
         "//soft_backend",
+        "//third_party:json",
     ],
 )

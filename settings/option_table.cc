@@ -14,6 +14,7 @@
 #include "core/input_binding.h"
 #include "core/output_binding.h"
 #include "io/files.h"
+#include "settings/ranges_file.h"
 #include "settings/settings.h"
 
 namespace nnc {
@@ -193,6 +194,18 @@ void keep_float(const Given& given, Options& options) {
   options.keep_float.push_back(given.text);
 }
 
+void set_ranges(const Given& given, Options& options) {
+  if (given.text.empty()) given.refuse("a file that `nnc calibrate` wrote");
+  if (is_narrow_float(options.weights))
+    throw UsageError(
+        fmt::format("--ranges stores weights in 8 bits, and not as {}", options.weights));
+  if (!options.gradients.of.empty()) throw UsageError("--ranges: integers have no gradients");
+  if (options.swappable) throw UsageError("--ranges fit one model's weights, so not --swappable");
+  options.weights = DType::int8;
+  if (given.model == nullptr) return;
+  options.ranges = std::make_shared<const Ranges>(read_ranges(given.text, *given.model));
+}
+
 void set_dump(const Given& given, Options& options) {
   options.after_pass = [folder = given.text, count = std::make_shared<std::atomic<int>>(0)](
                            const std::string& pass, const Graph& graph) {
@@ -273,7 +286,7 @@ std::span<const Option> option_table() {
       {tensors, "output", "NAME|all", "Gives any tensor, intermediates too", set_output,
        kAnyUse & ~(kMeasure | kCheck)},
       {tensors, "keep-float", "NODE", "Leaves a node in float32 where others are narrowed",
-       keep_float, kOptimizes},
+       keep_float, kOptimizes | kCalibrate},
 
       {execution, "backend", "interpreter|cpp", "cpp builds generated code with $CXX",
        one_of(&Options::backend, {BackendKind::interpreter, BackendKind::cpp}),
@@ -299,6 +312,8 @@ std::span<const Option> option_table() {
        [](const Given&, Options& options) { options.refuse_nonfinite = true; }},
       {execution, "swappable", "", "One source for all models that differ only in their weights",
        [](const Given&, Options& options) { options.swappable = true; }, kOptimizes},
+      {execution, "ranges", "FILE", "Runs layers in integers, by what `nnc calibrate` wrote",
+       set_ranges, kOptimizes},
       {execution, "no-optimize", "", "Or -O0: runs no optimization passes",
        [](const Given&, Options& options) { options.optimize = false; }},
       {execution, "dump-passes", "DIR", "Writes a dot file after each pass", set_dump, kOptimizes},

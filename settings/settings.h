@@ -39,9 +39,10 @@ enum Use : unsigned {
   kGenerate = 8,
   kCheck = 16,
   kRun = 32,
+  kCalibrate = 64,  // which runs in float32, and in the interpreter
   kLowers = kMeasure | kGenerate | kCheck | kRun,
   kOptimizes = kLowers | kDraw,
-  kAnyUse = kOptimizes | kDrawImported,
+  kAnyUse = kOptimizes | kDrawImported | kCalibrate,
 };
 
 // The text that was given for an option.

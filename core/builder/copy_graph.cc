@@ -38,6 +38,16 @@ bool is_undisturbed(const Site& site) {
          std::ranges::equal(site.node.inputs, site.inputs, is_like);
 }
 
+// Ranges go by name, and the rearrangement that has the name may be merged away.
+void share_name_with_sources(const Value* value) {
+  while (made_by<Transpose>(value) || made_by<Reshape>(value)) {
+    Value* source = value->producer->inputs[0];
+    if (!source->name.empty()) return;
+    source->name = value->name;
+    value = source;
+  }
+}
+
 std::vector<Type> result_types(const Node& node) {
   std::vector<Type> types;
   types.reserve(node.outputs.size());
@@ -58,6 +68,7 @@ Exprs Builder::inline_graph(const Graph& graph, const Exprs& inputs,
     copies[old->id] = copy;
     if (!copy) return;
     if (copy.value()->name.empty()) copy.value()->name = old->name;
+    if (options().ranges) share_name_with_sources(copy.value());
     if (context_.trace && copy.structure() == Structure::tensor) {
       context_.trace->types[old] = copy.type();
     }

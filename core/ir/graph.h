@@ -133,6 +133,7 @@ struct Model {
   std::vector<Declaration> outputs;
   // The graph takes them after its declared inputs, and gives their next values after its outputs.
   std::vector<Variable> variables;
+  std::vector<Subgraph> functions;  // the bodies that its nodes call
   std::map<std::string, std::string> metadata;
   std::string producer;
   FormatVersion version;

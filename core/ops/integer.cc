@@ -15,7 +15,9 @@ using kernels::kMantissaBits;
 constexpr Narrowing kKeepSums{};
 
 // How many bits an operand is raised by before it is brought to a common scale.
-int headroom_for_sum(DType dtype) { return is_byte(dtype) ? 20 : 15; }
+int headroom_for_sum(const Coding& a, const Coding& b) {
+  return is_byte(a.dtype) && is_byte(b.dtype) ? 20 : 15;
+}
 
 // Both operands in steps of `unit`, which is twice the larger of theirs and raised by `headroom`.
 struct CommonScale {
@@ -126,24 +128,26 @@ Expr requantize(const Requantize& op, const Expr& a, const Expr& b) {
   return a.builder().emit(op, {a, b});
 }
 
-Expr recode(const Coded& x, const Coding& to, float factor) {
+Expr recode(const Coded& x, const Coding& to, float factor, Rounding rounding) {
   return requantize({.a = {x.coding.zero},
                      .multiplier = to_multiplier(x.coding.scale * factor / to.scale),
-                     .narrowing = to.narrowing()},
+                     .narrowing = to.narrowing(rounding)},
                     x.values);
 }
 
-Expr integer_sum(Fn sum_or_sub, const Coded& a, const Coded& b, const Coding& to) {
-  const CommonScale common(a.coding, b.coding, headroom_for_sum(to.dtype));
+Expr integer_sum(Fn sum_or_sub, const Coded& a, const Coded& b, const Coding& to,
+                 Rounding rounding) {
+  const CommonScale common(a.coding, b.coding, headroom_for_sum(a.coding, b.coding));
   return requantize({sum_or_sub, common.first, common.second, to_multiplier(common.unit / to.scale),
-                     to.narrowing()},
+                     to.narrowing(rounding)},
                     a.values, b.values);
 }
 
-Expr integer_product(const Coded& a, const Coded& b, const Coding& to) {
+Expr integer_product(const Coded& a, const Coded& b, const Coding& to, Rounding rounding) {
   const Multiplier multiplier = to_multiplier(a.coding.scale * b.coding.scale / to.scale);
-  return requantize({Fn::Prod, {a.coding.zero}, {b.coding.zero}, multiplier, to.narrowing()},
-                    a.values, b.values);
+  return requantize(
+      {Fn::Prod, {a.coding.zero}, {b.coding.zero}, multiplier, to.narrowing(rounding)}, a.values,
+      b.values);
 }
 
 Expr integer_squared_difference(const Coded& a, const Coded& b, const Coding& to) {
@@ -217,6 +221,15 @@ Expr integer_average_pool(const Coded& x, const Window& window) {
   const Expr means = (sums + unary(Fn::Sign, sums) * (counts / 2)) / counts;
   return requantize({.narrowing = {coding.dtype, {}, 0, coding.range.min, coding.range.max}},
                     means);
+}
+
+Expr integer_window_mean(const Coded& x, const Window& window, const Coding& to) {
+  const auto& [values, from] = x;
+  const auto taps = static_cast<double>(product(window.kernel));
+  const Expr scale = values.builder().scalar(DType::float32, from.scale / taps / to.scale);
+  const IntegerConv op{
+      .window = window, .groups = values.dim(1).value(), .narrowing = to.narrowing()};
+  return values.builder().emit(op, {values, {}, int32_like(values, from.zero), {}, {}, scale});
 }
 
 Expr integer_layer(const Expr& x, std::int64_t x_zero, IntegerLayer layer) {

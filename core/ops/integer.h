@@ -32,16 +32,21 @@ Expr encode(const Expr& x, const Coding& to);  // halves go away from zero
 
 Expr requantize(const Requantize& op, const Expr& a, const Expr& b = {});
 // x in another coding, times `factor`.
-Expr recode(const Coded& x, const Coding& to, float factor = 1);
+Expr recode(const Coded& x, const Coding& to, float factor = 1,
+            Rounding rounding = Rounding::twice);
 
-Expr integer_sum(Fn sum_or_sub, const Coded& a, const Coded& b, const Coding& to);
-Expr integer_product(const Coded& a, const Coded& b, const Coding& to);
+Expr integer_sum(Fn sum_or_sub, const Coded& a, const Coded& b, const Coding& to,
+                 Rounding rounding = Rounding::twice);
+Expr integer_product(const Coded& a, const Coded& b, const Coding& to,
+                     Rounding rounding = Rounding::twice);
 Expr integer_squared_difference(const Coded& a, const Coded& b, const Coding& to);
 Expr integer_prelu(const Coded& x, const Coded& slope, const Coding& to);
 // The Sum or Mean over sorted axes, which stay with extent 1.
 Expr integer_reduce(Fn function, const Coded& x, const Extents& axes, const Coding& to);
 // x is [N, C, spatial...], and keeps its coding. Padding does not count.
 Expr integer_average_pool(const Coded& x, const Window& window);
+// The same in another coding, where padding counts, and halves go to the even neighbour.
+Expr integer_window_mean(const Coded& x, const Window& window, const Coding& to);
 
 struct IntegerLayer {
   Conv geometry{};  // without spatial axes for a dense layer

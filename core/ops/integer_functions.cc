@@ -11,9 +11,6 @@ using Math16 = kernels::FixedMath<16, std::int32_t>;
 
 constexpr int kByteValues = 256;
 
-// In the order of their bits.
-Expr every_byte(const Expr& x) { return cast(x.builder().iota(kByteValues), x.dtype()); }
-
 Expr table_of(Builder& builder, DType dtype, const Extents& entries) {
   return builder.constant(Tensor::from_integers(dtype, {std::ssize(entries)}, entries));
 }
@@ -70,6 +67,8 @@ Expr byte_exponentials(Builder& builder, double step) {
 }
 
 }  // namespace
+
+Expr every_byte(const Expr& x) { return cast(x.builder().iota(kByteValues), x.dtype()); }
 
 Expr tabulate(const Coded& x, const Coding& to, const Formula& formula) {
   const auto& [values, from] = x;

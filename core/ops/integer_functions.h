@@ -7,6 +7,9 @@ namespace nnc::ops {
 
 using Formula = std::function<Expr(const Expr&)>;
 
+// The values of x's type, in the order of a LookUp's table.
+Expr every_byte(const Expr& x);
+
 // A formula of float32. An int16 input is interpolated between 513 of its values.
 Expr tabulate(const Coded& x, const Coding& to, const Formula& formula);
 

@@ -155,6 +155,10 @@ std::optional<ChannelAffine> as_affine(Fn function, const Expr& x, const Expr& c
 
 class EpilogueFusion {
  public:
+  enum Reach { kWeightsOnly, kEpiloguesToo };
+
+  explicit EpilogueFusion(Reach reach) : reach_(reach) {}
+
   std::optional<Exprs> operator()(const Site& site) {
     for (std::size_t i = 0; i < site.inputs.size(); ++i) {
       if (site.inputs[i] && site.node.inputs[i]->uses > 1) shared_.insert(site.inputs[i].value());
@@ -171,7 +175,8 @@ class EpilogueFusion {
   Expr fuse(const Site& site) {
     const Op& op = site.node.op;
     const Exprs& in = site.inputs;
-    if (const auto* unary = op.as<Unary>()) return add_activation(in[0], unary->function);
+    if (const auto* unary = op.as<Unary>(); unary && reach_ == kEpiloguesToo)
+      return add_activation(in[0], unary->function);
     if (const auto* affine = op.as<BiasScale>())
       return add_affine(in[0], {affine->axis, in[1], in[2], /*is_normalization=*/true});
     const auto* elementwise = op.as<Elementwise>();
@@ -185,7 +190,7 @@ class EpilogueFusion {
       Expr fused;
       if (const auto affine = as_affine(function, x, other)) {
         fused = add_affine(x, *affine);
-      } else if (function == Fn::Sum && other.shape() == x.shape()) {
+      } else if (function == Fn::Sum && other.shape() == x.shape() && reach_ == kEpiloguesToo) {
         fused = add_residual(x, other);
       }
       if (fused) return fused;
@@ -235,13 +240,18 @@ class EpilogueFusion {
     return changed ? x.builder().emit(x.value()->producer->op, {changed}) : Expr();
   }
 
+  Reach reach_;
   std::unordered_set<const Value*> shared_;  // new values that more than one node reads
 };
 
 }  // namespace
 
 Graph fuse_epilogues(const Graph& graph, const Options& options) {
-  return rewrite(graph, options, EpilogueFusion());
+  return rewrite(graph, options, EpilogueFusion(EpilogueFusion::kEpiloguesToo));
+}
+
+Graph fuse_scales_and_biases(const Graph& graph, const Options& options) {
+  return rewrite(graph, options, EpilogueFusion(EpilogueFusion::kWeightsOnly));
 }
 
 }  // namespace nnc

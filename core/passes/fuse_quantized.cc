@@ -3,111 +3,178 @@
 #include <limits>
 
 #include "core/builder/match.h"
-#include "core/ops/quantized.h"
+#include "core/builder/weights.h"
+#include "core/passes/dequantized.h"
 #include "core/passes/passes.h"
 
 namespace nnc {
 namespace {
 
+using enum IntegerProduct::Input;
+
 // Int32 holds the sum of this many products of two differences of bytes.
 constexpr std::int64_t kLongestIntegerSum = std::numeric_limits<std::int32_t>::max() / (255 * 255);
 
-// Whether `values`, broadcast to this rank, varies along `axis` at most. -1 is no axis.
-bool varies_only_along(const Shape& values, int rank, int axis) {
-  const int first = rank - static_cast<int>(values.size());
-  for (int i = first; i < rank; ++i) {
-    if (i < 0 || (i != axis && values[i - first] != 1)) return false;
-  }
-  return true;
+// ---- The integer ops take 16 bits with a sign
+
+bool restores_uint16(const Node& node) {
+  const auto* source = node.op.as<Dequantize>() ? made_by<Quantize>(node.inputs[0]) : nullptr;
+  return source && source->to == DType::uint16;
 }
 
-// What an input of the node was dequantized from, with a scalar or, along `axis`, a vector as its
-// scale and zero point. This reads the old graph, since in the new one constants are folded.
-std::optional<ops::Quantized> quantized_input(const Site& site, std::size_t index, int axis = -1) {
-  const Node* source = site.node.inputs[index]->producer;
-  if (!source || !source->op.as<Dequantize>() || !is_byte(source->inputs[0]->type.dtype))
-    return std::nullopt;
-  ops::Quantized x{site.mapped(source->inputs[0]), site.mapped(source->inputs[1]),
-                   site.mapped(source->inputs[2])};
-  for (Expr* parameter : {&x.scale, &x.zero}) {
-    if (!varies_only_along(parameter->shape(), x.values.rank(), axis)) return std::nullopt;
-    *parameter = reshape(*parameter, parameter->size() == 1 ? Shape{} : Shape{parameter->size()});
+std::optional<Exprs> through_int16(const Site& site) {
+  if (!restores_uint16(site.node)) return std::nullopt;
+  const Expr& values = site.inputs[0];
+  const auto* rounding = made_by<Quantize>(values);
+  if (!rounding) return std::nullopt;
+  Expr moved;
+  site.builder.on_behalf_of(values.value()->producer->origins, [&] {
+    moved =
+        site.builder.emit(Quantize{DType::int16, rounding->halves_away},
+                          {operand(values, 0), operand(values, 1), operand(values, 2) + INT16_MIN});
+  });
+  return site.builder.emit_all(Dequantize{}, {moved, site.inputs[1], site.inputs[2] + INT16_MIN});
+}
+
+// ---- Products of dequantized tensors
+
+// The weights of a product, with parameters that are scalars or go by the result's channels.
+std::optional<ops::Quantized> integer_weights(const Site& site) {
+  const auto* dense = site.node.op.as<FullyConnected>();
+  const auto* conv = site.node.op.as<Conv>();
+  const Expr& real = site.inputs[1];
+  const auto along = [&](int axis) { return dequantized(site, site.node.inputs[1], axis); };
+  if (!conv) {
+    if (!dense || !dense->transposed_weights) return along(real.rank() - 1);
+    auto weights = along(0);
+    if (weights) weights->values = transpose(weights->values, {1, 0});
+    return weights;
   }
-  return x;
+  if (!conv->transposed || (real.dim(0) == conv->groups && real.dim(1) == 1)) return along(0);
+  // Every group has the same parameters.
+  auto weights = along(1);
+  if (!weights) return std::nullopt;
+  for (Expr* parameter : {&weights->scale, &weights->zero}) {
+    if (parameter->rank() > 0)
+      *parameter = ops::flattened(expand(*parameter, {conv->groups, real.dim(1)}));
+  }
+  return weights;
+}
+
+Dim depth_of(const Site& site) {
+  const auto* conv = site.node.op.as<Conv>();
+  if (!conv) return site.inputs[0].dim(-1);
+  return site.inputs[0].dim(1) / conv->groups * product(conv->window.kernel);
+}
+
+// A bias that is a whole number of the sums' steps was stored so, and joins them before they are
+// scaled. Another stays as it is.
+Expr joined_if_whole(const Expr& bias, const Expr& step, const Dim& depth) {
+  constexpr float kTolerance = 4 * std::numeric_limits<float>::epsilon();
+  constexpr std::int64_t kMostSteps = 1 << 20;
+  if (!bias || !provably_le(depth, kLongestIntegerSum - ceil_div(Dim(kMostSteps), 255 * 255)))
+    return bias;
+  const Expr steps = bias / step;
+  const auto is_whole = [](float value) {
+    return std::abs(value) < kMostSteps &&
+           std::abs(value - std::round(value)) <= std::abs(value) * kTolerance;
+  };
+  const Tensor* known = inspected(steps);
+  if (!known || !std::ranges::all_of(known->as<float>(), is_whole)) return bias;
+  return cast(unary(Fn::Round, steps), DType::int32);
 }
 
 Expr integer_product(const Site& site) {
   const Op& op = site.node.op;
   const auto* dense = op.as<FullyConnected>();
   const auto* conv = op.as<Conv>();
-  // Grouped convolutions are quicker in float32.
-  if (!op.as<MatMul>() && !dense && (!conv || conv->transposed || conv->groups > 1)) return {};
-  const bool by_row = conv || (dense && dense->transposed_weights);
-  const auto x = quantized_input(site, 0);
-  auto weights = quantized_input(site, 1, by_row ? 0 : site.inputs[1].rank() - 1);
-  if (!x || !weights || site.node.input(3)) return {};
-  const Dim depth =
-      conv ? product(std::span(weights->values.shape()).subspan(1)) : x->values.dim(-1);
-  if (!provably_le(depth, kLongestIntegerSum)) return {};
+  if ((!op.as<MatMul>() && !dense && !conv) || site.node.input(3)) return {};
+  const auto x = dequantized(site, site.node.inputs[0]);
+  if (!x) return {};
+  const auto weights = integer_weights(site);
+  if (!weights || !is_byte(weights->values.dtype())) return {};
+  if (!provably_le(depth_of(site), kLongestIntegerSum)) return {};
+  // Sums of 16 bits are quick only where the weights show that they fit.
+  if (!is_byte(x->values.dtype()) && !inspected(weights->values)) return {};
 
   // The kernel takes the product of the two scales, which must not have left float32's range.
-  const Tensor* scale = x->scale.constant() ? (x->scale * weights->scale).constant() : nullptr;
+  const Expr step = x->scale * weights->scale;
   const auto is_normal = [](float value) { return std::isnormal(value); };
-  if (scale && !std::ranges::all_of(scale->as<float>(), is_normal)) return {};
+  const bool is_usable =
+      !step.constant() || std::ranges::all_of(step.constant()->as<float>(), is_normal);
+  if (!can_rely_on(site.builder.options(), is_usable, "a product of two scales underflows"))
+    return {};
 
-  const Expr bias = site.node.input(2) ? site.inputs[2] : Expr();
-  if (conv) return unary(conv->activation, quantized_conv({conv->window}, *x, *weights, bias));
-  if (by_row) weights->values = transpose(weights->values, {1, 0});
+  const Expr bias = joined_if_whole(site.mapped(site.node.input(2)), step, depth_of(site));
+  if (conv) return unary(conv->activation, quantized_conv(*conv, *x, *weights, bias));
   return unary(dense ? dense->activation : Activation{}, quantized_matmul(*x, *weights, bias));
 }
 
-// The inputs of the integer product that makes input `index` of the node, which alone reads it, and
-// which has no activation yet. An int32 product that is cast to float32 counts as scaled by
-// nothing.
-Exprs open_product(const Site& site, std::size_t index) {
+// ---- What follows an integer product
+
+// An integer product that has no activation yet, taken apart.
+struct OpenProduct {
+  // `values` as they go by column, if they vary along no other axis of the result.
+  Expr by_column(const Expr& values) const {
+    const bool is_conv = node->op.as<IntegerConv>();
+    const int rank = static_cast<int>(node->outputs[0]->type.shape.size());
+    if (!varies_only_along(values.shape(), rank, is_conv ? 1 : rank - 1)) return {};
+    if (!is_conv) return values;
+    return reshape(values, values.size() == 1 ? Shape{} : Shape{values.size()});
+  }
+
+  Expr emit(const Activation& activation = {}) const {
+    Builder& builder = inputs[kA].builder();
+    builder.absorb(*node);
+    const auto* conv = node->op.as<IntegerConv>();
+    return builder.emit(
+        conv ? Op(IntegerConv{conv->window, conv->groups, conv->transposed, activation})
+             : Op(IntegerMatMul{activation}),
+        inputs);
+  }
+
+  const Node* node;
+  Exprs inputs{};
+};
+
+// The one that makes input `index` of the node, which alone reads it. An int32 product that is cast
+// to float32 counts as scaled by nothing.
+std::optional<OpenProduct> open_product(const Site& site, std::size_t index) {
   const Value* old = site.node.inputs[index];
   Expr x = site.inputs[index];
   if (old->uses > 1 || x.dtype() != DType::float32 || x.type() != site.node.outputs[0]->type)
-    return {};
+    return std::nullopt;
   if (const auto* conversion = made_by<Cast>(x)) {
     const Value* uncast = old->producer ? old->producer->input(0) : nullptr;
-    if (conversion->bitwise || !uncast || uncast->uses > 1) return {};
+    if (conversion->bitwise || !uncast || uncast->uses > 1) return std::nullopt;
     x = operand(x);
   }
-  const auto* product = made_by<IntegerMatMul>(x);
-  if (!product || product->activation.fn != Fn::Identity || product->narrowing.to != DType::int32)
-    return {};
-  Exprs inputs;
-  for (int i = 0; i <= IntegerMatMul::kShift; ++i) inputs.push_back(operand(x, i));
-  return inputs;
-}
-
-Expr replace_product(const Site& site, const Exprs& inputs, std::size_t replaced,
-                     const Activation& activation = {}) {
-  const Expr& x = site.inputs[replaced];
-  site.builder.absorb(*(made_by<Cast>(x) ? operand(x) : x).value()->producer);
-  return site.builder.emit(IntegerMatMul{activation}, inputs);
+  const auto is_open = [](const auto* op) {
+    return op && op->activation.fn == Fn::Identity && op->narrowing.to == DType::int32;
+  };
+  if ((!is_open(made_by<IntegerMatMul>(x)) && !is_open(made_by<IntegerConv>(x))) ||
+      operand(x, kMantissas))
+    return std::nullopt;
+  OpenProduct product{x.value()->producer};
+  for (int i = 0; i <= kShift; ++i) product.inputs.push_back(operand(x, i));
+  return product;
 }
 
 Expr extended_product(const Site& site) {
-  using enum IntegerProduct::Input;
   if (const auto* function = site.node.op.as<Unary>()) {
-    const Exprs inputs = open_product(site, 0);
-    return inputs.empty() || !inputs[kScale] ? Expr()
-                                             : replace_product(site, inputs, 0, function->function);
+    const auto product = open_product(site, 0);
+    return product && product->inputs[kScale] ? product->emit(function->function) : Expr();
   }
   const auto* op = site.node.op.as<Elementwise>();
   if (!op || site.inputs.size() != 2) return {};
   for (std::size_t side : {0, 1}) {
-    Exprs inputs = open_product(site, side);
-    const Expr& other = site.inputs[1 - side];
-    if (inputs.empty() || inputs[kShift]) continue;
-    const int rank = site.inputs[side].rank();
-    if (op->function != (inputs[kScale] ? Fn::Sum : Fn::Prod) ||
-        !varies_only_along(other.shape(), rank, rank - 1))
-      continue;
-    inputs[inputs[kScale] ? kShift : kScale] = other;
-    return replace_product(site, inputs, side);
+    auto product = open_product(site, side);
+    if (!product || product->inputs[kShift]) continue;
+    const bool is_scaled = bool(product->inputs[kScale]);
+    const Expr other = product->by_column(site.inputs[1 - side]);
+    if (!other || op->function != (is_scaled ? Fn::Sum : Fn::Prod)) continue;
+    product->inputs[is_scaled ? kShift : kScale] = other;
+    return product->emit();
   }
   return {};
 }
@@ -115,11 +182,13 @@ Expr extended_product(const Site& site) {
 }  // namespace
 
 Graph fuse_quantized(const Graph& graph, const Options& options) {
-  return rewrite(graph, options, [](const Site& site) -> std::optional<Exprs> {
+  const auto fuse = [](const Site& site) -> std::optional<Exprs> {
     Expr fused = integer_product(site);
     if (!fused) fused = extended_product(site);
     return fused ? std::optional(Exprs{fused}) : std::nullopt;
-  });
+  };
+  if (!graph.any_node(restores_uint16)) return rewrite(graph, options, fuse);
+  return rewrite(rewrite(graph, options, through_int16), options, fuse);
 }
 
 }  // namespace nnc

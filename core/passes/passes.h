@@ -9,6 +9,10 @@ namespace nnc {
 // activation that follow an integer product into it.
 Graph fuse_quantized(const Graph& graph, const Options& options);
 
+// Leaves out the floats between a Dequantize, or an integer product, and the next Quantize. Sums,
+// products, means, movement and functions of a byte then go from integers to integers.
+Graph keep_integers(const Graph& graph, const Options& options);
+
 // Turns a product round if its left factor is narrow or will be, since only the right one is
 // packed.
 Graph move_weights_right(const Graph& graph, const Options& options);
@@ -45,5 +49,7 @@ Graph fuse_padding(const Graph& graph, const Options& options);
 // Moves the work that follows a convolution or a fully connected layer into it. Batch norms, scales
 // and biases go into its weights, and a residual sum and an activation into its epilogue.
 Graph fuse_epilogues(const Graph& graph, const Options& options);
+// Only the first of those two.
+Graph fuse_scales_and_biases(const Graph& graph, const Options& options);
 
 }  // namespace nnc

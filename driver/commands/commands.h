@@ -12,5 +12,6 @@ int dot_command(const Flags& flags);
 int bench_command(const Flags& flags);
 int compile_command(const Flags& flags);
 int stream_command(const Flags& flags);
+int calibrate_command(const Flags& flags);
 
 }  // namespace nnc

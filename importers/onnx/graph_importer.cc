@@ -335,6 +335,13 @@ void GraphImporter::count_nodes(std::int64_t count) {
   }
 }
 
+std::vector<Subgraph> GraphImporter::function_bodies() const {
+  std::vector<Subgraph> graphs;
+  graphs.reserve(bodies_.size());
+  for (const auto& [call, body] : bodies_) graphs.push_back(body.graph);
+  return graphs;
+}
+
 std::vector<std::string> GraphImporter::refusals() const {
   std::vector<std::string> messages;
   for (const auto& [key, refusal] : refusals_) {

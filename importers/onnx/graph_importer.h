@@ -29,6 +29,7 @@ class GraphImporter {
   TensorReader& tensors() { return tensors_; }
   // One message for each operator and reason.
   std::vector<std::string> refusals() const;
+  std::vector<Subgraph> function_bodies() const;
 
  private:
   struct Scope {

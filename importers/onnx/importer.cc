@@ -137,6 +137,7 @@ Model read_onnx(const FileContents& file, ExternalFiles& beside, const Limits& l
   Model model;
   model.graph = graphs.import_graph(proto.graph(), input_names, opsets);
   model.unsupported = graphs.refusals();
+  model.functions = graphs.function_bodies();
   for (const auto* input : inputs) model.inputs.push_back(declare_input(*input, model));
   read_defaults(proto.graph(), graphs.tensors(), model);
   for (const auto& output : proto.graph().output()) model.outputs.push_back(declare_output(output));

@@ -2,6 +2,7 @@ load("//tools:defs.bzl", "cc_suite")
 
 DEPS = [
     "//core",
+    "//interpreter",
     "//tests/support:models",
     "//third_party:gtest_main",
 ]

@@ -107,6 +107,21 @@ def test_refuses_in_the_commands_words(
     assert printed == f"nnc: error: {error.value} (see --help)\n"
 
 
+def test_a_session_takes_its_ranges_along(model: bytes, tmp_path: Path, checkout: Path) -> None:
+    (path := tmp_path / "model.onnx").write_bytes(model)
+    np.save(data := tmp_path / "x.npy", FEATURES[None])
+    ranges = tmp_path / "ranges.json"
+    command = [checkout / "bazel-bin/driver/nnc", "calibrate", path, "-i", data, "-o", ranges]
+    subprocess.run(command, check=True)
+    session = nnc.InferenceSession(model, ranges=ranges)
+    ranges.unlink()
+
+    [y] = session.run(["y"], {"x": FEATURES})
+    [exact] = nnc.InferenceSession(model).run(["y"], {"x": FEATURES})
+    assert 1e-4 < abs(y - exact).max() < 0.1
+    assert_array_equal(pickle.loads(pickle.dumps(session)).run(["y"], {"x": FEATURES})[0], y)
+
+
 def test_only_a_stream_carries_state(model: bytes) -> None:
     with pytest.raises(TypeError, match=r"stream\(\)"):
         nnc.InferenceSession(model, stream="T=4")

@@ -27,6 +27,14 @@ def _warn_of_others(providers: Providers) -> None:
             warnings.warn(f"nnc has no {name}, and runs on the CPU", stacklevel=3)
 
 
+def _ranges_text(file_or_text: str) -> str:
+    """A session keeps the text, so that its streams and its pickles need no file."""
+    if not os.path.exists(file_or_text):
+        return file_or_text
+    with open(file_or_text, encoding="utf-8-sig") as file:
+        return file.read()
+
+
 @dataclass(frozen=True)
 class NodeArg:
     name: str
@@ -108,6 +116,8 @@ class InferenceSession(_Runnable):
             raise TypeError("a session carries no state: give that option to its stream()")
         self._source = Source(path_or_bytes, flags)
         self._model = self._source.configure(flags)
+        for file in flags.values("ranges")[-1:]:
+            self._options.options["ranges"] = _ranges_text(file)
         super().__init__(_native.Caller(self._model, False), self._model.output_names())
 
         # Private in ONNX Runtime, but its clients read them.
