@@ -85,7 +85,15 @@ NNC_HELIUM_BINARY(high_product, "vmulh.s32")
 NNC_HELIUM_BINARY(fraction_product, "vqdmulh.s32")
 NNC_HELIUM_BINARY(rounded_fraction_product, "vqrdmulh.s32")
 NNC_HELIUM_BINARY(saturating_sum, "vqadd.s32")
+// On the bits of floats.
+NNC_HELIUM_BINARY(float_sum, "vadd.f32")
+NNC_HELIUM_BINARY(float_product, "vmul.f32")
 #undef NNC_HELIUM_BINARY
+
+NNC_INLINE Words to_floats(Words x) {
+  __asm__("vcvt.f32.s32 %q0, %q0" : "+w"(x));
+  return x;
+}
 
 NNC_INLINE Words repeat(std::int32_t value) {
   Words result;
@@ -126,6 +134,7 @@ template <class T>
 NNC_INLINE void store_low_bits(T* to, Words v) {
   if constexpr (sizeof(T) == 1) __asm__ volatile("vstrb.32 %q0, [%1]" ::"w"(v), "l"(to) : "memory");
   if constexpr (sizeof(T) == 2) __asm__ volatile("vstrh.32 %q0, [%1]" ::"w"(v), "l"(to) : "memory");
+  if constexpr (sizeof(T) == 4) __asm__ volatile("vstrw.32 %q0, [%1]" ::"w"(v), "r"(to) : "memory");
 }
 
 }  // namespace helium

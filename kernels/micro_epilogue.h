@@ -4,21 +4,16 @@
 #define NNC_KERNELS_MICRO_EPILOGUE_H_
 
 #include "kernels/micro_narrowing.h"
+#include "kernels/micro_scaling.h"
 
 namespace nnc::kernels {
 namespace {
 
-template <class Out, class Convert>
-void convert_block(const BlockResults& block) {
-  const Index *end = block.places + block.rows, width = block.width;
-  for (Index first = 0; first < block.columns; first += kLanes) {
-    const Index count = kLanes == 1 ? 1 : block.columns - first;
-    const Convert convert(block.how, {block.multiplier + first, count});
-    Out* out = static_cast<Out*>(block.out) + block.column + first;
-    const std::int32_t* sums = block.sums + first;
-    for (const Index* place = block.places; place != end; ++place, sums += width) {
-      store_integers(out + *place, convert(load_integers(sums, count)), count);
-    }
+inline void keep_sums(const BlockResults& block) {
+  for (Index row = 0; row < block.rows; ++row) {
+    std::int32_t* out = static_cast<std::int32_t*>(block.out) + block.places[row] + block.column;
+    const std::int32_t* sum = block.sums + row * block.width;
+    for (const std::int32_t* end = sum + block.columns; sum != end;) *out++ = *sum++;
   }
 }
 
@@ -32,18 +27,18 @@ struct ToBytes {
 struct ToWider {
   template <Index kWidth>
   static FinishBlock finisher(const SumEpilogue& how) {
-    if (!how.mantissas) return convert_block<std::int32_t, KeepSums>;
+    if (!how.mantissas) return keep_sums;
     if (how.narrowing.bytes == 4) return narrow_any<std::int32_t>;
     return narrower_for<kWidth, std::int16_t>(how.narrowing);
   }
 };
 
 struct InFloats {
-  template <Index>
+  template <Index kWidth>
   static FinishBlock finisher(const SumEpilogue& how) {
-    if (how.narrowing.bytes == 1) return convert_block<std::int8_t, NarrowInFloats>;
-    if (how.narrowing.bytes == 2) return convert_block<std::int16_t, NarrowInFloats>;
-    return convert_block<std::int32_t, ScaleToFloats>;
+    if (how.narrowing.bytes == 1) return scale_block<kWidth, std::int8_t>;
+    if (how.narrowing.bytes == 2) return scale_block<kWidth, std::int16_t>;
+    return scale_block<kWidth, float>;
   }
 };
 

@@ -18,7 +18,8 @@ namespace nnc::kernels {
 constexpr Index kMicroPanelWidth = 4;
 constexpr Index kMicroChannels = 8;  // in a depthwise panel
 constexpr Index kMicroBlockRows = 12;
-constexpr Index kMicroLoops = 3;  // over the rows, and over the depth
+constexpr Index kMicroRowColumns = 32;  // of a block of one row
+constexpr Index kMicroLoops = 3;        // over the rows, and over the depth
 
 constexpr Index kDspStep = 4;
 constexpr Index kDspTileRows = 3;

@@ -45,7 +45,7 @@ void narrow_quickly(const BlockResults& block) {
   const Narrowing& to = block.how.narrowing;
   const Words low = repeat(to.low - to.zero), high = repeat(to.high - to.zero);
   const Index zero = to.zero, multiplier = block.multiplier, whole = block.columns & -kWords;
-  for (Index first = 0; first < kWidth && first < whole; first += kWords) {
+  for (Index first = 0; first < whole; first += kWords) {
     Out* out = static_cast<Out*>(block.out) + block.column + first;
     const std::int32_t* sums = block.sums + first;
     const Words mantissas = load(block.how.mantissas + multiplier + first);

@@ -25,14 +25,15 @@ struct MicroProductArgs {
   const void* a;
   void* out;
   const void* weights;
-  std::int32_t* sums;  // room for a block of rows of one panel
+  std::int32_t* sums;  // room for a block of rows of one panel, or kMicroRowColumns
   void* staged;        // room for a block's windows, if the way copies them
   // The groups and then the rows, the outermost first.
   Index extents[1 + kMicroLoops], a_strides[1 + kMicroLoops], out_strides[1 + kMicroLoops];
   MicroWindow window;
   Index columns, block_rows;
   Index panel_step;         // in weights, or zero if they are all the same
-  Index shares_multiplier;  // then the epilogue's other arrays have one panel's
+  Index shares_multiplier;  // then the epilogue's other arrays repeat it, up to kMicroRowColumns
+                            // times
   SumEpilogue epilogue;
   const std::int8_t* shifts;  // in place of the epilogue's
 
@@ -48,14 +49,16 @@ struct MicroProductArgs {
              row_zero, row_zeros, zero_strides)
 };
 
-NNC_NOINLINE inline void subtract_term(const ZeroTerm& term, Index first, Index width, Index rows,
-                                       std::int32_t* sums) {
-  for (Index column = 0; column < width; ++column) {
-    const auto factor = -static_cast<std::uint32_t>(term.columns[first + column]);
-    for (Index row = 0; row < rows; ++row) {
-      std::int32_t& sum = sums[row * width + column];
-      sum = wrapping_sum(sum, static_cast<std::int32_t>(factor * term.rows[row]));
-    }
+template <Index kWidth>
+NNC_INLINE void subtract_term(const ZeroTerm& term, Index first, Index rows, std::int32_t* sums) {
+  std::uint32_t factors[kWidth];
+  NNC_UNROLL
+  for (Index i = 0; i < kWidth; ++i) factors[i] = term.columns[first + i];
+  for (const std::int32_t *row = term.rows, *end = row + rows; row != end; ++row, sums += kWidth) {
+    const std::uint32_t factor = *row;
+    NNC_UNROLL
+    for (Index i = 0; i < kWidth; ++i)
+      sums[i] = static_cast<std::int32_t>(sums[i] - factors[i] * factor);
   }
 }
 
@@ -64,6 +67,7 @@ class MicroProduct {
   using Input = typename Way::Input;
   using Weight = typename Way::Weight;
   static constexpr Index kColumns = Way::kColumns;
+  static constexpr bool kTakesWeightsZero = sizeof(Weight) == 1;  // wider ones are without it
 
  public:
   NNC_INLINE MicroProduct(const MicroProductArgs& args, FinishBlock finish)
@@ -100,7 +104,7 @@ class MicroProduct {
   NNC_NOINLINE void multiply_block() {
     const MicroProductArgs& args = args_;
     way_.stage(rows_, count_);
-    if (args.ones) sum_windows();
+    if (kTakesWeightsZero && args.ones) sum_windows();
     const Index panels = (args.columns + kColumns - 1) / kColumns;
     const Weight* weights = static_cast<const Weight*>(args.weights);
     MicroBlock<Input, Weight> block{rows_,
@@ -111,17 +115,24 @@ class MicroProduct {
                                     0};
     BlockResults results{args.epilogue, args.shifts, args.sums, kColumns, args.out,
                          places_,       count_,      0,         0,        kColumns};
-    const Index multiplier_step = args.shares_multiplier ? 0 : kColumns;
+    // The panels of a single row lie side by side, and share the cost of a call to finish them.
+    const Index span = count_ == 1 ? kMicroRowColumns : kColumns;
+    const Index multiplier_step = args.shares_multiplier ? 0 : span;
     if (multiplier_step != 0) results.multiplier = group_ * args.columns;
     const bool has_zero_terms = args.ones || args.row_zeros;
-    for (Index left = args.columns; left > 0; left -= kColumns) {
-      way_.sum(block);
-      if (has_zero_terms) subtract_zero_terms(block.starts - args.epilogue.offsets);
-      if (left < kColumns) results.columns = left;
+    for (Index left = args.columns; left > 0; left -= span) {
+      results.columns = left < span ? left : span;
+      block.sums = args.sums;
+      const Index end = block.column + results.columns;
+      do {
+        way_.sum(block);
+        if (has_zero_terms) subtract_zero_terms(block);
+        block.weights += args.panel_step;
+        block.starts += kColumns;
+        block.sums += kColumns;
+      } while ((block.column += kColumns) < end);
       finish_(results);
-      block.weights += args.panel_step;
-      block.starts += kColumns;
-      block.column = results.column += kColumns;
+      results.column = end;
       results.multiplier += multiplier_step;
     }
     count_ = 0;
@@ -135,9 +146,11 @@ class MicroProduct {
     }
   }
 
-  NNC_INLINE void subtract_zero_terms(Index first) const {
-    if (args_.ones) subtract_term(args_.weights_zero, first, kColumns, count_, args_.sums);
-    if (args_.row_zeros) subtract_term(args_.row_zero, first, kColumns, count_, args_.sums);
+  NNC_NOINLINE void subtract_zero_terms(const MicroBlock<Input, Weight>& block) const {
+    const Index first = block.starts - args_.epilogue.offsets;
+    if (kTakesWeightsZero && args_.ones)
+      subtract_term<kColumns>(args_.weights_zero, first, count_, block.sums);
+    if (args_.row_zeros) subtract_term<kColumns>(args_.row_zero, first, count_, block.sums);
   }
 
   const MicroProductArgs& args_;

@@ -152,7 +152,7 @@ Operands zero_operands(Emitter& emit, const Product& p, const MicroWay& way, std
           {"row_zero", zero_term(emit, sums, rows)}};
 }
 
-// Where one multiplier serves all columns, only a panel's are stored.
+// Where one multiplier serves all columns, only those that are read at once are stored.
 Operands finishing_operands(Emitter& emit, Product p, const MicroWay& way) {
   p.bias = prepare_offsets(emit, p, way);
   const std::array arrays{&p.integers->mantissas, &p.integers->shifts, &p.integers->scales,
@@ -161,7 +161,9 @@ Operands finishing_operands(Emitter& emit, Product p, const MicroWay& way) {
     return !*values || (*values)->repeats_one_value();
   });
   for (std::optional<View>* values : arrays) {
-    if (shares && *values) *values = (*values)->only_axes(0, 0).broadcast_to({1, way.width});
+    if (shares && *values)
+      *values =
+          (*values)->only_axes(0, 0).broadcast_to({1, min(p.columns(), kernels::kMicroRowColumns)});
   }
   std::optional<View> shifts = std::exchange(p.integers->shifts, std::nullopt);
   const auto to_bytes = [](Emitter& e, const std::vector<View>& from) {
@@ -208,6 +210,7 @@ void call_for_rows(Emitter& emit, const std::string& kernel, const Operands& sha
 void emit_in_way(Emitter& emit, const Product& p, const LoopNest& window, const MicroWay& way) {
   const View panels = way.pack(p.b);
   const std::int64_t block = block_rows(way, p.rows());
+  const std::int64_t sums = std::max(block * way.width, kernels::kMicroRowColumns);
   std::optional<View> staged;
   if (way.staged_row_bytes != 0)
     staged = emit.allocate(DType::int8, {way.staged_row_bytes * block});
@@ -216,7 +219,7 @@ void emit_in_way(Emitter& emit, const Product& p, const LoopNest& window, const 
   const Operands shared = finishing_operands(emit, p, way) + zero_operands(emit, p, way, block) +
                           Operands{{"weights", panels},
                                    {"panel_step", panels.strides[1]},
-                                   {"sums", emit.allocate(DType::int32, {block, way.width})},
+                                   {"sums", emit.allocate(DType::int32, {sums})},
                                    {"staged", staged},
                                    {"window", loops},
                                    {"columns", p.columns()},
