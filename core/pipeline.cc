@@ -11,31 +11,38 @@ namespace {
 struct Pass {
   const char* name;
   Graph (*run)(const Graph&, const Options&);
-  bool is_optimization;             // skipped under -O0
-  std::optional<OpKind> subject{};  // without such a node, it would only copy the graph
+  bool is_optimization;                       // skipped under -O0
+  bool (*is_subject)(const Node&) = nullptr;  // without such a node, it would only copy the graph
   bool (*is_asked_for)(const Options&) = nullptr;
 };
+
+template <class Class>
+bool is_a(const Node& node) {
+  return node.op.kind() == Class::kKind;
+}
 
 constexpr Pass kPasses[] = {
     // First, while every quantized constant still has its integers.
     {"fuse_quantized", fuse_quantized, true},
-    {"keep_integers", keep_integers, true, OpKind::Quantize},
+    {"keep_integers", keep_integers, true, is_a<Quantize>},
     {"move_weights_right", move_weights_right, false},
-    {"expand_stray_weights", expand_stray_weights, true, OpKind::Dequantize},
-    {"scan_filled_lists", scan_filled_lists, true, OpKind::Loop},
+    {"expand_stray_weights", expand_stray_weights, true, is_a<Dequantize>},
+    {"scan_filled_lists", scan_filled_lists, true, is_a<Loop>},
     // Before the recurrent forms, so that a cell that was spelled out can take any of them too.
     {"recognize_cells", recognize_cells, true},
-    {"single_steps_to_cells", single_steps_to_cells, true, OpKind::Recurrent},
-    {"expand_sequences", expand_sequences, false, OpKind::Recurrent},
-    {"expand_cells", expand_cells, false, OpKind::Cell},
+    {"single_steps_to_cells", single_steps_to_cells, true, is_a<Recurrent>},
+    {"expand_sequences", expand_sequences, false, is_a<Recurrent>},
+    {"expand_cells", expand_cells, false, is_a<Cell>},
     // After the recurrent forms, which make loops.
-    {"hoist_invariants", hoist_invariants, true, OpKind::Loop},
-    {"recognize_functions", recognize_functions, true, OpKind::Elementwise},
-    {"look_up_one_hots", look_up_one_hots, true, OpKind::FullyConnected},
-    {"crop_convolutions", crop_convolutions, true, OpKind::Conv},
-    {"fuse_padding", fuse_padding, true, OpKind::Pad},
+    {"hoist_invariants", hoist_invariants, true, is_a<Loop>},
+    {"recognize_functions", recognize_functions, true, is_a<Elementwise>},
+    {"look_up_one_hots", look_up_one_hots, true, is_a<FullyConnected>},
+    {"crop_convolutions", crop_convolutions, true, is_a<Conv>},
+    {"fuse_padding", fuse_padding, true, is_a<Pad>},
     // Once cells are found, and while activations and sums are still nodes with named results.
     {"apply_ranges", apply_ranges, false, {}, [](const Options& o) { return bool(o.ranges); }},
+    {"update_items_in_place", update_items_in_place, true, scatters_a_scatter},
+    {"sink_transposes", sink_transposes, true, follows_transposed_layer},
     // Last, since an epilogue would hide a part of the patterns that the others look for.
     {"fuse_epilogues", fuse_epilogues, true},
 };
@@ -47,8 +54,7 @@ Graph optimize(Graph graph, const Options& options) {
   for (const Pass& pass : kPasses) {
     if (pass.is_optimization && !options.optimize) continue;
     if (pass.is_asked_for && !pass.is_asked_for(options)) continue;
-    const auto is_subject = [&](const Node& node) { return node.op.kind() == pass.subject; };
-    if (!pass.subject || graph.any_node(is_subject)) graph = pass.run(graph, options);
+    if (!pass.is_subject || graph.any_node(pass.is_subject)) graph = pass.run(graph, options);
     if (options.after_pass) options.after_pass(pass.name, graph);
   }
   // After the passes, which fold into float weights and find cells by them.

@@ -51,6 +51,10 @@ Tensor room_for(const Type& type) {
   return tensor;
 }
 
+std::span<const std::byte> bytes_of(const Tensor& tensor) {
+  return {tensor.data(), static_cast<std::size_t>(tensor.byte_size())};
+}
+
 bool overlap(std::span<const std::byte> a, std::span<const std::byte> b) {
   const std::less<> before;
   return before(a.data(), b.data() + b.size()) && before(b.data(), a.data() + a.size());
@@ -75,6 +79,7 @@ class Runner::Plan {
         executable(backend.load(*program)),
         strings_(*program),
         inputs_(program->inputs.size()),
+        input_bytes_(program->inputs.size()),
         outputs_(program->outputs.size()) {
     busy_.reserve(inputs_.size() + program->signature.states.size());
     for (const Type& type : program->outputs) capacities_.push_back(max_byte_size(type));
@@ -114,12 +119,14 @@ class Runner::Plan {
 
   // The program writes straight to a destination that is sure to hold the output, and that nothing
   // else needs. Any other is filled by `deliver`.
-  void redirect_outputs(const Destinations& destinations) {
+  void redirect_outputs(const Destinations& destinations,
+                        const std::map<std::string, Tensor>& state) {
     for_each_destination(destinations, [&](int number, std::span<std::byte> memory) {
       const int index = program->signature.outputs[number].first;
       const std::int64_t alignment = element_size(program->outputs[index].dtype);
       if (std::ssize(memory) >= capacities_[index] &&
-          !busy_.overlaps(memory.data(), std::ssize(memory)) &&
+          (!busy_.overlaps(memory.data(), std::ssize(memory)) ||
+           can_overwrite(index, memory, state)) &&
           reinterpret_cast<std::uintptr_t>(memory.data()) % alignment == 0 &&
           !program->signature.is_state_output(number)) {
         outputs_[index] = memory.data();
@@ -164,7 +171,23 @@ class Runner::Plan {
  private:
   void bind_input(int index, const Tensor& tensor) {
     inputs_[index] = strings_.encode(index, tensor);
+    input_bytes_[index] = bytes_of(tensor);
     busy_.add(tensor);
+  }
+
+  // Whether the inputs in `memory` are done with in time. A run that fails leaves them as they are.
+  bool can_overwrite(int output, std::span<const std::byte> memory,
+                     const std::map<std::string, Tensor>& state) const {
+    const OutputUse& use = program->output_uses[output];
+    for (int input = 0; input < std::ssize(inputs_); ++input) {
+      const bool is_replaced = use.overwrites == input && inputs_[input] == memory.data();
+      const bool is_needed = program->input_uses[input].last_read >= use.first_write;
+      if (is_needed && !is_replaced && overlap(memory, input_bytes_[input])) return false;
+    }
+    const auto is_there = [&](const auto& entry) {
+      return overlap(memory, bytes_of(entry.second));
+    };
+    return program->last_failure < use.first_write && std::ranges::none_of(state, is_there);
   }
 
   template <class Visit>
@@ -224,6 +247,7 @@ class Runner::Plan {
 
   RunStrings strings_;
   std::vector<const void*> inputs_;
+  std::vector<std::span<const std::byte>> input_bytes_;
   BusyMemory busy_;
   std::vector<void*> outputs_;
   std::vector<std::int64_t> capacities_;  // the most bytes that each output can need
@@ -287,7 +311,7 @@ bool Runner::try_run(Plan& plan, const Feeds& feeds, const Destinations& destina
   }
   plan.bind_inputs(feeds, state_);
   plan.bind_outputs();
-  plan.redirect_outputs(destinations);
+  plan.redirect_outputs(destinations, state_);
   if (const Failure* failure = plan.run(arena_.data())) {
     if (failure->fault == Fault::value_changed) return false;
     throw RunFailure(*failure);

@@ -120,9 +120,12 @@ void transpose_plane(const T* from, T* to, const CopyPlane p) {
 
 template <class T>
 void copy(const CopyArgs& args) {
+  bool moves = args.from != args.to;  // not so where state is updated in place
   for (Index loop = 0; loop < args.rank; ++loop) {
     if (args.extents[loop] <= 0) return;
+    moves |= args.from_strides[loop] != args.to_strides[loop];
   }
+  if (!moves) return;
   const Index outer = args.rank - 2;
   const CopyPlane plane{args.extents[outer],      args.extents[outer + 1],
                         args.from_strides[outer], args.from_strides[outer + 1],

@@ -33,6 +33,8 @@ struct Profile {
   IntegerDot integer_dot;
   Index kernel_stack;  // bytes that the deepest kernel takes, with the C library's math functions
   Scarce scarce;
+  int time_for_ram = 3;  // percent of a run that may go to saving RAM, where that is scarce
+  Index cache = scarce == Scarce::time ? 1 << 20 : 0;  // bytes that a core keeps close
 
   // A panel of one short vector is read with a pointer that steps by itself, so it must be dense.
   constexpr bool walks_panels() const { return panel_width == 4; }

@@ -258,7 +258,10 @@ class Executor final : public Executable {
       return nullptr;
     }
     if (const auto* branch = std::get_if<Branch>(&action)) {
-      return run(is_true(step, branch->condition) ? bound.body : bound.otherwise);
+      const auto* address = std::get_if<Address>(&branch->condition);
+      const bool holds =
+          address ? is_true(step, *address) : evaluate(std::get<Dim>(branch->condition)) > 0;
+      return run(holds ? bound.body : bound.otherwise);
     }
     if (const auto* repeat = std::get_if<Repeat>(&action)) {
       const std::int64_t count = evaluate(repeat->count);

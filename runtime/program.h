@@ -65,9 +65,9 @@ struct TextCall {
   Place result;
 };
 
-// Runs one block, by the boolean at `condition`.
+// Runs one block, by whether an expression is positive or the boolean at an address is true.
 struct Branch {
-  Address condition;
+  std::variant<Dim, Address> condition;
   Block then_block;
   Block else_block;
 };
@@ -118,8 +118,22 @@ struct Step {
   std::string origin{};  // the model's nodes that it comes from: "Conv 'a' + Relu 'b'"
   std::string shapes{};  // "[1, 129, 4], [128, 129, 3] -> [1, 128, 4]"
   Failure failure{};
+  bool can_fail = false;  // in some run it does, or a step inside it
   // Under AddressSanitizer, the tensors that it and the calls beside it may touch.
   std::vector<ArenaSpan> tensors{};
+};
+
+// When a run uses its caller's memory, in times that only compare with each other. A spare is an
+// offset into the arena, with room for the tensor where the caller's memory will not do.
+struct InputUse {
+  int last_read = -1;
+  std::optional<std::int64_t> spare{};  // if it may lie in state that changes before then
+};
+
+struct OutputUse {
+  int first_write = 0;
+  std::optional<int> overwrites{};      // an input that it may be written over from the same start
+  std::optional<std::int64_t> spare{};  // all have one, but for state that can be updated in place
 };
 
 struct Program {
@@ -133,6 +147,11 @@ struct Program {
   // Those that its constants stand for. Null if it has no tensor of strings.
   std::shared_ptr<const StringTable> strings;
   std::int64_t arena_size = 0;
+  std::int64_t arena_size_with_spares = 0;
+  // An output may overlap the inputs that are last read before it is first written.
+  std::vector<InputUse> input_uses;
+  std::vector<OutputUse> output_uses;
+  int last_failure = -1;            // the last time at which a step can fail
   bool flushes_subnormals = false;  // results, to zero
   bool is_swappable = false;        // other values for its constants make another model of it
   Block steps;

@@ -53,14 +53,8 @@ Interface::Interface(const Program& program, Serializer& serializer)
   }
   name_symbols();
 
-  const std::int64_t alignment = program.profile->alignment;
-  std::int64_t end = round_up(program.arena_size, alignment);
-  for (const Type& type : program.outputs) {
-    spares_.push_back(end);
-    end += round_up(max_byte_size(type), alignment);
-  }
   // A Model aligns its scratch itself, so that it asks nothing of its storage.
-  scratch_bytes_ = end + alignment;
+  scratch_bytes_ = program.arena_size_with_spares + program.profile->alignment;
 }
 
 std::vector<Interface::Member> Interface::members_of(const std::vector<Port>& ports,
@@ -134,6 +128,7 @@ bool Interface::is_known_at_entry(const Dim& dim) const {
 Scope Interface::scope() const {
   Scope scope;
   add_tensors(scope);
+  add_sharing(scope);
   add_states(scope);
   add_symbols(scope);
   add_strings(scope);
@@ -155,6 +150,7 @@ Scope Interface::tensor_scope(const Member& member) const {
   const auto at_entry = [&](const Dim& dim) {
     return is_known_at_entry(dim) ? source(dim) : bound_of(dim);
   };
+  const Dim bytes = product(type.shape) * element_size(type.dtype);
   return {{
       {"member", member.name},
       {"about", member.about},
@@ -169,6 +165,8 @@ Scope Interface::tensor_scope(const Member& member) const {
       {"js_type", js_array_type(type.dtype)},
       {"js_shape", js_shape(type.shape, program_.symbols)},
       {"max_bytes", to_string(max_byte_size(type))},
+      {"bytes", is_known_at_entry(bytes) ? source(bytes) : to_string(max_byte_size(type))},
+      {"actual_bytes", source(bytes)},
       {"max_elements", to_string(max_elements)},
       {"array_size", to_string(std::max<std::int64_t>(max_elements, 1))},
       {"max_shape", shape_source(type.shape, bound_of)},
@@ -197,10 +195,41 @@ void Interface::add_tensors(Scope& scope) const {
   for (const Scope& input : scope.lists["inputs"]) {
     (input.texts.at("has_default") == "true" ? defaults : required).push_back(input);
   }
-  for (std::size_t i = 0; i < spares_.size(); ++i) {
-    scope.lists["all_outputs"][i].texts["spare"] = to_string(spares_[i]);
-  }
   scope.texts["max_rank"] = to_string(max_rank);
+}
+
+// Lists the inputs that an output could overwrite too soon, the last to be read first. Then those
+// that matter to any one output are the first few.
+void Interface::add_sharing(Scope& scope) const {
+  std::vector<Scope>& spared = scope.lists["spared_inputs"];
+  std::vector<int> late;
+  for (const Member& input : inputs_) {
+    if (!input.is_state) late.push_back(input.index);
+    if (const auto& spare = program_.input_uses[input.index].spare) {
+      spared.emplace_back(tensor_scope(input)).texts["spare"] = to_string(*spare);
+    }
+  }
+  const auto last_read = [&](int input) { return program_.input_uses[input].last_read; };
+  std::ranges::stable_sort(late, std::greater(), last_read);
+
+  auto listed = late.begin();
+  auto texts = scope.lists["outputs"].begin();
+  for (const Member& output : outputs_) {
+    if (output.is_state) continue;
+    const OutputUse& use = program_.output_uses[output.index];
+    const auto rivals = std::ranges::upper_bound(late, use.first_write, std::greater(), last_read);
+    const auto replaced = std::find(late.begin(), rivals, use.overwrites);
+    listed = std::max(listed, rivals);
+    texts++->texts.insert(
+        {{"spare", to_string(*use.spare)},
+         {"rivals", rivals == late.begin() ? "" : to_string(rivals - late.begin())},
+         {"replaceable",
+          replaced == rivals ? "nullptr" : "late + " + to_string(replaced - late.begin())}});
+  }
+  std::vector<Scope>& late_inputs = scope.lists["late_inputs"];
+  for (const int input : std::span(late.begin(), listed)) {
+    late_inputs.push_back(tensor_scope(inputs_[input]));
+  }
 }
 
 void Interface::add_states(Scope& scope) const {
@@ -209,7 +238,9 @@ void Interface::add_states(Scope& scope) const {
   for (const StatePair& pair : signature.states) {
     const Member& output = outputs_[signature.outputs[pair.output].first];
     Scope state = tensor_scope(inputs_[signature.inputs[pair.input].first]);
+    const std::optional<std::int64_t>& spare = program_.output_uses[output.index].spare;
     state.texts["source"] = output.name;
+    state.texts["spare"] = spare ? to_string(*spare) : "";
     state.texts["output_index"] = to_string(output.index);
     // A generated main() numbers the files of state after the others.
     state.texts["file"] = to_string(scope.lists["inputs"].size() + states.size());

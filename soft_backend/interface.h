@@ -46,6 +46,7 @@ class Interface {
 
   Scope tensor_scope(const Member& member) const;
   void add_tensors(Scope& scope) const;
+  void add_sharing(Scope& scope) const;
   void add_states(Scope& scope) const;
   void add_symbols(Scope& scope) const;
   void add_strings(Scope& scope) const;
@@ -57,7 +58,6 @@ class Interface {
   std::vector<Member> outputs_;
   std::vector<Symbol> symbols_;                        // the caller's come first
   std::map<std::string, std::string> symbol_members_;  // by the symbol's name
-  std::vector<std::int64_t> spares_;  // where in scratch each output goes if not to the caller
   std::int64_t scratch_bytes_ = 0;
 };
 

@@ -220,7 +220,7 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
   scope.texts["fingerprint"] = fmt::format("{:#018x}", params.fingerprint);
   scope.texts["checksum"] = fmt::format("{:#018x}", params.checksum);
 
-  steps.headers.insert({"soft_backend/support/params.h", "soft_backend/support/steps.h"});
+  steps.headers.insert({"soft_backend/support/params.h", "soft_backend/support/ports.h"});
   code.sources =
       write_sources(options, *program.profile, std::move(scope), std::move(steps.headers));
   if (embeds(options)) {

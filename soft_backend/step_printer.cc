@@ -147,7 +147,7 @@ class StepPrinter {
     line(fmt::format("Args<{}> a{{}};", name));
     for (const Argument& argument : call.arguments) print(argument);
     const std::string invocation = fmt::format("call<{}>(a)", name);
-    if (kernel.can_fail) {
+    if (step.can_fail) {
       fail_if("!" + invocation, step.failure);
     } else {
       line(invocation + ";");
@@ -189,7 +189,10 @@ class StepPrinter {
   }
 
   void print(const Branch& branch, const Step&) {
-    open(fmt::format("if (is_true({})) {{", source(branch.condition)));
+    const auto* address = std::get_if<Address>(&branch.condition);
+    open(address
+             ? fmt::format("if (is_true({})) {{", source(*address))
+             : fmt::format("if ({} > 0) {{", interface_.source(std::get<Dim>(branch.condition))));
     print_block(branch.then_block);
     if (!branch.else_block.empty()) {
       --function_.depth;
@@ -220,6 +223,7 @@ class StepPrinter {
     line(fmt::format("{} = {};", symbol,
                      address ? fmt::format("read_int64({})", source(*address))
                              : interface_.source(std::get<Dim>(assign.source))));
+    if (!step.can_fail) return;
     const auto [min, max] = assign.symbol.range;
     fail_if(fmt::format("{0} < {1} || {0} > {2}", symbol, interface_.source(min), max),
             step.failure);

@@ -175,6 +175,13 @@ Traits traits_of(const Op& op) {
   return op.dispatch([](const auto& of_its_class) { return row(of_its_class); });
 }
 
+bool is_elementwise(const Op& op) {
+  using enum OpKind;
+  constexpr OpKind kKinds[] = {Unary,    Elementwise, Select,     Cast,
+                               Quantize, Dequantize,  Requantize, FixedFunction};
+  return std::ranges::count(kKinds, op.kind()) > 0;
+}
+
 bool divides_integers(const Node& node) {
   const Fn function = traits_of(node.op).conduct.applies;
   return (function == Fn::Div || function == Fn::Mod || function == Fn::Fmod) &&

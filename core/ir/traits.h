@@ -55,6 +55,9 @@ struct Traits {
 // They may refer to `op`.
 Traits traits_of(const Op& op);
 
+// Whether each element of its result comes from those at that position of its broadcast inputs.
+bool is_elementwise(const Op& op);
+
 // Whether a zero in its second input stops the run.
 bool divides_integers(const Node& node);
 

@@ -7,6 +7,14 @@ namespace nnc {
 
 inline constexpr int kFirstSpatialAxis = 2;
 
+// The axes of an image [N, C, spatial...], in the order in which convolutions store them.
+inline Extents channels_last(int rank) {
+  Extents order{0};
+  for (int axis = kFirstSpatialAxis; axis < rank; ++axis) order.push_back(axis);
+  order.push_back(1);
+  return order;
+}
+
 // A window that slides over the spatial axes, with one entry for each of them.
 struct Window {
   Extents kernel{};

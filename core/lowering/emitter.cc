@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/lowering/memory_plan.h"
+#include "core/lowering/memory/plan.h"
 #include "core/lowering/weight_store.h"
 #include "runtime/executor.h"
 
@@ -59,6 +59,15 @@ std::string out_of_range(const Symbol& symbol) {
                      symbol.range.max);
 }
 
+bool any_can_fail(const Block& block) { return std::ranges::any_of(block, &Step::can_fail); }
+
+bool can_fail(const decltype(Step::action)& action) {
+  if (const auto* call = std::get_if<Call>(&action)) return call->kernel->can_fail;
+  if (const auto* repeat = std::get_if<Repeat>(&action)) return any_can_fail(repeat->body);
+  const auto* branch = std::get_if<Branch>(&action);
+  return !branch || any_can_fail(branch->then_block) || any_can_fail(branch->else_block);
+}
+
 void require_constant_arguments(const Step& step) {
   const auto* call = std::get_if<Call>(&step.action);
   if (!call) return;
@@ -97,6 +106,20 @@ View Emitter::allocate(DType dtype, const Shape& shape, const Extents& axis_orde
     inverse[axis_order[i]] = i;
   }
   return allocate(dtype, stored).transposed(inverse);
+}
+
+View Emitter::allocate_with_slack(DType dtype, const Shape& shape, const Extents& axis_order,
+                                  std::int64_t slack) {
+  View view = allocate(dtype, shape, axis_order);
+  ScratchBuffer& buffer = buffers_.back();
+  buffer.size += slack * element_size(dtype);
+  buffer.bound += slack * element_size(dtype);
+  buffer.has_slack = true;
+  return view;
+}
+
+bool Emitter::has_slack(const View& view) const {
+  return view.address.space == Space::scratch && buffers_[view.address.index].has_slack;
 }
 
 StringTable& Emitter::strings() {
@@ -234,7 +257,8 @@ void Emitter::call_text(std::shared_ptr<const TextFunction> function,
 void Emitter::add_step(decltype(Step::action) action, std::string_view problem, Fault fault) {
   Failure failure{fault, std::string(problem)};
   if (!problem.empty() && !label_.origin.empty()) failure.message.insert(0, label_.origin + ": ");
-  block_->push_back({std::move(action), label_.origin, label_.shapes, std::move(failure)});
+  const bool fails = can_fail(action);
+  block_->push_back({std::move(action), label_.origin, label_.shapes, std::move(failure), fails});
 }
 
 Block Emitter::record(const Body& body) {
@@ -249,6 +273,11 @@ Block Emitter::record(const Body& body) {
 
 void Emitter::branch(const View& condition, const Body& then_body, const Body& else_body) {
   add_step(Branch{condition.address, record(then_body), record(else_body)}, {}, {});
+}
+
+void Emitter::if_positive(const Dim& value, const Body& body) {
+  if (provably_lt(0, value)) return body();
+  add_step(Branch{value, record(body), {}}, {}, {});
 }
 
 void Emitter::repeat(const Dim& count, const std::optional<View>& condition,
@@ -292,9 +321,18 @@ Symbol Emitter::new_symbol(std::string_view hint, Range range) {
   return {symbol_names_.take(fmt::format("{}#{}", hint, symbol_count_++)), range};
 }
 
-Program Emitter::finish() {
+Dim Emitter::define(std::string_view hint, const Dim& value, Range range) {
+  if (value.is_constant()) return value;
+  const Symbol symbol = new_symbol(hint, range);
+  assign(symbol, value);
+  rule_out_failure();
+  return Dim(symbol);
+}
+
+Program Emitter::finish(Signature signature) {
+  program_.signature = std::move(signature);
   program_.profile = &profile();
-  plan_memory(program_, buffers_);
+  memory::plan(program_, buffers_, /*may_reorder=*/options().optimize && !program_.inputs.empty());
   check_memory(program_.arena_size, options().limits, "the arena");
   return std::move(program_);
 }

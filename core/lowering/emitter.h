@@ -90,6 +90,10 @@ class Emitter {
   View allocate(DType dtype, const Shape& shape);
   // With its axes stored in `axis_order`, outermost first.
   View allocate(DType dtype, const Shape& shape, const Extents& axis_order);
+  // The same, and `slack` more elements follow, which a kernel may read and ignore.
+  View allocate_with_slack(DType dtype, const Shape& shape, const Extents& axis_order,
+                           std::int64_t slack);
+  bool has_slack(const View& view) const;
   View constant(const Tensor& tensor);
   View scalar(DType dtype, double value) { return constant(Tensor::scalar(dtype, value)); }
   View add_input(const Type& type);
@@ -123,6 +127,11 @@ class Emitter {
   // Lets the last call write `result`, which it is the first to write, over `source`, if nothing
   // reads that later and they have one layout.
   void allow_in_place(const View& source, const View& result);
+  // Lets the last loop write `result` over a `source` that nothing reads later, if it starts at
+  // least `lead` bytes before it. The loop names the source's buffer only through that view.
+  void allow_overlap(const View& source, const View& result, std::int64_t lead);
+  // Says that the last call's operands are such that its kernel does not fail.
+  void rule_out_failure() { block_->back().can_fail = false; }
 
   // Derives a tensor, such as packed weights. If all `sources` are constant, `make` runs now, once
   // for this `recipe` and these contents, and its result is a dense constant. If not, it adds its
@@ -146,6 +155,7 @@ class Emitter {
   // ---- Control flow
   using Body = std::function<void()>;
   void branch(const View& condition, const Body& then_body, const Body& else_body);
+  void if_positive(const Dim& value, const Body& body);
   void repeat(const Dim& count, const std::optional<View>& condition,
               const std::function<void(const Dim& iteration)>& body);
   const Shape& iterations() const { return iterations_; }  // of the open loops, outermost first
@@ -153,6 +163,8 @@ class Emitter {
   void assign(const Symbol& symbol, const View& int64_scalar);
   void check(const Dim& margin, std::string_view problem, Fault fault = Fault::bad_dimension);
   Symbol new_symbol(std::string_view hint, Range range);
+  // A name for a value that is sure to lie in `range` here, for use within the same loop.
+  Dim define(std::string_view hint, const Dim& value, Range range);
 
   // What the following steps are labelled with.
   struct Label {
@@ -162,7 +174,7 @@ class Emitter {
   Label set_label(Label label) { return std::exchange(label_, std::move(label)); }
 
   // Plans memory.
-  Program finish();
+  Program finish(Signature signature = {});
 
  private:
   void add_step(decltype(Step::action) action, std::string_view problem, Fault fault);

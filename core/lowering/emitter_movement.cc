@@ -3,7 +3,7 @@
 
 #include "core/lowering/emitter.h"
 #include "core/lowering/kernel_names.h"
-#include "core/lowering/memory_plan.h"
+#include "core/lowering/memory/scratch_buffer.h"
 #include "core/lowering/sharing.h"
 
 namespace nnc {
@@ -64,10 +64,16 @@ ScratchBuffer* Emitter::whole_buffer(const View& view) {
 }
 
 void Emitter::add_reuse(const View& source, const View& result, bool is_copy) {
-  if (!same_layout(source, result) || !whole_buffer(source)) return;
+  const bool starts_input = source.address.space == Space::input && source.address.offset == 0;
+  if (!same_layout(source, result) || !(starts_input || whole_buffer(source))) return;
   if (ScratchBuffer* buffer = whole_buffer(result)) {
-    buffer->reuses.push_back({source.address.index, call_count_, is_copy});
+    buffer->reuses.push_back({source.address, call_count_, is_copy});
   }
+}
+
+void Emitter::allow_overlap(const View& source, const View& result, std::int64_t lead) {
+  ScratchBuffer* buffer = whole_buffer(result);
+  if (buffer && whole_buffer(source)) buffer->trail = {source.address.index, lead};
 }
 
 void Emitter::allow_in_place(const View& source, const View& result) {

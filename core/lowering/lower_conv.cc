@@ -113,13 +113,6 @@ AxisPlan plan_transposed(const Window& window, int axis, const Dim& inputs, cons
   return plan;
 }
 
-Extents channels_last(int rank) {
-  Extents order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  std::rotate(order.begin() + 1, order.begin() + kFirstSpatial, order.end());
-  return order;
-}
-
 bool has_channels_last(const View& x) { return x.is_adjacent(1); }
 
 // Whether more calls, each with its own copy of some weights, cost less than a padded copy of `x`.
@@ -154,8 +147,25 @@ std::pair<Shape, Shape> make_room(std::vector<AxisPlan>& plans) {
   return {begin, end};
 }
 
+// Along an axis with one output, a dilated window skips most of x, which then need not be copied.
+View only_taps(View x, std::vector<AxisPlan>& plans) {
+  for (int axis = kFirstSpatial; axis < x.rank(); ++axis) {
+    std::vector<Sweep>& sweeps = plans[axis - kFirstSpatial].sweeps;
+    if (sweeps.size() != 1) continue;
+    Sweep& sweep = sweeps.front();
+    if (sweep.outputs.count != 1 || !provably_le(0, sweep.first_input) ||
+        !provably_lt(sweep.last_input(), x.shape[axis])) {
+      continue;
+    }
+    x = x.sliced(axis, sweep.first_input, sweep.taps.count, sweep.dilation);
+    sweep = {sweep.outputs, sweep.taps, 0};
+  }
+  return x;
+}
+
 // Windows are read channels last.
-View arrange_input(Emitter& emit, const View& x, std::vector<AxisPlan>& plans, bool is_pointwise) {
+View arrange_input(Emitter& emit, View x, std::vector<AxisPlan>& plans, bool is_pointwise) {
+  x = only_taps(x, plans);
   const auto [begin, end] = make_room(plans);
   const Extents order = channels_last(x.rank());
   if (const Shape none(x.rank()); begin != none || end != none) {
@@ -227,7 +237,7 @@ std::optional<View> by_group(const std::optional<View>& values, std::int64_t gro
 void Lowering::visit(const Conv& op) {
   const Type& type = result_type();
   const View& x = input(0);
-  const View out = emit_.allocate(type.dtype, type.shape, channels_last(x.rank()));
+  const View out = allocate_image(channels_last(x.rank()));
   result(out);
   if (out.size() == 0) return;
 
@@ -251,9 +261,9 @@ void Lowering::visit(const Conv& op) {
 
 void Lowering::visit(const IntegerConv& op) {
   const Conv conv{op.window, op.groups, op.transposed};
-  const View& x = input(IntegerConv::kA);
+  View x = input(IntegerConv::kA);
   const Extents order = channels_last(x.rank());
-  const View out = emit_.allocate(result_type().dtype, result_type().shape, order);
+  const View out = allocate_image(order);
   result(out);
   if (out.size() == 0) return;
 
@@ -269,10 +279,11 @@ void Lowering::visit(const IntegerConv& op) {
   const IntegerEpilogue integers =
       integer_epilogue(emit_, optional_input(IntegerConv::kAZero), by_column, op.narrowing);
   std::vector<AxisPlan> plans = plan_axes(conv, x, out);
+  x = only_taps(x, plans);
   const auto [begin, end] = make_room(plans);
   const bool is_depthwise = op.groups > 1 && x.shape[1] == op.groups && out.shape[1] == op.groups;
   const bool stays = begin == Shape(x.rank()) && end == begin &&
-                     is_read_exactly(emit_, x, op.groups, is_depthwise);
+                     (emit_.has_slack(x) || is_read_exactly(emit_, x, op.groups, is_depthwise));
   const View padded =
       stays ? x : padded_integers(emit_, x, zero_of(emit_, integers, x.dtype), begin, end, order);
   emit_convolution(emit_,

@@ -24,6 +24,7 @@ void emit_flat(Emitter& emit, std::string_view kernel, const std::vector<View>& 
     emit.call(kernel, Operands{{"out", part[0]}, {"count", part[0].size()}} +
                           rest({part.begin() + 1, part.end()}));
   });
+  for (const View& operand : std::span(views).subspan(1)) emit.allow_in_place(operand, views[0]);
 }
 
 Operands term_operands(const ScaledTerm& term, const View& values) {

@@ -27,8 +27,8 @@ View padded_for(Emitter& emit, const View& x, const Window& window, const Shape&
 }
 
 View reduce_windows(Emitter& emit, Fn function, const View& padded, const Window& window,
-                    const Shape& shape) {
-  View out = emit.allocate(padded.dtype, shape, padded.axis_order());
+                    View out) {
+  const Shape& shape = out.shape;
   View taps = padded;
   View results = out;
   for (std::size_t i = 0; i < window.kernel.size(); ++i) {
@@ -51,7 +51,8 @@ View count_taps(Emitter& emit, const Pool& op, const View& x, Shape shape) {
   }
   const auto count = [&](Emitter& emit, const std::vector<View>& one) {
     const View ones = padded_for(emit, one[0].broadcast_to(counted), window, shape, 0);
-    return reduce_windows(emit, Fn::Sum, ones, window, shape);
+    return reduce_windows(emit, Fn::Sum, ones, window,
+                          emit.allocate(x.dtype, shape, ones.axis_order()));
   };
   const View one = emit.scalar(x.dtype, 1);
   if (!is_constant(counted) || !is_constant(shape) || !is_constant(window.pads_begin) ||
@@ -73,11 +74,12 @@ void Lowering::visit(const Pool& op) {
   const bool has_pads = op.window.pads_begin != no_pads || op.window.pads_end != no_pads;
   const double padding = op.function == Fn::Max ? lowest_value(x.dtype) : 0;
   const View padded = has_pads || op.ceil ? padded_for(emit_, x, op.window, shape, padding) : x;
+  const View out = allocate_image(padded.axis_order());
   if (op.function != Fn::Mean || (!op.ceil && (op.count_pads || !has_pads))) {
-    return result(reduce_windows(emit_, op.function, padded, op.window, shape));
+    return result(reduce_windows(emit_, op.function, padded, op.window, out));
   }
   const View counts = count_taps(emit_, op, x, shape);
-  result(binary_of(emit_, Fn::Div, reduce_windows(emit_, Fn::Sum, padded, op.window, shape), counts,
+  result(binary_of(emit_, Fn::Div, reduce_windows(emit_, Fn::Sum, padded, op.window, out), counts,
                    shape));
 }
 

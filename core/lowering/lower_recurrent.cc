@@ -213,6 +213,7 @@ void emit_layer(Emitter& emit, const Layer& layer) {
               {"initial_c", c},
               {"initial_c_stride", outer_strides(c)},
               {"cell", cell_operands(emit, layer)}});
+  if (!layer.inputs[kLengths]) emit.rule_out_failure();
 }
 
 View as_int64(Emitter& emit, const View& lengths) {

@@ -1,94 +1,14 @@
 #include "core/lowering/lowering.h"
 
-#include <unordered_map>
 #include <unordered_set>
 
 #include "core/analysis/subnormals.h"
 #include "core/ir/weights.h"
-#include "core/lowering/in_place.h"
+#include "core/lowering/graph_lowering.h"
+#include "core/lowering/strips/choice.h"
+#include "core/lowering/strips/loop.h"
 
 namespace nnc {
-namespace {
-
-std::string shapes_of(const std::vector<Value*>& values) {
-  constexpr int kMostShown = 8;
-  std::string text;
-  int shown = 0;
-  for (const Value* value : values) {
-    if (!value) continue;
-    if (shown++ == kMostShown) return text + ", ...";
-    text += (text.empty() ? "" : ", ") + to_string(value->type.shape);
-  }
-  return text;
-}
-
-// The names of nodes differ from one export to the next, so a swappable program has only types.
-std::string label_of(std::vector<Origin> origins, const Options& options) {
-  if (options.swappable) {
-    for (Origin& origin : origins) origin.name.clear();
-  }
-  return to_string(origins);
-}
-
-}  // namespace
-
-// Lowers the nodes of one graph, and remembers where each value lies.
-class GraphLowering {
- public:
-  explicit GraphLowering(Emitter& emitter, Ownership ownership = {})
-      : emit_(emitter), ownership_(std::move(ownership)) {}
-
-  void bind(const Value* value, View view) {
-    ownership_.note(value, view);
-    views_[value] = std::move(view);
-  }
-
-  // It may be of a narrow constant.
-  View stored_view(const Value* value) {
-    return value->constant ? emit_.constant(*value->constant) : views_.at(value);
-  }
-  View view(const Value* value) { return emit_.widened(stored_view(value)); }
-
-  // Whether `node` may now write over its input `target`.
-  bool release(const Node& node, const Value* target) {
-    const auto evicted = ownership_.release(node, target, view(target));
-    if (!evicted) return false;
-    for (const Value* value : *evicted) views_[value] = emit_.copy_of(views_[value]);
-    return true;
-  }
-
-  void lower(const Node& node) {
-    if (!node.outputs.empty() && is_narrow_constant(node.outputs[0])) return bind_narrow(node);
-    const std::string origin = to_string(node.origins);
-    Emitter::Label outer =
-        emit_.set_label({label_of(node.origins, emit_.options()),
-                         shapes_of(node.inputs) + " -> " + shapes_of(node.outputs)});
-    Lowering lowering(emit_, *this, node);
-    try {
-      node.op.accept(lowering);
-    } catch (const Error& error) {
-      throw origin.empty() ? error : error.within(origin);
-    }
-    emit_.set_label(std::move(outer));
-
-    std::vector<View> results = lowering.take();
-    for (std::size_t i = 0; i < node.outputs.size(); ++i) {
-      bind(node.outputs[i], std::move(results.at(i)));
-    }
-  }
-
- private:
-  void bind_narrow(const Node& node) {
-    NarrowConstant constant{view(node.inputs[0])};
-    if (node.input(1)) constant = {constant.elements, view(node.inputs[1]), view(node.inputs[2])};
-    bind(node.outputs[0], emit_.add_narrow(constant));
-  }
-
-  Emitter& emit_;
-  Ownership ownership_;
-  std::unordered_map<const Value*, View> views_;
-};
-
 namespace {
 
 // Generated code's callers see these numbers. Labels come first, so that one is also the number of
@@ -118,26 +38,49 @@ SymbolNames symbols_in(const std::vector<const Node*>& nodes, const std::vector<
   return names;
 }
 
-Program lower_nodes(const std::vector<const Node*>& nodes, const std::vector<Value*>& inputs,
-                    const std::vector<Value*>& outputs, Emitter& emitter) {
+// Narrow weights take no step, and would stand between the layers of a chain.
+std::vector<const Node*> weights_first(std::vector<const Node*> nodes) {
+  std::unordered_set<const Node*> weights;
+  const auto is_weights = [&](const Node* node) { return weights.contains(node); };
+  for (const Node* node : nodes) {
+    const bool shows_weights =
+        rearranges(*node) && is_weights(node->inputs[0]->producer) && node->op.symbols().empty();
+    if (shows_weights || std::ranges::any_of(node->outputs, is_narrow_constant))
+      weights.insert(node);
+  }
+  std::stable_partition(nodes.begin(), nodes.end(), is_weights);
+  return nodes;
+}
+
+void lower_nodes(const std::vector<const Node*>& nodes, const std::vector<Value*>& inputs,
+                 const std::vector<Value*>& outputs, const std::vector<strips::Strips>& all_strips,
+                 Emitter& emitter) {
   GraphLowering lowering(emitter);
   for (const Value* input : inputs) lowering.bind(input, emitter.add_input(input->type));
-  for (const Node* node : nodes) lowering.lower(*node);
+  auto strips = all_strips.begin();
+  for (std::size_t next = 0; next < nodes.size();) {
+    if (strips != all_strips.end() && strips->chain.layers.front().node == nodes[next]) {
+      next += strips->chain.layers.size();
+      strips::emit_loop(emitter, lowering, *strips++);
+    } else {
+      lowering.lower(*nodes[next++]);
+    }
+  }
   for (Value* output : outputs) {
     emitter.set_label({"output " + quote(output->name), shapes_of({output})});
     emitter.add_output(lowering.view(output));
   }
-  return emitter.finish();
 }
 
 }  // namespace
 
 Program lower(const Graph& graph, const Target& target) {
-  const std::vector<const Node*> nodes = graph.nodes_needed_for(graph.outputs);
+  const std::vector<const Node*> nodes = weights_first(graph.nodes_needed_for(graph.outputs));
   Emitter emitter(target, symbols_in(nodes, graph.inputs));
   number_strings(graph, nodes, emitter);
-  Program program = lower_nodes(nodes, graph.inputs, graph.outputs, emitter);
-  program.signature = graph.signature;
+  lower_nodes(nodes, graph.inputs, graph.outputs, strips::choose(graph, nodes, target.options),
+              emitter);
+  Program program = emitter.finish(graph.signature);
   program.flushes_subnormals =
       target.options.optimize && should_flush_subnormals(graph, target.options.swappable);
   program.is_swappable = target.options.swappable;
@@ -147,7 +90,8 @@ Program lower(const Graph& graph, const Target& target) {
 Program lower(const std::vector<const Node*>& nodes, const std::vector<Value*>& inputs,
               const std::vector<Value*>& outputs, const Target& target) {
   Emitter emitter(target, symbols_in(nodes, inputs));
-  return lower_nodes(nodes, inputs, outputs, emitter);
+  lower_nodes(nodes, inputs, outputs, {}, emitter);
+  return emitter.finish();
 }
 
 Lowering::Lowering(Emitter& emitter, GraphLowering& graph, const Node& node)
@@ -155,13 +99,27 @@ Lowering::Lowering(Emitter& emitter, GraphLowering& graph, const Node& node)
   find_inputs();
 }
 
+Lowering::Lowering(Emitter& emitter, GraphLowering& graph, const Node& node,
+                   std::vector<std::optional<View>> inputs, std::optional<View> destination)
+    : emit_(emitter),
+      graph_(graph),
+      node_(node),
+      inputs_(std::move(inputs)),
+      destination_(std::move(destination)) {}
+
+std::vector<View> Lowering::lower() && {
+  try {
+    node_.op.accept(*this);
+  } catch (const Error& error) {
+    throw node_.origins.empty() ? error : error.within(to_string(node_.origins));
+  }
+  return std::move(results_);
+}
+
 void Lowering::find_inputs() {
   inputs_.resize(node_.inputs.size());
   for (std::size_t i = 0; i < inputs_.size(); ++i) {
-    const Value* value = node_.inputs[i];
-    const bool stays_narrow =
-        reads_narrow(node_, i) || rearranges(node_) || !captured_as(node_, i).empty();
-    if (value) inputs_[i] = stays_narrow ? graph_.stored_view(value) : graph_.view(value);
+    if (node_.inputs[i]) inputs_[i] = graph_.operand(node_, i);
   }
 }
 
@@ -208,6 +166,11 @@ std::vector<View> Lowering::inputs_from(std::size_t first) const {
 
 View Lowering::allocate_result(std::size_t index) {
   return emit_.allocate(result_type(index).dtype, result_type(index).shape);
+}
+
+View Lowering::allocate_image(const Extents& axis_order) {
+  if (destination_) return *destination_;
+  return emit_.allocate(result_type().dtype, result_type().shape, axis_order);
 }
 
 }  // namespace nnc

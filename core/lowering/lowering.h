@@ -23,8 +23,12 @@ class GraphLowering;
 class Lowering final : public OpVisitor {
  public:
   Lowering(Emitter& emitter, GraphLowering& graph, const Node& node);
+  // On other views than those of its inputs. The result may go to `destination`, whose channels
+  // are adjacent, or else anywhere.
+  Lowering(Emitter& emitter, GraphLowering& graph, const Node& node,
+           std::vector<std::optional<View>> inputs, std::optional<View> destination);
   NNC_VISIT_ALL_OPS
-  std::vector<View> take() { return std::move(results_); }
+  std::vector<View> lower() &&;  // gives the results
 
  private:
   const View& input(std::size_t index) const;
@@ -37,7 +41,8 @@ class Lowering final : public OpVisitor {
 
   const Type& result_type(std::size_t index = 0) const { return node_.outputs[index]->type; }
   bool is_used(std::size_t result) const { return node_.outputs[result]->uses > 0; }
-  View allocate_result(std::size_t index = 0);  // dense
+  View allocate_result(std::size_t index = 0);     // dense
+  View allocate_image(const Extents& axis_order);  // the destination, if there is one
   // One for each output, in order and in any layout. An unused one may be View{}.
   void result(View view) { results_.push_back(std::move(view)); }
 
@@ -50,6 +55,7 @@ class Lowering final : public OpVisitor {
   GraphLowering& graph_;
   const Node& node_;
   std::vector<std::optional<View>> inputs_;
+  std::optional<View> destination_;
   std::vector<View> results_;
 };
 

@@ -52,4 +52,14 @@ Graph fuse_epilogues(const Graph& graph, const Options& options);
 // Only the first of those two.
 Graph fuse_scales_and_biases(const Graph& graph, const Options& options);
 
+// PyTorch exports `x[k][i] = v` as a changed copy of x[k] that is then written back. This makes it
+// a change of x itself, which can run in place.
+Graph update_items_in_place(const Graph& graph, const Options& options);
+bool scatters_a_scatter(const Node& node);
+
+// In a model whose images are channels last, moves the work between convolutions to their side of
+// the transposes. Those then cancel, and the layers form one chain.
+Graph sink_transposes(const Graph& graph, const Options& options);
+bool follows_transposed_layer(const Node& node);
+
 }  // namespace nnc

@@ -1,6 +1,7 @@
 #include "kernels/copy.h"
 #include "kernels/gather.h"
 #include "kernels/integers.h"
+#include "kernels/roll.h"
 #include "kernels/search.h"
 #include "runtime/tables/table.h"
 
@@ -24,6 +25,7 @@ constexpr KernelEntry kEntries[] = {
     NNC_KERNEL("kernels/integers.h", iota),
     NNC_KERNEL("kernels/integers.h", same_bytes),
     NNC_KERNEL("kernels/integers.h", none_negative),
+    NNC_KERNEL("kernels/roll.h", roll_rows),
     NNC_KERNEL("kernels/search.h", search),
 };
 

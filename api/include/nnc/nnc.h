@@ -208,6 +208,7 @@ class Runner {
   void set_sequence(std::string_view name, const std::vector<TensorView>& tensors);
   void clear_inputs();
   // Later runs write this output here, and fail if it does not fit. Null undoes that.
+  // The buffer may overlap any input.
   void set_output(std::string_view name, void* data, std::size_t byte_size);
 
   // The first run with new shapes compiles. The next ones on the same memory allocate nothing.

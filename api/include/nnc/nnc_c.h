@@ -117,6 +117,7 @@ nnc_status nnc_runner_create(const nnc_model* model, nnc_runner** runner);
 nnc_status nnc_runner_set_input(nnc_runner* runner, const char* name, const nnc_tensor* tensor);
 nnc_status nnc_runner_clear_inputs(nnc_runner* runner);
 // Later runs write this output here, and fail if it does not fit. Null undoes that.
+// The buffer may overlap any input.
 nnc_status nnc_runner_set_output(nnc_runner* runner, const char* name, void* data,
                                  size_t byte_size);
 nnc_status nnc_runner_run(nnc_runner* runner);

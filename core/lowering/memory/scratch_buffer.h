@@ -1,4 +1,4 @@
-// Lays a program's scratch buffers out in one arena, by their lifetimes.
+// What the Emitter tells the memory plan about each buffer that it allocated.
 #pragma once
 
 #include <optional>
@@ -8,11 +8,18 @@
 
 namespace nnc {
 
-// A buffer that may be overwritten by the step that first writes another.
+// A buffer or an input that may be overwritten by the step that first writes another buffer.
 struct Reuse {
-  int source = 0;
+  Address source{};
   int call = 0;          // that step, counting calls from 1
   bool is_copy = false;  // then it has nothing left to do
+};
+
+// A buffer that the loop which first writes another reads from front to back. The two may overlap
+// if the other starts at least `lead` bytes before it.
+struct Trail {
+  int source = 0;
+  std::int64_t lead = 0;
 };
 
 // Before planning, a scratch address names one of these.
@@ -20,13 +27,11 @@ struct ScratchBuffer {
   Dim size{};                          // in bytes
   std::int64_t bound = 0;              // the most that `size` can be
   int block = 0;                       // where it was allocated
+  bool has_slack = false;              // its last bytes are only there to be read and ignored
   std::optional<Address> placed_at{};  // inside another buffer
   std::optional<int> output{};         // it is the caller's memory for this output
   std::vector<Reuse> reuses{};
+  std::optional<Trail> trail{};
 };
-
-// Rewrites every scratch address as an offset into the arena or an output, sets the arena's size,
-// and drops the constants that no step reads.
-void plan_memory(Program& program, const std::vector<ScratchBuffer>& buffers);
 
 }  // namespace nnc

@@ -1,0 +1,36 @@
+// Lowers the nodes of one graph, and remembers where each value lies.
+#pragma once
+
+#include <unordered_map>
+
+#include "core/lowering/emitter.h"
+#include "core/lowering/in_place.h"
+
+namespace nnc {
+
+class GraphLowering {
+ public:
+  explicit GraphLowering(Emitter& emitter, Ownership ownership = {})
+      : emit_(emitter), ownership_(std::move(ownership)) {}
+
+  void bind(const Value* value, View view);
+  View view(const Value* value) { return emit_.widened(stored_view(value)); }
+  // The same, but a narrow constant stays narrow if the node can read it so.
+  View operand(const Node& node, std::size_t input);
+  // Whether `node` may now write over its input `target`.
+  bool release(const Node& node, const Value* target);
+  void lower(const Node& node);
+  Emitter::Label label_of(const Node& node) const;
+
+ private:
+  View stored_view(const Value* value);
+  void bind_narrow(const Node& node);
+
+  Emitter& emit_;
+  Ownership ownership_;
+  std::unordered_map<const Value*, View> views_;
+};
+
+std::string shapes_of(const std::vector<Value*>& values);  // "[1, 129, 4], [128]"
+
+}  // namespace nnc

@@ -1,0 +1,134 @@
+#include "core/lowering/memory/demand.h"
+
+#include <algorithm>
+
+#include "runtime/poison.h"
+
+namespace nnc::memory {
+namespace {
+
+class DemandMaker {
+ public:
+  DemandMaker(Demand& demand, const Timeline& timeline, const Program& program,
+              const std::vector<ScratchBuffer>& buffers)
+      : demand_(demand), timeline_(timeline), program_(program), buffers_(buffers) {}
+
+  void make(const Moments& moments) {
+    for (const Lifetime& input : timeline_.inputs) demand_.inputs.push_back({input.last});
+    demand_.outputs.assign(program_.outputs.size(), {timeline_.end});
+    for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
+      const Lifetime& lifetime = timeline_.buffers[buffer];
+      if (lifetime.last >= 0 && !lifetime.has_predecessor) house_chain(buffer);
+    }
+    demand_.buffer_leases = demand_.leases.size();
+    for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
+      if (buffers_[buffer].trail) let_overlap(buffer, moments);
+    }
+    spare_inputs(spare_outputs());
+  }
+
+ private:
+  std::int64_t aligned_up(std::int64_t bytes) const {
+    const std::int64_t alignment = program_.profile->alignment;
+    return (ceil_div(bytes, alignment) * alignment).value();
+  }
+
+  int lease(int first, int last, std::int64_t bytes) {
+    const Dim size = Dim(std::max<std::int64_t>(bytes, 1)) + kRedZone;
+    demand_.leases.push_back({first, last, aligned_up(size.value())});
+    return static_cast<int>(demand_.leases.size()) - 1;
+  }
+
+  // Buffers that hand their memory on have one home.
+  void house_chain(int head) {
+    const Lifetime& start = timeline_.buffers[head];
+    const int tail = timeline_.tail_of(head);
+    Address home;
+    if (const std::optional<int>& output = buffers_[tail].output) {
+      home = {Space::output, *output};
+      demand_.outputs[*output] = {start.first, start.overwrites};
+    } else {
+      home.index = lease(start.first, timeline_.buffers[tail].last, buffers_[tail].bound);
+    }
+    for (int link = head; link >= 0; link = timeline_.buffers[link].successor) {
+      demand_.homes[link] = home;
+    }
+  }
+
+  // The loop must be the first to name the buffer and the last to name its source, and may know
+  // neither by another name.
+  void let_overlap(int buffer, const Moments& moments) {
+    const auto [source, lead] = *buffers_[buffer].trail;
+    const auto loop = timeline_.loop_ends.find(timeline_.buffers[buffer].first);
+    if (!moments.stands_alone(buffer) || !moments.stands_alone(source) ||
+        loop == timeline_.loop_ends.end() || loop->second != timeline_.buffers[source].last ||
+        demand_.homes[buffer].space != Space::scratch) {
+      return;
+    }
+    demand_.leases[demand_.homes[buffer].index].overlap = {demand_.homes[source].index,
+                                                           aligned_up(lead)};
+  }
+
+  // Gives the first time at which the state itself is written.
+  int spare_outputs() {
+    const std::vector<std::optional<int>> replaced = replaced_inputs(program_);
+    int state_changes = timeline_.end;
+    for (std::size_t output = 0; output < demand_.outputs.size(); ++output) {
+      OutputUse& use = demand_.outputs[output];
+      const std::optional<int>& input = replaced[output];
+      if (input && timeline_.last_failure < use.first_write &&
+          (demand_.inputs[*input].last_read < use.first_write || use.overwrites == input)) {
+        state_changes = std::min(state_changes, use.first_write);
+      } else {
+        use.spare = lease(use.first_write, timeline_.end, max_byte_size(program_.outputs[output]));
+      }
+    }
+    return state_changes;
+  }
+
+  // A caller may point an input into the state.
+  void spare_inputs(int state_changes) {
+    const Signature& signature = program_.signature;
+    std::vector<bool> is_state(program_.inputs.size());
+    Dim state_bytes = 0;
+    for (const StatePair& pair : signature.states) {
+      const int input = signature.inputs[pair.input].first;
+      is_state[input] = true;
+      state_bytes += max_byte_size(program_.inputs[input]) + sizeof(std::int64_t);  // and padding
+    }
+    for (std::size_t input = 0; input < is_state.size(); ++input) {
+      InputUse& use = demand_.inputs[input];
+      if (is_state[input] || use.last_read < state_changes) continue;
+      const Type& type = program_.inputs[input];
+      if (provably_lt(state_bytes, product(type.shape) * element_size(type.dtype))) continue;
+      use.spare = lease(0, use.last_read, std::min(max_byte_size(type), state_bytes.value()));
+    }
+  }
+
+  Demand& demand_;
+  const Timeline& timeline_;
+  const Program& program_;
+  const std::vector<ScratchBuffer>& buffers_;
+};
+
+}  // namespace
+
+Demand::Demand(const Timeline& timeline, const Moments& moments, const Program& program,
+               const std::vector<ScratchBuffer>& buffers)
+    : homes(buffers.size()) {
+  DemandMaker(*this, timeline, program, buffers).make(moments);
+}
+
+std::vector<std::optional<int>> replaced_inputs(const Program& program) {
+  const Signature& signature = program.signature;
+  std::vector<std::optional<int>> inputs(program.outputs.size());
+  std::vector<int> pairs(program.outputs.size());
+  for (const StatePair& pair : signature.states) {
+    const int output = signature.outputs[pair.output].first;
+    inputs[output] = signature.inputs[pair.input].first;
+    if (++pairs[output] > 1) inputs[output].reset();
+  }
+  return inputs;
+}
+
+}  // namespace nnc::memory

@@ -1,0 +1,28 @@
+// The memory that a program needs under one timeline: leases for its buffers, and spares for those
+// of its caller's tensors that may not be where the program can use them.
+#pragma once
+
+#include <vector>
+
+#include "core/lowering/memory/arena.h"
+#include "core/lowering/memory/timeline.h"
+
+namespace nnc::memory {
+
+struct Demand {
+  Demand(const Timeline& timeline, const Moments& moments, const Program& program,
+         const std::vector<ScratchBuffer>& buffers);
+
+  std::vector<Lease> leases;  // the spares come last
+  std::size_t buffer_leases = 0;
+  // Where each buffer lies. In scratch, the index is that of a lease.
+  std::vector<Address> homes;
+  // As the Program's, but each `spare` is the index of a lease.
+  std::vector<InputUse> inputs;
+  std::vector<OutputUse> outputs;
+};
+
+// For each output, the one input that it is the next state of.
+std::vector<std::optional<int>> replaced_inputs(const Program& program);
+
+}  // namespace nnc::memory
