@@ -35,16 +35,18 @@ class FixedMath {
 
   // Of x <= 0. The last quarter is a series, and each bit above it a factor.
   static T exp(T x, int integer_bits) {
-    constexpr double kFactors[] = {0.7788007830714049,   0.6065306597126334,  0.36787944117144233,
-                                   0.1353352832366127,   0.01831563888873418, 3.354626279025119e-4,
-                                   1.1253517471925912e-7};  // e^-1/4, e^-1/2, ..., e^-16
+    // e^-1/4, e^-1/2, ..., e^-16
+    static constexpr std::int32_t kFactors[] = {
+        fixed(0.7788007830714049),   fixed(0.6065306597126334),  fixed(0.36787944117144233),
+        fixed(0.1353352832366127),   fixed(0.01831563888873418), fixed(3.354626279025119e-4),
+        fixed(1.1253517471925912e-7)};
     constexpr int kHighestBit = 5;
     const int quarter_bit = kFraction - integer_bits - 2;
     const T last = (x & (power(quarter_bit) - 1)) - power(quarter_bit);
     const T quarters = last - x;
     T result = exp_of_last_quarter(last * power(integer_bits));
     for (int bit = 0; bit < 2 + (integer_bits < kHighestBit ? integer_bits : kHighestBit); ++bit) {
-      const T reduced = times(result, constant(kFactors[bit]));
+      const T reduced = times(result, T{} + kFactors[bit]);
       result = (quarters & power(quarter_bit + bit)) != 0 ? reduced : result;
     }
     if (integer_bits > kHighestBit) {
@@ -73,10 +75,11 @@ class FixedMath {
   static T power(int bits) { return (T{} + 1) << bits; }
   static T one() { return power(kFraction) - 1; }
   static T at_most_one(T x) { return x > one() ? one() : x; }
-  static T constant(double fraction) {
+  static constexpr std::int32_t fixed(double fraction) {
     constexpr double kScale = std::int64_t{1} << kFraction;
-    return T{} + static_cast<std::int32_t>(fraction * kScale + (fraction < 0 ? -0.5 : 0.5));
+    return static_cast<std::int32_t>(fraction * kScale + (fraction < 0 ? -0.5 : 0.5));
   }
+  static T constant(double fraction) { return T{} + fixed(fraction); }
 
   // Taylor's series around -1/8.
   static T exp_of_last_quarter(T fraction) {
