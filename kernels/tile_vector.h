@@ -32,7 +32,7 @@ NNC_INLINE TileVec load_tile_weights(const Weight* from) {
 #ifdef NNC_SIMD_HELIUM
 NNC_INLINE TileVec next_weights(const float*& from) {
   Vec v;
-  __asm__("vldrw.32 %q0, [%1], #16" : "=w"(v), "+r"(from) : "m"(floats_at<4>(from)));
+  __asm__ volatile("vldrw.32 %q0, [%1], #16" : "=w"(v), "+r"(from) : "m"(floats_at<4>(from)));
   return v;
 }
 #endif

@@ -9,7 +9,7 @@ namespace {
 // These are fitted to images that GCC 12 builds at -O2.
 constexpr std::int64_t kStartUpBytes = 1500;
 constexpr std::int64_t kCallBytes = 24;
-constexpr std::int64_t kValueBytes = 4;  // that a call sets
+constexpr std::int64_t kValueBytes = 3;  // that a call sets
 
 // The kernels of a header share some code, and then each has its own.
 struct Family {
@@ -18,11 +18,12 @@ struct Family {
 };
 
 constexpr Family kFamilies[] = {
-    {"kernels/gemm.h", 0, 12000},         {"kernels/dot.h", 0, 2500},
-    {"kernels/recurrent.h", 0, 3500},     {"kernels/map_vectors.h", 2500, 400},
-    {"kernels/map_scalars.h", 2000, 300}, {"kernels/copy.h", 0, 1100},
+    {"kernels/gemm.h", 0, 10500},         {"kernels/dot.h", 0, 1700},
+    {"kernels/recurrent.h", 1000, 1900},     {"kernels/map_vectors.h", 2900, 250},
+    {"kernels/map_scalars.h", 1000, 300}, {"kernels/copy.h", 0, 700},
+    {"kernels/micro_product.h", 3500, 2000},
 };
-constexpr Family kAnyOther = {"", 0, 2500};
+constexpr Family kAnyOther = {"", 0, 1200};
 
 const Family& family_of(const Kernel& kernel) {
   const auto* found = std::ranges::find(kFamilies, kernel.header, &Family::header);

@@ -47,7 +47,8 @@ struct GeneratedCode {
 
   std::int64_t flash_bytes() const { return std::ssize(params.contents) + code_bytes; }
   std::int64_t ram_bytes() const {
-    return scratch_bytes + state_bytes + stack_bytes + tensor_bytes;
+    constexpr std::int64_t kBookkeeping = 48;  // in Params and Model, and padding
+    return scratch_bytes + state_bytes + stack_bytes + tensor_bytes + kBookkeeping;
   }
 };
 
