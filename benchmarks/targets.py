@@ -3,6 +3,7 @@
 The peer is TensorFlow Lite Micro with CMSIS-NN. It is not run here: its figures are recorded ones,
 which hold on any machine, since they are counts. Only outputs that are the interpreter's, bit for
 bit, are counted. The exit status is 1 if a goal is missed or a figure is above the peer's.
+A second table has speech models in float32.
 """
 
 import argparse
@@ -14,6 +15,7 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from benchmarks.board_floats import float_table
 from benchmarks.case import Case
 from benchmarks.engine import RefusalError, run_command
 from benchmarks.groups import SHARED
@@ -84,10 +86,12 @@ def main() -> int:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         try:
             costs = dict(zip(runs, pool.map(lambda run: costs_of(nnc, *run), runs), strict=True))
+            floats, floats_short = float_table(nnc)
         except RefusalError as error:
             sys.exit(str(error))
     table, short = compare(costs)
-    print(f"{table}\n\n{PEER_METHOD}")
+    short += floats_short
+    print(f"{table}\n\n{PEER_METHOD}\n\n{floats}")
     if short:
         print(f"\nShort of the goal, or above the peer: {', '.join(short)}.")
     return int(bool(short))
