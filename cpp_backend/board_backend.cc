@@ -38,7 +38,7 @@ std::string build_image(const Program& program, BoardMain main, const BuildCache
                                       "-nostartfiles",
                                       "-ffunction-sections",
                                       "-fdata-sections",
-                                      "-fno-exceptions",
+
                                       "-Wl,--gc-sections"};
   const std::string identity = join(command) + kArmCompiler.run({"--version"});
   return cache.find_or_build(identity, code.sources, [&](const auto& folder, const auto& image) {

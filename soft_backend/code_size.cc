@@ -18,9 +18,12 @@ struct Family {
 };
 
 constexpr Family kFamilies[] = {
-    {"kernels/gemm.h", 0, 10500},         {"kernels/dot.h", 0, 1700},
-    {"kernels/recurrent.h", 1000, 1900},     {"kernels/map_vectors.h", 2900, 250},
-    {"kernels/map_scalars.h", 1000, 300}, {"kernels/copy.h", 0, 700},
+    {"kernels/gemm.h", 0, 10500},
+    {"kernels/dot.h", 0, 1700},
+    {"kernels/recurrent.h", 1000, 1900},
+    {"kernels/map_vectors.h", 2900, 250},
+    {"kernels/map_scalars.h", 1000, 300},
+    {"kernels/copy.h", 0, 700},
     {"kernels/micro_product.h", 3500, 2000},
 };
 constexpr Family kAnyOther = {"", 0, 1200};

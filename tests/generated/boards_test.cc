@@ -147,7 +147,8 @@ TEST(CortexM, SileroVadBecomesAnImageByItsOwnInstructions) {
 
   const std::string symbols = must_run({"arm-none-eabi-nm", "--demangle", workshop / "vad.elf"});
   EXPECT_THAT(symbols, HasSubstr("update_lstm"));
-  for (const char* unused : {"update_gru", "sinf", "sqrtf", "malloc", "atexit", "__dso_handle"}) {
+  for (const char* unused :
+       {"update_gru", "sinf", "sqrtf", "malloc", "atexit", "unwind", "__dso_handle"}) {
     EXPECT_THAT(symbols, Not(HasSubstr(unused)));
   }
 }
