@@ -51,6 +51,7 @@ def nnc_cc_library(
         model_data = [],
         copts = [],
         share_nnc = False,
+        dispatch = False,
         **kwargs):
     """A cc_library with the header PACKAGE/NAME.h. NAME.params is among its runfiles.
 
@@ -64,6 +65,7 @@ def nnc_cc_library(
       copts: added to -std=c++17 -O2. -march selects the vector width.
       share_nnc: runs the nnc that is built for the target, so that a workspace which needs that
         one anyway builds no second. It does not work when cross-compiling.
+      dispatch: whether the library picks SSE2, AVX2 or AVX-512 at run time.
       **kwargs: for cc_library.
     """
     if not name.replace("_", "").isalnum() or not name[0].isalpha():
@@ -73,7 +75,7 @@ def nnc_cc_library(
         library = name,
         model = model,
         model_data = model_data,
-        flags = flags,
+        flags = flags + (["--dispatch"] if dispatch else []),
         embed_params = embed_params,
         with_c = with_c,
         nnc = None if share_nnc else _NNC,

@@ -15,6 +15,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks import (
+    amplifiers,
     chart,
     emx,
     gradients,
@@ -103,6 +104,12 @@ def build_all(cases: list[Case], engines: list[Engine]) -> None:
 
 def main() -> int:
     args = parse_arguments()
+    if amplifiers.GROUP in args.groups:
+        seconds = args.rounds * args.seconds
+        print(amplifiers.section(groups.GENERATED, args.nnc, args.nnc_flags, args.filter, seconds))
+        args.groups.remove(amplifiers.GROUP)
+        if not args.groups:
+            return 0
     selected = {name: cases for name in args.groups if (cases := groups.select(name, args.filter))}
     if not selected:
         sys.exit("no case to run: none matches, or ../shared is absent")

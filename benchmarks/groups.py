@@ -21,6 +21,7 @@ DESCRIPTIONS = {
     "recurrent": "LSTM, GRU and RNN layers: hidden size 16 to 512, batch 1 to 32",
     "wide": "the same, with odd sizes, hidden size 1024 and batch 64 too",
     "gradients": "the recurrent group, forward and backward, beside PyTorch, which it installs",
+    "amplifiers": "one-input LSTMs and GRUs, sample by sample, beside loops of fixed sizes",
     "streaming": "the models in ../shared/models that carry state",
     "wasm": "the same as WebAssembly under Node, beside nnc with --isa baseline",
     "int8": "the same under --weights int8, beside peers that get them quantized too",

@@ -43,8 +43,10 @@ constexpr Pass kPasses[] = {
     {"apply_ranges", apply_ranges, false, {}, [](const Options& o) { return bool(o.ranges); }},
     {"update_items_in_place", update_items_in_place, true, scatters_a_scatter},
     {"sink_transposes", sink_transposes, true, follows_transposed_layer},
-    // Last, since an epilogue would hide a part of the patterns that the others look for.
+    // Late, since an epilogue would hide a part of the patterns that the others look for.
     {"fuse_epilogues", fuse_epilogues, true},
+    // Once a layer's head has its bias and its residual.
+    {"fuse_small_layers", fuse_small_layers, true},
 };
 
 }  // namespace

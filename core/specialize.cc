@@ -124,7 +124,8 @@ class Specializer {
       stored.push_back(
           add_hidden_state(variable.name.empty() ? "state" : variable.name, variable.type));
     }
-    if (std::ranges::all_of(model_.variables, ops::starts_at_zero)) return stored;
+    const auto starts_at_zero = [&](const Variable& v) { return ops::starts_at_zero(v, options_); };
+    if (std::ranges::all_of(model_.variables, starts_at_zero)) return stored;
     const Expr has_run = add_hidden_state("has_run", {DType::boolean, {}});
     hidden_.back().next = builder_.scalar(DType::boolean, 1);
     return ops::stored_or_initial(model_.variables, stored, has_run);

@@ -44,12 +44,13 @@ struct Units {
   Index first;
   Index lanes;  // at least kLanes, except at the end of the row
   float* sums;
+  Index gate_step = kPanelWidth;  // from one gate's sums to the next one's
 
   NNC_INLINE Vec unpadded(const float* values) const { return load_up_to(values + first, lanes); }
   NNC_INLINE Vec input(int gate) const { return unpadded(row.input + cell.gate_offsets[gate]); }
   // A slot starts as a gate's recurrent sum, and carries a value from one stage to the next.
-  NNC_INLINE Vec slot(int gate) const { return load(sums + gate * kPanelWidth); }
-  NNC_INLINE void set_slot(int gate, Vec v) const { store(sums + gate * kPanelWidth, v); }
+  NNC_INLINE Vec slot(int gate) const { return load(sums + gate * gate_step); }
+  NNC_INLINE void set_slot(int gate, Vec v) const { store(sums + gate * gate_step, v); }
   NNC_INLINE Vec total(int gate) const { return input(gate) + slot(gate); }
   NNC_INLINE Vec previous() const { return load(row.previous + first); }
   NNC_INLINE Vec memory() const { return load(row.memory + first); }
@@ -130,11 +131,11 @@ void update_rnn(const Strip& strip) {
 }
 
 // A GRU that resets after its product.
-template <class Gates>
-void update_gru(const Strip& strip) {
+template <class Gates, class Rows = Strip>
+NNC_INLINE void update_gru(const Rows& strip) {
   using namespace gru;
   const CellArgs& cell = strip.cell;
-  strip.for_each<3>(NNC_STAGE {
+  strip.template for_each<3>(NNC_STAGE {
     Vec linear = units.slot(kNew);
     if (cell.reset_bias) linear += units.unpadded(cell.reset_bias);
     Gates::save(units, kLinear, linear);
@@ -142,7 +143,7 @@ void update_gru(const Strip& strip) {
     units.set_slot(kNew, fma(reset, linear, units.input(kNew)));
     units.set_slot(kUpdate, Gates::f(units, kUpdate, units.total(kUpdate)));
   });
-  strip.for_each<3>(NNC_STAGE {
+  strip.template for_each<3>(NNC_STAGE {
     units.blend_state(units.slot(kUpdate), Gates::g(units, kNew, units.slot(kNew)));
   });
 }
@@ -166,8 +167,8 @@ void update_gru_candidate(const Strip& strip) {
   });
 }
 
-template <class Gates>
-void update_lstm(const Strip& strip) {
+template <class Gates, class Rows = Strip>
+NNC_INLINE void update_lstm(const Rows& strip) {
   using namespace lstm;
   const CellArgs& cell = strip.cell;
   const Vec bound = splat(cell.cell_clip);
@@ -178,7 +179,7 @@ void update_lstm(const Strip& strip) {
     }
     return Gates::f(units, which, x);
   };
-  strip.for_each<4>(NNC_STAGE {
+  strip.template for_each<4>(NNC_STAGE {
     const Vec candidate = Gates::g(units, kCandidate, units.total(kCandidate));
     const Vec input = gate(units, kInput);
     const Vec forget = Gates::kIsCustom && cell.input_forget ? 1.0f - input : gate(units, kForget);
@@ -187,7 +188,7 @@ void update_lstm(const Strip& strip) {
     Gates::save_slope(units, kMemoryBefore, abs(memory) <= bound ? splat(1) : Vec{});
     store(units.row.memory + units.first, at_most(at_least(memory, -bound), bound));
   });
-  strip.for_each<4>(NNC_STAGE {
+  strip.template for_each<4>(NNC_STAGE {
     units.set_state(Gates::h(units, kSquashed, units.memory()) * gate(units, kOutput));
   });
 }

@@ -126,6 +126,24 @@ NNC_INLINE Vec sigmoid(Vec x) {
   return divide_by_large(splat(1), fma(e.power(), add(e.excess, 1), 1.0f));
 }
 
+// k * tanh(k * x) for a power of two k, as a quotient of polynomials. It never passes k.
+NNC_INLINE Vec tanh_by_quotient(Vec x, float k) {
+  constexpr float kFlatFrom = 10.5f;  // where the quotient has passed 1
+  const float k2 = k * k, k4 = k2 * k2, k6 = k4 * k2, k8 = k4 * k4;
+  const Vec x2 = at_most(x * x, splat(kFlatFrom * kFlatFrom / k2)), x4 = x2 * x2;
+  const Vec p = fma(x4, splat(1.39620795e-08f * k8),
+                    polynomial(x2, 0.00352193858f * k4, 2.10437593e-05f * k6));
+  const Vec q =
+      fma(x4, splat(8.02389366e-07f * k6), polynomial(x2, 0.025977226f * k2, 0.000332875672f * k4));
+  const Vec dividend = fma(x * x4, p, x * polynomial(x2, 1, 0.134032145f * k2));
+  return clamp(dividend / fma(x4, q, polynomial(x2, 1 / k2, 0.467365384f)), -k, k);
+}
+
+// These two are ready in half the time of those above. The first is within 6 ULP. The second is
+// within 3e-7, which suits a gate, and reaches 0 and 1.
+NNC_INLINE Vec quick_tanh(Vec x) { return tanh_by_quotient(x, 1); }
+NNC_INLINE Vec quick_sigmoid(Vec x) { return tanh_by_quotient(x, 0.5f) + 0.5f; }
+
 // 2 ULP.
 NNC_INLINE Vec log(Vec x) {
   constexpr std::uint32_t kSqrtHalf = 0x3f3504f3;

@@ -154,6 +154,7 @@ struct Program {
   int last_failure = -1;            // the last time at which a step can fail
   bool flushes_subnormals = false;  // results, to zero
   bool is_swappable = false;        // other values for its constants make another model of it
+  bool dispatches = false;          // its generated code picks an instruction set at run time
   Block steps;
 };
 

@@ -312,6 +312,8 @@ std::span<const Option> option_table() {
        [](const Given&, Options& options) { options.refuse_nonfinite = true; }},
       {execution, "swappable", "", "One source for all models that differ only in their weights",
        [](const Given&, Options& options) { options.swappable = true; }, kOptimizes},
+      {execution, "dispatch", "", "Generated code picks SSE2, AVX2 or AVX-512 at run time",
+       [](const Given&, Options& options) { options.dispatch = true; }, kGenerate},
       {execution, "ranges", "FILE", "Runs layers in integers, by what `nnc calibrate` wrote",
        set_ranges, kOptimizes},
       {execution, "no-optimize", "", "Or -O0: runs no optimization passes",

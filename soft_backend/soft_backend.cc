@@ -12,6 +12,7 @@
 #include "soft_backend/shipped.h"
 #include "soft_backend/step_printer.h"
 #include "soft_backend/template.h"
+#include "soft_backend/wide_builds.h"
 
 namespace nnc {
 namespace soft_backend {
@@ -134,6 +135,11 @@ std::string build_number(std::string_view header) {
 // `headers` are those that NAME.cc includes.
 std::vector<GeneratedFile> write_sources(const CodeOptions& options, const Profile& target,
                                          Scope scope, std::set<std::string> headers) {
+  std::vector<GeneratedFile> wide_builds;
+  if (!scope.texts["dispatches"].empty()) {
+    wide_builds = write_wide_builds(headers, scope);
+    headers.insert("soft_backend/support/dispatch.h");
+  }
   for (const std::string& header : headers) {
     scope.lists["headers"].push_back({{{"header", flat_name(header)}}});
   }
@@ -173,6 +179,7 @@ std::vector<GeneratedFile> write_sources(const CodeOptions& options, const Profi
   for (auto& [name, text] : flatten_headers(headers)) {
     files.push_back({scope.texts["folder"] + "/" + name, std::move(text)});
   }
+  std::ranges::move(wide_builds, std::back_inserter(files));
   return files;
 }
 
@@ -191,6 +198,10 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
       print_steps(program, interface, serializer, options.board_main == BoardMain::counting_steps);
   Scope scope = interface.scope();
   const bool is_default = program.profile == &kernels::kDefaultProfile;
+  if (program.dispatches && !is_default) {
+    invalid("--dispatch chooses among desktop instruction sets, so it cannot go with --target {}",
+            program.profile->name);
+  }
   ParamsFile params =
       std::move(serializer)
           .finish((is_default ? "" : program.profile->name) +
@@ -213,6 +224,7 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
   scope.texts["steps"] = std::move(steps.source);
   scope.texts["flushes"] = flag(program.flushes_subnormals);
   scope.texts["flushes_subnormals"] = program.flushes_subnormals ? "true" : "false";
+  scope.texts["dispatches"] = flag(program.dispatches);
   scope.texts["swappable"] = flag(program.is_swappable);
   scope.texts["needs_64_bits"] = flag(steps.needs_64_bits);
   scope.texts["stack_bytes"] = std::to_string(code.stack_bytes);

@@ -14,16 +14,16 @@ if(NOT TARGET nnc::nnc)
   unset(_nnc_prefix)
 endif()
 
-# nnc_add_model(NAME MODEL file [EMBED_PARAMS] [WITH_C] [FLAGS flag...] [DEPENDS file...])
+# nnc_add_model(NAME MODEL file [EMBED_PARAMS] [WITH_C] [DISPATCH] [FLAGS flag...] [DEPENDS file...])
 #
 # Makes NAME a static library of the model's generated code, with the header NAME.h. Its property
 # NNC_PARAMS is the parameter file. FLAGS go to `nnc compile`, and DEPENDS lists other files that it
 # reads.
 function(nnc_add_model name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "EMBED_PARAMS;WITH_C" "MODEL" "FLAGS;DEPENDS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "EMBED_PARAMS;WITH_C;DISPATCH" "MODEL" "FLAGS;DEPENDS")
   if(NOT arg_MODEL OR arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "Usage: nnc_add_model(NAME MODEL file [EMBED_PARAMS] [WITH_C] "
-                        "[FLAGS flag...] [DEPENDS file...])")
+                        "[DISPATCH] [FLAGS flag...] [DEPENDS file...])")
   endif()
   if(NOT CMAKE_CXX_COMPILER_LOADED)
     message(FATAL_ERROR "nnc_add_model needs C++: add CXX to the project's languages")
@@ -37,6 +37,9 @@ function(nnc_add_model name)
   set(outputs "${folder}/${name}.cc" "${folder}/${name}.h" "${folder}/${name}.params")
   if(arg_EMBED_PARAMS)
     list(APPEND arg_FLAGS --embed-params)
+  endif()
+  if(arg_DISPATCH)
+    list(APPEND arg_FLAGS --dispatch)
   endif()
   if(arg_WITH_C)
     list(APPEND arg_FLAGS --with-c)

@@ -159,7 +159,15 @@ void ShapeInference::visit(const Recurrent& op) {
   if (op.cells[0].kind == CellKind::lstm) result(dtype, {directions, batch, hidden});
 }
 
-// These two are made only of the operands of a Recurrent, which have been checked.
+// These three are made only of the operands of a Recurrent, which have been checked.
+void ShapeInference::visit(const SmallRecurrent& op) {
+  const Dim hidden = shape(SmallRecurrent::kTable)[1] / op.gates();
+  const Dim outputs = has(SmallRecurrent::kHead) ? shape(SmallRecurrent::kHead)[0] : hidden;
+  result(DType::float32, {shape(kX)[0], outputs});
+  result(DType::float32, {hidden});
+  if (op.kind == CellKind::lstm) result(DType::float32, {hidden});
+}
+
 void ShapeInference::visit(const ForwardSteps& op) {
   const CellSpec& spec = op.spec;
   const Dim &steps = shape(kX)[0], &batch = shape(kX)[1], &hidden = shape(kR)[1];

@@ -35,6 +35,7 @@
   X(DivideBySum)    \
   X(Cell)           \
   X(Recurrent)      \
+  X(SmallRecurrent) \
   X(ForwardSteps)   \
   X(BackwardSteps)  \
   X(Reshape)        \

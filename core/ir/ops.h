@@ -193,6 +193,19 @@ struct Recurrent {
   NNC_OP(Recurrent, cells, direction)
 };
 
+// One float32 sequence through an LSTM, or a GRU that resets after its product, with the standard
+// gates, and then through a dense head. The table's rows are W's columns, R's and the two biases,
+// with the gates in the order "iofc" or "zrh".
+// x [T, I], table [I + H + 2, G*H], head? [N, H], its bias? [N], residual? [T, N], h? [H], c? [H]
+//   ->  y [T, N] or without a head [T, H], h, and c for an LSTM
+struct SmallRecurrent {
+  enum Input { kTable = kW, kHead, kHeadBias, kResidual };
+
+  CellKind kind = CellKind::lstm;
+  int gates() const { return kind == CellKind::lstm ? 4 : 3; }
+  NNC_OP(SmallRecurrent, kind)
+};
+
 // What is left of one forward direction of a float32 Recurrent after its input product, for a
 // backward pass. Of the bias, it adds only the part that a reset gate multiplies.
 // sums [T, B, G*H], (no W), R, bias?, lengths? (int64), h, c?, peepholes? (shaped as a Cell's)

@@ -49,6 +49,14 @@ Work gate_products(const Node& node) {
   return {product(x.first(x.size() - 1)) * weights};
 }
 
+Work table_and_head(const Node& node) {
+  constexpr int kBiasRows = 2;
+  const std::span<const Dim> table = shape_of(node, SmallRecurrent::kTable);
+  const Value* head = node.input(SmallRecurrent::kHead);
+  const Dim weights = (table[0] - kBiasRows) * table[1] + (head ? product(head->type.shape) : 0);
+  return {shape_of(node, kX)[0] * weights};
+}
+
 Work state_products(const Node& node) {
   return {shape_of(node, kX)[0] * shape_of(node, kX)[1] * product(shape_of(node, kR))};
 }
@@ -131,6 +139,7 @@ Traits row(const Cell&)              { return {arithmetic, {.recurs = true}, gat
                                                no_axis}; }
 Traits row(const Recurrent&)         { return {arithmetic, {.can_fail = true, .recurs = true},
                                                gate_products, batch_of_steps}; }
+Traits row(const SmallRecurrent&)    { return {plain, {.recurs = true}, table_and_head, no_axis}; }
 Traits row(const ForwardSteps&)      { return {plain, {.can_fail = true, .recurs = true},
                                                state_products, no_axis}; }
 Traits row(const BackwardSteps&)     { return {plain, {.recurs = true}, state_products, no_axis}; }

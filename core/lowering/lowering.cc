@@ -84,6 +84,7 @@ Program lower(const Graph& graph, const Target& target) {
   program.flushes_subnormals =
       target.options.optimize && should_flush_subnormals(graph, target.options.swappable);
   program.is_swappable = target.options.swappable;
+  program.dispatches = target.options.dispatch;
   return program;
 }
 

@@ -9,8 +9,9 @@ Expr initial_value(Builder& builder, const Variable& variable) {
   return expand(initial ? builder.constant(*initial) : builder.scalar(type.dtype, 0), type.shape);
 }
 
-bool starts_at_zero(const Variable& variable) {
+bool starts_at_zero(const Variable& variable, const Options& options) {
   if (!variable.initial) return true;
+  if (options.swappable) return false;
   const std::span bytes(variable.initial->data(), variable.initial->byte_size());
   return std::ranges::all_of(bytes, [](std::byte byte) { return byte == std::byte{}; });
 }
@@ -21,7 +22,7 @@ Exprs stored_or_initial(const std::vector<Variable>& variables, Exprs stored, co
   std::vector<Type> types;
   Exprs inputs{has_run};
   for (std::size_t i = 0; i < variables.size(); ++i) {
-    if (starts_at_zero(variables[i])) continue;
+    if (starts_at_zero(variables[i], builder.options())) continue;
     chosen.push_back(i);
     types.push_back(variables[i].type);
     inputs.push_back(stored[i]);

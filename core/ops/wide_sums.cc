@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/builder/weights.h"
+
 namespace nnc::ops {
 namespace {
 
-// Or `unknown`, if the values are not constant.
+// Or `unknown`, if the values are not known.
 double largest_size(const Expr& values, double unknown) {
   if (!values) return 0;
-  if (!values.constant()) return unknown;
+  if (!inspected(values)) return unknown;
   double most = 0;
   for (const double value : values.constant()->to_doubles()) most = std::max(most, std::abs(value));
   return most;

@@ -62,4 +62,8 @@ bool scatters_a_scatter(const Node& node);
 Graph sink_transposes(const Graph& graph, const Options& options);
 bool follows_transposed_layer(const Node& node);
 
+// Makes a small LSTM or GRU over one sequence, with the dense layer and the sum after it, one node
+// that goes sample by sample.
+Graph fuse_small_layers(const Graph& graph, const Options& options);
+
 }  // namespace nnc

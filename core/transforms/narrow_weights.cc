@@ -56,7 +56,10 @@ using Stored = std::vector<Tensor>;
 
 Stored store(const Expr& weights, DType to) {
   if (to != DType::int8) return {*cast(weights, to).constant()};
-  if (is_sensitive(weights, Sums::kChannelAxis)) return {};
+  if (is_sensitive(weights, Sums::kChannelAxis)) {
+    if (!weights.builder().options().swappable) return {};
+    unsupported("its weights do not round to 8 bits, so --swappable needs --keep-float for it");
+  }
   const auto [codes, scale, zero] = round_to_span(weights, Sums::kSummedAxes);
   return {*codes.constant(), *scale.constant(), *zero.constant()};
 }

@@ -19,6 +19,7 @@ Expr usable(const Expr& scale) {
 // nearly so. In trained weights the neighbours explain next to nothing.
 bool is_tuned_filter(const std::vector<double>& taps) {
   constexpr double kMostUnexplained = 0.06;  // of the taps' energy; noise leaves 2
+  if (std::ranges::count(taps, taps[0]) == std::ssize(taps)) return false;  // these round exactly
   double energy = 0, shared = 0, around = 0;
   for (std::size_t k = 1; k + 1 < taps.size(); ++k) {
     const double neighbours = taps[k - 1] + taps[k + 1];

@@ -3,6 +3,7 @@
 #include "kernels/gemm.h"
 #include "kernels/recurrent.h"
 #include "kernels/recurrent_backward.h"
+#include "kernels/small_recurrent.h"
 #include "runtime/tables/table.h"
 
 namespace nnc::tables::NNC_ISA {
@@ -27,6 +28,8 @@ constexpr KernelEntry kEntries[] = {
     NNC_PACKED_KERNELS(F16),
     NNC_PACKED_KERNELS(BF16),
     NNC_KERNEL("kernels/gemm.h", packed_depthwise<float>),
+    NNC_KERNEL("kernels/small_recurrent.h", small_recurrent<3>),
+    NNC_KERNEL("kernels/small_recurrent.h", small_recurrent<4>),
     NNC_KERNEL("kernels/dot.h", packed_dot<float>),
 };
 

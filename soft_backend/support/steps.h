@@ -5,6 +5,7 @@
 
 #include <cstring>
 #include <limits>
+#include <type_traits>
 
 #include "kernels/float_mode.h"
 #include "kernels/functions.h"
@@ -45,22 +46,6 @@ inline Bytes align_up(unsigned char* bytes, std::size_t alignment) {
   return {bytes + (0 - reinterpret_cast<std::uintptr_t>(bytes)) % alignment};
 }
 
-inline bool is_true(const unsigned char* boolean) { return *boolean != 0; }
-
-inline std::int64_t read_int64(const unsigned char* bytes) {
-  std::int64_t value;
-  std::memcpy(&value, bytes, sizeof value);
-  return value;
-}
-
-// Sets the first elements of an array field.
-template <class T, std::size_t kSize, class... Values>
-void set(T (&field)[kSize], Values... values) {
-  static_assert(sizeof...(Values) <= kSize);
-  T* element = field;
-  ((*element++ = values), ...);
-}
-
 template <class Result, class Struct>
 Struct args_of(Result (*kernel)(const Struct&));
 
@@ -75,8 +60,20 @@ struct FencedScope {
   ~FencedScope() { __asm__ __volatile__("" ::: "memory"); }
 };
 
-template <auto kKernel>
+template <class Struct, class = void>
+constexpr bool kIsSpecialized = false;
+template <class Struct>
+constexpr bool kIsSpecialized<Struct, typename Struct::Specialized> = true;
+
+template <auto kKernel, std::enable_if_t<!kIsSpecialized<Args<kKernel>>, int> = 0>
 NNC_APART auto call(const Args<kKernel>& args) noexcept {
+  const FencedScope scope;
+  return kKernel(args);
+}
+
+// A kernel whose struct asks for it is compiled into its step, where its sizes are constants.
+template <auto kKernel, std::enable_if_t<kIsSpecialized<Args<kKernel>>, int> = 0>
+__attribute__((always_inline)) inline auto call(const Args<kKernel>& args) noexcept {
   const FencedScope scope;
   return kKernel(args);
 }
@@ -88,6 +85,22 @@ struct Steps {
   Bytes scratch;
   Status status;
   int failed_step;
+
+  static bool is_true(const unsigned char* boolean) { return *boolean != 0; }
+
+  static std::int64_t read_int64(const unsigned char* bytes) {
+    std::int64_t value;
+    std::memcpy(&value, bytes, sizeof value);
+    return value;
+  }
+
+  // Sets the first elements of an array field.
+  template <class T, std::size_t kSize, class... Values>
+  static void set(T (&field)[kSize], Values... values) {
+    static_assert(sizeof...(Values) <= kSize);
+    T* element = field;
+    ((*element++ = values), ...);
+  }
 
   bool fail(int step, Status cause) {
     failed_step = step;

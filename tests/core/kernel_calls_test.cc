@@ -257,6 +257,15 @@ TEST_F(KernelCoverage, EveryKernelIsCalledAndEveryCallHasAKernel) {
       reach(std::regex_replace(model, std::regex(R"(\bT\b)"), type));
   }
   reach_integer_ops();
+  for (const auto& [op, rows] : {std::pair{"LSTM", 32}, {"GRU<linear_before_reset = 1>", 24}}) {
+    reach(fmt::format(R"((float[2, 1, 1] x) => (float[] y)
+        <int64[3] of_w = {{1, {1}, 1}}, int64[3] of_r = {{1, {1}, 8}}> {{
+          w = ConstantOfShape(of_w)
+          r = ConstantOfShape(of_r)
+          y = {0}(x, w, r)
+        }})",
+                      op, rows));
+  }
   for (const char* model : kModelsOfFixedTypes) reach(model);
   for (const char* layer : kLayersOnCodes) reach_coded(layer);
   // Its images are too large for the cache, so it runs in strips.

@@ -34,6 +34,7 @@ cc_suite(
         "interface_test.cc",
         "nonfinite_test.cc",
         "params_test.cc",
+        "swappable_test.cc",
         "targets_test.cc",
     ],
     deps = [":workshop"],
@@ -63,6 +64,7 @@ cc_suite(
     srcs = [
         "boards_test.cc",
         "cross_test.cc",
+        "dispatch_test.cc",
     ],
     tags = ["manual"],
     deps = [":workshop"],

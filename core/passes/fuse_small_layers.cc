@@ -1,0 +1,163 @@
+#include <algorithm>
+#include <unordered_map>
+
+#include "core/passes/passes.h"
+
+namespace nnc {
+namespace {
+
+// Below the first, a vector would span three gates. Past the second, steps wait for the cache.
+constexpr Range kHiddenSizes{8, 64};
+// A product of one row with more weights than this no longer hides behind a step's activations.
+constexpr std::int64_t kMostOuterWeights = 2048;
+// Each output of a head is a sum across lanes.
+constexpr std::int64_t kMostOutputs = 4;
+// Generated code has a copy of the kernel for each layer.
+constexpr std::size_t kMostLayers = 4;
+
+bool is_float_constant(const Value* value) {
+  return value->constant && value->type.dtype == DType::float32;
+}
+
+// Null unless the node is a Cell, or a Recurrent that runs forwards.
+const CellSpec* forward_cell(const Node& node) {
+  if (const auto* cell = node.op.as<Cell>()) return &cell->spec;
+  const auto* layer = node.op.as<Recurrent>();
+  return layer && layer->direction == Direction::forward ? &layer->cells.front() : nullptr;
+}
+
+bool is_small_layer(const Node& node) {
+  const CellSpec* spec = forward_cell(node);
+  if (!spec || (spec->kind != CellKind::lstm && !spec->resets_after_product())) return false;
+  if (spec->needs_slopes(node.input(kPeepholes) != nullptr) || node.input(kLengths)) return false;
+  if (!is_float_constant(node.input(kW)) || !is_float_constant(node.input(kR))) return false;
+  const Dim& batch = node.input(kX)->type.shape.rbegin()[1];
+  return batch == 1 && (!node.input(kBias) || is_float_constant(node.input(kBias))) &&
+         kHiddenSizes.contains(node.input(kR)->constant->extents().back()) &&
+         Range{1, kMostOuterWeights}.contains(node.input(kW)->constant->size());
+}
+
+// Whether the node leaves its operand's elements in their order.
+bool only_reshapes(const Node& node) {
+  const auto* moved = node.op.as<Transpose>();
+  if (!moved) return node.op.as<Reshape>() != nullptr;
+  Extents order = moved->permutation;
+  std::erase_if(order, [&](std::int64_t axis) { return node.inputs[0]->type.shape[axis] == 1; });
+  return std::ranges::is_sorted(order);
+}
+
+// The layer whose h this node takes to a few outputs at each step, or null.
+const Node* layer_under(const Node& head) {
+  if (!head.op.as<FullyConnected>() || !is_float_constant(head.input(1))) return nullptr;
+  if (head.input(2) && !is_float_constant(head.input(2))) return nullptr;
+  if (!provably_le(head.outputs[0]->type.shape.back(), kMostOutputs)) return nullptr;
+  const Value* y = head.input(0);
+  bool is_shared = y->uses > 1;
+  while (y->producer && only_reshapes(*y->producer)) {
+    y = y->producer->input(0);
+    is_shared |= y->uses > 1;
+  }
+  const Node* layer = y->producer;
+  const bool matches = layer && is_small_layer(*layer) && y == layer->outputs[0] &&
+                       y->type.shape.back() == head.input(0)->type.shape.back();
+  // A Cell's one h is also its final state, which stays at hand.
+  return matches && (!is_shared || layer->op.as<Cell>()) ? layer : nullptr;
+}
+
+// The op's table, with the gates in its order.
+Expr table_of(const Site& site, const CellSpec& spec) {
+  const Exprs& in = site.inputs;
+  const Dim hidden = in[kR].dim(-1), columns = hidden * spec.gates();
+  const auto rows = [&](const Expr& x) {
+    return transpose(reshape(x, {columns, x.dim(-1)}), {1, 0});
+  };
+  const Expr biases = site.node.input(kBias) ? reshape(in[kBias], {2, columns})
+                                             : site.builder.full(DType::float32, {2, columns}, 0);
+  const Expr all = concat({rows(in[kW]), rows(in[kR]), biases}, 0);
+  Exprs gates;
+  for (const char gate : std::string_view(spec.kind == CellKind::lstm ? "iofc" : "zrh")) {
+    gates.push_back(slice(all, 1, spec.gate_offset(gate, hidden), hidden));
+  }
+  return concat(gates, 1);
+}
+
+class SmallLayers {
+ public:
+  explicit SmallLayers(const Graph& graph) {
+    for (const auto& node : graph.nodes()) {
+      if (is_small_layer(*node)) heads_[node.get()] = nullptr;
+      if (const Node* layer = layer_under(*node); layer && !heads_[layer])
+        heads_[layer] = node.get();
+    }
+  }
+
+  bool are_worth_fusing() const { return !heads_.empty() && heads_.size() <= kMostLayers; }
+
+  std::optional<Exprs> operator()(const Site& site) {
+    if (heads_.contains(&site.node)) return replace_layer(site, heads_.at(&site.node));
+    if (sums_.contains(&site.node)) return Exprs{finish_head(site, sums_.at(&site.node))};
+    return std::nullopt;
+  }
+
+ private:
+  Exprs replace_layer(const Site& site, const Node* head) {
+    const Node& node = site.node;
+    const CellSpec& spec = *forward_cell(node);
+    const Expr& x = site.inputs[kX];
+    const Dim steps = x.dim(0), hidden = site.inputs[kR].dim(-1);
+    Exprs inputs(kInitialC + 1);
+    inputs[kX] = reshape(x, {steps, x.dim(-1)});
+    inputs[SmallRecurrent::kTable] = table_of(site, spec);
+    for (const int state : {kInitialH, kInitialC}) {
+      if (node.input(state)) inputs[state] = reshape(site.inputs[state], {hidden});
+    }
+    if (head) add_head(site, *head, inputs);
+
+    Exprs results = site.builder.emit_all(SmallRecurrent{spec.kind}, inputs);
+    if (head) {
+      sums_[head] = results[0];
+      results[0] = site.builder.full(DType::float32, {steps, hidden}, 0);  // only the head read it
+    }
+    if (node.op.as<Cell>()) results.erase(results.begin());
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      results[i] = reshape(results[i], node.outputs[i]->type.shape);
+    }
+    return results;
+  }
+
+  static void add_head(const Site& site, const Node& head, Exprs& inputs) {
+    const Expr weights = site.mapped(head.input(1));
+    const bool by_row = head.op.as<FullyConnected>()->transposed_weights;
+    inputs[SmallRecurrent::kHead] = by_row ? weights : transpose(weights, {1, 0});
+    inputs[SmallRecurrent::kHeadBias] = site.mapped(head.input(2));
+    // One that is computed after the layer has no counterpart yet.
+    if (const Expr residual = site.mapped(head.input(3))) {
+      inputs[SmallRecurrent::kResidual] = reshape(residual, {inputs[kX].dim(0), residual.dim(-1)});
+    }
+    site.builder.absorb(head);
+  }
+
+  static Expr finish_head(const Site& site, const Expr& sums) {
+    Expr y = reshape(sums, site.node.outputs[0]->type.shape);
+    const bool has_residual = sums.value()->producer->input(SmallRecurrent::kResidual) != nullptr;
+    if (site.node.input(3) && !has_residual) y = y + site.inputs[3];
+    return unary(site.node.op.as<FullyConnected>()->activation, y);
+  }
+
+  std::unordered_map<const Node*, const Node*> heads_;  // of each small layer, or null
+  std::unordered_map<const Node*, Expr> sums_;          // of each head, before its activation
+};
+
+}  // namespace
+
+Graph fuse_small_layers(const Graph& graph, const Options& options) {
+  const SmallLayers layers(graph);
+  // A microcontroller overlaps nothing, and has tiles of its own.
+  const bool is_wanted = options.target->scarce == kernels::Scarce::time &&
+                         options.recurrent == RecurrentForm::fused &&
+                         options.weights == DType::float32 &&
+                         options.gemm != GemmProvider::openblas;
+  return is_wanted && layers.are_worth_fusing() ? rewrite(graph, options, layers) : Graph(graph);
+}
+
+}  // namespace nnc
