@@ -67,6 +67,10 @@ class StreamResults {
       recording_.emplace(destination, session, inputs);
     } else if (!destination.empty()) {
       saved_.emplace(destination);
+      if (format_of(destination) == FileFormat::audio) {
+        note(
+            fmt::format("{} is a folder: -o writes sound only to a .wav file", quote(destination)));
+      }
     }
     if (const auto& stft = session.options().stft) {
       note(stft_summary(*stft) + (recording_ ? ", which the recording leaves out" : ""));

@@ -96,6 +96,7 @@ TEST_F(Sound, AFolderGetsTheSamplesWithTheirDelay) {
   make_directories("old.wav");
   EXPECT_THAT(stream("--stft 4 --hop 2 --window hann -o old.wav").errors, HasSubstr("delay of 2"));
   EXPECT_TRUE(matches(load("old.wav/y.npy"), floats({2, 2}, {0, 0, 0.25, 0.5})));
+  EXPECT_THAT(stream("--stft 4 --hop 2 --window hann -o a.flac").errors, HasSubstr("is a folder"));
 }
 
 TEST_F(Sound, AModelOfSamplesNeedsNoTransform) {
