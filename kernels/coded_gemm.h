@@ -69,9 +69,9 @@ class CodedRows {
   // Writes the rows that were added, and forgets them.
   void multiply(const Activation& activation) {
     const Index columns = columns_.count;
-    if (count_ == 1) {  // A lone row needs more sums in flight than two vectors give.
-      const Index wide = (columns + 2 * kLanes - 1) & -(4 * kLanes);
-      if (wide > 0) sweep<1, 4>(0, 0, wide);
+    if (count_ == 1) {
+      const Index wide = (columns + 2 * kLanes - 1) & -(kLoneVectors * kLanes);
+      if (wide > 0) sweep<1, kLoneVectors>(0, 0, wide);
       if (wide < columns) sweep<1, 2>(0, wide, columns);
     } else {
       for (Index first = 0; first < columns; first += kSharedColumns) {
@@ -88,6 +88,8 @@ class CodedRows {
   // Their sums fill half the registers. A scalar processor needs more of its own for pointers.
   static constexpr int kFittingRows = kRegisters / 4 / Way::kAccumulators;
   static constexpr int kMostRows = kLanes == 1 || kFittingRows < 2 ? 2 : kFittingRows;
+  // A lone row needs more sums in flight than two vectors give.
+  static constexpr int kLoneVectors = kRegisters >= 16 ? 4 : 2;
   static constexpr int kParts = codes_in_word(kBits) / Way::kTerms;
   // Every row passes over these before the next are read, so that they stay in the cache.
   static constexpr Index kSharedColumns = 64;
@@ -108,10 +110,14 @@ class CodedRows {
     const CodedColumns columns = columns_;
     const float* a = coded_.staged + first_row * size_;
     for (; column < end; column += kVectors * kLanes) {
-      const std::uint32_t* lanes[kVectors];  // vectors past the last column repeat the first
-      NNC_FOR(v, kVectors) {
-        const Index first = column + v * kLanes < columns.count ? column + v * kLanes : column;
-        lanes[v] = lanes_at(columns.panels, panel_step_, first);
+      // Vectors of a panel past the last repeat the first.
+      const std::uint32_t* lanes[kVectors] = {lanes_at(columns.panels, panel_step_, column)};
+      NNC_UNROLL
+      for (int v = 1; v < kVectors; ++v) {
+        lanes[v] = lanes[v - 1] + kLanes;
+        if (v * kLanes % kPanelWidth != 0) continue;
+        const bool exists = column + v * kLanes < columns.count;
+        lanes[v] = lanes[0] + (exists ? v * kLanes / kPanelWidth * panel_step_ : 0);
       }
       Vec totals[kRows][kVectors];
       multiply_tile(layout, a, lanes, totals);

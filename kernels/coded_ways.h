@@ -98,7 +98,7 @@ struct Rounding16 {
     return bit_cast<float>(largest_lane(peak));
   }
 
-  static NNC_INLINE Vec centered(UintVec sum, UintVec zeros, const float* row, Index size,
+  static NNC_INLINE Vec value(UintVec sum, UintVec zeros, const float* row, Index size,
                                  Index block) {
     return to_floats(sum - zeros * broadcast_word(row + size / 2 + block)) * row[size - 1];
   }
@@ -126,6 +126,12 @@ struct RoundedPairs : Rounding16<RoundedPairs> {
 
   template <int kBits>
   static NNC_INLINE UintVec weights(UintVec word, int part, UintVec) {
+#if NNC_LANES == 1 && defined(__ARM_FEATURE_DSP)  // GCC would shift and mask apart
+    if (kBits == 8 && part == 1) {
+      __asm__("uxtb16 %0, %1, ror #8" : "=r"(word) : "r"(word));
+      return word;
+    }
+#endif
     return (word >> code_shift(part % 2 + part / 2 * 4)) & ((1U << kBits) - 1) * 0x00010001;
   }
   static NNC_INLINE UintVec activations(const float* row, Index, Index part) {
@@ -138,11 +144,35 @@ struct RoundedPairs : Rounding16<RoundedPairs> {
     sum = add_signed_pairs<false>(sum, activations, weights);
 #endif
   }
-  static NNC_INLINE Vec value(UintVec sum, UintVec zeros, const float* row, Index size,
-                              Index block) {
-    return centered(sum, zeros, row, size, block);
+};
+
+#ifdef NNC_SIMD_HELIUM
+// One product to a lane, with the activation in an integer register.
+struct RoundedSingles : Rounding16<RoundedSingles> {
+  static constexpr int kTerms = 1, kAccumulators = 1;
+  using Sum = UintVec;
+
+  static NNC_INLINE void put(float* row, Index, Index first, UintVec steps) {
+    store_integers(reinterpret_cast<std::int16_t*>(row) + first, bit_cast<IntVec>(steps), kLanes);
+  }
+
+  // A mask would take one of the few registers.
+  template <int kBits>
+  static NNC_INLINE UintVec weights(UintVec word, int part, UintVec) {
+    word <<= 32 - kBits - code_shift(part);
+    __asm__("" : "+w"(word));
+    return word >> (32 - kBits);
+  }
+  static NNC_INLINE std::int32_t activations(const float* row, Index, Index part) {
+    std::int16_t steps;
+    __builtin_memcpy(&steps, reinterpret_cast<const std::int16_t*>(row) + part, sizeof steps);
+    return steps;
+  }
+  static NNC_INLINE void add(UintVec& sum, std::int32_t activation, UintVec weights) {
+    __asm__("vmla.s32 %q0, %q1, %2" : "+w"(sum) : "w"(weights), "r"(activation));
   }
 };
+#endif
 
 #ifdef NNC_BYTE_DOT
 // Four products of bytes to a lane, once with the activations' low bytes and once with the high.
@@ -177,7 +207,7 @@ struct RoundedQuads : Rounding16<RoundedQuads> {
   }
   static NNC_INLINE Vec value(const Sum& sum, UintVec zeros, const float* row, Index size,
                               Index block) {
-    return centered((sum.high << 8) + sum.low, zeros - kFlip, row, size, block);
+    return Rounding16::value((sum.high << 8) + sum.low, zeros - kFlip, row, size, block);
   }
 };
 #endif
@@ -197,6 +227,8 @@ NNC_INLINE void with_coded_way(Rounded, Visit visit) {
 #endif
 #if NNC_LANES == 1 || defined(NNC_SIMD_AVX) || defined(NNC_SIMD_SSE2) || defined(NNC_SIMD_WASM)
   visit(RoundedPairs{});
+#elif defined(NNC_SIMD_HELIUM)
+  visit(RoundedSingles{});
 #else
   visit(Exact{});  // since no instruction adds pairs
 #endif
