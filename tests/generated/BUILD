@@ -11,6 +11,7 @@ cc_component(
         "build.h",
         "delicate_model.h",
         "integer_model.h",
+        "narrow_model.h",
         "workshop.h",
     ],
     data = ["//driver:nnc"],

@@ -9,6 +9,7 @@
 #include "interpreter/runner.h"
 #include "io/files.h"
 #include "soft_backend/soft_backend.h"
+#include "tests/generated/narrow_model.h"
 #include "tests/generated/workshop.h"
 #include "tests/support/models.h"
 
@@ -66,6 +67,13 @@ TEST_P(Core, LayersMatchTheInterpreterAndCarryState) {
   EXPECT_LE(executable.costs().stack_bytes, code.stack_bytes);
   EXPECT_LE(executable.costs().ram_bytes, code.ram_bytes());
   EXPECT_NEAR(executable.costs().flash_bytes, code.flash_bytes(), code.flash_bytes() / 3.0);
+}
+
+TEST_P(Core, NarrowWeightsMatchTheInterpreter) {
+  const Options options = narrow_options(DType::int8);
+  Runner board = runner_on(GetParam(), narrow_model(), options);
+  EXPECT_TRUE(matches(board.run(narrow_feeds())[0], run(narrow_model(), narrow_feeds(), options)[0],
+                      kNarrowTolerance.absolute));
 }
 
 TEST(Helium, FunctionsKeepTheirAccuracy) {

@@ -117,11 +117,11 @@ void expect_cases_to_pass(const Build& build, const std::string& folder,
 }
 
 void expect_the_interpreters_results(const Build& build, const std::string& text,
-                                     const Feeds& feeds, const Tolerance& tolerance) {
+                                     const Feeds& feeds, const Tolerance& tolerance, const Options& options) {
   SCOPED_TRACE(build.compiler + " " + build.isa);
   const auto model = parse_model(text);
-  const std::vector<Data> expected = run(model, feeds);
-  Runner runner(std::make_shared<const Session>(model, Options{},
+  const std::vector<Data> expected = run(model, feeds, options);
+  Runner runner(std::make_shared<const Session>(model, options,
                                                 std::make_shared<const WatchedBackend>(build)));
   const std::vector<Data>& actual = runner.run(feeds);
   for (std::size_t i = 0; i < expected.size(); ++i) {

@@ -12,6 +12,7 @@
 #include "soft_backend/soft_backend.h"
 #include "tests/generated/delicate_model.h"
 #include "tests/generated/integer_model.h"
+#include "tests/generated/narrow_model.h"
 #include "tests/generated/workshop.h"
 
 namespace nnc::test {
@@ -163,6 +164,15 @@ TEST_F(Aarch64, IntegerProductsAreExactWithAndWithoutDotProducts) {
       {feeds, load_session(save_model("integers", integer_model()))->specialize_for(feeds)});
   for (const char* processor : {"cortex-a53", "max"}) {
     run_all({"aarch64-linux-gnu-g++", "-O2"}, {0, 0}, processor);
+  }
+}
+
+TEST_F(Aarch64, NarrowWeightsMatchWithAndWithoutDotProducts) {
+  const Session session(parse_model(narrow_model()), narrow_options(DType::int8),
+                        std::make_shared<const PortableKernels>());
+  add("narrow", {narrow_feeds(), session.specialize_for(narrow_feeds())});
+  for (const char* processor : {"cortex-a53", "max"}) {
+    run_all({"aarch64-linux-gnu-g++", "-O2"}, kNarrowTolerance, processor);
   }
 }
 

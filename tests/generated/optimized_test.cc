@@ -3,6 +3,7 @@
 
 #include "tests/generated/build.h"
 #include "tests/generated/integer_model.h"
+#include "tests/generated/narrow_model.h"
 #include "tests/support/models.h"
 
 namespace nnc::test {
@@ -26,6 +27,11 @@ TEST(Optimized, IntegerProductsAreTheSameOnEveryInstructionSet) {
   for (const std::string& isa : available_isas()) {
     expect_the_interpreters_results({"g++", isa}, integer_model(), integer_feeds(), {0, 0});
   }
+}
+
+TEST(Optimized, NarrowWeightsAreReadAsTheInterpreterReadsThem) {
+  expect_the_interpreters_results({"clang++"}, narrow_model(), narrow_feeds(), kNarrowTolerance,
+                                  narrow_options(DType::int8));
 }
 
 // The kernels with buffers on the stack or with recursion, on their deepest paths.
