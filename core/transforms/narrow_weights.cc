@@ -1,9 +1,12 @@
 // --weights: puts a narrow constant (core/ir/weights.h) in the place of each layer's weights.
 #include <algorithm>
 #include <map>
+#include <tuple>
 
 #include "core/builder/match.h"
+#include "core/builder/weights.h"
 #include "core/ir/weights.h"
+#include "core/ops/movement.h"
 #include "core/transforms/fourier_basis.h"
 #include "core/transforms/transforms.h"
 #include "core/transforms/weight_rounding.h"
@@ -11,30 +14,39 @@
 namespace nnc {
 namespace {
 
+constexpr std::int64_t kBlockInputs = 64;
+
 // A layer's weights as [groups, terms, channels, terms]: each channel of a group is one sum.
 struct Sums {
-  static constexpr int kChannelAxis = 2;
-  inline static const Extents kSummedAxes{1, 3};
+  static constexpr int kBefore = 1, kChannels = 2, kAfter = 3;
 
   Shape shape;
-  std::int64_t columns;  // the sums that share their activations
+  std::int64_t columns;    // the sums that share their activations
+  int input_axis;          // kBefore or kAfter: where the layer's input channels are
+  std::int64_t block = 0;  // along it, the terms of kBlockInputs of them, if panels can hold that
 
-  std::int64_t depth() const { return (shape[1] * shape[3]).value(); }
+  std::int64_t depth() const { return (shape[kBefore] * shape[kAfter]).value(); }
 };
 
+// A convolution sums one tap after another, so its blocks must end with the channels.
+Sums sums_of(const Conv& conv, const Shape& shape) {
+  const Dim in_group = shape[0] / conv.groups, taps = product(std::span(shape).subspan(2));
+  const Dim inputs = conv.transposed ? in_group : shape[1];
+  const std::int64_t block = taps == 1 || inputs % kBlockInputs == 0 ? kBlockInputs : 0;
+  if (conv.transposed) {
+    return {{conv.groups, inputs, shape[1], taps}, shape[1].value(), Sums::kBefore, block};
+  }
+  return {{1, 1, shape[0], inputs * taps}, in_group.value(), Sums::kAfter, block * taps.value()};
+}
+
 Sums sums_of(const Node& node, const Shape& shape) {
-  const Dim size = product(shape);
-  if (const auto* conv = node.op.as<Conv>()) {
-    const Dim in_group = shape[0] / conv->groups;
-    if (!conv->transposed) return {{1, 1, shape[0], size / shape[0]}, in_group.value()};
-    return {{conv->groups, in_group, shape[1], size / (shape[0] * shape[1])}, shape[1].value()};
-  }
+  if (const auto* conv = node.op.as<Conv>()) return sums_of(*conv, shape);
   const auto* dense = node.op.as<FullyConnected>();
-  const Dim &rows = shape[shape.size() - 2], &columns = shape.back();
+  const Dim size = product(shape), rows = shape[shape.size() - 2], columns = shape.back();
   if (node.op.as<MatMul>() || (dense && !dense->transposed_weights)) {
-    return {{size / (rows * columns), rows, columns, 1}, columns.value()};
+    return {{size / (rows * columns), rows, columns, 1}, columns.value(), Sums::kBefore, kBlockInputs};
   }
-  return {{1, 1, size / columns, columns}, rows.value()};
+  return {{1, 1, size / columns, columns}, rows.value(), Sums::kAfter, kBlockInputs};
 }
 
 // Whether it saves enough to pay for what it loses.
@@ -51,25 +63,57 @@ bool is_worth_narrowing(const Node& node, const Sums& sums, DType to) {
          product(sums.shape).value() >= (is_depthwise ? kFewestDepthwiseWeights : kFewestWeights);
 }
 
+// Blocks get an axis of their own, once the last is filled up.
+ops::Quantized round_by_blocks(const Expr& weights, const Sums& sums) {
+  const int axis = sums.input_axis;
+  const Dim blocks = ceil_div(weights.dim(axis), sums.block);
+  Shape split = sums.shape;
+  split[axis] = sums.block;
+  split.insert(split.begin() + axis, blocks);
+  const Expr filled = ops::pad_axis(weights, axis, 0, blocks * sums.block - weights.dim(axis));
+  return round_to_span(reshape(filled, split), {axis == Sums::kBefore ? 2 : 1, Sums::kAfter + 1});
+}
+
+// What rounding with these scales loses, but for a constant factor.
+double rounding_noise(const Expr& scales) {
+  double sum = 0;
+  for (const double scale : scales.constant()->to_doubles()) sum += scale * scale;
+  return sum / static_cast<double>(scales.constant()->size());
+}
+
+// Blocks take more room and time, so they must gain a bit. They do where a few weights stand out.
+ops::Quantized rounded(const Expr& weights, const Sums& sums) {
+  constexpr double kNoiseOfOneBit = 4;
+  const ops::Quantized by_channel = round_to_span(weights, {Sums::kBefore, Sums::kAfter});
+  const bool has_blocks = sums.block > 0 && sums.shape[sums.input_axis].value() > sums.block;
+  if (!has_blocks || !inspected(weights)) return by_channel;
+  const ops::Quantized by_block = round_by_blocks(weights, sums);
+  const bool gains = rounding_noise(by_block.scale) * kNoiseOfOneBit < rounding_noise(by_channel.scale);
+  return gains ? by_block : by_channel;
+}
+
 // The inputs of a narrow constant, or none for weights that are too sensitive.
 using Stored = std::vector<Tensor>;
 
-Stored store(const Expr& weights, DType to) {
+Stored store(const Expr& weights, const Sums& sums, DType to) {
   if (to != DType::int8) return {*cast(weights, to).constant()};
-  if (is_sensitive(weights, Sums::kChannelAxis)) {
+  if (is_sensitive(weights, Sums::kChannels)) {
     if (!weights.builder().options().swappable) return {};
     unsupported("its weights do not round to 8 bits, so --swappable needs --keep-float for it");
   }
-  const auto [codes, scale, zero] = round_to_span(weights, Sums::kSummedAxes);
+  const auto [codes, scale, zero] = rounded(weights, sums);
   return {*codes.constant(), *scale.constant(), *zero.constant()};
 }
 
-// It is appended, since the Builder would fold it.
-Expr narrow_constant(Builder& builder, const Stored& stored, const Shape& shape) {
+// In the shape of the sums.
+Expr narrow_constant(Builder& builder, const Stored& stored, const Sums& sums) {
   Exprs parts;
   for (const Tensor& tensor : stored) parts.push_back(builder.constant(tensor));
   const Op widen = parts.size() == 1 ? Op(Cast{DType::float32}) : Op(Dequantize{});
-  return builder.append(Reshape{shape}, builder.append(widen, parts))[0];
+  const Expr floats = builder.append(widen, parts)[0];  // which emit() would fold
+  if (floats.shape() == sums.shape) return floats;
+  const int axis = sums.input_axis;
+  return slice(ops::merge_axes(floats, axis, axis + 2), axis, 0, sums.shape[axis]);
 }
 
 class Narrower {
@@ -81,11 +125,14 @@ class Narrower {
     Exprs inputs = site.inputs;
     bool narrows = false, is_spared = false;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
-      const Stored* stored = inputs[i] && takes_weights(site.node, i) ? narrowed(site, i) : nullptr;
-      if (!stored) continue;
-      is_spared = stored->empty();
+      const Expr& weights = site.inputs[i];
+      if (!takes_weights(site.node, i) || !is_float32_constant(weights)) continue;
+      const Sums sums = sums_of(site.node, weights.shape());
+      if (!is_worth_narrowing(site.node, sums, site.builder.options().weights)) continue;
+      const Stored& stored = store_once(site, i, sums);
+      is_spared = stored.empty();
       if (is_spared) continue;
-      inputs[i] = narrow_constant(site.builder, *stored, inputs[i].shape());
+      inputs[i] = reshape(narrow_constant(site.builder, stored, sums), weights.shape());
       narrows = true;
     }
     if (narrows) {
@@ -97,20 +144,17 @@ class Narrower {
   }
 
  private:
-  // Null for what is too small, or no float32 constant.
-  const Stored* narrowed(const Site& site, std::size_t input) {
-    const DType to = site.builder.options().weights;
-    const Expr& weights = site.inputs[input];
-    if (!weights.constant() || weights.dtype() != DType::float32 || weights.size() == 0)
-      return nullptr;
-    const Sums sums = sums_of(site.node, weights.shape());
-    if (!is_worth_narrowing(site.node, sums, to)) return nullptr;
+  static bool is_float32_constant(const Expr& x) {
+    return x && x.constant() && x.dtype() == DType::float32 && x.size() != 0;
+  }
 
-    // The copies of an unrolled cell share one result.
+  // The copies of an unrolled cell share one result.
+  const Stored& store_once(const Site& site, std::size_t input, const Sums& sums) {
     const auto [entry, is_new] =
-        stored_.try_emplace({site.node.inputs[input], to_extents(sums.shape)});
-    if (is_new) entry->second = store(reshape(weights, sums.shape), to);
-    return &entry->second;
+        stored_.try_emplace({site.node.inputs[input], to_extents(sums.shape), sums.block});
+    const DType to = site.builder.options().weights;
+    if (is_new) entry->second = store(reshape(site.inputs[input], sums.shape), sums, to);
+    return entry->second;
   }
 
   // A fused layer goes by its first source node.
@@ -121,7 +165,7 @@ class Narrower {
   }
 
   std::vector<std::string>& names_;
-  std::map<std::pair<const Value*, Extents>, Stored> stored_;
+  std::map<std::tuple<const Value*, Extents, std::int64_t>, Stored> stored_;
 };
 
 }  // namespace

@@ -111,6 +111,26 @@ TEST(Int8Weights, InstructionSetsThreadsAndFormsAgree) {
   }
 }
 
+TEST(Int8Weights, AWeightThatStandsOutCoarsensOnlyItsBlock) {
+  // Each sum has 300 inputs, or 256 at 2 taps. The first has huge weights, and its block is silent.
+  const std::pair<Layers, std::int64_t> models[] = {
+      {layers("y = MatMul(x, w)", {{1, 300}, {300, 32}}), 32},
+      {layers("y = Gemm<transB = 1>(x, w)", {{1, 300}, {32, 300}}), 1},
+      {layers("y = Conv(x, w)", {{1, 256, 2}, {32, 256, 2}}), 1},
+      {layers("y = ConvTranspose(x, w)", {{1, 256, 2}, {256, 32, 2}}), 64}};
+  for (auto [model, run] : models) {
+    SCOPED_TRACE(model.text);
+    Tensor& weights = model.weights["w"];
+    const std::int64_t period = run == 1 ? weights.size() / 32 : weights.size();
+    for (std::int64_t i = 0; i < weights.size(); ++i) {
+      if (i % period < run) weights.as<float>()[i] = 1000;
+    }
+    std::ranges::fill(model.x.as<float>().first(128), 0);
+    EXPECT_GT(decibels(model.result(kInt8), model.result()), 42);
+    EXPECT_LT(model.size(kInt8), 0.3);
+  }
+}
+
 TEST(Int8Weights, ActivationsOfAnySizeKeepTheirPrecision) {
   for (const float size : {1e-30F, 1e30F}) {
     Layers model = layers("y = MatMul(x, w)", {{1, 600}, {600, 16}});
