@@ -180,7 +180,7 @@ TEST_F(Aarch64, NarrowWeightsMatchWithAndWithoutDotProducts) {
 ProcessResult multiply_on(const std::string& processor, const Words& flags = {}) {
   const Workshop workshop;
   const std::string model = workshop.save_model("product", R"(
-    product (float[1, 1] x) => (float[] y) <float[1, 2] w = {1.5, 2.5}> { y = MatMul(x, w) })");
+    product (float[1, 1] x) => (float[] y) <float[1, 4] w = {1.5, 2.5, 0, 1}> { y = MatMul(x, w) })");
   return run_process(Words{"env", "XDG_CACHE_HOME=" + workshop.path(), "qemu-x86_64", "-cpu",
                            processor, nnc_binary(), "run", model, "-i", "x=[[5]]", "--weights",
                            "f16"} +
