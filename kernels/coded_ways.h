@@ -99,7 +99,7 @@ struct Rounding16 {
   }
 
   static NNC_INLINE Vec value(UintVec sum, UintVec zeros, const float* row, Index size,
-                                 Index block) {
+                              Index block) {
     return to_floats(sum - zeros * broadcast_word(row + size / 2 + block)) * row[size - 1];
   }
 };

@@ -1,9 +1,7 @@
 // --weights: puts a narrow constant (core/ir/weights.h) in the place of each layer's weights.
-#include <algorithm>
 #include <map>
 #include <tuple>
 
-#include "core/builder/match.h"
 #include "core/builder/weights.h"
 #include "core/ir/weights.h"
 #include "core/ops/movement.h"
@@ -44,7 +42,8 @@ Sums sums_of(const Node& node, const Shape& shape) {
   const auto* dense = node.op.as<FullyConnected>();
   const Dim size = product(shape), rows = shape[shape.size() - 2], columns = shape.back();
   if (node.op.as<MatMul>() || (dense && !dense->transposed_weights)) {
-    return {{size / (rows * columns), rows, columns, 1}, columns.value(), Sums::kBefore, kBlockInputs};
+    return {
+        {size / (rows * columns), rows, columns, 1}, columns.value(), Sums::kBefore, kBlockInputs};
   }
   return {{1, 1, size / columns, columns}, rows.value(), Sums::kAfter, kBlockInputs};
 }
@@ -88,7 +87,8 @@ ops::Quantized rounded(const Expr& weights, const Sums& sums) {
   const bool has_blocks = sums.block > 0 && sums.shape[sums.input_axis].value() > sums.block;
   if (!has_blocks || !inspected(weights)) return by_channel;
   const ops::Quantized by_block = round_by_blocks(weights, sums);
-  const bool gains = rounding_noise(by_block.scale) * kNoiseOfOneBit < rounding_noise(by_channel.scale);
+  const bool gains =
+      rounding_noise(by_block.scale) * kNoiseOfOneBit < rounding_noise(by_channel.scale);
   return gains ? by_block : by_channel;
 }
 
@@ -118,8 +118,6 @@ Expr narrow_constant(Builder& builder, const Stored& stored, const Sums& sums) {
 
 class Narrower {
  public:
-  explicit Narrower(std::vector<std::string>& names) : names_(names) {}
-
   std::optional<Exprs> operator()(const Site& site) {
     if (is_kept_float(site.node, site.builder.options())) return std::nullopt;
     Exprs inputs = site.inputs;
@@ -135,10 +133,7 @@ class Narrower {
       inputs[i] = reshape(narrow_constant(site.builder, stored, sums), weights.shape());
       narrows = true;
     }
-    if (narrows) {
-      note_name(site.node);
-      return site.builder.append(site.node.op, inputs);
-    }
+    if (narrows) return site.builder.append(site.node.op, inputs);
     const Expr factored = is_spared ? factored_fourier_layer(site) : Expr();
     return factored ? std::optional(Exprs{factored}) : std::nullopt;
   }
@@ -157,28 +152,13 @@ class Narrower {
     return entry->second;
   }
 
-  // A fused layer goes by its first source node.
-  void note_name(const Node& node) {
-    if (node.origins.empty()) return;
-    const std::string& name = node.origins.front().name;
-    if (std::ranges::find(names_, name) == names_.end()) names_.push_back(name);
-  }
-
-  std::vector<std::string>& names_;
   std::map<std::tuple<const Value*, Extents, std::int64_t>, Stored> stored_;
 };
 
 }  // namespace
 
 Graph narrow_weights(const Graph& graph, const Options& options) {
-  std::vector<std::string> names;
-  return rewrite(graph, options, Narrower(names));
-}
-
-std::vector<std::string> narrowed_layers(const Graph& graph, const Options& options) {
-  std::vector<std::string> names;
-  if (options.weights != DType::float32) rewrite(graph, options, Narrower(names));
-  return names;
+  return rewrite(graph, options, Narrower());
 }
 
 }  // namespace nnc

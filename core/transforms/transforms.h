@@ -18,9 +18,6 @@ Graph refuse_nonfinite(const Graph& graph, const Options& options);
 // Stores the layers' constant weights in Options::weights, but for those that are small, sensitive
 // or named in Options::keep_float.
 Graph narrow_weights(const Graph& graph, const Options& options);
-// The layers that it would narrow in a graph that was optimized for float32, in order, by the names
-// that Options::keep_float takes.
-std::vector<std::string> narrowed_layers(const Graph& graph, const Options& options);
 
 // Replaces the graph's Gradient node, if it has one, with the backward pass that it stands for.
 // Samples settle the trips of a loop that nothing else bounds.

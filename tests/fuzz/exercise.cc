@@ -50,7 +50,8 @@ Options choose_options(Choices& choices) {
   using enum RecurrentForm;
   return {.optimize = choices.below(4) != 3,
           .recurrent = choices.among<RecurrentForm>({fused, loop, unrolled, primitive}),
-          .weights = choices.among<DType>({DType::float32, DType::float16, DType::bfloat16, DType::int8}),
+          .weights =
+              choices.among<DType>({DType::float32, DType::float16, DType::bfloat16, DType::int8}),
           .gemm = choices.below(4) == 3 ? GemmProvider::openblas : GemmProvider::automatic,
           .limits = kSmallLimits};
 }

@@ -117,7 +117,8 @@ void expect_cases_to_pass(const Build& build, const std::string& folder,
 }
 
 void expect_the_interpreters_results(const Build& build, const std::string& text,
-                                     const Feeds& feeds, const Tolerance& tolerance, const Options& options) {
+                                     const Feeds& feeds, const Tolerance& tolerance,
+                                     const Options& options) {
   SCOPED_TRACE(build.compiler + " " + build.isa);
   const auto model = parse_model(text);
   const std::vector<Data> expected = run(model, feeds, options);

@@ -24,7 +24,7 @@ void expect_cases_to_pass(const Build& build, const std::string& folder,
 // A model in ONNX's text syntax.
 void expect_the_interpreters_results(const Build& build, const std::string& text,
                                      const Feeds& feeds, const Tolerance& tolerance = {},
- const Options& options = {});
+                                     const Options& options = {});
 
 // Whether a case reads or makes text, which generated code refuses.
 bool needs_a_heap(const std::string& directory);

@@ -1,18 +1,15 @@
 // --weights int8, and weights that a file stores in 8 or 4 bits.
-#include <gmock/gmock.h>
+#include <gtest/gtest.h>
 
 #include <cmath>
 #include <numbers>
 
 #include "core/lowering/emitter.h"
-#include "core/transforms/transforms.h"
 #include "runtime/executor.h"
 #include "tests/support/models.h"
 
 namespace nnc::test {
 namespace {
-
-using testing::ElementsAre;
 
 // A model whose inputs other than x are frozen, and so are its weights.
 struct Layers {
@@ -198,12 +195,7 @@ TEST(Int8Weights, AFourierBasisIsFactoredAndNotRounded) {
 TEST(KeepFloat, SparesTheNodesThatItNames) {
   const Layers model = layers("first = MatMul(x, w) active = Relu(first) y = MatMul(active, r)",
                               {{1, 64}, {64, 64}, {64, 64}});
-  const Options floats{.frozen = model.weights};
-  const Graph graph = optimize(specialize(*parse_model(model.text), floats), floats);
   for (const DType weights : {DType::int8, DType::bfloat16}) {
-    EXPECT_THAT(narrowed_layers(graph, {.weights = weights}), ElementsAre("first", "y"));
-    EXPECT_THAT(narrowed_layers(graph, {.weights = weights, .keep_float = {"first"}}),
-                ElementsAre("y"));
     EXPECT_FALSE(
         same_contents(model.result({.weights = weights, .keep_float = {"y"}}), model.result()));
     EXPECT_TRUE(same_contents(model.result({.weights = weights, .keep_float = {"first", "y"}}),
