@@ -5,6 +5,7 @@
 #ifndef NNC_KERNELS_CODED_GEMM_H_
 #define NNC_KERNELS_CODED_GEMM_H_
 
+#include "kernels/coded_cortex_m.h"
 #include "kernels/coded_panels.h"
 #include "kernels/gemm.h"
 
@@ -138,14 +139,36 @@ class CodedRows {
       NNC_FOR(v, kVectors) zeros[v] = zeros_of(layout, lanes[v], block);
       NNC_FOR(r, kRows) NNC_FOR(v, kVectors) sums[r][v] = typename Way::Sum{};
       const Index end = word + block_words < words ? word + block_words : words;
-      do {
-        add_word(sums, a, size, lanes, word, zeros);
-      } while (++word < end);
+      if constexpr (kSumsCodedRuns && kBits == 8 && Way::kIsRounded &&
+                    kVectors * kLanes >= kPanelWidth) {
+        word += start_with_runs(sums, a, size, lanes, word, (end - word) / kCodedRunWords);
+        for (; word < end; ++word) add_word(sums, a, size, lanes, word, zeros);
+      } else {
+        do {
+          add_word(sums, a, size, lanes, word, zeros);
+        } while (++word < end);
+      }
       NNC_FOR(r, kRows) NNC_FOR(v, kVectors) {
         const Vec sum = Way::value(sums[r][v], zeros[v], a + r * size, size, block);
         totals[r][v] = fma(sum, scales_of(layout, lanes[v], block), totals[r][v]);
       }
     }
+  }
+
+  // Returns how many words it took.
+  template <int kRows, int kVectors>
+  static NNC_INLINE Index start_with_runs(typename Way::Sum (&sums)[kRows][kVectors],
+                                          const float* a, Index size,
+                                          const std::uint32_t* (&lanes)[kVectors], Index word,
+                                          Index runs) {
+    if (runs == 0) return 0;
+    NNC_FOR(r, kRows) {
+      const auto* steps = reinterpret_cast<const std::int16_t*>(a + r * size) + word * kWordBytes;
+      for (int v = 0; v < kVectors; v += kPanelWidth / kLanes) {
+        sum_coded_runs(steps, lanes[v] + word * kPanelWidth, runs, &sums[r][v]);
+      }
+    }
+    return runs * kCodedRunWords;
   }
 
   template <int kRows, int kVectors>

@@ -23,16 +23,13 @@ NNC_INLINE void for_each_vector(const float* terms, Index first, Index given, In
   for (; k < end; k += kLanes) visit(k, k < given ? load_partial(terms + k, given - k) : Vec{});
 }
 
-NNC_INLINE Vec to_floats(UintVec integers) {
-  return __builtin_convertvector(bit_cast<IntVec>(integers), Vec);
-}
-
 // The depth, up to a whole word of codes.
 NNC_INLINE Index padded_depth(const CodedLayout& layout) {
   return layout.code_rows() * codes_in_word(layout.bits);
 }
 
 struct Exact {
+  static constexpr bool kIsRounded = false;
   static constexpr int kTerms = 1, kAccumulators = 1;
   using Sum = Vec;
 
@@ -64,6 +61,7 @@ struct Exact {
 // and last the value of one step.
 template <class Way>
 struct Rounding16 {
+  static constexpr bool kIsRounded = true;
   // Its two bytes, both signed, reach no further.
   static constexpr float kLargest = 127 * 256 + 127;
 

@@ -12,8 +12,10 @@
 #endif
 #endif
 
-// A function that is all assembly, since it needs every register at any level of optimization.
-#define NNC_ASSEMBLY [[maybe_unused]] __attribute__((naked, noinline))
+// A function that is all assembly, since it needs every register at any level of optimization. GCC
+// would still put a stack guard or a profiler's call in front, and overwrite its arguments.
+#define NNC_ASSEMBLY \
+  [[maybe_unused]] __attribute__((naked, noinline, no_stack_protector, no_instrument_function))
 
 namespace nnc::kernels {
 namespace {
@@ -114,15 +116,20 @@ NNC_INLINE Words load_and_step(const std::int32_t*& from) {
   return result;
 }
 
-NNC_INLINE Words load(const std::int32_t* from) {
+// Of any width up to a word's.
+template <class T>
+NNC_INLINE Words load(const T* from) {
   Words result;
-  __asm__ volatile("vldrw.32 %q0, [%1]" : "=w"(result) : "r"(from) : "memory");
-  return result;
-}
-
-NNC_INLINE Words load(const std::int8_t* from) {
-  Words result;
-  __asm__ volatile("vldrb.s32 %q0, [%1]" : "=w"(result) : "l"(from) : "memory");
+#define NNC_LOAD(bytes, is_signed, instruction)                                  \
+  if constexpr (sizeof(T) == (bytes) && (static_cast<T>(-1) < 0) == (is_signed)) \
+  __asm__ volatile(instruction " %q0, [%1]" : "=w"(result) : "l"(from) : "memory")
+  NNC_LOAD(1, true, "vldrb.s32");
+  NNC_LOAD(1, false, "vldrb.u32");
+  NNC_LOAD(2, true, "vldrh.s32");
+  NNC_LOAD(2, false, "vldrh.u32");
+  NNC_LOAD(4, true, "vldrw.32");
+  NNC_LOAD(4, false, "vldrw.32");
+#undef NNC_LOAD
   return result;
 }
 
@@ -136,6 +143,20 @@ NNC_INLINE void store_low_bits(T* to, Words v) {
   if constexpr (sizeof(T) == 2) __asm__ volatile("vstrh.32 %q0, [%1]" ::"w"(v), "l"(to) : "memory");
   if constexpr (sizeof(T) == 4) __asm__ volatile("vstrw.32 %q0, [%1]" ::"w"(v), "r"(to) : "memory");
 }
+
+#ifdef NNC_SIMD_HELIUM
+// Of the first lanes only, to 8 or 16 bits.
+template <class T>
+NNC_INLINE void store_low_bits(T* to, Words v, Index lanes) {
+  if constexpr (sizeof(T) == 1) {
+    __asm__ volatile("vctp.32 %2\n vpst\n vstrbt.32 %q0, [%1]" ::"w"(v), "l"(to), "r"(lanes)
+                     : "p0", "memory");
+  } else {
+    __asm__ volatile("vctp.32 %2\n vpst\n vstrht.32 %q0, [%1]" ::"w"(v), "l"(to), "r"(lanes)
+                     : "p0", "memory");
+  }
+}
+#endif
 
 }  // namespace helium
 #endif

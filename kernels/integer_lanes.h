@@ -2,6 +2,7 @@
 #ifndef NNC_KERNELS_INTEGER_LANES_H_
 #define NNC_KERNELS_INTEGER_LANES_H_
 
+#include "kernels/cortex_m.h"
 #include "kernels/fixed_point.h"
 #include "kernels/simd.h"
 
@@ -22,6 +23,11 @@ struct Packed {
 
 template <class T>
 NNC_INLINE IntVec load_integers(const T* from) {
+#if NNC_LANES == 1
+  return IntVec{*from};
+#elif defined(NNC_SIMD_HELIUM)
+  return helium::load(from);
+#endif
   typename Packed<T>::Lanes narrow;
   __builtin_memcpy(&narrow, from, sizeof narrow);
 #if defined(NNC_SIMD_AVX) && !defined(__clang__)  // GCC widens in several steps
@@ -56,13 +62,25 @@ NNC_INLINE IntVec load_integers(const T* from, Index remaining) {
 #endif
 }
 
+NNC_INLINE Vec to_floats(UintVec integers) {
+#if defined(NNC_SIMD_HELIUM)  // GCC converts one lane at a time
+  return bit_cast<Vec>(helium::to_floats(bit_cast<IntVec>(integers)));
+#else
+  return __builtin_convertvector(bit_cast<IntVec>(integers), Vec);
+#endif
+}
+
 // Stores the low bits of up to `remaining` lanes.
 template <class T>
 NNC_INLINE void store_integers(T* to, IntVec v, Index remaining) {
   if constexpr (sizeof(T) == 4) {
     store_up_to(reinterpret_cast<float*>(to), bit_cast<Vec>(v), remaining);
   } else {
-#if defined(NNC_SIMD_AVX512)
+#if NNC_LANES == 1
+    if (remaining > 0) *to = static_cast<T>(v[0]);
+#elif defined(NNC_SIMD_HELIUM)
+    remaining >= kLanes ? helium::store_low_bits(to, v) : helium::store_low_bits(to, v, remaining);
+#elif defined(NNC_SIMD_AVX512)
     // Narrowing on the way to memory is slow, and a mask takes time too.
     typename Packed<T>::Lanes narrow;
     if constexpr (sizeof(T) == 1) __asm__("vpmovdb %1, %0" : "=v"(narrow) : "v"(v));

@@ -44,7 +44,7 @@ bool dequantize_flat(const MapArgs&, void* to, const void* const* in, Index n) {
   const auto* x = static_cast<const T*>(in[0]);
   const auto *scale = static_cast<const float*>(in[1]), *zero = static_cast<const float*>(in[2]);
   for (Index i = 0; i < n; i += kLanes) {
-    const Vec values = __builtin_convertvector(load_integers(x + i, n - i), Vec);
+    const Vec values = to_floats(bit_cast<UintVec>(load_integers(x + i, n - i)));
     store_up_to(static_cast<float*>(to) + i,
                 (values - load_up_to(zero + i, n - i)) * load_up_to(scale + i, n - i), n - i);
   }
