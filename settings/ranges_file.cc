@@ -77,7 +77,7 @@ Json parse_json(std::string_view text) {
   constexpr int kDeepest = 3;
   std::vector<std::set<std::string>> keys;  // of each object that is open
   const auto check = [&](int depth, Json::parse_event_t event, const Json& parsed) {
-    if (depth > kDeepest) invalid("it is no file of ranges, which `nnc calibrate` writes");
+    if (depth > kDeepest) invalid("it nests deeper than the files that `nnc calibrate` writes");
     if (event == Json::parse_event_t::object_start) keys.emplace_back();
     if (event == Json::parse_event_t::object_end) keys.pop_back();
     if (event == Json::parse_event_t::key && !keys.back().insert(parsed.get<std::string>()).second)
@@ -132,8 +132,10 @@ TensorRange read_entry(const Json& entry) {
 
 void check_heading(const Json& file, const Model& model) {
   if (!file.contains("format") || file.at("format") != kFormat)
-    invalid("it is no file of ranges, which `nnc calibrate` writes");
-  if (const Json& version = field(file, "version"); version != kVersion) {
+    invalid(R"(it lacks "format": "{}", which `nnc calibrate` writes)", kFormat);
+  const Json& version = field(file, "version");
+  if (!version.is_number()) invalid("\"version\" must be a number");
+  if (version != kVersion) {
     unsupported("its version is {}, and this nnc reads version {}; calibrate again",
                 printable(version.dump()), kVersion);
   }
@@ -191,7 +193,7 @@ Ranges parse_ranges(std::string_view text, const Model& model) {
 }
 
 Ranges read_ranges(const std::string& file_or_text, const Model& model) {
-  const bool is_text = file_or_text.find(kFormat) != std::string::npos && !exists(file_or_text);
+  const bool is_text = file_or_text.find(Json(kFormat).dump()) != std::string::npos;
   return about(is_text ? "--ranges" : "--ranges " + quote(file_or_text), [&] {
     if (is_text) return parse_ranges(file_or_text, model);
     const std::string text = read_rest(open_file(file_or_text).get(), kMostBytes);

@@ -18,22 +18,27 @@ constexpr std::int64_t kLongestIntegerSum = std::numeric_limits<std::int32_t>::m
 // ---- The integer ops take 16 bits with a sign
 
 bool restores_uint16(const Node& node) {
-  const auto* source = node.op.as<Dequantize>() ? made_by<Quantize>(node.inputs[0]) : nullptr;
-  return source && source->to == DType::uint16;
+  return node.op.as<Dequantize>() && node.inputs[0]->type.dtype == DType::uint16;
+}
+
+// The values less 2^15, where that costs nothing at run time.
+Expr as_int16(const Expr& values) {
+  if (values.constant()) return cast(cast(values, DType::int32) + INT16_MIN, DType::int16);
+  const auto* rounding = made_by<Quantize>(values);
+  if (!rounding) return {};
+  Expr moved;
+  values.builder().on_behalf_of(values.value()->producer->origins, [&] {
+    moved = values.builder().emit(
+        Quantize{DType::int16, rounding->halves_away},
+        {operand(values, 0), operand(values, 1), operand(values, 2) + INT16_MIN});
+  });
+  return moved;
 }
 
 std::optional<Exprs> through_int16(const Site& site) {
-  if (!restores_uint16(site.node)) return std::nullopt;
-  const Expr& values = site.inputs[0];
-  const auto* rounding = made_by<Quantize>(values);
-  if (!rounding) return std::nullopt;
-  Expr moved;
-  site.builder.on_behalf_of(values.value()->producer->origins, [&] {
-    moved =
-        site.builder.emit(Quantize{DType::int16, rounding->halves_away},
-                          {operand(values, 0), operand(values, 1), operand(values, 2) + INT16_MIN});
-  });
-  return site.builder.emit_all(Dequantize{}, {moved, site.inputs[1], site.inputs[2] + INT16_MIN});
+  const Expr values = restores_uint16(site.node) ? as_int16(site.inputs[0]) : Expr();
+  if (!values) return std::nullopt;
+  return site.builder.emit_all(Dequantize{}, {values, site.inputs[1], site.inputs[2] + INT16_MIN});
 }
 
 // ---- Products of dequantized tensors

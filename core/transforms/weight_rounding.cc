@@ -65,13 +65,6 @@ bool is_sensitive(const Expr& weights, int channel_axis) {
          holds_tuned_filters(weights, channel_axis);
 }
 
-ops::Quantized round_to_bytes(const Expr& weights, int channel_axis) {
-  Extents summed = ops::axis_range(0, weights.rank());
-  std::erase(summed, channel_axis);
-  const Expr scale = usable(reduce(Fn::Max, unary(Fn::Abs, weights), summed) / INT8_MAX);
-  return {ops::quantize(weights, scale, {}, DType::int8), scale};
-}
-
 ops::Quantized round_to_span(const Expr& weights, const Extents& summed) {
   const Expr below = unary(Fn::Relu, -reduce(Fn::Min, weights, summed));
   const Expr scale =

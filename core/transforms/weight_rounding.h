@@ -12,8 +12,6 @@ bool is_kept_float(const Node& node, const Options& options);
 // those of a Fourier basis, which reject most of their input by more than rounding would let them.
 bool is_sensitive(const Expr& weights, int channel_axis);
 
-// To int8 around zero, with a scale for each channel that broadcasts to the weights.
-ops::Quantized round_to_bytes(const Expr& weights, int channel_axis);
 // To uint8. A scale and a zero point span the weights along the `summed` axes.
 ops::Quantized round_to_span(const Expr& weights, const Extents& summed);
 

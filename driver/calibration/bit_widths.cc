@@ -95,13 +95,16 @@ void choose_bit_widths(Ranges& ranges, const Trials& trials, double decibels) {
   const Sizes sizes = trials.rounded(with_all(ranges, 8));
   for (const auto& [tensor, size] : sizes) ranges.tensors.at(tensor).bits = TensorRange::kFloatBits;
 
-  Noise allowed = trials.against_float(trials.run(ranges)) * kMostLossBeyondWeights;
-  for (double& noise : allowed) noise = std::max(noise, std::pow(10, -decibels / 10));
+  Noise allowed;
   for (const int bits : {16, 8}) {
+    // Integer layers may round their weights better than --weights int8 does.
+    const Noise floor = trials.against_float(trials.run(ranges)) * kMostLossBeyondWeights;
+    if (allowed.size() == 0) allowed = floor;
+    for (std::size_t port = 0; port < allowed.size(); ++port) {
+      allowed[port] = std::max(std::min(allowed[port], floor[port]), std::pow(10, -decibels / 10));
+    }
     ranges = narrowed(ranges, groups_with(ranges, sizes, 2 * bits), bits, trials, allowed);
   }
 }
-
-double to_decibels(double noise) { return -10 * std::log10(noise); }
 
 }  // namespace nnc

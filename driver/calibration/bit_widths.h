@@ -10,6 +10,4 @@ namespace nnc {
 // do.
 void choose_bit_widths(Ranges& ranges, const Trials& trials, double decibels);
 
-double to_decibels(double noise);
-
 }  // namespace nnc

@@ -51,16 +51,21 @@ FrameSample sample_for(const Graph& graph) {
   return {std::max(cost.range().min, kRunCost), !graph.signature.states.empty()};
 }
 
+std::string in_decibels(double noise) {
+  return noise == 0 ? "exact" : fmt::format("{:.1f} dB", -10 * std::log10(noise));
+}
+
 void report(const Ranges& ranges, const Trials& trials, const Signature& signature) {
   std::map<int, int> counts;
   for (const auto& [name, range] : ranges.tensors) ++counts[range.bits.value_or(0)];
   fmt::print("tensors: {} in 8 bits, {} in 16, {} kept in float32\n", counts[8], counts[16],
              counts[TensorRange::kFloatBits]);
   const Noise noise = trials.against_float(trials.run(ranges));
-  Table rows{{"output", "against float32, on this data"}};
+  const Noise of_weights = trials.against_float(trials.run(Ranges{}));
+  Table rows{{"against float32", "--ranges", "--weights int8"}};
   for (std::size_t port = 0; port < noise.size(); ++port) {
-    const std::string ratio = fmt::format("{:.1f} dB", to_decibels(noise[port]));
-    rows.push_back({printable(signature.outputs[port].name), noise[port] == 0 ? "exact" : ratio});
+    rows.push_back({printable(signature.outputs[port].name), in_decibels(noise[port]),
+                    in_decibels(of_weights[port])});
   }
   print_table(rows);
 }

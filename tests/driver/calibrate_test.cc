@@ -148,6 +148,33 @@ TEST_F(Calibrate, SixteenBitsLeaveRoomForLouderData) {
   EXPECT_GT(decibels({"-i", "x=louder.npy"}, {"--ranges", "edited.json"}), 38);
 }
 
+TEST_F(Calibrate, TheRoundingErrorsOfAChannelsWeightsCancel) {
+  // In steps of 1, each of the last four is 0.25 from a whole number, all on one side.
+  write_model(R"(g (float[1, 5] x) => (float[1, 1] y)
+    <float[5, 1] w = {127, 10.25, 20.25, 30.25, 40.25}> { y = MatMul(x, w) })");
+  output_of({"calibrate", "m.onnx", "-i", "x=1", "-o", "r.json"});
+  edit([](Json& file) { file["tensors"]["x"]["bits"] = 16; });
+  output_of({"run", "m.onnx", "-i", "x=1", "--ranges", "edited.json", "-o", "out"});
+  EXPECT_NEAR(load("out/y.npy").to_doubles()[0], 228, 0.05);
+}
+
+TEST_F(Calibrate, RangesOfWholeSequencesServeAStream) {
+  write_model(fmt::format(R"(g (float[1, 2, T] x) => (float[1, 2, T] y) <{}, {}> {{
+    first = Conv<pads = [1, 1]>(x, w)
+    positive = Relu(first)
+    y = Conv<pads = [2, 0]>(positive, v)
+  }})",
+                          weights("w", {4, 2, 3}, 1), weights("v", {2, 4, 3}, 2)));
+  save("x.npy", random_floats({1, 2, 200}, 3));
+  output_of({"calibrate", "m.onnx", "-i", "x=x.npy", "--hop", "200", "-o", "r.json"});
+  const Words stream{"-i", "x=x.npy", "--stream", "T=4"};
+  EXPECT_THAT(drawing(Words{"--ranges", "r.json", "--stream", "T=4"}),
+              Not(HasSubstr("label=\"Conv")));
+  EXPECT_GT(decibels(stream, {"--ranges", "r.json"}), 29);
+  output_of(Words{"calibrate", "m.onnx", "-o", "r.json"} + stream);
+  EXPECT_GT(decibels(stream, {"--ranges", "r.json"}), 29);
+}
+
 TEST_F(Calibrate, ReachesIntoBranchesAndBodies) {
   write_model(fmt::format(R"(g (float[1, 8] x, bool go) => (float[1, 8] y) <{}, int64 n = {{3}}> {{
     y = If(go) <

@@ -6,6 +6,7 @@ import tempfile
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from . import _native
@@ -29,10 +30,8 @@ def _warn_of_others(providers: Providers) -> None:
 
 def _ranges_text(file_or_text: str) -> str:
     """A session keeps the text, so that its streams and its pickles need no file."""
-    if not os.path.exists(file_or_text):
-        return file_or_text
-    with open(file_or_text, encoding="utf-8-sig") as file:
-        return file.read()
+    is_text = '"nnc ranges"' in file_or_text
+    return file_or_text if is_text else Path(file_or_text).read_text(encoding="utf-8-sig")
 
 
 @dataclass(frozen=True)

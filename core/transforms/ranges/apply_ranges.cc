@@ -3,6 +3,7 @@
 #include "core/builder/match.h"
 #include "core/ops/quantized.h"
 #include "core/passes/passes.h"
+#include "core/transforms/ranges/byte_weights.h"
 #include "core/transforms/ranges/rounding_plan.h"
 #include "core/transforms/weight_rounding.h"
 

@@ -297,8 +297,13 @@ class Follower {
     const Op& op = site.node.op;
     const Value* result = site.node.outputs[0];
     const Dim& length = result->type.shape[result_axis(result)];
-    if (op.as<Conv>() && x.axis > 1)
-      return stream_conv(time_, *op.as<Conv>(), x, site.inputs, length);
+    if (op.as<Conv>() && x.axis > 1) {
+      Stream y = stream_conv(time_, *op.as<Conv>(), x, site.inputs, length);
+      // The frames that it reads are still a part of its input, and --ranges knows that by name.
+      Value* frames = made_by<Conv>(y.chunk) ? operand(y.chunk).value() : nullptr;
+      if (frames && frames->name.empty()) frames->name = site.node.inputs[0]->name;
+      return y;
+    }
     if (op.as<Pool>() && x.axis > 1) return stream_pool(time_, *op.as<Pool>(), x, length);
     if (op.as<Windows>()) return stream_windows(time_, *op.as<Windows>(), x, length);
     if (op.as<Slice>()) return stream_slice(time_, *op.as<Slice>(), x);
