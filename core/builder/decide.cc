@@ -102,8 +102,10 @@ Tensor Builder::decide(const Expr& x) {
   if (const Tensor* tensor = x.constant()) return *tensor;
   if (const auto found = decided_.find(x.value()); found != decided_.end()) return found->second;
   if (!has_samples()) {
-    undecided("the value of {} decides a shape, but is known only at run time; {}",
-              quote(x.value()->name), advice(graph_, x.value()));
+    const std::string& name = x.value()->name;
+    undecided("{} decides a shape, but is known only at run time; {}",
+              name.empty() ? "a computed value" : "the value of " + quote(name),
+              advice(graph_, x.value()));
   }
   if (!is_constant(x.shape())) {
     Shape shape;

@@ -138,6 +138,20 @@ TEST(GradientFlags, RefuseANodeOnlyOnAPath) {
   EXPECT_PRED_FORMAT2(IsSubstring, "has no gradient", problem);
 }
 
+TEST(GradientFlags, RefuseARealThatDecidesAShape) {
+  const std::string text = R"(
+      g (float[3] x, float[2] roi) => (float y) <int64[1] size = {2}> {
+        [zoom] part = Resize<mode = "linear", coordinate_transformation_mode = "tf_crop_and_resize">(
+            x, roi, , size)
+        y = ReduceSum<keepdims=0>(part)
+      })";
+  const Feeds feeds{{"x", floats({3}, {1, 2, 4})}, {"roi", floats({2}, {0.25, 1})}};
+  EXPECT_TRUE(matches(run_with(text, gradient_flags({"y"}, {"x"}), feeds).at("x_grad"),
+                      floats({3}, {0.5, 0.5, 1})));
+  EXPECT_PRED_FORMAT2(IsSubstring, "Resize 'zoom': a value that decides a shape has no gradient",
+                      refusal(text, gradient_flags({"y"}, {"roi"}), feeds));
+}
+
 TEST(GradientOperator, NestsAndStartsFromAnyTensor) {
   const std::string text = R"(
       <ir_version: 10, opset_import: ["" : 21, "ai.onnx.preview.training" : 1]>

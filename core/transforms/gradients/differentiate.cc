@@ -16,6 +16,20 @@ const Node* find_gradient(const Graph& graph) {
   return found == graph.nodes().end() ? nullptr : found->get();
 }
 
+// A real number that decides a shape, such as a Resize's region, became a constant. The result
+// still varies with it, so its gradient would be a false zero.
+void refuse_decided_reals(const Graph& graph, const std::vector<Value*>& sources) {
+  for (const auto& node : graph.nodes()) {
+    const auto* check = node->op.as<Assert>();
+    if (!check || check->fault != Fault::value_changed) continue;
+    if (!is_float(node->inputs[0]->type.dtype)) continue;
+    const gradients::Paths paths(graph, sources, {node->inputs[0]});
+    if (std::ranges::any_of(sources, [&](const Value* source) { return paths.holds(source); })) {
+      unsupported("{}: a value that decides a shape has no gradient", to_string(node->origins));
+    }
+  }
+}
+
 }  // namespace
 
 Graph differentiate(Graph graph, const Options& options, const std::optional<Samples>& samples) {
@@ -26,7 +40,9 @@ Graph differentiate(Graph graph, const Options& options, const std::optional<Sam
   const Node& request = *find_gradient(graph);
   const std::size_t sinks = request.op.as<Gradient>()->outputs.size();
   const auto first = request.inputs.begin();
-  gradients::Tape tape(graph, {first + 2 * sinks, request.inputs.end()}, {first, first + sinks});
+  const std::vector<Value*> sources(first + 2 * sinks, request.inputs.end());
+  refuse_decided_reals(graph, sources);
+  gradients::Tape tape(graph, sources, {first, first + sinks});
   const auto rule = [&](const Site& site) -> std::optional<Exprs> {
     if (&site.node != &request) return tape.record(site);
     Exprs totals;
