@@ -208,6 +208,17 @@ const std::array kCommands = {
                          "The decibels that each output should keep (default 30)");
               add.value("-o", "FILE", flags.destination, "Where the ranges go")->required();
             }},
+    Command{"compare", compare_command, kRun,
+            "Says what --weights or --ranges loses and gains against float32, on your data",
+            "  nnc compare net.onnx -i image=samples.npy --ranges ranges.json -o chart.svg\n"
+            "  nnc compare vad.onnx -i input=talk.wav --state state=stateN --hop 512 \\\n"
+            "      --context input=64 --weights int8",
+            [](FlagGroup& add, Flags& flags) {
+              add_model(add, flags);
+              add.number("--hop", flags.hop, "New samples or steps in each frame", 1);
+              add.toggle("--json", flags.json, "Prints JSON");
+              add.value("-o", "FILE", flags.destination, "A chart: .svg, .png, .pdf or dot text");
+            }},
 };
 
 const Command& find_command(const std::string& name) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/ir/traits.h"
+
 namespace nnc {
 namespace {
 
@@ -31,6 +33,17 @@ void FrameSample::thin_out() {
   }
   frames_ = std::move(kept);
   spacing_ *= 2;
+}
+
+FrameSample sample_for(const Graph& graph) {
+  // In multiply-adds. An element is dear because a trial keeps it.
+  constexpr std::int64_t kRunCost = 1 << 16;
+  constexpr std::int64_t kElementCost = 32;
+  Dim cost = count_multiply_adds(graph) + kRunCost;
+  for (const auto& ports : {graph.inputs, graph.outputs}) {
+    for (const Value* port : ports) cost += product(port->type.shape) * kElementCost;
+  }
+  return {std::max(cost.range().min, kRunCost), !graph.signature.states.empty()};
 }
 
 }  // namespace nnc

@@ -26,4 +26,7 @@ class FrameSample {
   std::vector<Feeds> frames_;
 };
 
+// An empty one, of a size that suits the cost of a specialized graph.
+FrameSample sample_for(const Graph& graph);
+
 }  // namespace nnc

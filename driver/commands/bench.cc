@@ -1,7 +1,6 @@
 // nnc bench: times repeated runs, and with --profile each kernel call.
 
 #include <algorithm>
-#include <chrono>
 #include <fstream>
 #include <numeric>
 
@@ -9,6 +8,7 @@
 #include "cpp_backend/node_backend.h"
 #include "driver/commands/commands.h"
 #include "driver/commands/reports.h"
+#include "driver/commands/timing.h"
 #include "driver/feeds.h"
 #include "driver/system/console.h"
 #include "interpreter/runner.h"
@@ -18,16 +18,6 @@ namespace nnc {
 namespace {
 
 constexpr double kWarmUpShare = 0.1;
-constexpr std::size_t kMostRuns = 20'000'000;  // bounds the memory that timings take
-
-class Stopwatch {
- public:
-  double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start_ = Clock::now();
-};
 
 // The most memory that this process has held so far.
 double peak_resident_mib() {
@@ -37,22 +27,6 @@ double peak_resident_mib() {
     if (word == "VmHWM:") status >> kib;
   }
   return kib / 1024;
-}
-
-// Runs at least once, and gives each run's microseconds.
-std::vector<double> time_runs(Runner& runner, const Feeds& feeds, double seconds) {
-  // The trip to another process is no part of a run.
-  if (auto* node = dynamic_cast<NodeExecutable*>(&runner.executable())) {
-    return node->repeat_last_run(seconds);
-  }
-  std::vector<double> times;
-  const Stopwatch total;
-  do {
-    const Stopwatch one;
-    runner.run(feeds);
-    times.push_back(one.seconds() * 1e6);
-  } while (total.seconds() < seconds && times.size() < kMostRuns);
-  return times;
 }
 
 std::string gemm_provider(std::string_view kernel) {

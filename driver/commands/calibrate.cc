@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/ir/traits.h"
 #include "core/stft_model.h"
 #include "driver/calibration/bit_widths.h"
 #include "driver/calibration/frame_sample.h"
@@ -38,17 +37,6 @@ void widen_ranges(Ranges& ranges, const Signature& signature, const std::vector<
     // Such as a mask of infinities.
     if (!std::isfinite(found[0]) || !std::isfinite(found[1])) range.bits = TensorRange::kFloatBits;
   }
-}
-
-FrameSample sample_for(const Graph& graph) {
-  // In multiply-adds. An element is dear because a trial keeps it.
-  constexpr std::int64_t kRunCost = 1 << 16;
-  constexpr std::int64_t kElementCost = 32;
-  Dim cost = count_multiply_adds(graph) + kRunCost;
-  for (const auto& ports : {graph.inputs, graph.outputs}) {
-    for (const Value* port : ports) cost += product(port->type.shape) * kElementCost;
-  }
-  return {std::max(cost.range().min, kRunCost), !graph.signature.states.empty()};
 }
 
 std::string in_decibels(double noise) {

@@ -13,5 +13,6 @@ int bench_command(const Flags& flags);
 int compile_command(const Flags& flags);
 int stream_command(const Flags& flags);
 int calibrate_command(const Flags& flags);
+int compare_command(const Flags& flags);
 
 }  // namespace nnc

@@ -5,40 +5,11 @@
 #include "core/analysis/dot_dump.h"
 #include "core/builder/builder.h"
 #include "driver/commands/commands.h"
+#include "driver/commands/drawings.h"
 #include "driver/feeds.h"
 #include "driver/system/console.h"
-#include "io/files.h"
-#include "io/process.h"
 
 namespace nnc {
-namespace {
-
-std::string render(const std::string& dot, const std::string& format) {
-  const ProcessResult result = about(fmt::format("a .{} file needs Graphviz", format), [&] {
-    return run_process({"dot", "-T" + format}, dot);
-  });
-  if (result.status != 0) {
-    invalid("Graphviz failed with status {}: {}", result.status, printable(result.errors));
-  }
-  return result.output;
-}
-
-void write_drawing(const std::string& dot, const std::string& path) {
-  const std::string format = extension(path);
-  if (path.empty()) {
-    fmt::print("{}", dot);
-  } else if (format == "svg" || format == "png" || format == "pdf") {
-    constexpr int kLinesOfSlowLayout = 3000;
-    if (std::ranges::count(dot, '\n') > kLinesOfSlowLayout) {
-      note("the graph is large, so its layout is slow; --around NAME draws a part");
-    }
-    write_file(path, render(dot, format));
-  } else {
-    write_file(path, dot);
-  }
-}
-
-}  // namespace
 
 int dot_command(const Flags& flags) {
   const auto session = load_session(flags.model, flags);
@@ -62,8 +33,12 @@ int dot_command(const Flags& flags) {
                            .failure = failure ? failure->what() : "",
                            .around = flags.around,
                            .depth = flags.depth};
-  write_drawing(dump_dot(optimized ? *optimized : session->model().graph, options),
-                flags.destination);
+  const std::string dot = dump_dot(optimized ? *optimized : session->model().graph, options);
+  constexpr int kLinesOfSlowLayout = 3000;
+  if (is_picture(flags.destination) && std::ranges::count(dot, '\n') > kLinesOfSlowLayout) {
+    note("the graph is large, so its layout is slow; --around NAME draws a part");
+  }
+  write_drawing(dot, flags.destination);
 
   if (!failure) return kExitSuccess;
   if (wants_imported && failure->kind() == Error::Kind::undecided) {
