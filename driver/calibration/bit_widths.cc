@@ -10,8 +10,15 @@
 namespace nnc {
 namespace {
 
-constexpr double kMostLossBeyondWeights = 1.25;  // of noise power: one decibel
-constexpr std::size_t kMostTrials = 64;          // beyond which tensors are tried in groups
+constexpr std::size_t kMostTrials = 64;  // beyond which tensors are tried in groups
+
+// An output's noise may grow to the larger of two multiples: of what is wanted, and of what it is.
+struct Round {
+  int from, to;  // bits
+  double beyond_wanted, beyond_present;
+};
+// The first rounds the small layers' weights too. Integers are the aim, so it tolerates 6 dB more.
+constexpr Round kRounds[] = {{TensorRange::kFloatBits, 16, 4, 4}, {16, 8, 1, 1.25}};
 
 using Sizes = std::map<std::string, std::int64_t>;
 
@@ -95,15 +102,11 @@ void choose_bit_widths(Ranges& ranges, const Trials& trials, double decibels) {
   const Sizes sizes = trials.rounded(with_all(ranges, 8));
   for (const auto& [tensor, size] : sizes) ranges.tensors.at(tensor).bits = TensorRange::kFloatBits;
 
-  Noise allowed;
-  for (const int bits : {16, 8}) {
-    // Integer layers may round their weights better than --weights int8 does.
-    const Noise floor = trials.against_float(trials.run(ranges)) * kMostLossBeyondWeights;
-    if (allowed.size() == 0) allowed = floor;
-    for (std::size_t port = 0; port < allowed.size(); ++port) {
-      allowed[port] = std::max(std::min(allowed[port], floor[port]), std::pow(10, -decibels / 10));
-    }
-    ranges = narrowed(ranges, groups_with(ranges, sizes, 2 * bits), bits, trials, allowed);
+  const double wanted = std::pow(10, -decibels / 10);
+  for (const auto& [from, to, beyond_wanted, beyond_present] : kRounds) {
+    Noise allowed = trials.against_float(trials.run(ranges)) * beyond_present;
+    for (double& noise : allowed) noise = std::max(noise, wanted * beyond_wanted);
+    ranges = narrowed(ranges, groups_with(ranges, sizes, from), to, trials, allowed);
   }
 }
 

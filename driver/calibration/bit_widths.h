@@ -6,8 +6,7 @@
 namespace nnc {
 
 // Sets the bits of the tensors that --ranges would round. Each output is to keep a signal-to-noise
-// ratio of `decibels` or, where 8-bit weights alone leave it less, to lose little more than they
-// do.
+// ratio of `decibels` or, where 16 bits leave it less, to lose little more.
 void choose_bit_widths(Ranges& ranges, const Trials& trials, double decibels);
 
 }  // namespace nnc
