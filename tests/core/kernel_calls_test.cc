@@ -269,7 +269,7 @@ TEST_F(KernelCoverage, EveryKernelIsCalledAndEveryCallHasAKernel) {
   for (const char* model : kModelsOfFixedTypes) reach(model);
   for (const char* layer : kLayersOnCodes) reach_coded(layer);
   // Its images are too large for the cache, so it runs in strips.
-  reach(R"((float[1, 16, 512, 64] x) => (float[] y) {
+  reach(R"((float[1, 16, 2048, 64] x) => (float[] y) {
     h = MaxPool<kernel_shape = [3, 3]>(x)
     y = MaxPool<kernel_shape = [3, 3]>(h)
   })");

@@ -143,7 +143,7 @@ class RandomChain {
 Profile random_profile(Dice& dice) {
   if (!dice.chance(6)) return short_of_ram(dice.pick<int>({30, 300, 3000, 1'000'000}));
   Profile profile = kernels::kDefaultProfile;
-  profile.cache = 1 << dice.between(11, 13);
+  profile.cache = 1 << dice.between(10, 12);
   return profile;
 }
 

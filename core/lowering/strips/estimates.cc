@@ -16,6 +16,9 @@ constexpr double kPerByteAndLane = 0.5;
 constexpr double kPerMissedByte = 0.2;
 constexpr double kCodeOfWindow = 2000;  // so that strips are not chosen for nothing
 
+// A smaller image streams from the next cache about as fast as windows roll.
+constexpr double kCachesToMiss = 2;
+
 double bytes_of(const Type& type) {
   double bytes = static_cast<double>(element_size(type.dtype));
   for (const Dim& dim : type.shape) bytes *= static_cast<double>(dim.range().max);
@@ -37,7 +40,7 @@ double weight_bytes(const Layer& layer) {
 }  // namespace
 
 bool misses_cache(const Profile& profile, const Value* value) {
-  return profile.cache > 0 && 2 * bytes_of(value->type) > static_cast<double>(profile.cache);
+  return profile.cache > 0 && bytes_of(value->type) > kCachesToMiss * static_cast<double>(profile.cache);
 }
 
 Estimator::Estimator(const Graph& graph, const std::vector<const Node*>& nodes,
@@ -157,7 +160,7 @@ std::optional<Estimate> Estimator::in_strips(std::size_t position, const Chain& 
     estimate.overhead += kCodeOfWindow + to_move(window) + trips * (kMovingCall + to_move(kept));
   }
   const double working = windows + strips[0] + strips[1];
-  if (profile_.cache > 0 && 2 * (working + weights) > static_cast<double>(profile_.cache))
+  if (profile_.cache > 0 && working + weights > static_cast<double>(profile_.cache))
     return {};
   estimate.bytes += working;
 
