@@ -147,25 +147,8 @@ std::pair<Shape, Shape> make_room(std::vector<AxisPlan>& plans) {
   return {begin, end};
 }
 
-// Along an axis with one output, a dilated window skips most of x, which then need not be copied.
-View only_taps(View x, std::vector<AxisPlan>& plans) {
-  for (int axis = kFirstSpatial; axis < x.rank(); ++axis) {
-    std::vector<Sweep>& sweeps = plans[axis - kFirstSpatial].sweeps;
-    if (sweeps.size() != 1) continue;
-    Sweep& sweep = sweeps.front();
-    if (sweep.outputs.count != 1 || !provably_le(0, sweep.first_input) ||
-        !provably_lt(sweep.last_input(), x.shape[axis])) {
-      continue;
-    }
-    x = x.sliced(axis, sweep.first_input, sweep.taps.count, sweep.dilation);
-    sweep = {sweep.outputs, sweep.taps, 0};
-  }
-  return x;
-}
-
 // Windows are read channels last.
-View arrange_input(Emitter& emit, View x, std::vector<AxisPlan>& plans, bool is_pointwise) {
-  x = only_taps(x, plans);
+View arrange_input(Emitter& emit, const View& x, std::vector<AxisPlan>& plans, bool is_pointwise) {
   const auto [begin, end] = make_room(plans);
   const Extents order = channels_last(x.rank());
   if (const Shape none(x.rank()); begin != none || end != none) {
@@ -261,7 +244,7 @@ void Lowering::visit(const Conv& op) {
 
 void Lowering::visit(const IntegerConv& op) {
   const Conv conv{op.window, op.groups, op.transposed};
-  View x = input(IntegerConv::kA);
+  const View& x = input(IntegerConv::kA);
   const Extents order = channels_last(x.rank());
   const View out = allocate_image(order);
   result(out);
@@ -279,7 +262,6 @@ void Lowering::visit(const IntegerConv& op) {
   const IntegerEpilogue integers =
       integer_epilogue(emit_, optional_input(IntegerConv::kAZero), by_column, op.narrowing);
   std::vector<AxisPlan> plans = plan_axes(conv, x, out);
-  x = only_taps(x, plans);
   const auto [begin, end] = make_room(plans);
   const bool is_depthwise = op.groups > 1 && x.shape[1] == op.groups && out.shape[1] == op.groups;
   const bool stays = begin == Shape(x.rank()) && end == begin &&

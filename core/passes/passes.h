@@ -52,6 +52,11 @@ Graph fuse_epilogues(const Graph& graph, const Options& options);
 // Only the first of those two.
 Graph fuse_scales_and_biases(const Graph& graph, const Options& options);
 
+// A streaming model's dilated convolution has one window over a long history. This gives it only
+// the positions under its taps, so that no others are padded, rounded or copied.
+Graph take_only_taps(const Graph& graph, const Options& options);
+bool skips_most_of_its_input(const Node& node);
+
 // PyTorch exports `x[k][i] = v` as a changed copy of x[k] that is then written back. This makes it
 // a change of x itself, which can run in place.
 Graph update_items_in_place(const Graph& graph, const Options& options);

@@ -42,6 +42,19 @@ TEST(Arena, LeasesThatLiveAtOnceLieApartAndCloseTogether) {
   EXPECT_LT(packed, least * 101 / 100);
 }
 
+TEST(Taps, OneDilatedWindowCopiesOnlyTheRowsThatItReads) {
+  for (const char* layer : {"Conv<dilations = [16, 1], pads = [0, 1, 0, 1]>",
+                            "Conv<dilations = [12, 1], strides = [20, 1], pads = [0, 1, 3, 1]>",
+                            "ConvTranspose<dilations = [16, 1], pads = [32, 1, 32, 1]>",
+                            "ConvTranspose<dilations = [12, 1], pads = [30, 1, 26, 1]>"}) {
+    const std::string text = fmt::format(
+        "g (float[1, 4, 33, 64] x, float[4, 4, 3, 3] w) => (float[] y) {{ y = {}(x, w) }}", layer);
+    const Feeds feeds{{"x", random_floats({1, 4, 33, 64})}, {"w", random_floats({4, 4, 3, 3}, 1)}};
+    EXPECT_TRUE(matches(run(text, feeds)[0], run(text, feeds, {.optimize = false})[0])) << layer;
+    EXPECT_LT(program_of(text).arena_size, feeds.at("x").tensor().byte_size() / 2) << layer;
+  }
+}
+
 TEST(StepOrder, FinishesOneBranchBeforeItBeginsTheNext) {
   const std::string text = R"(g (float[4096] x) => (float y) {
     a = Sin(x)
