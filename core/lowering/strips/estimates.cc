@@ -40,7 +40,8 @@ double weight_bytes(const Layer& layer) {
 }  // namespace
 
 bool misses_cache(const Profile& profile, const Value* value) {
-  return profile.cache > 0 && bytes_of(value->type) > kCachesToMiss * static_cast<double>(profile.cache);
+  return profile.cache > 0 &&
+         bytes_of(value->type) > kCachesToMiss * static_cast<double>(profile.cache);
 }
 
 Estimator::Estimator(const Graph& graph, const std::vector<const Node*>& nodes,
@@ -160,8 +161,7 @@ std::optional<Estimate> Estimator::in_strips(std::size_t position, const Chain& 
     estimate.overhead += kCodeOfWindow + to_move(window) + trips * (kMovingCall + to_move(kept));
   }
   const double working = windows + strips[0] + strips[1];
-  if (profile_.cache > 0 && working + weights > static_cast<double>(profile_.cache))
-    return {};
+  if (profile_.cache > 0 && working + weights > static_cast<double>(profile_.cache)) return {};
   estimate.bytes += working;
 
   // A result that must start before a larger source rarely finds room there.

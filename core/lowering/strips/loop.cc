@@ -24,6 +24,10 @@ struct HeldRows {
   }
 };
 
+bool share_memory(const View& a, const View& b) {
+  return a.address.space == b.address.space && a.address.index == b.address.index;
+}
+
 class LoopEmitter {
  public:
   LoopEmitter(Emitter& emit, GraphLowering& graph, const Strips& strips)
@@ -183,15 +187,14 @@ class LoopEmitter {
     const View made = Lowering(emit_, graph_, part, std::move(inputs), destination).lower().at(0);
 
     if (!destination) own.held = {made, rows.first};
-    if (destination && !layer.slides) emit_.copy(made, *destination);
+    if (destination && !share_memory(made, *destination)) emit_.copy(made, *destination);
     if (own.whole && own.window) emit_.copy(*destination, HeldRows{*own.whole}.at(rows));
   }
 
   // Whether another value than the spent source lies in its memory.
   bool aliases_spent(const Value* value, const View& view) {
     if (!chain_.spent || value == chain_.images[*chain_.spent].value) return false;
-    const Address& spent = stores_[*chain_.spent].whole->address;
-    return view.address.space == spent.space && view.address.index == spent.index;
+    return share_memory(view, *stores_[*chain_.spent].whole);
   }
 
   bool lies_row_by_row(const Image& image) {
