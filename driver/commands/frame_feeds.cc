@@ -4,7 +4,7 @@
 
 namespace nnc {
 
-FrameFeeds::FrameFeeds(const Session& session, const Flags& flags)
+FrameFeeds::FrameFeeds(const Session& session, const Flags& flags, bool may_take_all)
     : session_(session), random_(flags.random) {
   const Options& options = session.options();
   const ReadSettings settings{options.limits, flags.reading};
@@ -17,7 +17,7 @@ FrameFeeds::FrameFeeds(const Session& session, const Flags& flags)
       feeds_[input.name] = read_input(file_or_literal, input, settings);
       continue;
     }
-    FrameReader reader(file_or_literal, input, axis, flags.hop, settings);
+    FrameReader reader(file_or_literal, input, axis, {flags.hop, may_take_all}, settings);
     if (const auto& format = reader.audio()) {
       note(fmt::format("{} is sampled at {} Hz", quote(file_or_literal), format->rate));
     }
@@ -97,11 +97,13 @@ void FrameFeeds::show_progress(ProgressBar& bar) const {
 
 std::int64_t for_each_frame(const Session& session, const Flags& flags,
                             const std::function<void(const Feeds&)>& take) {
-  FrameFeeds inputs(session, flags);
+  const Options& options = session.options();
+  const bool carries_nothing = options.states.empty() && options.contexts.empty();
+  FrameFeeds inputs(session, flags, /*may_take_all=*/carries_nothing);
   ProgressBar bar;
   std::int64_t frames = 0;
   for (; inputs.advance(); ++frames) {
-    if (session.options().stream) inputs.steps();  // refuses inputs that differ in length
+    if (options.stream) inputs.steps();  // refuses inputs that differ in length
     about(fmt::format("{}, {}", printable(flags.model), inputs.place()),
           [&] { take(inputs.feeds()); });
     inputs.forget_initial_state();

@@ -13,7 +13,8 @@ namespace nnc {
 
 class FrameFeeds {
  public:
-  FrameFeeds(const Session& session, const Flags& flags);
+  // With `may_take_all`, an input of open size needs no --hop: its whole file is one frame.
+  FrameFeeds(const Session& session, const Flags& flags, bool may_take_all = false);
 
   // Goes on for this many steps of zeros after the long inputs end.
   void append_silence(std::int64_t steps) { silence_ = steps; }

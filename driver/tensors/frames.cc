@@ -153,7 +153,7 @@ bool FrameReader::can_read(const std::string& file_or_literal, const Declaration
 }
 
 FrameReader::FrameReader(const std::string& path, const Declaration& input,
-                         std::optional<std::size_t> axis, std::optional<std::int64_t> hop,
+                         std::optional<std::size_t> axis, const Hop& hop,
                          const ReadSettings& settings)
     : input_name_(input.name), place_(input_place(path, input)), dtype_(input.dtype.value()) {
   const FileFormat format = format_of(path).value();
@@ -179,17 +179,20 @@ FrameReader::FrameReader(const std::string& path, const Declaration& input,
 }
 
 Extents FrameReader::plan_frames(const Shape& shape, std::optional<std::size_t> axis,
-                                 std::optional<std::int64_t> hop) {
+                                 const Hop& hop) {
   const std::optional<Framing> framing = find_framing(source_, shape, axis);
   is_single_frame_ = !framing;
   if (is_single_frame_) return source_.extents.value_or(Extents{0});
+  const bool is_open = !framing->stacked && !shape[framing->axis].is_constant();
+  is_single_frame_ = is_open && !hop.steps && hop.is_all_by_default && source_.extents;
+  if (is_single_frame_) return framing->extents;
 
   const std::span<const std::int64_t> extents = framing->extents;
   rows_ = product(extents.first(framing->axis));
   step_size_ = product(extents.subspan(framing->axis + 1));
   if (rows_ == 0 || step_size_ == 0) invalid("its frames are empty");
   if (source_.extents) length_ = extents[framing->axis];
-  hop_ = framing->stacked ? 1 : choose_hop(shape[framing->axis], hop);
+  hop_ = framing->stacked ? 1 : choose_hop(shape[framing->axis], hop.steps);
 
   Extents frame = framing->extents;
   frame[framing->axis] = hop_;

@@ -14,6 +14,12 @@
 
 namespace nnc {
 
+// How many steps a frame has, where the input leaves that open.
+struct Hop {
+  std::optional<std::int64_t> steps{};
+  bool is_all_by_default = false;  // and otherwise, `steps` must be given
+};
+
 class FrameReader {
  public:
   // Not a literal, nor a sequence.
@@ -24,7 +30,7 @@ class FrameReader {
   //  - the input's last axis that is not 1, if the data is a plain list of samples;
   //  - else the axis on which the shapes differ, or the last long one that the input leaves open.
   FrameReader(const std::string& path, const Declaration& input, std::optional<std::size_t> axis,
-              std::optional<std::int64_t> hop, const ReadSettings& settings);
+              const Hop& hop, const ReadSettings& settings);
 
   // Whether there is no such axis. Then `frame` is all of the data, and the same in every step.
   bool is_single_frame() const { return is_single_frame_; }
@@ -51,8 +57,7 @@ class FrameReader {
 
  private:
   // Gives the extents of a frame.
-  Extents plan_frames(const Shape& shape, std::optional<std::size_t> axis,
-                      std::optional<std::int64_t> hop);
+  Extents plan_frames(const Shape& shape, std::optional<std::size_t> axis, const Hop& hop);
 
   Source source_;
   std::string input_name_;

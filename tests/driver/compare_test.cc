@@ -95,6 +95,17 @@ TEST_F(Compare, SaysThatAModelWithNothingToNarrowIsExact) {
   EXPECT_THAT(error_of({"compare", "m.onnx", "-i", "x=x.npy"}, 2), HasSubstr("--weights"));
 }
 
+TEST_F(Compare, TakesAnInputOfOpenSizeWhole) {
+  write_model("g (float[1, T, 64] x) => (float[1, T, 64] y) <" + matrix("w", 1, 1) +
+              "> { y = MatMul(x, w) }");
+  write_file("x.npy", to_npy(random_floats({1, kFrames, kWidth}, 4)));
+  output_of({"calibrate", "m.onnx", "-i", "x=x.npy", "-o", "r.json"});
+  EXPECT_THAT(output_of({"compare", "m.onnx", "-i", "x=x.npy", "--ranges", "r.json"}),
+              HasSubstr("over 1 frame\n"));
+  EXPECT_THAT(output_of({"compare", "m.onnx", "-i", "x=x.npy", "--ranges", "r.json", "--hop", "5"}),
+              HasSubstr("over 4 frames\n"));
+}
+
 TEST_F(Compare, DrawsAChartInWhichNamesStayText) {
   const std::string model = R"(<b>&]]>\N".onnx)";
   std::filesystem::rename("m.onnx", model);
