@@ -67,7 +67,9 @@ void lower_nodes(const std::vector<const Node*>& nodes, const std::vector<Value*
     }
   }
   for (Value* output : outputs) {
-    emitter.set_label({"output " + quote(output->name), shapes_of({output})});
+    // Its name may be that of a weight or of an inner tensor.
+    const std::string name = emitter.options().swappable ? "" : " " + quote(output->name);
+    emitter.set_label({"output" + name, shapes_of({output})});
     emitter.add_output(lowering.view(output));
   }
 }

@@ -97,12 +97,13 @@ TEST(Swappable, NoValuesChangeTheSourceOrTheResults) {
 }
 
 TEST(Swappable, AnExportersNamesAndItsSharingOfEqualWeightsDoNotCount) {
-  const auto apart =
-      parse_model(R"(g (float[2] x) => (y) <float[2] a = {1, 2}, float[2] b = {3, 4}> {
-    p = Mul(x, a)  y = Add(p, b)
+  const auto apart = parse_model(R"(g (float[2] x) => (y, z)
+      <float[2] a = {1, 2}, float[2] b = {3, 4}, int64[2] twice = {2, 2}> {
+    p = Mul(x, a)  y = Add(p, b)  wide = Expand(p, twice)  z = Identity(wide)
   })");
-  const auto shared = parse_model(R"(g (float[2] x) => (y) <float[2] w = {1, 1}> {
+  const auto shared = parse_model(R"(g (float[2] x) => (y, z) <float[2] w = {1, 1}, int64[2] twice = {2, 2}> {
     copy = Identity(w)  product = Mul(x, w)  y = Add(product, copy)
+    both = Expand(product, twice)  z = Identity(both)
   })");
   EXPECT_EQ(difference(swappable_code(*apart), swappable_code(*shared)), "");
 }
