@@ -71,6 +71,8 @@ struct GaplessStrip {
 struct RowProduct {
   static constexpr int kWidestTile = kRegisters < 16 || kLanes == 1 ? 6 : 10;
   static constexpr int kNarrowTile = kWidestTile / 2;
+  // Past this, only narrow tiles are small enough to be still in the first cache a step later.
+  static constexpr Index kMostCachedWeights = 10 << 10;
 
   const float* a;
   const float* matrix;
@@ -116,7 +118,8 @@ struct RowProduct {
   // weights that the last product left in the cache.
   NNC_INLINE void multiply(Index columns, bool backwards) const {
     const Index vectors = (columns + kLanes - 1) / kLanes;
-    const Index tiles = (vectors + kWidestTile - 1) / kWidestTile;
+    const Index widest = depth * columns > kMostCachedWeights ? kNarrowTile : kWidestTile;
+    const Index tiles = (vectors + widest - 1) / widest;
     const Index width = (vectors + tiles - 1) / tiles;
     for (Index i = 0; i < tiles; ++i) {
       const Index first = (backwards ? tiles - 1 - i : i) * width;
