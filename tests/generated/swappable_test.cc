@@ -101,7 +101,8 @@ TEST(Swappable, AnExportersNamesAndItsSharingOfEqualWeightsDoNotCount) {
       <float[2] a = {1, 2}, float[2] b = {3, 4}, int64[2] twice = {2, 2}> {
     p = Mul(x, a)  y = Add(p, b)  wide = Expand(p, twice)  z = Identity(wide)
   })");
-  const auto shared = parse_model(R"(g (float[2] x) => (y, z) <float[2] w = {1, 1}, int64[2] twice = {2, 2}> {
+  const auto shared =
+      parse_model(R"(g (float[2] x) => (y, z) <float[2] w = {1, 1}, int64[2] twice = {2, 2}> {
     copy = Identity(w)  product = Mul(x, w)  y = Add(product, copy)
     both = Expand(product, twice)  z = Identity(both)
   })");
