@@ -42,7 +42,7 @@ PEERS: dict[str, type[Engine]] = {
 }
 PEERS |= {e.name: e for e in (litert.Xnnpack, litert.LatestXnnpack, litert.Builtin)}
 PEERS |= {e.name: e for e in int8.PEERS}
-PEERS[pytorch.PyTorch.name] = pytorch.PyTorch
+PEERS |= {e.name: e for e in (quantized.OwnRuntime, pytorch.PyTorch)}
 
 
 def parse_arguments() -> argparse.Namespace:

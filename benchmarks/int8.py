@@ -17,9 +17,9 @@ from onnxruntime import quantization
 from benchmarks import runtimes
 from benchmarks.case import Array, Case
 from benchmarks.engine import Engine, Loaded, RefusalError
-from benchmarks.quantized import FATAL
 
 KIND = "int8"
+FATAL = 4  # the least of ONNX Runtime's messages to show
 LEAST_DECIBELS = 20  # on the case's one frame
 
 
@@ -111,7 +111,7 @@ class Credited(runtimes.Runtime):
         return self.given.get(case.folder, case)
 
     def build(self, case: Case) -> None:
-        if case.kind != KIND:
+        if not self.takes(case):
             return super().build(case)
         folder, given = Path(self.folder.name, case.name), case
         if self.quantizes:

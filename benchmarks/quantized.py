@@ -12,17 +12,24 @@ import onnxruntime
 from ai_edge_litert.interpreter import Interpreter as LiteRt
 from onnxruntime import quantization
 
+from benchmarks import int8, runtimes
 from benchmarks.case import Array, Case
 from benchmarks.nnc import Interpreter
 
 PER_CHANNEL_OPSET = 13
-FATAL = 4  # the least of ONNX Runtime's messages to show
-# What ONNX Runtime's manual advises for each form on x86.
-FORMS = {
+# The format and the type of activations. Its operators are quickest on uint8.
+STATIC_FORMS = {
     "qdq": (quantization.QuantFormat.QDQ, quantization.QuantType.QInt8),
     "operators": (quantization.QuantFormat.QOperator, quantization.QuantType.QUInt8),
 }
-INTEGER_OPERATORS = {"QuantizeLinear", "DynamicQuantizeLinear", "MatMulInteger", "ConvInteger"}
+FORMS = [*STATIC_FORMS, "dynamic"]
+INTEGER_OPERATORS = {
+    "QuantizeLinear",
+    "DynamicQuantizeLinear",
+    "DynamicQuantizeLSTM",
+    "MatMulInteger",
+    "ConvInteger",
+}
 # Two right runtimes break ties differently, and those steps spread. So each may lie this many times
 # as far from the float model as ONNX Runtime does.
 LEEWAY = 1.5
@@ -86,7 +93,10 @@ def quantize(original: Case, form: str) -> bytes:
         given, prepared, result = (Path(folder, f"{step}.onnx") for step in range(3))
         onnx.save(model, given)
         quantization.quant_pre_process(given, prepared, skip_symbolic_shape=True)
-        layout, activations = FORMS[form]
+        if form not in STATIC_FORMS:
+            quantization.quantize_dynamic(prepared, result, per_channel=True)
+            return result.read_bytes()
+        layout, activations = STATIC_FORMS[form]
         quantization.quantize_static(
             prepared,
             result,
@@ -104,7 +114,7 @@ def converted(original: Case, form: str, parent: Path) -> Case | None:
     try:
         if not case.model.exists():
             logging.disable(logging.ERROR)
-            onnxruntime.set_default_logger_severity(FATAL)
+            onnxruntime.set_default_logger_severity(int8.FATAL)
             Case.write(case.folder, quantize(original, form), original.inputs)
         return case if is_quantized(onnx.load(case.model)) and case.expected else None
     except Exception as error:
@@ -124,6 +134,12 @@ def cases(
                 converted(case, f, parent) for f in FORMS if pattern.search(f"{case.name}_{f}")
             ]
     return [case for case in [*found, *filter(is_quantized_tflite, tflite)] if case]
+
+
+class OwnRuntime(int8.Credited, runtimes.OnnxRuntime):
+    name = "onnxruntime-as-is"
+    kinds = ("quantized",)
+    quantizes = False
 
 
 class FloatOriginal(Interpreter):

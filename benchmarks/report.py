@@ -9,6 +9,7 @@ from benchmarks.measure import Result
 # Speeds are relative to whichever of these is fastest on each case.
 BASELINES = (
     "onnxruntime",
+    "onnxruntime-as-is",
     "openvino",
     "litert",
     "litert-latest",

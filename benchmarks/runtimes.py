@@ -33,7 +33,6 @@ class Runtime(Peer):
 
 class OnnxRuntime(Runtime):
     name = package = "onnxruntime"
-    kinds = (".onnx", "quantized")
 
     def build(self, case: Case) -> None:
         super().build(case)

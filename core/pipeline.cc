@@ -37,7 +37,7 @@ constexpr Pass kPasses[] = {
     {"hoist_invariants", hoist_invariants, true, is_a<Loop>},
     {"recognize_functions", recognize_functions, true, is_a<Elementwise>},
     {"look_up_one_hots", look_up_one_hots, true, is_a<FullyConnected>},
-    {"crop_convolutions", crop_convolutions, true, is_a<Conv>},
+    {"crop_convolutions", crop_convolutions, true, is_a<Slice>},
     {"fuse_padding", fuse_padding, true, is_a<Pad>},
     // Once cells are found, and while activations and sums are still nodes with named results.
     {"apply_ranges", apply_ranges, false, {}, [](const Options& o) { return bool(o.ranges); }},

@@ -43,11 +43,27 @@ void move_chunk(T* to, const T* from) {
   *reinterpret_cast<Chunk*>(to) = *reinterpret_cast<const Chunk*>(from);
 }
 
+// Rows of at least kBytes and at most twice that, as two moves that may overlap.
+template <int kBytes, class T>
+void copy_short_rows(const T* from, T* to, const CopyPlane p) {
+  const Index last = p.columns - kBytes / Index{sizeof(T)};
+  for (Index row = 0; row < p.rows; ++row, from += p.from_row, to += p.to_row) {
+    __builtin_memmove(to, from, kBytes);
+    __builtin_memmove(to + last, from + last, kBytes);
+  }
+}
+
 // Rows that are contiguous in the destination, and contiguous or one element in the source.
 template <class T>
 void copy_rows(const T* from, T* to, const CopyPlane p) {
   constexpr Index kChunk = 16 / sizeof(T);
   constexpr Index kLongRow = 256 / sizeof(T);
+  if constexpr (sizeof(T) <= 2 && !kIsMicrocontroller) {
+    if (p.from_column == 1 && p.columns < kChunk && p.columns >= kChunk / 4) {
+      return p.columns < kChunk / 2 ? copy_short_rows<4>(from, to, p)
+                                    : copy_short_rows<8>(from, to, p);
+    }
+  }
   if (p.columns < kChunk) return copy_elements(from, to, p);
   const Index last = p.columns - kChunk;  // the last chunk overlaps the one before
   for (Index row = 0; row < p.rows; ++row) {
@@ -98,12 +114,25 @@ void transpose_four_by_four(const T* from, Index from_column, T* to, Index to_ro
   __builtin_memcpy(to + 3 * to_row, &d, sizeof a);
 }
 
+// Three planes of bytes become pixels, each stored with a fourth byte that the next one replaces.
+inline void interleave_colours(const std::uint8_t* from, std::uint8_t* to, const CopyPlane p) {
+  const std::uint8_t *second = from + p.from_column, *third = second + p.from_column;
+  for (Index i = 0; i < p.rows - 1; ++i, to += 3) {
+    const std::uint32_t pixel = from[i] | second[i] << 8 | third[i] << 16;
+    __builtin_memcpy(to, &pixel, sizeof pixel);
+  }
+  copy_strided<1>(to, 1, from + p.rows - 1, p.from_column, 3);
+}
+
 // Goes in strips, so that the source's cache lines are used up before they are evicted. Tiles at
 // the edges overlap their neighbours.
 template <class T>
 void transpose_plane(const T* from, T* to, const CopyPlane p) {
   constexpr Index kTile = 4;
   constexpr Index kStrip = 16;
+  if constexpr (sizeof(T) == 1) {
+    if (p.columns == 3 && p.to_row == 3) return interleave_colours(from, to, p);
+  }
   if (p.rows < kTile || p.columns < kTile) return copy_elements(from, to, p);
   for (Index strip = 0; strip < p.columns; strip += kStrip) {
     const Index strip_end = strip + kStrip < p.columns ? strip + kStrip : p.columns;

@@ -16,8 +16,9 @@ namespace {
 struct SumEpilogue {
   const std::int32_t *offsets, *mantissas, *shifts;
   const float *scales, *addends;
+  Index rectifies;  // a float32 result
   Narrowing narrowing;
-  NNC_FIELDS(offsets, mantissas, shifts, scales, addends, narrowing)
+  NNC_FIELDS(offsets, mantissas, shifts, scales, addends, rectifies, narrowing)
 };
 
 // A vector of columns: the first, among those of all groups, and how many are left in its own.
@@ -85,6 +86,14 @@ class ScaleToFloats {
   const Vec scales_, addends_;
 };
 
+struct ScaleAndRectify : ScaleToFloats {
+  using ScaleToFloats::ScaleToFloats;
+
+  NNC_INLINE IntVec operator()(IntVec sums) const {
+    return bit_cast<IntVec>(at_least(bit_cast<Vec>(ScaleToFloats::operator()(sums)), Vec{}));
+  }
+};
+
 class NarrowInFloats {
  public:
   NNC_INLINE NarrowInFloats(const SumEpilogue& how, const Columns& columns)
@@ -131,6 +140,7 @@ inline FinishSums finisher_for(const SumEpilogue& how) {
   if (how.scales) {
     if (to.bytes == 1) return finish_sums<std::int8_t, NarrowInFloats>;
     if (to.bytes == 2) return finish_sums<std::int16_t, NarrowInFloats>;
+    if (how.rectifies) return finish_sums<std::int32_t, ScaleAndRectify>;
     return finish_sums<std::int32_t, ScaleToFloats>;
   }
   if (!how.mantissas) return finish_sums<std::int32_t, KeepSums>;

@@ -10,7 +10,7 @@
 
 #include "kernels/integer_epilogue.h"
 #include "kernels/integer_tiles.h"
-#include "kernels/sweep.h"
+#include "kernels/row_chunk.h"
 
 namespace nnc::kernels {
 namespace {
@@ -32,62 +32,6 @@ struct IntegerProductArgs {
   SumEpilogue epilogue;
   NNC_FIELDS(out, a, row_zeros, panels, weights_zero, ones, rows, words, groups, columns,
              group_strides, panel_steps, a_is_signed, a_zero, epilogue)
-};
-
-constexpr int kMostTileRows = 8;
-
-// Lists the rows of a product, some at a time.
-class RowChunk {
- public:
-  static constexpr Index kCapacity = 6 * kMostTileRows;
-
-  NNC_INLINE explicit RowChunk(const Sweep& rows) : rows_(rows), line_(rows, 1) {}
-
-  // The last row is repeated to the end of its tile.
-  bool next() {
-    line_starts_ = 0;
-    for (count = 0; line_ && count < kCapacity;) take_from_line();
-    line_starts_ |= ~std::uint64_t{0} << count;
-    for (Index row = count; row % kMostTileRows != 0; ++row) a[row] = a[row - 1];
-    return count > 0;
-  }
-
-  // Between the activations of these rows, or zero if they are not in one line.
-  Index step_of(Index first, int rows) const {
-    const bool breaks = (line_starts_ >> (first + 1) & ((1U << (rows - 1)) - 1)) != 0;
-    return breaks ? 0 : rows_.stride(0, 1);
-  }
-
-  Index count = 0;
-  // Each list is written a tile at a time, from any row on.
-  Index a[kCapacity + kMostTileRows], out[kCapacity + kMostTileRows],
-      zeros[kCapacity + kMostTileRows];
-
- private:
-  using Places = Index __attribute__((vector_size(kMostTileRows * sizeof(Index))));
-
-  NNC_INLINE void take_from_line() {
-    const Index left = rows_.extents[0] - taken_;
-    const Index rows = left < kCapacity - count ? left : kCapacity - count;
-    Index* const lists[] = {out, a, zeros};
-    NNC_UNROLL
-    for (int i = 0; i < 3; ++i) {
-      const Index step = rows_.stride(0, i), first = line_[i] + taken_ * step;
-      Places places = Places{0, 1, 2, 3, 4, 5, 6, 7} * step + first;
-      for (Index row = 0; row < rows; row += kMostTileRows, places += kMostTileRows * step) {
-        __builtin_memcpy(lists[i] + count + row, &places, sizeof places);
-      }
-    }
-    line_starts_ |= std::uint64_t{1} << count;
-    count += rows;
-    taken_ = rows < left ? taken_ + rows : 0;
-    if (taken_ == 0) ++line_;
-  }
-
-  const Sweep& rows_;
-  SweepCursor line_;
-  Index taken_ = 0;                // of this line's rows
-  std::uint64_t line_starts_ = 0;  // a bit for each row
 };
 
 template <class Tiles, class Way>
@@ -130,6 +74,10 @@ class GroupProduct {
     }
   }
 
+  NNC_INLINE Index start_in(RowArray array) const {
+    return group_ * args_.group_strides[array] + rows_.starts[array];
+  }
+
   NNC_INLINE Columns columns_from(Index first) const {
     return {group_ * args_.columns + first, args_.columns - first};
   }
@@ -141,7 +89,7 @@ class GroupProduct {
     NNC_UNROLL
     for (int i = 0; i < kRows * kVectors; ++i)
       sums[i / kVectors][i % kVectors] = initial[i % kVectors];
-    Tiles::add(sums, in, rows_.a + row, rows_.step_of(row, kRows));
+    Tiles::add(sums, in, rows_.places[kOfA] + row, rows_.step_of(row, kRows));
     NNC_UNROLL
     for (int i = 0; i < kRows * kVectors; ++i) {
       to[i % kVectors * (kHeldSums / kVectors) + i / kVectors] = sums[i / kVectors][i % kVectors];
@@ -155,8 +103,8 @@ class GroupProduct {
     constexpr int kFitting = kRegisters / 2 / kVectors;
     constexpr int kRows = kFitting < kMostTileRows ? kFitting : kMostTileRows;
     constexpr Index kVectorStep = kHeldSums / kVectors;
-    const auto* a = static_cast<const typename Way::Input*>(args_.a) +
-                    group_ * args_.group_strides[1] + (Tiles::kIsDepthwise ? first : 0);
+    const auto* a = static_cast<const typename Way::Input*>(args_.a) + start_in(kOfA) +
+                    (Tiles::kIsDepthwise ? first : 0);
     const TileOperands<Way> in{way_, args_.words, a, weights, args_.panel_steps[1]};
     const std::int8_t* last_row = weights + in.words.count * kPanelRowBytes;
     UintVec column_sums[kVectors], initial[kVectors];
@@ -173,9 +121,9 @@ class GroupProduct {
     for (; row < rows; ++row) sum_tile<1>(in, initial, first_row + row, to + row);
 
     if (!args_.row_zeros) return;
-    const std::int32_t* zeros = args_.row_zeros + group_ * args_.group_strides[2];
+    const std::int32_t* zeros = args_.row_zeros + start_in(kOfZeros);
     for (row = 0; row < rows; ++row) {
-      const auto zero = static_cast<std::uint32_t>(zeros[rows_.zeros[first_row + row]]);
+      const auto zero = static_cast<std::uint32_t>(zeros[rows_.places[kOfZeros][first_row + row]]);
       for (int v = 0; v < kVectors; ++v) to[v * kVectorStep + row] -= column_sums[v] * zero;
     }
   }
@@ -187,7 +135,7 @@ class GroupProduct {
       for (Index row = 0; row < rows; ++row) sums[row] -= zero * window_sums_[first_row + row];
     }
     finish_(args_.epilogue, columns, sums,
-            {args_.out, group_ * args_.group_strides[0] + first, rows_.out + first_row, rows});
+            {args_.out, start_in(kOfOut) + first, rows_.places[kOfOut] + first_row, rows});
   }
 
   const IntegerProductArgs& args_;

@@ -72,6 +72,7 @@ Operands epilogue_operands(Emitter& emit, const Product& p) {
           {"shifts", dense_columns(emit, integers.shifts)},
           {"scales", dense_columns(emit, integers.scales)},
           {"addends", dense_columns(emit, integers.addends)},
+          {"rectifies", p.activation.fn == Fn::Relu},
           {"narrowing", narrowing_operands(integers.narrowing)}};
 }
 

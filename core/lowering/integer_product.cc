@@ -203,7 +203,8 @@ void emit_integer_product(Emitter& emit, Product p) {
                                         {"row_zeros", part.size() > 2 ? Operand(part[2]) : kAbsent},
                                         {"rows", row_sweep(part)}});
   });
-  if (p.activation.fn != Fn::Identity) emit_unary(emit, p.activation, p.out, p.out);
+  const bool is_done = p.activation.fn == Fn::Identity || p.activation.fn == Fn::Relu;
+  if (!is_done) emit_unary(emit, p.activation, p.out, p.out);
 }
 
 }  // namespace nnc

@@ -95,7 +95,8 @@ void Lowering::visit(const IntegerMatMul& op) {
   std::optional<View> zero = optional_input(kAZero);
   if (zero && zero->size() != 1) zero = axes.by_row(*zero, 1).at(2, 0);
   View a = axes.by_row(input(kA), depth);
-  if (!is_read_exactly(emit_, a.moved(2, 1), 1, /*is_depthwise=*/false)) {
+  const bool may_be_depthwise = has_groups && a.strides[0] == 1;
+  if (may_be_depthwise || !is_read_exactly(emit_, a.moved(2, 1), 1, /*is_depthwise=*/false)) {
     a = padded_integers(emit_, a, emit_.scalar(a.dtype, 0), Shape(3), Shape(3), {0, 1, 2});
   }
   emit_product(emit_, {.a = a,

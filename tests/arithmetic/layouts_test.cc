@@ -60,6 +60,19 @@ TEST(Layouts, AResultNeverOverwritesWhatIsStillToBeRead) {
       matches(run(text, {{"x", floats({2, 2}, {1, 2, 5, 7})}})[0], floats({2, 2}, {0, -3, 3, 0})));
 }
 
+TEST(Layouts, ShortRowsOfSmallElementsAreCopiedWhole) {
+  for (int seed = 0; seed < 72; ++seed) {
+    Trial trial(seed);
+    const std::int64_t columns = 1 + seed % 18;
+    Array x =
+        trial.integers(seed / 18 == 0 ? DType::int16 : DType::int8, {columns + 1, 7}, -99, 99);
+    Array expected(x.dtype, {7, columns});
+    for_each_index(expected.extents, [&](const Extents& i) { expected[i] = x[{i[1], i[0]}]; });
+    const Expr found = transpose(slice(trial.input(x), 0, 0, columns), {1, 0});
+    ASSERT_TRUE(matches(trial.run(found), expected.tensor(), 0)) << "seed " << seed;
+  }
+}
+
 TEST(Layouts, Reductions) {
   for_each_trial([](Trial& trial) {
     const Fn function = trial.pick<Fn>({Fn::Sum, Fn::Max, Fn::Min});

@@ -41,6 +41,62 @@ TEST(Quantized, RoundsHalvesToEvenAndSaturates) {
   }
 }
 
+TEST(Quantized, AChosenScaleSpansTheElementsAndZero) {
+  for (int seed = 0; seed < 60; ++seed) {
+    Trial trial(seed);
+    const Array x = trial.integers(DType::float32, trial.extents(), trial.pick({-900, -9, 0, 5}),
+                                   trial.pick({5, 700}));
+    const auto below = static_cast<float>(std::max(0.0, -std::ranges::min(x.values)));
+    const float range = below + static_cast<float>(std::max(0.0, std::ranges::max(x.values)));
+    const float scale = range == 0 ? 1 : range / 255;
+    const Quantized found = quantize_dynamically(trial.input(x));
+    const auto results = trial.run({found.scale, cast(found.zero, DType::float32)});
+    ASSERT_TRUE(matches(results[0], floats({}, {scale}), 0)) << "seed " << seed;
+    ASSERT_TRUE(matches(results[1], floats({}, {std::nearbyint(below / scale)}), 0))
+        << "seed " << seed;
+  }
+}
+
+TEST(Quantized, OneNanMakesAChosenScaleNan) {
+  const char* text = "g (float[40] x) => (float s) { y, s, z = DynamicQuantizeLinear(x) }";
+  for (const int place : {0, 17, 39}) {
+    std::vector<double> x(40, 1);
+    x[place] = NAN;
+    EXPECT_TRUE(matches(run(text, {{"x", floats({40}, x)}})[0], floats({}, {NAN})));
+  }
+}
+
+TEST(Quantized, AConvolutionComputesOnlyWhatIsKept) {
+  const char* text = R"(g (uint8[1, 2, 6] x) => (int32[1, 2, 1] y)
+    <int8[2, 1, 3] w = {1, -2, 3, -4, 5, 6}, uint8 z = {7}, int64[6] pads = {0, 0, 0, 0, 0, 2},
+     int64[1] first = {4}, int64[1] last = {5}, int64[1] time = {2}> {
+    padded = Pad(x, pads, z)
+    all = ConvInteger<group = 2>(padded, w, z)
+    y = Slice(all, first, last, time)
+  })";
+  const Feeds feeds{{"x", Tensor::from_integers(DType::uint8, {1, 2, 6},
+                                                Extents{0, 0, 0, 0, 8, 9, 0, 0, 0, 0, 10, 5})}};
+  const auto [classes, outputs] = optimized(text, feeds);
+  EXPECT_TRUE(classes.ends_with("IntegerConv ")) << classes;
+  EXPECT_TRUE(
+      matches(outputs[0], Tensor::from_integers(DType::int32, {1, 2, 1}, Extents{-3, -22}), 0));
+}
+
+TEST(Quantized, OnlyPaddingWithTheZeroPointJoinsAConvolution) {
+  for (const auto& [value, is_joined] : {std::pair{7, true}, {0, false}}) {
+    const std::string text = fmt::format(R"(g (uint8[1, 1, 1] x) => (int32[1, 1, 1] y)
+      <int8[1, 1, 2] w = {{1, 2}}, uint8 z = {{7}}, uint8 value = {{{}}}, int64[6] pads = {{0, 0, 1, 0, 0, 0}}> {{
+      padded = Pad(x, pads, value)
+      y = ConvInteger(padded, w, z)
+    }})",
+                                         value);
+    const auto [classes, outputs] =
+        optimized(text, {{"x", Tensor::from_integers(DType::uint8, {1, 1, 1}, Extents{10})}});
+    EXPECT_EQ(classes, is_joined ? "IntegerConv " : "Pad IntegerConv ");
+    EXPECT_EQ(outputs[0].tensors[0].to_integers(), Extents{value - 7 + 6});
+  }
+}
+
 TEST(Quantized, DequantizingIsExact) {
   for (int seed = 0; seed < 30; ++seed) {
     Trial trial(seed);

@@ -85,6 +85,8 @@ constexpr const char* kModelsOfAnyType[] = {
 
 constexpr const char* kModelsOfFixedTypes[] = {
     "(float[2] x) => (uint8[] y) { y, scale, zero = DynamicQuantizeLinear(x) }",
+    R"((float[3] x) => (int32[] y) {
+         found = NonZero(x) a = Cast<to = 2>(found) b = Transpose(a) y = MatMulInteger(a, b) })",
     R"((float[1, 2, 4] boxes, float[1, 1, 2] scores, int64 most) => (int64[] y) {
          y = NonMaxSuppression(boxes, scores, most) })",
     "(string[3] a, string[3] b) => (bool[] y) { y = Equal(a, b) }",
