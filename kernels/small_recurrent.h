@@ -72,7 +72,7 @@ struct RowProduct {
   static constexpr int kWidestTile = kRegisters < 16 || kLanes == 1 ? 6 : 10;
   static constexpr int kNarrowTile = kWidestTile / 2;
   // Past this, only narrow tiles are small enough to be still in the first cache a step later.
-  static constexpr Index kMostCachedWeights = 10 << 10;
+  static constexpr Index kMostCachedWeights = 8 << 10;
 
   const float* a;
   const float* matrix;
