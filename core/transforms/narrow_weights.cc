@@ -22,7 +22,14 @@ struct Sums {
   std::int64_t columns;    // the sums that share their activations
   int input_axis;          // kBefore or kAfter: where the layer's input channels are
   std::int64_t block = 0;  // along it, the terms of kBlockInputs of them, if panels can hold that
+  std::int64_t taps = 1;   // of each input channel, where they lie with it along kAfter
 
+  // In these weights, or in a copy that is longer along the input axis.
+  InputRuns runs_in(const Expr& weights) const {
+    const std::int64_t extent = weights.dim(input_axis).value();
+    if (input_axis == kAfter) return {extent / taps, taps};
+    return {extent, (shape[kChannels] * shape[kAfter]).value()};
+  }
   std::int64_t depth() const { return (shape[kBefore] * shape[kAfter]).value(); }
 };
 
@@ -34,7 +41,11 @@ Sums sums_of(const Conv& conv, const Shape& shape) {
   if (conv.transposed) {
     return {{conv.groups, inputs, shape[1], taps}, shape[1].value(), Sums::kBefore, block};
   }
-  return {{1, 1, shape[0], inputs * taps}, in_group.value(), Sums::kAfter, block * taps.value()};
+  return {{1, 1, shape[0], inputs * taps},
+          in_group.value(),
+          Sums::kAfter,
+          block * taps.value(),
+          taps.value()};
 }
 
 Sums sums_of(const Node& node, const Shape& shape) {
@@ -70,7 +81,8 @@ ops::Quantized round_by_blocks(const Expr& weights, const Sums& sums) {
   split[axis] = sums.block;
   split.insert(split.begin() + axis, blocks);
   const Expr filled = ops::pad_axis(weights, axis, 0, blocks * sums.block - weights.dim(axis));
-  return round_to_span(reshape(filled, split), {axis == Sums::kBefore ? 2 : 1, Sums::kAfter + 1});
+  return round_to_span(reshape(filled, split), {axis == Sums::kBefore ? 2 : 1, Sums::kAfter + 1},
+                       sums.runs_in(filled));
 }
 
 // What rounding with these scales loses, but for a constant factor.
@@ -83,7 +95,8 @@ double rounding_noise(const Expr& scales) {
 // Blocks take more room and time, so they must gain a bit. They do where a few weights stand out.
 ops::Quantized rounded(const Expr& weights, const Sums& sums) {
   constexpr double kNoiseOfOneBit = 4;
-  const ops::Quantized by_channel = round_to_span(weights, {Sums::kBefore, Sums::kAfter});
+  const ops::Quantized by_channel =
+      round_to_span(weights, {Sums::kBefore, Sums::kAfter}, sums.runs_in(weights));
   const bool has_blocks = sums.block > 0 && sums.shape[sums.input_axis].value() > sums.block;
   if (!has_blocks || !inspected(weights)) return by_channel;
   const ops::Quantized by_block = round_by_blocks(weights, sums);

@@ -51,6 +51,21 @@ bool holds_tuned_filters(const Expr& weights, int channel_axis) {
   return 2 * tuned > samples;
 }
 
+Tensor round_with_carry(const Tensor& steps, const InputRuns& inputs) {
+  Tensor codes(DType::uint8, steps.extents());
+  std::vector<float> lost(inputs.stride);
+  for (std::int64_t i = 0, run = 0; i < steps.size(); ++run) {
+    if (run % inputs.count == 0) std::ranges::fill(lost, 0);
+    for (float& error : lost) {
+      const float wanted = std::clamp<float>(steps.as<float>()[i] + error / 2, 0, UINT8_MAX);
+      const float code = std::nearbyint(wanted);
+      codes.as<std::uint8_t>()[i++] = static_cast<std::uint8_t>(code);
+      error = wanted - code;
+    }
+  }
+  return codes;
+}
+
 }  // namespace
 
 bool is_kept_float(const Node& node, const Options& options) {
@@ -65,12 +80,13 @@ bool is_sensitive(const Expr& weights, int channel_axis) {
          holds_tuned_filters(weights, channel_axis);
 }
 
-ops::Quantized round_to_span(const Expr& weights, const Extents& summed) {
+ops::Quantized round_to_span(const Expr& weights, const Extents& summed, const InputRuns& inputs) {
   const Expr below = unary(Fn::Relu, -reduce(Fn::Min, weights, summed));
   const Expr scale =
       usable((unary(Fn::Relu, reduce(Fn::Max, weights, summed)) + below) / UINT8_MAX);
   const Expr zero = unary(Fn::Round, below / scale);
-  return {ops::quantize(weights, scale, zero, DType::uint8), scale, zero};
+  const Expr steps = weights / scale + zero;
+  return {weights.builder().constant(round_with_carry(*steps.constant(), inputs)), scale, zero};
 }
 
 }  // namespace nnc

@@ -128,6 +128,15 @@ TEST(Int8Weights, AWeightThatStandsOutCoarsensOnlyItsBlock) {
   }
 }
 
+TEST(Int8Weights, RoundingErrorsCancelWhereInputsAreAlike) {
+  // All but one weight are 0.4 of a step, and the nearest code would make each of them zero.
+  Layers model = layers("y = MatMul(x, w)", {{1, 64}, {64, 16}});
+  std::ranges::fill(model.x.as<float>(), 1);
+  std::ranges::fill(model.weights["w"].as<float>(), 0.4F);
+  std::ranges::fill(model.weights["w"].as<float>().subspan(16 * 30, 16), 255);
+  EXPECT_NEAR(model.result(kInt8).as<float>()[0], 255 + 63 * 0.4, 63 * 0.4 / 3);
+}
+
 TEST(Int8Weights, ActivationsOfAnySizeKeepTheirPrecision) {
   for (const float size : {1e-30F, 1e30F}) {
     Layers model = layers("y = MatMul(x, w)", {{1, 600}, {600, 16}});
