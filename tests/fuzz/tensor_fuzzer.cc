@@ -31,7 +31,7 @@ void read_every_way(const std::string& path, const Declaration& input,
   });
   allowing_refusal([&] {
     if (!FrameReader::can_read(path, input)) return;
-    FrameReader reader(path, input, {}, 2, settings);
+    FrameReader reader(path, input, {}, {2}, settings);
     if (reader.is_single_frame()) return;
     for (int frame = 0; frame < kMostFrames && reader.advance();) ++frame;
   });
