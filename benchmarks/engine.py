@@ -20,6 +20,7 @@ from benchmarks.case import Array, Case
 
 PATIENCE_SECONDS = 300
 WARM_UP_SHARE = 0.1  # of each turn, as in `nnc bench`
+MOST_CREDITED_SHARE = 0.9  # of a call, since a slow moment can make an idle one seem the longer
 
 
 class RefusalError(Exception):
@@ -141,7 +142,9 @@ class Peer(Engine):
                 _call_times_us(loaded.run, seconds * WARM_UP_SHARE)
                 times = _call_times_us(loaded.run, seconds)
                 if loaded.overhead:
-                    times -= np.median(_call_times_us(loaded.overhead, seconds * WARM_UP_SHARE))
+                    loaded.overhead()  # The first call is a slow one.
+                    idle = np.median(_call_times_us(loaded.overhead, seconds * WARM_UP_SHARE))
+                    times -= min(idle, MOST_CREDITED_SHARE * np.median(times))
                 median, p99 = np.percentile(times, [50, 99])
                 pipe.send(Timing(float(median), float(p99), load_ms, memory_mib))
         except Exception as error:
