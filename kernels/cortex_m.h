@@ -64,6 +64,24 @@ NNC_INLINE Halves widen_bytes(std::uint32_t word) {
 #endif
 }
 
+#ifdef NNC_DSP
+NNC_INLINE std::int32_t saturating_sum(std::int32_t a, std::int32_t b) {
+  __asm__("qadd %0, %0, %1" : "+r"(a) : "r"(b));
+  return a;
+}
+
+// The nearest value of a type of 8 or 16 bits.
+template <class T>
+NNC_INLINE std::int32_t saturated(std::int32_t x) {
+  if constexpr (static_cast<T>(-1) < 0) {
+    __asm__("ssat %0, %1, %0" : "+r"(x) : "n"(8 * sizeof(T)));
+  } else {
+    __asm__("usat %0, %1, %0" : "+r"(x) : "n"(8 * sizeof(T)));
+  }
+  return x;
+}
+#endif
+
 }  // namespace dsp
 
 #ifdef NNC_HELIUM

@@ -4,6 +4,7 @@
 #include "core/lowering/kernel_names.h"
 #include "core/lowering/lowering.h"
 #include "core/lowering/map_calls.h"
+#include "core/lowering/micro_product.h"
 
 namespace nnc {
 namespace {
@@ -52,11 +53,24 @@ bool is_one_matrix(const std::optional<View>& view) {
   return true;
 }
 
+// `operands` are x, a scale and a zero point.
+void emit_coding(Emitter& emit, const std::string& kernel, DType codes, const std::vector<View>& operands,
+                 const View& out, bool halves_away) {
+  const View& x = operands[0];
+  const bool is_even = operands[1].repeats_one_value() && operands[2].repeats_one_value() &&
+                       x.shape == out.shape && x.transposed(out.axis_order()).is_dense();
+  if (!is_even || !has_micro_kernels(emit)) {
+    return emit_map(emit, by_type(kernel, codes), operands, out, {{halves_away}});
+  }
+  emit.call(by_type(kernel + "_evenly", codes),
+            {{"x", x}, {"scale", operands[1]}, {"zero", operands[2]}, {"out", out}, {"count", out.size()}, {"halves_away", halves_away}});
+}
+
 }  // namespace
 
 void Lowering::visit(const Quantize& op) {
   result(allocate_like(emit_, result_type(), {input(0)}));
-  emit_map(emit_, by_type("quantize", op.to), inputs_from(0), results_[0], {{op.halves_away}});
+  emit_coding(emit_, "quantize", op.to, inputs_from(0), results_[0], op.halves_away);
 }
 
 void Lowering::visit(const QuantizeToSpan&) {
@@ -73,7 +87,7 @@ void Lowering::visit(const QuantizeToSpan&) {
 
 void Lowering::visit(const Dequantize&) {
   result(allocate_like(emit_, result_type(), {input(0)}));
-  emit_map(emit_, by_type("dequantize", input(0).dtype), inputs_from(0), results_[0]);
+  emit_coding(emit_, "dequantize", input(0).dtype, inputs_from(0), results_[0], false);
 }
 
 void Lowering::visit(const IntegerMatMul& op) {

@@ -170,6 +170,9 @@ class KernelCoverage : public testing::Test {
 
   // Sums as they are, scaled in floats, and narrowed to bytes.
   void reach_on_target(DType dtype, const Options& options) {
+    const Type real{DType::float32, {}};
+    reach(Quantize{dtype}, {{DType::float32, {8}}, real, real}, options);
+    reach(Dequantize{}, {{dtype, {8}}, real, real}, options);
     reach(Requantize{}, {{dtype, {8}}}, options);
     for (const int groups : {1, 8}) {
       for (const int epilogue :
