@@ -70,6 +70,19 @@ NNC_INLINE std::int32_t saturating_sum(std::int32_t a, std::int32_t b) {
   return a;
 }
 
+// Of each of the bytes or int16 in a word. A subtraction says which to select.
+template <class T>
+NNC_INLINE std::uint32_t larger(std::uint32_t a, std::uint32_t b) {
+  std::uint32_t result;
+#define NNC_LARGER(subtract) \
+  __asm__(subtract " %0, %1, %2\n sel %0, %1, %2" : "=&r"(result) : "r"(a), "r"(b) : "cc")
+  if constexpr (sizeof(T) == 1 && static_cast<T>(-1) < 0) NNC_LARGER("ssub8");
+  if constexpr (sizeof(T) == 1 && static_cast<T>(-1) > 0) NNC_LARGER("usub8");
+  if constexpr (sizeof(T) == 2) NNC_LARGER("ssub16");
+#undef NNC_LARGER
+  return result;
+}
+
 // The nearest value of a type of 8 or 16 bits.
 template <class T>
 NNC_INLINE std::int32_t saturated(std::int32_t x) {

@@ -2,10 +2,21 @@
 #ifndef NNC_KERNELS_INTEGER_POOL_H_
 #define NNC_KERNELS_INTEGER_POOL_H_
 
+#include "kernels/cortex_m.h"
 #include "kernels/reduce.h"
 
 namespace nnc::kernels {
 namespace {
+
+template <class T, class Lanes>
+NNC_INLINE Lanes larger_lanes(Lanes a, Lanes b) {
+#ifdef NNC_DSP
+  if constexpr (sizeof(Lanes) == sizeof(std::uint32_t)) {
+    return bit_cast<Lanes>(dsp::larger<T>(bit_cast<std::uint32_t>(a), bit_cast<std::uint32_t>(b)));
+  }
+#endif
+  return a > b ? a : b;
+}
 
 // kCount results at a time, for each row of a plane of them. The last ones overlap those before.
 template <class T, int kCount>
@@ -25,7 +36,7 @@ void maxima_of_plane(const ReduceArgs& args, const T* x, T* out) {
       for (Index i = 0; i < height; ++i) {
         for (Index j = 0; j < width; ++j) {
           __builtin_memcpy(&values, x + column + i * down + j * across, sizeof values);
-          best = values > best ? values : best;
+          best = larger_lanes<T>(values, best);
         }
       }
       __builtin_memcpy(out + column, &best, sizeof best);

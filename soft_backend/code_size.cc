@@ -25,6 +25,7 @@ constexpr Family kFamilies[] = {
     {"kernels/map_scalars.h", 1000, 300},
     {"kernels/copy.h", 0, 700},
     {"kernels/micro_product.h", 3500, 2000},
+    {"kernels/micro_quantize.h", 0, 350},
 };
 constexpr Family kAnyOther = {"", 0, 1200};
 

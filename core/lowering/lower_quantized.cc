@@ -54,16 +54,20 @@ bool is_one_matrix(const std::optional<View>& view) {
 }
 
 // `operands` are x, a scale and a zero point.
-void emit_coding(Emitter& emit, const std::string& kernel, DType codes, const std::vector<View>& operands,
-                 const View& out, bool halves_away) {
+void emit_coding(Emitter& emit, const std::string& kernel, DType codes,
+                 const std::vector<View>& operands, const View& out, bool halves_away) {
   const View& x = operands[0];
   const bool is_even = operands[1].repeats_one_value() && operands[2].repeats_one_value() &&
                        x.shape == out.shape && x.transposed(out.axis_order()).is_dense();
   if (!is_even || !has_micro_kernels(emit)) {
     return emit_map(emit, by_type(kernel, codes), operands, out, {{halves_away}});
   }
-  emit.call(by_type(kernel + "_evenly", codes),
-            {{"x", x}, {"scale", operands[1]}, {"zero", operands[2]}, {"out", out}, {"count", out.size()}, {"halves_away", halves_away}});
+  emit.call(by_type(kernel + "_evenly", codes), {{"x", x},
+                                                 {"scale", operands[1]},
+                                                 {"zero", operands[2]},
+                                                 {"out", out},
+                                                 {"count", out.size()},
+                                                 {"halves_away", halves_away}});
 }
 
 }  // namespace

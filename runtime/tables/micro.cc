@@ -21,19 +21,16 @@ using kernels::ToWider;
       NNC_KERNEL("kernels/micro_product.h", micro_product<Way, InFloats>)
 #define NNC_INPUTS(Way) \
   NNC_RESULTS(Way<std::int8_t>), NNC_RESULTS(Way<std::uint8_t>), NNC_RESULTS(Way<std::int16_t>)
-#define NNC_CODES(T) \
-  NNC_KERNEL("kernels/micro_quantize.h", quantize_evenly<T>), NNC_KERNEL("kernels/micro_quantize.h", dequantize_evenly<T>)
+#define NNC_CODES(T)                                          \
+  NNC_KERNEL("kernels/micro_quantize.h", quantize_evenly<T>), \
+      NNC_KERNEL("kernels/micro_quantize.h", dequantize_evenly<T>)
 // NOLINTEND(bugprone-macro-parentheses)
 
 constexpr KernelEntry kEntries[] = {
-    NNC_INPUTS(DspProducts),
-    NNC_INPUTS(HeliumProducts),
-    NNC_INPUTS(ChannelProducts),
-    NNC_CODES(std::int8_t),
-    NNC_CODES(std::uint8_t),
-    NNC_CODES(std::int16_t),
-    NNC_CODES(std::uint16_t),
-    NNC_KERNEL("kernels/micro_requantize.h", requantize_in_passes),
+    NNC_INPUTS(DspProducts),     NNC_INPUTS(HeliumProducts),
+    NNC_INPUTS(ChannelProducts), NNC_CODES(std::int8_t),
+    NNC_CODES(std::uint8_t),     NNC_CODES(std::int16_t),
+    NNC_CODES(std::uint16_t),    NNC_KERNEL("kernels/micro_requantize.h", requantize_in_passes),
 };
 
 }  // namespace

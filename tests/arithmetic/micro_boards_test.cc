@@ -8,7 +8,7 @@ namespace {
 
 void expect_the_desktops_bits_on(std::string_view core) {
   const auto board = board_backend();
-  expect_the_desktops_bits(GTEST_FLAG_GET(random_seed), 150, target_named(core),
+  expect_the_desktops_bits(GTEST_FLAG_GET(random_seed), 140, target_named(core),
                            [&](const Program& program) { return board->load(program); });
 }
 

@@ -155,14 +155,25 @@ inline Expr any_requantization(Trial& trial) {
       op, a, function == Fn::Identity ? Expr() : trial.input(any_values(trial, dtype, shape)));
 }
 
+// With the channels last, as a convolution leaves them.
+inline Expr any_max_pool(Trial& trial) {
+  const Expr x =
+      trial.input(any_values(trial, any_activation(trial), {1, 4, 5, trial.pick({3, 6, 20})}));
+  return trial.builder.emit(Pool{Fn::Max, {{2, 3}, {2, 1}, {1, 1}, {0, 1}, {0, 1}}},
+                            {transpose(x, {0, 3, 1, 2})});
+}
+
 // Between floats and integers, with halves, infinities and a NaN among the floats.
 inline Expr any_coding(Trial& trial) {
   const DType dtype = trial.pick<DType>({DType::int8, DType::uint8, DType::int16, DType::uint16});
   const Range range = range_of(dtype);
   const Extents shape{trial.pick({5, 32, 67})};
   const Expr scale = trial.builder.scalar(DType::float32, trial.pick<double>({2, 0.37}));
-  const Expr zero = trial.builder.scalar(DType::float32, static_cast<double>(trial.between(range.min, range.max)));
-  if (trial.chance(3)) return trial.builder.emit(Dequantize{}, {trial.input(any_values(trial, dtype, shape)), scale, zero});
+  const Expr zero = trial.builder.scalar(DType::float32,
+                                         static_cast<double>(trial.between(range.min, range.max)));
+  if (trial.chance(3))
+    return trial.builder.emit(Dequantize{},
+                              {trial.input(any_values(trial, dtype, shape)), scale, zero});
   Array x = trial.integers(DType::float32, shape, range.min - range.max, range.max - range.min);
   std::ranges::copy(std::array<double, 4>{INFINITY, -INFINITY, NAN, -3e38}, x.values.begin());
   return trial.builder.emit(Quantize{dtype, trial.chance(2)}, {trial.input(x), scale, zero});
@@ -172,8 +183,9 @@ inline Expr any_coding(Trial& trial) {
 inline void expect_the_desktops_bits(
     int seed, int count, const Profile& target,
     const std::function<std::unique_ptr<Executable>(const Program&)>& load) {
-  constexpr std::array kKinds{any_convolution, any_matrix_product, any_requantization,
-                              any_square_depthwise, any_convolution, any_coding};
+  constexpr std::array kKinds{any_convolution,      any_matrix_product, any_requantization,
+                              any_square_depthwise, any_convolution,    any_coding,
+                              any_max_pool};
   Trial trial(seed);
   Exprs layers;
   layers.reserve(count);
