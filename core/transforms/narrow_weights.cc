@@ -50,6 +50,9 @@ Sums sums_of(const Conv& conv, const Shape& shape) {
 
 Sums sums_of(const Node& node, const Shape& shape) {
   if (const auto* conv = node.op.as<Conv>()) return sums_of(*conv, shape);
+  if (node.op.as<Gather>()) {  // Each row is a channel, as it is in a product that is tied to it.
+    return {{1, 1, shape[0], product(shape) / shape[0]}, shape[0].value(), Sums::kAfter, kBlockInputs};
+  }
   const auto* dense = node.op.as<FullyConnected>();
   const Dim size = product(shape), rows = shape[shape.size() - 2], columns = shape.back();
   if (node.op.as<MatMul>() || (dense && !dense->transposed_weights)) {
@@ -61,6 +64,10 @@ Sums sums_of(const Node& node, const Shape& shape) {
 
 // Whether it saves enough to pay for what it loses.
 bool is_worth_narrowing(const Node& node, const Sums& sums, DType to) {
+  if (node.op.as<Gather>()) {  // A smaller table is likely to hold exact values, and no embeddings.
+    constexpr std::int64_t kFewestRows = 256, kFewestFeatures = 32;
+    return to == DType::int8 && sums.columns >= kFewestRows && sums.depth() >= kFewestFeatures;
+  }
   constexpr std::int64_t kFewestColumns = 4;  // others are not stored in panels
   if (to != DType::int8) return sums.columns >= kFewestColumns;
   // A depthwise layer's few taps are widened again on every run.
@@ -137,7 +144,7 @@ class Narrower {
     bool narrows = false, is_spared = false;
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       const Expr& weights = site.inputs[i];
-      if (!takes_weights(site.node, i) || !is_float32_constant(weights)) continue;
+      if (!reads_narrow(site.node, i) || !is_float32_constant(weights)) continue;
       const Sums sums = sums_of(site.node, weights.shape());
       if (!is_worth_narrowing(site.node, sums, site.builder.options().weights)) continue;
       const Stored& stored = store_once(site, i, sums);

@@ -68,6 +68,7 @@ std::vector<Layers> every_kind_of_layer() {
       layers("y = MatMul(x, w)", {{2, 35, 130}, {2, 130, 64}}),
       layers("y = MatMul(w, x)", {{130, 3}, {48, 130}}),
       layers("y = MatMul(w, x)", {{2, 130, 1}, {48, 130}}),
+      layers("top = ArgMax<axis = 1>(x) y = Gather(w, top)", {{9, 300}, {300, 96}}),
       layers("y = Gemm<transB = 1>(x, w)", {{7, 130}, {48, 130}}),
       layers("y = Conv<pads = [1, 1, 1, 1]>(x, w)", {{1, 15, 6, 7}, {64, 15, 3, 3}}),
       layers("y = Conv<group = 2>(x, w)", {{1, 90, 5}, {32, 45, 3}}),
