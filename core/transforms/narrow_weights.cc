@@ -51,7 +51,8 @@ Sums sums_of(const Conv& conv, const Shape& shape) {
 Sums sums_of(const Node& node, const Shape& shape) {
   if (const auto* conv = node.op.as<Conv>()) return sums_of(*conv, shape);
   if (node.op.as<Gather>()) {  // Each row is a channel, as it is in a product that is tied to it.
-    return {{1, 1, shape[0], product(shape) / shape[0]}, shape[0].value(), Sums::kAfter, kBlockInputs};
+    return {
+        {1, 1, shape[0], product(shape) / shape[0]}, shape[0].value(), Sums::kAfter, kBlockInputs};
   }
   const auto* dense = node.op.as<FullyConnected>();
   const Dim size = product(shape), rows = shape[shape.size() - 2], columns = shape.back();
