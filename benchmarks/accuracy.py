@@ -61,7 +61,7 @@ def measure(model: SpeechModel, nnc: Path, backends: list[str], folder: Path) ->
         for backend in backends:
             data = f"{model.input}={frames['second']}"
             report = json.loads(call("compare", "-i", data, "--backend", backend, "--json", *flags))
-            worst = min(output["snr_db"] for output in report["outputs"])
+            worst = min(o["snr_db"] for o in report["outputs"] if o["snr_db"] is not None)
             speed = report["float32"]["median_us"] / report["narrow"]["median_us"]
             yield Row(model.name, option, backend, worst, float_bytes, size, speed)
 

@@ -5,6 +5,7 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "core/ir/ops.h"
 #include "io/files.h"
 
 namespace nnc {
@@ -30,8 +31,8 @@ void for_each_graph(const Model& model, const std::function<void(const Graph&)>&
   for (const Subgraph& body : model.functions) for_each_graph(*body, visit);
 }
 
-// A hash of the weights, and of which operator reads which tensors. Users keep it in their files,
-// so it takes nothing that depends on how nnc expands an operator.
+// A hash of the weights, and of each operator with its attributes and inputs. Users keep it in
+// their files, so it takes nothing that depends on how nnc expands an operator.
 std::string fingerprint(const Model& model) {
   std::string text;
   const auto add_tensor = [&](const std::optional<Tensor>& tensor) {
@@ -42,6 +43,9 @@ std::string fingerprint(const Model& model) {
   for_each_graph(model, [&](const Graph& graph) {
     for (const auto& node : graph.nodes()) {
       for (const Origin& origin : node->origins) text += origin.op_type + ";";
+      if (const auto* source = node->op.as<Composite>()) {
+        for (const Attribute& attribute : source->source_attributes) text += attribute.text + ";";
+      }
       for (const Value* input : node->inputs) {
         if (input == nullptr) continue;
         text += input->name + ";";

@@ -208,11 +208,14 @@ TEST_F(Calibrate, RefusesTheRangesOfAnotherModel) {
   calibrate_images();
   write_model(image_model(/*seed=*/9));
   EXPECT_THAT(refusal("r.json"), HasSubstr("'r.json': it was made for another model"));
+  std::string shifted = image_model();
+  write_model(shifted.replace(shifted.find("1, 1, 1, 1"), 10, "2, 2, 0, 0"));
+  EXPECT_THAT(refusal("r.json"), HasSubstr("another model"));
 }
 
 TEST_F(Calibrate, AModelKeepsItsFingerprint) {
   calibrate_images();
-  EXPECT_EQ(Json::parse(read_file("r.json"))["model"], "dacace1bb0ffe5ed");
+  EXPECT_EQ(Json::parse(read_file("r.json"))["model"], "81b849f245a73fe0");
 }
 
 TEST_F(Calibrate, SaysWhatIsWrongWithAnEditedFile) {
