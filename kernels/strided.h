@@ -44,7 +44,8 @@ inline void copy_strided(void* to, Index to_step, const void* from, Index from_s
     __builtin_memcpy(target + i * to_step * kSize, element, kSize);
   };
   constexpr Index kUnrolled = 4, kWorthUnrolling = kIsMicrocontroller ? kUnrolled : 16;
-  for (const bool unrolls = count >= kWorthUnrolling; unrolls && count >= kUnrolled; count -= kUnrolled) {
+  for (const bool unrolls = count >= kWorthUnrolling; unrolls && count >= kUnrolled;
+       count -= kUnrolled) {
     move(0), move(1), move(2), move(3);
     source += kUnrolled * from_step * kSize;
     target += kUnrolled * to_step * kSize;

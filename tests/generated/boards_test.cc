@@ -167,5 +167,19 @@ TEST(CortexM, TheSpeechModelsMatch) {
   must_run({nnc_binary(), "check", *shared_dir() + "/models/gtcrn", "--target", "cortex-m55"});
 }
 
+TEST(CortexM, ACalibratedModelMatchesTheInterpreter) {
+  if (!shared_dir()) GTEST_SKIP() << "needs the sample models";
+  const Workshop workshop;
+  const std::string model = *shared_dir() + "/models/dtln_1/model.onnx";
+  const std::string data = *shared_dir() + "/models/dtln_1/test_data_set_0";
+  const std::string ranges = workshop / "ranges.json", expected = workshop / "expected";
+  must_run({nnc_binary(), "calibrate", model, "-i", "input_2=" + data + "/input_0.pb", "--state",
+            "input_3=tf_op_layer_stack_2", "-o", ranges});
+  const Words run = {nnc_binary(), "run", model, "--input-dir", data, "--ranges", ranges};
+  must_run(run + Words{"-o", expected});
+  EXPECT_THAT(must_run(run + Words{"--target", "cortex-m55", "--expect", expected}),
+              HasSubstr("all 2"));
+}
+
 }  // namespace
 }  // namespace nnc::test
