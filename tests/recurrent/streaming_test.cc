@@ -209,6 +209,18 @@ TEST(Streaming, RandomStacksGiveTheWholeResultInGeneratedCode) {
   }
 }
 
+TEST(Streaming, PadsIntegerConvolutionsWithTheirZeroPoint) {
+  const std::string text = R"(g (float[1, 2, T] x) => (float[] y) <
+      float s = {0.01}, int8 z = {9}, float ws = {0.1}, int8 wz = {0},
+      int8[2, 2, 3] w = {1, -2, 3, 4, 2, -1, 0, 3, -4, 2, 1, 1}, int8[2, 1, 2] d = {5, -3, 2, 7}> {
+    q = QuantizeLinear(x, s, z)
+    full = QLinearConv<pads = [1, 1]>(q, s, z, w, ws, wz, s, z)
+    sums = ConvInteger<pads = [2, 1], dilations = [3], group = 2>(full, d, z)
+    y = Cast<to = 1>(sums)
+  })";
+  for (const int steps : {1, 4}) expect_whole_results(streaming(text, steps), text, {1, 2, 0});
+}
+
 std::string model_of(const std::string& nodes) {
   return "g (float[1, 1, T] x) => (float[] y) {\n w = Constant<value = float[1, 1, 3] {1, 2, "
          "3}>()\n" +

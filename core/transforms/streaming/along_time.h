@@ -11,6 +11,8 @@ Exprs follow_time(Timeline& time, const Graph& graph, const Exprs& chunks);
 // These take the stream of the op's first input, and the length of the result where it changes.
 Stream stream_conv(Timeline& time, const Conv& op, const Stream& x, Exprs inputs,
                    const Dim& length);
+Stream stream_conv(Timeline& time, const IntegerConv& op, const Stream& x, Exprs inputs,
+                   const Dim& length);
 Stream stream_pool(Timeline& time, const Pool& op, const Stream& x, const Dim& length);
 Stream stream_windows(Timeline& time, const Windows& op, const Stream& x, const Dim& length);
 Stream stream_slice(Timeline& time, const Slice& op, const Stream& x);

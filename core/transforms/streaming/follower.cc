@@ -304,6 +304,9 @@ class Follower {
       if (frames && frames->name.empty()) frames->name = site.node.inputs[0]->name;
       return y;
     }
+    if (op.as<IntegerConv>() && x.axis > 1) {
+      return stream_conv(time_, *op.as<IntegerConv>(), x, site.inputs, length);
+    }
     if (op.as<Pool>() && x.axis > 1) return stream_pool(time_, *op.as<Pool>(), x, length);
     if (op.as<Windows>()) return stream_windows(time_, *op.as<Windows>(), x, length);
     if (op.as<Slice>()) return stream_slice(time_, *op.as<Slice>(), x);

@@ -41,7 +41,10 @@ struct TimeWindow {
   }
 
   Padding padding(const Stream& x, double value, bool overhangs = false) const {
-    Padding padding{.value = scalar_like(x.chunk, value)};
+    return padding(x, scalar_like(x.chunk, value), overhangs);
+  }
+  Padding padding(const Stream& x, const Expr& value, bool overhangs = false) const {
+    Padding padding{.value = value};
     if (pad_begin > 0) padding.begin = 0;
     if (overhangs || !provably_le(pad_end, 0)) padding.end = x.length;
     return padding;
@@ -55,13 +58,14 @@ struct TimeWindow {
 };
 
 // Each input spreads over `span` results, so a result is whole once the inputs before it are in.
-Stream stream_transposed_conv(Timeline& time, Conv op, const Stream& input, Exprs inputs,
-                              const Dim& length) {
+template <class Convolution>
+Stream stream_transposed_conv(Timeline& time, Convolution op, const Stream& input, Exprs inputs,
+                              const Expr& zero, const Dim& length) {
   const TimeWindow window(op.window, input);
   const std::int64_t history = (window.span - 1) / window.stride;
   const std::int64_t delay =
       std::max({input.delay, std::int64_t{0}, ceil_div(-window.pad_begin, window.stride).value()});
-  Padding zeros{.begin = 0, .value = scalar_like(input.chunk, 0)};
+  Padding zeros{.begin = 0, .value = zero};
   if (!provably_le(length + window.pad_begin, input.length * window.stride))
     zeros.end = input.length;
 
@@ -91,16 +95,49 @@ Expr counted_share(Timeline& time, const Pool& op, const Stream& x, const Slide&
   return reshape(time.builder().emit(Pool{Fn::Mean, taps}, {counted}), along);
 }
 
+// Generated State keeps the history of a convolution of bytes in small groups as floats, less the
+// zero point. Users store those bytes, so their layout cannot change.
+bool keeps_history_in_floats(const IntegerConv& op, const Exprs& inputs) {
+  constexpr std::int64_t kMostTerms = 258;
+  const Expr& weights = inputs[IntegerConv::kB];
+  return op.groups > 1 && weights && provably_le(weights.size(), weights.dim(0) * kMostTerms);
+}
+
 }  // namespace
 
 Stream stream_conv(Timeline& time, const Conv& op, const Stream& x, Exprs inputs,
                    const Dim& length) {
-  if (op.transposed) return stream_transposed_conv(time, op, x, std::move(inputs), length);
+  const Expr zero = scalar_like(x.chunk, 0);
+  if (op.transposed) return stream_transposed_conv(time, op, x, std::move(inputs), zero, length);
   const TimeWindow window(op.window, x);
   const Slide slide(time, x, length, window.span, window.stride, window.pad_begin);
   Conv unpadded = op;
   unpadded.window = window.with_pads(op.window, 0, 0);
-  inputs[0] = time.frames(x, slide.first, slide.count, window.padding(x, 0));
+  inputs[0] = time.frames(x, slide.first, slide.count, window.padding(x, zero));
+  return {time.builder().emit(unpadded, inputs), x.axis, slide.steps, slide.delay, length};
+}
+
+Stream stream_conv(Timeline& time, const IntegerConv& op, const Stream& x, Exprs inputs,
+                   const Dim& length) {
+  const DType dtype = x.chunk.dtype();
+  inputs.resize(std::max<std::size_t>(inputs.size(), IntegerConv::kAZero + 1));
+  const Expr& given = inputs[IntegerConv::kAZero];
+  const Expr zero = given ? reshape(cast(given, dtype), {}) : scalar_like(x.chunk, 0);
+  if (op.transposed) return stream_transposed_conv(time, op, x, std::move(inputs), zero, length);
+  const TimeWindow window(op.window, x);
+  const Slide slide(time, x, length, window.span, window.stride, window.pad_begin);
+  if (keeps_history_in_floats(op, inputs)) {
+    const Expr offset = cast(zero, DType::float32);
+    Stream reals = x;
+    reals.chunk = cast(x.chunk, DType::float32) - offset;
+    if (x.padding.value) reals.padding.value = cast(x.padding.value, DType::float32) - offset;
+    const Expr frames = time.frames(reals, slide.first, slide.count, window.padding(reals, 0));
+    inputs[0] = cast(frames + offset, dtype);
+  } else {
+    inputs[0] = time.frames(x, slide.first, slide.count, window.padding(x, zero));
+  }
+  IntegerConv unpadded = op;
+  unpadded.window = window.with_pads(op.window, 0, 0);
   return {time.builder().emit(unpadded, inputs), x.axis, slide.steps, slide.delay, length};
 }
 
