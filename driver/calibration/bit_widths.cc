@@ -72,7 +72,7 @@ Ranges narrowed(const Ranges& ranges, std::vector<Group> groups, int bits, const
   for (std::size_t i = 0; i < groups.size(); ++i) {
     bar.show(static_cast<double>(i) / static_cast<double>(groups.size()));
     Group& group = groups[i];
-    group.noise = trials.between(trials.run(with_bits(ranges, {&group, 1}, bits)), before);
+    group.noise = Trials::between(trials.run(with_bits(ranges, {&group, 1}, bits)), before);
     group.cost = share_of(group.noise, allowed) / static_cast<double>(group.size + 1);
   }
   std::ranges::stable_sort(groups, {}, &Group::cost);

@@ -37,9 +37,7 @@ void Loss::add_error(double error) {
   largest_error_ = std::max(largest_error_, error);
 }
 
-double Loss::decibels() const {
-  return noise_ == 0 ? kInfinite : 10 * std::log10(signal_ / noise_);
-}
+double Loss::decibels() const { return -10 * std::log10(noise_share()); }
 
 void add_losses(std::vector<Loss>& losses, const std::vector<Data>& actual,
                 const std::vector<Data>& expected) {

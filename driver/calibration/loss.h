@@ -12,6 +12,8 @@ class Loss {
   void add(const Data& actual, const Data& expected);
 
   double largest_error() const { return largest_error_; }
+  // The power of the errors, as a share of the signal's.
+  double noise_share() const { return noise_ == 0 ? 0 : noise_ / signal_; }
   // The ratio of signal to noise. It is infinite where nothing is lost.
   double decibels() const;
 

@@ -8,6 +8,7 @@
 #include <set>
 #include <span>
 
+#include "core/ir/ops.h"
 #include "core/ir/traits.h"
 #include "driver/calibration/loss.h"
 #include "interpreter/runner.h"
@@ -17,14 +18,21 @@ namespace {
 
 using Layers = std::span<const std::string>;
 
+// It multiplies, or looks rows up in a table.
+bool is_layer(const Node& node) {
+  if (node.origins.empty() || !node.op.subgraphs().empty()) return false;
+  const bool looks_up = node.op.as<Gather>() && node.inputs[0]->constant;
+  return looks_up || traits_of(node.op).work(node).multiply_adds != 0;
+}
+
 // A fused layer goes by its first source node.
 std::vector<std::string> layers_of(const Model& model, const Options& options, const Feeds& feeds) {
   std::vector<std::string> names;
   std::set<std::string> seen;
   optimize(specialize(model, options, &feeds), options).any_node([&](const Node& node) {
-    const bool is_layer = node.op.subgraphs().empty() && !node.origins.empty() &&
-                          traits_of(node.op).work(node).multiply_adds != 0;
-    if (is_layer && seen.insert(node.origins[0].name).second) names.push_back(node.origins[0].name);
+    if (is_layer(node) && seen.insert(node.origins[0].name).second) {
+      names.push_back(node.origins[0].name);
+    }
     return false;
   });
   return names;

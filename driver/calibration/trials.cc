@@ -1,24 +1,9 @@
 #include "driver/calibration/trials.h"
 
-#include <cmath>
-#include <limits>
-#include <numeric>
-
+#include "driver/calibration/loss.h"
 #include "interpreter/runner.h"
 
 namespace nnc {
-namespace {
-
-constexpr double kRuined = std::numeric_limits<double>::infinity();
-
-double squared_distance(const std::vector<float>& a, const std::vector<float>& b) {
-  if (a.size() != b.size()) return kRuined;
-  const auto square = [](double x, double y) { return (x - y) * (x - y); };
-  const double sum = std::inner_product(a.begin(), a.end(), b.begin(), 0.0, std::plus(), square);
-  return std::isnan(sum) ? kRuined : sum;
-}
-
-}  // namespace
 
 Trials::Trials(std::shared_ptr<const Session> session, const std::vector<Feeds>& frames)
     : session_(std::move(session)), frames_(frames), exact_(run(session_)) {}
@@ -27,13 +12,13 @@ Trials::Outputs Trials::run(const Ranges& ranges) const {
   return run(session_->with_options(options_with(ranges)));
 }
 
-Noise Trials::between(const Outputs& a, const Outputs& b) const {
-  Noise noise(exact_.size());
-  for (std::size_t port = 0; port < exact_.size(); ++port) {
-    const double power = squared_distance(exact_[port], std::vector<float>(exact_[port].size()));
-    const double error = squared_distance(a[port], b[port]);
-    noise[port] = error == 0 ? 0 : error / power;
+Noise Trials::between(const Outputs& actual, const Outputs& expected) {
+  std::vector<Loss> losses;
+  for (std::size_t frame = 0; frame < expected.size(); ++frame) {
+    add_losses(losses, actual[frame], expected[frame]);
   }
+  Noise noise(losses.size());
+  for (std::size_t port = 0; port < losses.size(); ++port) noise[port] = losses[port].noise_share();
   return noise;
 }
 
@@ -57,14 +42,8 @@ Trials::Outputs Trials::run(std::shared_ptr<const Session> session) const {
   Runner runner(std::move(session));
   Outputs outputs;
   for (const Feeds& frame : frames_) {
-    const std::vector<Data>& results = runner.run(frame);
-    outputs.resize(results.size());
-    for (std::size_t port = 0; port < results.size(); ++port) {
-      for (const Tensor& tensor : results[port].tensors) {
-        if (tensor.dtype() == DType::string) continue;
-        const std::vector<double> values = tensor.to_doubles();
-        outputs[port].insert(outputs[port].end(), values.begin(), values.end());
-      }
+    for (Data& result : outputs.emplace_back(runner.run(frame))) {
+      for (Tensor& tensor : result.tensors) tensor = tensor.clone();
     }
   }
   return outputs;

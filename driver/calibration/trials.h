@@ -16,13 +16,13 @@ using Noise = std::valarray<double>;
 
 class Trials {
  public:
-  using Outputs = std::vector<std::vector<float>>;  // of all frames, for each output
+  using Outputs = std::vector<std::vector<Data>>;  // of each frame
 
   // `session` runs in float32. The frames outlive this.
   Trials(std::shared_ptr<const Session> session, const std::vector<Feeds>& frames);
 
   Outputs run(const Ranges& ranges) const;
-  Noise between(const Outputs& a, const Outputs& b) const;
+  static Noise between(const Outputs& actual, const Outputs& expected);
   Noise against_float(const Outputs& outputs) const { return between(outputs, exact_); }
   // The tensors whose ranges matter, with the number of elements that each rounds.
   std::map<std::string, std::int64_t> rounded(const Ranges& ranges) const;
