@@ -265,7 +265,10 @@ void drop_idle_options(Settings& settings, Use use, std::string_view command) {
     note(fmt::format("--{} has no effect on {}", option.name, command));
   }
   const Options options = parse_options(settings);
-  if (options.backend == BackendKind::cpp && options.threads > 1) {
+  if (options.target != &kernels::kDefaultProfile) {
+    if (std::ranges::count(settings, "threads", &Setting::name) == 0) return;
+    note(fmt::format("--threads has no effect on --target {}", options.target->name));
+  } else if (options.backend == BackendKind::cpp && options.threads > 1) {
     note("--threads: generated code runs on its caller's thread alone");
   }
 }

@@ -350,6 +350,8 @@ Options parse_options(const Settings& settings, const Model* model, const ReadTe
       option.parse(given, options);
     }
   }
+  // A program that is cut up for threads is not the one that `compile` writes.
+  if (options.target != &kernels::kDefaultProfile) options.threads = 1;
   return options;
 }
 

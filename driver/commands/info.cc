@@ -118,7 +118,8 @@ std::string advice_on_unbounded_symbols(const Graph& graph) {
     }
   }
   if (flags.empty()) return {};
-  return fmt::format("for the arena size, add {} (or a range, such as 1..N)", join(flags, " "));
+  return fmt::format("for the memory that it takes, add {} (or a range, such as 1..N)",
+                     join(flags, " "));
 }
 
 // What generated code takes on its target.
