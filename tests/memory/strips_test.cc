@@ -1,4 +1,6 @@
 // Chains of layers give the same results in strips as one after another, in less memory.
+#include <algorithm>
+
 #include "core/builder/builder.h"
 #include "runtime/executor.h"
 #include "tests/memory/support.h"
