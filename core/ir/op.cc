@@ -37,10 +37,14 @@ std::string text_of(const Activation& activation) { return to_string(activation)
 
 template <class Enum>
 std::string enumerator(Enum value, std::initializer_list<const char*> names) {
-  return names.begin()[static_cast<int>(value)];
+  const auto number = static_cast<std::size_t>(value);
+  if (number >= names.size()) internal_error("enumerator {} has no name", number);
+  return names.begin()[number];
 }
 std::string text_of(Cast::Rounding value) { return enumerator(value, {"nearest", "up", "down"}); }
-std::string text_of(Rounding value) { return enumerator(value, {"half_up", "half_away", "twice"}); }
+std::string text_of(Rounding value) {
+  return enumerator(value, {"half_up", "half_away", "twice", "half_even"});
+}
 std::string text_of(const Multiplier& value) {
   return fmt::format("{} * 2^{}", value.mantissa, value.shift - kernels::kMantissaBits);
 }
