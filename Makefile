@@ -4,7 +4,7 @@
 #   make page [GTCRN=gtcrn.onnx]     serve a page that denoises a file or the microphone
 #   make test [TESTS=//tests/A:B]    run the test suites
 #   make test-differential           compare with ONNX Runtime (ARGS=--help) and with LiteRT
-#   make test-cross                  run on emulated aarch64, older x86 and Cortex-M
+#   make test-cross                  run on emulated aarch64, older x86 and Cortex-M, and under Node
 #   make test-page [GTCRN=...]       try the page of `make page` in headless Chromium
 #   make test-sanitize [TESTS=...]   run the suites under ASan and UBSan, and threads under TSan
 #   make fuzz [MINUTES=20] [FUZZERS="model tflite openvino tensor params"]
@@ -151,6 +151,7 @@ bench-targets: nnc
 	@tools/with_venv.sh benchmarks/requirements.txt python -m benchmarks.targets $(ARGS)
 
 bench-accuracy: nnc
+	@tools/install_packages.sh $(BENCH_PACKAGES)
 	@tools/with_venv.sh benchmarks/requirements.txt python -m benchmarks.accuracy $(ARGS)
 
 install:
