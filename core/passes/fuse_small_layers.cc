@@ -15,6 +15,8 @@ constexpr std::int64_t kMostOutputs = 4;
 // Generated code has a copy of the kernel for each layer.
 constexpr std::size_t kMostLayers = 4;
 
+enum HeadInput { kHeadX, kHeadWeights, kHeadBias, kHeadResidual };  // of a FullyConnected
+
 bool is_float_constant(const Value* value) {
   return value->constant && value->type.dtype == DType::float32;
 }
@@ -48,10 +50,10 @@ bool only_reshapes(const Node& node) {
 
 // The layer whose h this node takes to a few outputs at each step, or null.
 const Node* layer_under(const Node& head) {
-  if (!head.op.as<FullyConnected>() || !is_float_constant(head.input(1))) return nullptr;
-  if (head.input(2) && !is_float_constant(head.input(2))) return nullptr;
+  if (!head.op.as<FullyConnected>() || !is_float_constant(head.input(kHeadWeights))) return nullptr;
+  if (head.input(kHeadBias) && !is_float_constant(head.input(kHeadBias))) return nullptr;
   if (!provably_le(head.outputs[0]->type.shape.back(), kMostOutputs)) return nullptr;
-  const Value* y = head.input(0);
+  const Value* y = head.input(kHeadX);
   bool is_shared = y->uses > 1;
   while (y->producer && only_reshapes(*y->producer)) {
     y = y->producer->input(0);
@@ -59,7 +61,7 @@ const Node* layer_under(const Node& head) {
   }
   const Node* layer = y->producer;
   const bool matches = layer && is_small_layer(*layer) && y == layer->outputs[0] &&
-                       y->type.shape.back() == head.input(0)->type.shape.back();
+                       y->type.shape.back() == head.input(kHeadX)->type.shape.back();
   // A Cell's one h is also its final state, which stays at hand.
   return matches && (!is_shared || layer->op.as<Cell>()) ? layer : nullptr;
 }
@@ -126,12 +128,12 @@ class SmallLayers {
   }
 
   static void add_head(const Site& site, const Node& head, Exprs& inputs) {
-    const Expr weights = site.mapped(head.input(1));
+    const Expr weights = site.mapped(head.input(kHeadWeights));
     const bool by_row = head.op.as<FullyConnected>()->transposed_weights;
     inputs[SmallRecurrent::kHead] = by_row ? weights : transpose(weights, {1, 0});
-    inputs[SmallRecurrent::kHeadBias] = site.mapped(head.input(2));
+    inputs[SmallRecurrent::kHeadBias] = site.mapped(head.input(kHeadBias));
     // One that is computed after the layer has no counterpart yet.
-    if (const Expr residual = site.mapped(head.input(3))) {
+    if (const Expr residual = site.mapped(head.input(kHeadResidual))) {
       inputs[SmallRecurrent::kResidual] = reshape(residual, {inputs[kX].dim(0), residual.dim(-1)});
     }
     site.builder.absorb(head);
@@ -140,7 +142,7 @@ class SmallLayers {
   static Expr finish_head(const Site& site, const Expr& sums) {
     Expr y = reshape(sums, site.node.outputs[0]->type.shape);
     const bool has_residual = sums.value()->producer->input(SmallRecurrent::kResidual) != nullptr;
-    if (site.node.input(3) && !has_residual) y = y + site.inputs[3];
+    if (site.node.input(kHeadResidual) && !has_residual) y = y + site.inputs[kHeadResidual];
     return unary(site.node.op.as<FullyConnected>()->activation, y);
   }
 

@@ -64,7 +64,7 @@ void print_loss_tables(const Report& report) {
 
   Table layers;
   for (const Report& layer : report["layers"]) {
-    layers.push_back({text_of(layer["name"]), decibels_of(layer)});
+    layers.push_back({fmt::format("{:>8}", decibels_of(layer)), text_of(layer["name"])});
   }
   if (!layers.empty()) {
     fmt::print("\n{}\n", layers_heading(report));

@@ -28,7 +28,10 @@ TaskLists find_predecessors(const std::vector<Task>& tasks, std::size_t slot_cou
       before.insert(before.end(), readers[slot].begin(), readers[slot].end());
       readers[slot].clear();
     }
-    while (tasks[task].is_barrier && ++barrier < task) before.push_back(barrier);
+    if (tasks[task].is_barrier) {
+      for (int earlier = barrier + 1; earlier < task; ++earlier) before.push_back(earlier);
+      barrier = task;
+    }
     std::ranges::sort(before);
     before.erase(std::unique(before.begin(), before.end()), before.end());
     std::erase(before, -1);
