@@ -36,6 +36,17 @@ amp (float[1, T, 1] x, {inputs}) => (float[1, T, 1] y, {outputs}) <int64[1] axes
     y = Add(sum, x)
 }}"""
 
+CALLS = """#include "amp.h"
+namespace generated {
+amp::Params params;
+amp::Model for_blocks(params), for_samples(params);
+void in_blocks(const float* x, float* y, int count) { for_blocks.run({x, {count}}, {y}); }
+void one_by_one(const float* x, float* y, int count) {
+  for (int i = 0; i < count; ++i) for_samples.run({x + i, {1}}, {y + i});
+}
+std::size_t model_bytes() { return sizeof(amp::Model); }
+}"""
+
 
 @dataclass(frozen=True)
 class Amplifier:
@@ -83,7 +94,8 @@ class Amplifier:
             output = (f"-DLOOP={name}", "-c", "-o", f"{name}.o")
             run_command(*COMPILER, *options, *sizes, *output, SOURCES / "loop.cc", cwd=folder)
         loops = [f"{name}.o" for name in LOOPS]
-        run_command(*COMPILER, "-O2", "-I.", SOURCES / "main.cc", "amp.cc", *loops, cwd=folder)
+        (folder / "calls.cc").write_text(CALLS)
+        run_command(*COMPILER, "-O2", SOURCES / "main.cc", "calls.cc", "amp.cc", *loops, cwd=folder)
 
 
 def section(parent: Path, nnc: Path, flags: str, pattern: re.Pattern[str], seconds: float) -> str:

@@ -3,6 +3,12 @@
 #include <algorithm>
 #include <cstring>
 
+#ifndef LOOP
+#define GATES 4
+#define HIDDEN 16
+#define LOOP plain
+#endif
+
 namespace {
 
 constexpr int kHidden = HIDDEN, kColumns = GATES * HIDDEN;

@@ -9,7 +9,12 @@
 #include <string>
 #include <vector>
 
-#include "amp.h"
+// amplifiers.py defines these, over the code that it generates.
+namespace generated {
+void in_blocks(const float* x, float* y, int count);
+void one_by_one(const float* x, float* y, int count);
+std::size_t model_bytes();
+}  // namespace generated
 
 namespace plain {
 void load(const char* bytes);
@@ -26,17 +31,8 @@ namespace {
 using Clock = std::chrono::steady_clock;
 using Run = void (*)(const float* x, float* y, int count);
 
-constexpr int kBlock = amp::kMaxDims.T;
+constexpr int kBlock = 512;
 constexpr float kTolerance = 1e-4F;
-
-amp::Params params;
-amp::Model for_blocks(params), for_samples(params);
-
-void in_blocks(const float* x, float* y, int count) { for_blocks.run({x, {count}}, {y}); }
-
-void one_by_one(const float* x, float* y, int count) {
-  for (int i = 0; i < count; ++i) for_samples.run({x + i, {1}}, {y + i});
-}
 
 struct Contender {
   Run run;
@@ -54,7 +50,7 @@ int main(int, char** arguments) {
 
   std::vector<float> x(kBlock);
   for (int i = 0; i < kBlock; ++i) x[i] = 0.5F * std::sin(0.07F * i) + 0.2F * std::sin(0.9F * i);
-  Contender all[] = {{plain::run}, {tuned::run}, {in_blocks}, {one_by_one}};
+  Contender all[] = {{plain::run}, {tuned::run}, {generated::in_blocks}, {generated::one_by_one}};
   const auto end = Clock::now() + std::chrono::duration<double>(std::stod(arguments[1]));
   do {
     for (Contender& each : all) {
@@ -74,5 +70,5 @@ int main(int, char** arguments) {
     std::sort(each.nanoseconds.begin(), each.nanoseconds.end());
     std::printf("%f ", each.nanoseconds[each.nanoseconds.size() / 2]);
   }
-  std::printf("%zu\n", sizeof(amp::Model));
+  std::printf("%zu\n", generated::model_bytes());
 }

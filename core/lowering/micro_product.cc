@@ -114,8 +114,8 @@ View prepare_offsets(Emitter& emit, const Product& p, const MicroWay& way) {
                                  e.scalar(DType::int32, static_cast<double>(-zero)), sums.shape);
     return in_whole_panels(e, share, p, way.width);
   };
-  const View shares = emit.prepare(fmt::format("offsets from {} in panels of {}", zero, way.width),
-                                   {p.b, weights_zero_of(emit, p)}, subtract);
+  View shares = emit.prepare(fmt::format("offsets from {} in panels of {}", zero, way.width),
+                             {p.b, weights_zero_of(emit, p)}, subtract);
   if (!p.bias) return shares;
   const auto add = [&](Emitter& e, const std::vector<View>& from) {
     return binary_of(e, Fn::Sum, in_whole_panels(e, from[1], p, way.width), from[0], from[0].shape);

@@ -55,7 +55,8 @@ Sums sums_of(const Node& node, const Shape& shape) {
         {1, 1, shape[0], product(shape) / shape[0]}, shape[0].value(), Sums::kAfter, kBlockInputs};
   }
   const auto* dense = node.op.as<FullyConnected>();
-  const Dim size = product(shape), rows = shape[shape.size() - 2], columns = shape.back();
+  const Dim size = product(shape);
+  const Dim &rows = shape[shape.size() - 2], &columns = shape.back();
   if (node.op.as<MatMul>() || (dense && !dense->transposed_weights)) {
     return {
         {size / (rows * columns), rows, columns, 1}, columns.value(), Sums::kBefore, kBlockInputs};

@@ -22,9 +22,15 @@ namespace {
 
 enum class Request { open = 1, print = 4, write = 5, read = 6, exit = 0x20 };
 
+#ifdef __arm__
+#define NNC_IN_REGISTER(type, name) register type name __asm__(#name)
+#else  // where only a linter reads this
+#define NNC_IN_REGISTER(type, name) type name
+#endif
+
 __attribute__((noinline)) int ask_host(Request request, const void* argument) {
-  register int r0 __asm__("r0") = static_cast<int>(request);
-  register const void* r1 __asm__("r1") = argument;
+  NNC_IN_REGISTER(int, r0) = static_cast<int>(request);
+  NNC_IN_REGISTER(const void*, r1) = argument;
   __asm__ volatile("bkpt 0xab" : "+r"(r0) : "r"(r1) : "memory");
   return r0;
 }

@@ -40,8 +40,8 @@ const std::vector<std::string> kExactSteps = {
     "r = Add(a, row)",
     "r = Max(a, b)",
     "r = Conv<pads = [1, 1, 1, 1]>(a, w, bias)",
-    "s = Conv<strides = [2, 1]>(a, w)  t = Clip(s, low, high)  r = MaxPool<kernel_shape = [2, "
-    "2]>(t)",
+    R"(s = Conv<strides = [2, 1]>(a, w)  t = Clip(s, low, high)
+       r = MaxPool<kernel_shape = [2, 2]>(t))",
     "s = Conv<group = 4, pads = [1, 0, 1, 2]>(a, d, bias)  r = Relu(s)",
     "r = ConvTranspose<group = 4, strides = [2, 2]>(a, d, bias)",
     "r = ConvTranspose<strides = [1, 2]>(a, across)",

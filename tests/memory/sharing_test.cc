@@ -21,8 +21,8 @@ std::string random_graph(Dice& dice) {
       "{0}_both = Concat<axis = 0>({1}, {2}) {0} = Slice({0}_both, three, eleven)",
       "{0}_head = Slice({2}, zero, three) {0} = ScatterND({1}, places, {0}_head)",
       "{0}_sum = ReduceSum({2}) {0} = Add({1}, {0}_sum)",
-      "{0} = Loop(two, , {1}) <body = b (int64 i, bool go, float[8] v) => (bool on, float[8] w) "
-      "{{ on = Identity(go) w = Add(v, {2}) }}>",
+      R"({0} = Loop(two, , {1}) <body = b (int64 i, bool go, float[8] v) => (bool on, float[8] w)
+         {{ on = Identity(go) w = Add(v, {2}) }}>)",
   };
   std::vector<std::string> values{"x0", "x1", "x2"};
   std::string body;

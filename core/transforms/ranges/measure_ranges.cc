@@ -43,7 +43,7 @@ class Measurer {
   Exprs copy(const Graph& graph, const Exprs& inputs) {
     for (std::size_t i = 0; i < inputs.size(); ++i) measure(*graph.inputs[i], inputs[i]);
     return builder_.inline_graph(graph, inputs, {}, [&](const Site& site) {
-      const Exprs results = copy_node(site);
+      Exprs results = copy_node(site);
       for (std::size_t i = 0; i < results.size(); ++i) measure(*site.node.outputs[i], results[i]);
       return results;
     });
