@@ -66,6 +66,7 @@ struct Options {
   BackendKind backend = BackendKind::interpreter;
   std::string isa{};  // by default the machine's best
   int threads = 1;
+  int streams = 0;         // the most that one call advances together, if that is asked for
   std::uint64_t seed = 0;  // for random operators that have none of their own
   bool refuse_nonfinite = false;
   bool swappable = false;  // the program may not depend on weights' values: see builder/weights.h

@@ -156,6 +156,10 @@ struct Program {
   bool is_swappable = false;        // other values for its constants make another model of it
   bool dispatches = false;          // its generated code picks an instruction set at run time
   Block steps;
+  int most_streams = 0;  // under --streams
+  // The same for several streams at once, if they can share their steps. It has no state of its
+  // own, and each of its tensors has one more axis in front, which its first symbol counts.
+  std::shared_ptr<const Program> stacked{};
 };
 
 // The bytes that a tensor of this type can need. Its symbols must be bounded.
