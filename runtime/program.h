@@ -99,6 +99,7 @@ enum class Fault {
   value_changed,  // a value that the program was specialized for is different in this run
   loop_limit,
   nonfinite,
+  state_full,  // state that grows would pass its bound
 };
 
 // What it means when a step fails.

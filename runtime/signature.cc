@@ -31,4 +31,21 @@ bool Signature::is_state_output(int port) const {
   return std::ranges::find(states, port, &StatePair::output) != states.end();
 }
 
+const Growth* Signature::growth_of_input(int port) const {
+  const auto found =
+      std::ranges::find(growths, port, [](const Growth& growth) { return growth.tensor.input; });
+  return found == growths.end() ? nullptr : &*found;
+}
+
+const Growth* Signature::growth_of_output(int port) const {
+  const auto found =
+      std::ranges::find(growths, port, [](const Growth& growth) { return growth.tensor.output; });
+  return found == growths.end() ? nullptr : &*found;
+}
+
+bool Signature::is_length_input(int port) const {
+  return std::ranges::any_of(growths,
+                             [&](const Growth& growth) { return growth.length.input == port; });
+}
+
 }  // namespace nnc

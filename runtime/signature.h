@@ -35,6 +35,17 @@ struct StatePair {
   int output = 0;
 };
 
+// State that grows along an axis. It is stored at its capacity, beside a count of the positions in
+// use, and what lies past those means nothing. A graph gives only the positions in use. A program
+// has one memory for its input and its output, whose positions in use no failed run changes.
+struct Growth {
+  StatePair tensor{};
+  StatePair length{};  // an int64, which all state with this symbol shares
+  int axis = 0;
+  Symbol symbol{};       // the length at the start of a run. Its largest value is the capacity
+  bool appends = false;  // a program leaves the past alone even in a run that succeeds
+};
+
 // How a model that was rewritten to take a few steps a call relates to the whole sequence. Its
 // dimensions are functions of `time`, the length of the whole input.
 struct Streaming {
@@ -75,6 +86,7 @@ struct Signature {
   std::vector<Port> inputs{};
   std::vector<Port> outputs{};
   std::vector<StatePair> states{};
+  std::vector<Growth> growths{};  // their pairs are among `states`
   std::optional<Streaming> streaming{};
   std::optional<std::int64_t> stft_delay{};  // in samples, under --stft
 
@@ -82,6 +94,10 @@ struct Signature {
   void add_state(const std::string& name);
   bool is_state_input(int port) const;
   bool is_state_output(int port) const;
+  // Of the tensor at that port, or null.
+  const Growth* growth_of_input(int port) const;
+  const Growth* growth_of_output(int port) const;
+  bool is_length_input(int port) const;
 };
 
 }  // namespace nnc

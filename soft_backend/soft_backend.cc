@@ -39,6 +39,7 @@ constexpr std::pair<const char*, const char*> kStatuses[] = {
     {"value_changed", "a value differs from the one that the code was generated for"},
     {"loop_limit", "a loop reached its limit of iterations"},
     {"nonfinite", "a tensor holds a NaN or an infinity"},
+    {"state_full", "the state would grow past its bound"},
 };
 
 std::string flag(bool is_set) { return is_set ? "yes" : ""; }

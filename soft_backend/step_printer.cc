@@ -51,6 +51,7 @@ std::string_view status_of(Fault fault) {
     case Fault::value_changed: return "value_changed";
     case Fault::loop_limit: return "loop_limit";
     case Fault::nonfinite: return "nonfinite";
+    case Fault::state_full: return "state_full";
   }
   internal_error("unknown fault");
 }

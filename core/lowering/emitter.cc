@@ -162,7 +162,18 @@ View Emitter::add_input(const Type& type) {
   return View::dense(type.dtype, {Space::input, index}, type.shape);
 }
 
+View Emitter::held_output(int output, const Type& type) {
+  View view = allocate(type.dtype, type.shape);
+  buffers_.back().output = output;
+  buffers_.back().is_held = true;
+  return view;
+}
+
 void Emitter::add_output(const View& view) {
+  if (view.address.space == Space::scratch &&
+      buffers_[view.address.index].output == std::ssize(program_.outputs)) {
+    return program_.outputs.push_back({view.dtype, view.shape});  // it is held there
+  }
   const View out = allocate(view.dtype, view.shape);
   buffers_.back().output = program_.outputs.size();
   program_.outputs.push_back({view.dtype, view.shape});

@@ -98,6 +98,8 @@ class Emitter {
   View scalar(DType dtype, double value) { return constant(Tensor::scalar(dtype, value)); }
   View add_input(const Type& type);
   void add_output(const View& view);
+  // The caller's memory for that output, which holds state when the run starts.
+  View held_output(int output, const Type& type);
 
   // The program's strings, which every constant of strings is numbered in.
   StringTable& strings();

@@ -58,7 +58,7 @@ void call_copy(Emitter& emit, const View& from, const View& to) {
 ScratchBuffer* Emitter::whole_buffer(const View& view) {
   if (view.address.space != Space::scratch || view.address.offset != 0) return nullptr;
   ScratchBuffer& buffer = buffers_[view.address.index];
-  const bool covers = buffer.size == view.size() * element_size(view.dtype) &&
+  const bool covers = !buffer.is_held && buffer.size == view.size() * element_size(view.dtype) &&
                       view.transposed(view.axis_order()).is_dense();
   return covers ? &buffer : nullptr;
 }

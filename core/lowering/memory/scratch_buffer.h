@@ -30,6 +30,7 @@ struct ScratchBuffer {
   bool has_slack = false;              // its last bytes are only there to be read and ignored
   std::optional<Address> placed_at{};  // inside another buffer
   std::optional<int> output{};         // it is the caller's memory for this output
+  bool is_held = false;                // and holds state when the run starts
   std::vector<Reuse> reuses{};
   std::optional<Trail> trail{};
 };
