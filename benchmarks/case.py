@@ -107,6 +107,26 @@ class Case:
         del model.graph.value_info[:]
         return bytes(model.SerializeToString())
 
+    def write_idle(self, folder: Path) -> "Case":
+        """A case with the same inputs and outputs, whose model only gives constants."""
+
+        def port(name: str, value: Array) -> onnx.ValueInfoProto:
+            element = onnx.helper.np_dtype_to_tensor_dtype(value.dtype)
+            return onnx.helper.make_tensor_value_info(name, element, value.shape)
+
+        outputs = {f"idle_{i}": value for i, value in enumerate(self.expected)}
+        constants = [
+            onnx.helper.make_node("Constant", [], [name], value=onnx.numpy_helper.from_array(value))
+            for name, value in outputs.items()
+        ]
+        ports = ([port(*named) for named in side.items()] for side in (self.inputs, outputs))
+        graph = onnx.helper.make_graph(constants, "idle", *ports)
+        opsets = [onnx.helper.make_opsetid("", 17)]
+        model = onnx.helper.make_model(graph, ir_version=8, opset_imports=opsets)
+        idle = Case.write(folder, model.SerializeToString(), self.inputs)
+        idle.expected = self.expected
+        return idle
+
     def mismatch(self, outputs: list[Array], atol: float) -> str | None:
         """How the outputs differ from the expected ones, if they do."""
         # A case may say how far apart the kernels of its own runtime are.

@@ -6,6 +6,7 @@ import hashlib
 import os
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -70,3 +71,8 @@ class Emx(Peer):
             return results
 
         return Loaded(run, outputs)
+
+    def idle_call(self, case: Case) -> Callable[[], object]:
+        """A C function that ignores as many pointers."""
+        pointers = [ctypes.c_void_p() for _ in [*case.inputs, *case.expected]]
+        return functools.partial(ctypes.CDLL(None).getpagesize, *pointers)

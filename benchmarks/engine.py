@@ -87,7 +87,6 @@ class Loaded:
 
     run: Callable[[], object]
     outputs: Callable[[], list[Array]]  # copies the results of a run
-    overhead: Callable[[], object] | None = None  # a call that does nothing, which is not charged
 
 
 class Peer(Engine):
@@ -105,53 +104,66 @@ class Peer(Engine):
     @abstractmethod
     def load(self, case: Case) -> Loaded: ...
 
+    @abstractmethod
+    def idle_call(self, case: Case) -> Callable[[], object]:
+        """A call like the case's that computes nothing. Its time is Python's, and is taken off."""
+
     @contextmanager
     def start(self, case: Case) -> Iterator[Trial]:
-        ours, theirs = multiprocessing.Pipe()
-        worker = multiprocessing.get_context("fork").Process(
-            target=self._serve, args=(case, theirs), daemon=True
-        )
-        worker.start()
-        theirs.close()
+        with worker(lambda pipe: self._serve(case, pipe)) as pipe:
 
-        def time_in_worker(seconds: float) -> Timing:
-            ours.send(seconds)
-            timing: Timing = _receive(ours, seconds + PATIENCE_SECONDS)
-            return timing
+            def time_in_worker(seconds: float) -> Timing:
+                pipe.send(seconds)
+                timing: Timing = receive(pipe, seconds + PATIENCE_SECONDS)
+                return timing
 
-        try:
-            yield Trial(_receive(ours, PATIENCE_SECONDS), time_in_worker)
-        finally:
-            worker.kill()
-            worker.join()
-            ours.close()
+            yield Trial(receive(pipe), time_in_worker)
 
     def _serve(self, case: Case, pipe: Connection) -> None:
+        self.start_up()
+        mib_before = restart_peak_mib()
+        start = time.perf_counter()
+        loaded = self.load(case)
+        load_ms = (time.perf_counter() - start) * 1e3 if self.loads_at_run_time else None
+        loaded.run()
+        memory_mib = peak_mib() - mib_before if self.loads_at_run_time else None
+        idle_call = self.idle_call(case)
+        idle_call()  # The first call is a slow one.
+        pipe.send(loaded.outputs())
+        while True:
+            seconds = pipe.recv()
+            _call_times_us(loaded.run, seconds * WARM_UP_SHARE)
+            times = _call_times_us(loaded.run, seconds)
+            idle = np.median(_call_times_us(idle_call, seconds * WARM_UP_SHARE))
+            times -= min(idle, MOST_CREDITED_SHARE * np.median(times))
+            median, p99 = np.percentile(times, [50, 99])
+            pipe.send(Timing(float(median), float(p99), load_ms, memory_mib))
+
+
+@contextmanager
+def worker(serve: Callable[[Connection], None]) -> Iterator[Connection]:
+    """Runs `serve` in a fork, and gives the other end of its pipe. An error there is a refusal."""
+    ours, theirs = multiprocessing.Pipe()
+
+    def main() -> None:
         os.dup2(2, 1)  # A library's chatter stays out of the tables.
         try:
-            self.start_up()
-            mib_before = _restart_peak_mib()
-            start = time.perf_counter()
-            loaded = self.load(case)
-            load_ms = (time.perf_counter() - start) * 1e3 if self.loads_at_run_time else None
-            loaded.run()
-            memory_mib = _peak_mib() - mib_before if self.loads_at_run_time else None
-            pipe.send(loaded.outputs())
-            while True:
-                seconds = pipe.recv()
-                _call_times_us(loaded.run, seconds * WARM_UP_SHARE)
-                times = _call_times_us(loaded.run, seconds)
-                if loaded.overhead:
-                    loaded.overhead()  # The first call is a slow one.
-                    idle = np.median(_call_times_us(loaded.overhead, seconds * WARM_UP_SHARE))
-                    times -= min(idle, MOST_CREDITED_SHARE * np.median(times))
-                median, p99 = np.percentile(times, [50, 99])
-                pipe.send(Timing(float(median), float(p99), load_ms, memory_mib))
+            serve(theirs)
         except Exception as error:
-            pipe.send(RefusalError(str(error)))
+            theirs.send(RefusalError(str(error)))
+
+    process = multiprocessing.get_context("fork").Process(target=main, daemon=True)
+    process.start()
+    theirs.close()
+    try:
+        yield ours
+    finally:
+        process.kill()
+        process.join()
+        ours.close()
 
 
-def _receive(pipe: Connection, seconds: float) -> Any:  # noqa: ANN401
+def receive(pipe: Connection, seconds: float = PATIENCE_SECONDS) -> Any:  # noqa: ANN401
     if not pipe.poll(seconds):
         raise RefusalError(f"no answer in {seconds:.0f} s")
     try:
@@ -163,16 +175,16 @@ def _receive(pipe: Connection, seconds: float) -> Any:  # noqa: ANN401
     return answer
 
 
-def _peak_mib() -> float:
+def peak_mib() -> float:
     words = Path("/proc/self/status").read_text().split()
     return int(words[words.index("VmHWM:") + 1]) / 1024
 
 
-def _restart_peak_mib() -> float:
+def restart_peak_mib() -> float:
     """Returns free memory to the system, as a new process has none, and counts from there."""
     ctypes.CDLL(None).malloc_trim(0)
     Path("/proc/self/clear_refs").write_text("5")
-    return _peak_mib()
+    return peak_mib()
 
 
 def _call_times_us(run: Callable[[], object], seconds: float) -> Array:

@@ -1,9 +1,5 @@
-"""The streaming models under `--weights int8`, beside peers that get them in float32 and quantized.
+"""The streaming models under `--weights int8`, beside peers that get them float and quantized."""
 
-A frame takes a few microseconds, so each peer is credited what its call from Python costs.
-"""
-
-import dataclasses
 import logging
 import tempfile
 from pathlib import Path
@@ -16,7 +12,7 @@ from onnxruntime import quantization
 
 from benchmarks import runtimes
 from benchmarks.case import Array, Case
-from benchmarks.engine import Engine, Loaded, RefusalError
+from benchmarks.engine import Engine, RefusalError
 
 KIND = "int8"
 FATAL = 4  # the least of ONNX Runtime's messages to show
@@ -47,29 +43,6 @@ class Requantized(Case):
         return super().mismatch(outputs, np.inf)
 
 
-def idle_model(case: Case) -> bytes:
-    """It has the case's inputs and outputs, and gives constants."""
-
-    def port(name: str, value: Array) -> onnx.ValueInfoProto:
-        element = onnx.helper.np_dtype_to_tensor_dtype(value.dtype)
-        return onnx.helper.make_tensor_value_info(name, element, value.shape)
-
-    outputs = {f"idle_{i}": value for i, value in enumerate(case.expected)}
-    graph = onnx.helper.make_graph(
-        [
-            onnx.helper.make_node("Constant", [], [name], value=onnx.numpy_helper.from_array(value))
-            for name, value in outputs.items()
-        ],
-        "idle",
-        [port(*named) for named in case.inputs.items()],
-        [port(*named) for named in outputs.items()],
-    )
-    opsets = [onnx.helper.make_opsetid("", 17)]
-    return bytes(
-        onnx.helper.make_model(graph, ir_version=8, opset_imports=opsets).SerializeToString()
-    )
-
-
 def with_constants_folded(case: Case, scratch: Path) -> onnx.ModelProto:
     """The quantizer takes only initializers, and trips over stale shapes."""
     options = onnxruntime.SessionOptions()
@@ -96,56 +69,36 @@ def quantized_model(case: Case, operators: list[str] | None) -> bytes:
         return result.read_bytes()
 
 
-class Credited(runtimes.Runtime):
+class Quantizing(runtimes.Runtime):
     """Goes before a runtime among a peer's bases."""
 
-    quantizes: ClassVar[bool]
     operators: ClassVar[list[str] | None]  # that are quantized; by default all that can be
 
     def __init__(self, threads: int) -> None:
         self.given: dict[Path, Case] = {}
-        self.idle: dict[Path, Case] = {}
         super().__init__(threads)
 
     def case_for(self, case: Case) -> Case:
-        return self.given.get(case.folder, case)
+        if case.folder not in self.given:
+            raise RefusalError("ONNX Runtime's quantizer fails on it")
+        return self.given[case.folder]
 
     def build(self, case: Case) -> None:
-        if not self.takes(case):
-            return super().build(case)
-        folder, given = Path(self.folder.name, case.name), case
-        if self.quantizes:
-            try:
-                given = Requantized.write(
-                    folder, quantized_model(case, self.operators), case.inputs
-                )
-                given.expected = case.expected
-            except Exception:
-                return None
+        try:
+            model = quantized_model(case, self.operators)
+        except Exception:
+            return
+        given = Requantized.write(Path(self.folder.name, case.name), model, case.inputs)
+        given.expected = case.expected
         self.given[case.folder] = given
-        self.idle[given.folder] = Case.write(folder / "idle", idle_model(case), case.inputs)
-        super().build(self.idle[given.folder])
-        return super().build(given)
-
-    def load(self, case: Case) -> Loaded:
-        load = super().load  # type: ignore[safe-super]
-        if case is self.trivial:
-            return load(case)
-        if case.folder not in self.idle:
-            raise RefusalError("ONNX Runtime's quantizer fails on it")
-        return dataclasses.replace(load(case), overhead=load(self.idle[case.folder]).run)
+        super().build(given)
 
 
 def peer(
     runtime: type[runtimes.Runtime], form: str, operators: list[str] | None = None
 ) -> type[Engine]:
-    members = {
-        "name": f"{runtime.name}-{form}",
-        "kinds": (KIND,),
-        "quantizes": form != "f32",
-        "operators": operators,
-    }
-    return type(runtime.__name__, (Credited, runtime), members)
+    members = {"name": f"{runtime.name}-{form}", "kinds": (KIND,), "operators": operators}
+    return type(runtime.__name__, (runtime,) if form == "f32" else (Quantizing, runtime), members)
 
 
 PEERS = [

@@ -1,6 +1,7 @@
 """LiteRT, the peer for .tflite models, in each setting that can be its fastest."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import flatbuffers
@@ -48,10 +49,10 @@ class Xnnpack(Peer):
                 for p in interpreter.get_output_details()
             ]
 
-        def call(of: Interpreter) -> functools.partial[object]:
-            return functools.partial(of._interpreter.Invoke, 0)
+        return Loaded(functools.partial(interpreter._interpreter.Invoke, 0), outputs)
 
-        return Loaded(call(interpreter), outputs, overhead=call(self.idle))
+    def idle_call(self, case: Case) -> Callable[[], object]:
+        return functools.partial(self.idle._interpreter.Invoke, 0)
 
 
 class LatestXnnpack(Xnnpack):

@@ -34,8 +34,8 @@ def measure(
     with ExitStack() as stack:
         trials = {}
         for engine in (engine for engine in engines if engine.takes(case)):
-            own = engine.case_for(case)
             try:
+                own = engine.case_for(case)
                 trials[engine.name] = trial = stack.enter_context(engine.start(own))
                 if difference := own.mismatch(trial.outputs, atol):
                     results[engine.name] = Result("wrong", difference)

@@ -136,10 +136,9 @@ def cases(
     return [case for case in [*found, *filter(is_quantized_tflite, tflite)] if case]
 
 
-class OwnRuntime(int8.Credited, runtimes.OnnxRuntime):
+class OwnRuntime(runtimes.OnnxRuntime):
     name = "onnxruntime-as-is"
     kinds = ("quantized",)
-    quantizes = False
 
 
 class FloatOriginal(Interpreter):

@@ -3,6 +3,7 @@
 import functools
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -19,13 +20,22 @@ class Runtime(Peer):
         super().__init__(threads)
         self.folder = tempfile.TemporaryDirectory()
         self.trivial = Case.trivial(Path(self.folder.name))
-        self.build(self.trivial)
+        self.prepare(self.trivial)
+        self.idle: dict[Path, Case] = {}
 
     def fixed_copy(self, case: Case) -> Path:
         return Path(self.folder.name) / f"{id(case)}.onnx"
 
-    def build(self, case: Case) -> None:
+    def prepare(self, case: Case) -> None:
         self.fixed_copy(case).write_bytes(case.with_fixed_shapes())
+
+    def build(self, case: Case) -> None:
+        self.prepare(case)
+        self.idle[case.folder] = case.write_idle(self.fixed_copy(case).with_suffix(".idle"))
+        self.prepare(self.idle[case.folder])
+
+    def idle_call(self, case: Case) -> Callable[[], object]:
+        return self.load(self.idle[case.folder]).run
 
     def start_up(self) -> None:
         self.load(self.trivial).run()
@@ -34,8 +44,8 @@ class Runtime(Peer):
 class OnnxRuntime(Runtime):
     name = package = "onnxruntime"
 
-    def build(self, case: Case) -> None:
-        super().build(case)
+    def prepare(self, case: Case) -> None:
+        super().prepare(case)
         try:
             self._session(case)
         except Exception:
