@@ -1,12 +1,13 @@
 """Writes models from Hugging Face as case folders, with ONNX Runtime's outputs on real inputs.
 
-Usage: hub_models.py FOLDER [NAME...]. A case that is already there is kept.
+Usage: python -m tests.models.hub_models FOLDER [NAME...]. A case that is already there is kept.
 """
 
 import importlib.metadata
 import json
 import shutil
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +18,12 @@ import timm
 import torch
 import transformers
 from huggingface_hub import hf_hub_download
+from onnxruntime.quantization import matmul_nbits_quantizer
+from onnxruntime.transformers import float16
 from PIL import Image
 from tokenizers import Tokenizer
+
+from examples.whisper import export as exporting
 
 SPEECH = Path(
     "/usr/share/pocketsphinx/test/data/librivox/sense_and_sensibility_01_austen_64kb-0870.wav"
@@ -28,37 +33,13 @@ SENTENCES = [
     " and it answers before the next frame of audio has arrived from the microphone.",
     "The ferry leaves at noon.",
 ]
+FIRST_OPSET_WITH_INT4 = 21
 PHONEMES = "ðə fˈɛɹi lˈiːvz æt nˈuːn."  # noqa: RUF001
 
 
-def export(module, inputs, path, dynamic_axes=None):
-    torch.onnx.export(
-        module.eval(),
-        tuple(torch.from_numpy(value) for value in inputs.values()),
-        str(path),
-        input_names=list(inputs),
-        dynamic_axes=dynamic_axes,
-        opset_version=17,
-        dynamo=False,
-    )
-
-
-class Call(torch.nn.Module):
-    """A model with a forward function that takes and gives only tensors."""
-
-    def __init__(self, model, function):
-        super().__init__()
-        self.model = model
-        self.function = function
-
-    def forward(self, *inputs):
-        return self.function(self.model, *inputs)
-
-
-def causal_mask(new, known):
-    """The library's own mask uses operators that the exporter lacks."""
-    is_future = torch.arange(known + new)[None] > torch.arange(new)[:, None] + known
-    return (is_future * -1e9)[None, None]
+def export(model, function, feeds, path, outputs=None, axes=None):
+    inputs = {name: torch.from_numpy(value) for name, value in feeds.items()}
+    exporting.export(exporting.Part(model, function), inputs, outputs, path, axes)
 
 
 def minilm(path, file="onnx/model.onnx"):
@@ -82,6 +63,12 @@ def minilm_int8(path):
     return minilm(path, "onnx/model_quantized.onnx")
 
 
+def minilm_f16(path):
+    data_sets = minilm(path)
+    onnx.save(float16.convert_float_to_float16(onnx.load(path), keep_io_types=True), path)
+    return data_sets
+
+
 def piper(path):
     repository = "rhasspy/piper-voices"
     voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
@@ -99,9 +86,9 @@ def piper(path):
     ]
 
 
-def kokoro(path):
+def kokoro(path, file="onnx/model.onnx"):
     repository = "onnx-community/Kokoro-82M-v1.0-ONNX"
-    shutil.copy(hf_hub_download(repository, "onnx/model.onnx"), path)
+    shutil.copy(hf_hub_download(repository, file), path)
     tokenizer = json.loads(Path(hf_hub_download(repository, "tokenizer.json")).read_text())
     ids = [tokenizer["model"]["vocab"][symbol] for symbol in f"${PHONEMES}$"]
     return [
@@ -113,12 +100,16 @@ def kokoro(path):
     ]
 
 
+def kokoro_int8(path):
+    return kokoro(path, "onnx/model_quantized.onnx")
+
+
 def resnet50(path):
     model = timm.create_model("hf_hub:timm/resnet50.a1_in1k", pretrained=True)
     cat = importlib.metadata.distribution("scikit-image").locate_file("skimage/data/chelsea.png")
     transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
     feeds = {"image": transform(Image.open(cat).convert("RGB"))[None].numpy()}
-    export(model, feeds, path)
+    export(model, lambda model, x: model(x), feeds, path)
     return [feeds]
 
 
@@ -133,7 +124,7 @@ def whisper():
 def whisper_encoder(path):
     model, features = whisper()
     feeds = {"features": features}
-    export(Call(model.model.encoder, lambda encoder, x: encoder(x)[0]), feeds, path)
+    export(model.model.encoder, lambda encoder, x: encoder(x)[0], feeds, path)
     with torch.no_grad():
         exact = model.model.encoder.double()(torch.from_numpy(features).double())[0]
     np.save(path.with_name("float64.npy"), exact.numpy())
@@ -141,46 +132,75 @@ def whisper_encoder(path):
 
 
 def whisper_decoder(path):
-    model, features = whisper()
-    with torch.no_grad():
-        audio = model.model.encoder(torch.from_numpy(features))[0].numpy()
-    start_english_transcript = [50258, 50259, 50359, 50363]
-    feeds = {"tokens": np.array([start_english_transcript]), "audio": audio}
-
-    def decode(model, tokens, audio):
-        mask = causal_mask(tokens.shape[1], 0)
-        decoder = model.model.decoder
-        hidden = decoder(tokens, mask, encoder_hidden_states=audio, use_cache=False)[0]
-        return model.proj_out(hidden)
-
-    export(Call(model, decode), feeds, path, {"tokens": {1: "length"}})
+    """The example's decoder, at the first step of an English transcript."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        exporting.export_whisper("openai/whisper-tiny", folder)
+        encoder = onnxruntime.InferenceSession(folder / "encoder.onnx")
+        shutil.copy(folder / "decoder.onnx", path)
+    feeds = {"input_ids": np.array([[50258, 50259, 50359, 50363]])}
+    heard = encoder.run(None, {"features": whisper()[1]})
+    for port, value in zip(encoder.get_outputs(), heard, strict=True):
+        feeds[port.name] = value
+        feeds[port.name.replace("heard", "past_key_values")] = value[:, :, :0]
     return [feeds]
 
 
-def distilgpt2(path):
-    name = "distilbert/distilgpt2"
-    model = transformers.AutoModelForCausalLM.from_pretrained(name, attn_implementation="eager")
+def language_model(name, path):
+    """With the ports of published decoders. The data are a prompt, and then two later steps."""
+    model = transformers.AutoModelForCausalLM.from_pretrained(name, dtype=torch.float32)
     ids = transformers.AutoTokenizer.from_pretrained(name)(SENTENCES[0], return_tensors="pt")
     ids = ids.input_ids
+    past, present = (
+        exporting.cache_names(prefix, model.config.num_hidden_layers)
+        for prefix in ("past_key_values", "present")
+    )
 
-    def step(model, tokens, *past):
-        cache = transformers.DynamicCache()
-        for layer in range(len(past) // 2):
-            cache.update(past[2 * layer], past[2 * layer + 1], layer)
-        mask = causal_mask(tokens.shape[1], past[0].shape[2] if past else 0)
-        logits = model(tokens, past_key_values=cache, attention_mask=mask).logits
-        return logits, *(x for layer in cache.layers for x in (layer.keys, layer.values))
+    def step(model, tokens, is_real, positions, *tensors):
+        cache = exporting.cache_of(tensors)
+        mask = exporting.causal_mask(tokens.shape[1], tensors[0].shape[2])
+        mask = mask.masked_fill(is_real[:, None, None] == 0, -1e9)
+        result = model(tokens, past_key_values=cache, attention_mask=mask, position_ids=positions)
+        return [result.logits, *exporting.tensors_of(cache)]
+
+    with torch.no_grad():
+        cache = exporting.tensors_of(model(ids).past_key_values)
 
     def feeds(known, new):
-        with torch.no_grad():
-            _, *past = step(model, ids[:, :known])
-        cache = {f"past_{index}": x.numpy() for index, x in enumerate(past)}
-        return {"tokens": ids[:, known : known + new].numpy(), **cache}
+        return {
+            "input_ids": ids[:, known : known + new].numpy(),
+            "attention_mask": np.ones((1, known + new), np.int64),
+            "position_ids": np.arange(known, known + new)[None],
+        } | {key: x[:, :, :known].numpy().copy() for key, x in zip(past, cache, strict=True)}
 
-    sample = feeds(5, 3)
-    axes = {key: {1: "new"} if key == "tokens" else {2: "known"} for key in sample}
-    export(Call(model, step), sample, path, axes)
-    return [feeds(20, 1), feeds(7, 4)]
+    axes = {key: {0: "batch_size", 2: "past_sequence_length"} for key in past}
+    axes["input_ids"] = axes["position_ids"] = {0: "batch_size", 1: "sequence_length"}
+    axes["attention_mask"] = {0: "batch_size", 1: "total_sequence_length"}
+    export(model, step, feeds(5, 3), path, ["logits", *present], axes)
+    return [feeds(0, 8), feeds(20, 1), feeds(7, 4)]
+
+
+def distilgpt2(path):
+    return language_model("distilbert/distilgpt2", path)
+
+
+def smollm2(path):
+    return language_model("HuggingFaceTB/SmolLM2-135M-Instruct", path)
+
+
+def smollm2_q4(path):
+    """Accuracy level 4 is ONNX Runtime's quickest: it rounds activations to 8 bits."""
+    data_sets = smollm2(path)
+    quantizer = matmul_nbits_quantizer.MatMulNBitsQuantizer(
+        onnx.version_converter.convert_version(onnx.load(path), FIRST_OPSET_WITH_INT4),
+        block_size=32,
+        is_symmetric=True,
+        accuracy_level=4,
+        op_types_to_quantize=("MatMul", "Gather"),
+    )
+    quantizer.process()
+    onnx.save(quantizer.model.model, path)
+    return data_sets
 
 
 MAKERS = {
@@ -188,12 +208,16 @@ MAKERS = {
     for maker in (
         minilm,
         minilm_int8,
+        minilm_f16,
         piper,
         resnet50,
         whisper_encoder,
         whisper_decoder,
         distilgpt2,
+        smollm2,
+        smollm2_q4,
         kokoro,
+        kokoro_int8,
     )
 }
 

@@ -24,7 +24,7 @@ NNC = os.environ.get("NNC", HERE.parent.parent / "bazel-bin/driver/nnc")
 
 def prepared(name: str) -> Path:
     if not (CASES / name).exists():
-        subprocess.run([sys.executable, HERE / "hub_models.py", CASES, name], check=True)
+        subprocess.run([sys.executable, "-m", "tests.models.hub_models", CASES, name], check=True)
     return CASES / name
 
 
@@ -72,7 +72,9 @@ def check_in_pieces(case: Path, magnifies: Callable[[onnx.NodeProto], bool], fol
     nnc("check", folder)
 
 
-@pytest.mark.parametrize("name", ["minilm", "piper", "resnet50", "whisper_decoder", "distilgpt2"])
+@pytest.mark.parametrize(
+    "name", ["minilm", "piper", "resnet50", "whisper_decoder", "distilgpt2", "smollm2"]
+)
 def test_float_model(name: str) -> None:
     nnc("check", prepared(name))
 
