@@ -2,6 +2,7 @@
 #
 #   make demo [RECORDING=talk.wav]   find the speech in a 16 kHz recording
 #   make page [GTCRN=gtcrn.onnx]     serve a page that denoises a file or the microphone
+#   make transcribe [RECORDING=...]  export Whisper-tiny from the model hub, and transcribe with it
 #   make test [TESTS=//tests/A:B]    run the test suites
 #   make test-differential           compare with ONNX Runtime (ARGS=--help) and with LiteRT
 #   make test-cross                  run on emulated aarch64, older x86 and Cortex-M, and under Node
@@ -25,7 +26,7 @@ SHELL := bash
 .NOTPARALLEL:
 .PHONY: demo nnc test test-cross test-differential lint format operators bench bench-targets
 .PHONY: test-sanitize fuzz install wheel test-install test-models page page-files test-page
-.PHONY: bench-accuracy
+.PHONY: bench-accuracy transcribe
 
 export BAZEL ?= bazel
 NNC := bazel-bin/driver/nnc
@@ -37,6 +38,7 @@ export GTCRN ?= ../shared/models/gtcrn/model.onnx
 GTCRN_FLAGS := --stft 512 --hop 256 --window sqrt-hann --state conv_cache=conv_cache_out \
   --state tra_cache=tra_cache_out --state inter_cache=inter_cache_out
 PAGE_DIR := out/page
+WHISPER_DIR := out/whisper
 PORT ?= 8000
 export RECORDING ?= /usr/share/pocketsphinx/test/data/librivox/sense_and_sensibility_01_austen_64kb-0890.wav
 export PREFIX ?= /usr/local
@@ -60,7 +62,9 @@ SANITIZE_PACKAGES := $(TEST_PACKAGES) libclang-rt-dev llvm
 FORMAT_PACKAGES := git clang-format python3-venv
 LINT_PACKAGES := $(BUILD_PACKAGES) $(FORMAT_PACKAGES) libgtest-dev libgmock-dev clang-tidy \
   python3-dev
-BENCH_PACKAGES := python3-venv $(if $(filter wasm,$(ARGS)),$(WASM_PACKAGES) $(NODE_PACKAGES))
+BENCH_PACKAGES := python3-venv pocketsphinx-testdata \
+  $(if $(filter wasm,$(ARGS)),$(WASM_PACKAGES) $(NODE_PACKAGES))
+WHEEL_GROUPS := $(filter decoding lengths,$(ARGS))
 WHEEL_PACKAGES := $(BUILD_PACKAGES) python3-dev python3-venv
 INSTALL_TEST_PACKAGES := pocketsphinx-testdata cmake pkgconf git graphviz
 # PyPI's torch would bring gigabytes of CUDA.
@@ -88,6 +92,15 @@ page-files:
 	$(NNC) compile "$$GTCRN" --target wasm32 --name gtcrn -o $(PAGE_DIR) $(GTCRN_FLAGS)
 	$(NNC) compile $(VAD_MODEL) --target wasm32 --name vad -o $(PAGE_DIR) $(VAD_FLAGS)
 	cp examples/page/* $(PAGE_DIR)
+
+transcribe: wheel $(WHISPER_DIR)/decoder.onnx
+	@tools/install_packages.sh pocketsphinx-testdata
+	@tools/with_venv.sh tests/models/hub_requirements.txt tools/with_wheel.sh \
+	  python examples/whisper/transcribe.py $(WHISPER_DIR) "$$RECORDING"
+
+$(WHISPER_DIR)/decoder.onnx: examples/whisper/export.py
+	@tools/install_packages.sh python3-venv
+	@tools/with_venv.sh tests/models/hub_requirements.txt python -W ignore $< $(WHISPER_DIR)
 
 nnc:
 	@tools/install_packages.sh $(BUILD_PACKAGES)
@@ -142,9 +155,10 @@ operators:
 	$(BAZEL) build //importers:print_manual
 	bazel-bin/importers/print_manual > docs/operators.md
 
-bench: nnc
+bench: nnc $(if $(WHEEL_GROUPS),wheel)
 	@tools/install_packages.sh $(BENCH_PACKAGES)
-	@tools/with_venv.sh benchmarks/requirements.txt python -m benchmarks $(ARGS)
+	@tools/with_venv.sh benchmarks/requirements.txt $(if $(WHEEL_GROUPS),tools/with_wheel.sh) \
+	  python -m benchmarks $(ARGS)
 
 bench-targets: nnc
 	@tools/install_packages.sh $(BENCH_PACKAGES) $(BOARD_PACKAGES)

@@ -13,6 +13,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 from benchmarks import (
     amplifiers,
@@ -27,6 +28,7 @@ from benchmarks import (
     quantized,
     report,
     runtimes,
+    sessions,
     wasm,
 )
 from benchmarks.case import ATOL, Case
@@ -34,15 +36,17 @@ from benchmarks.engine import Engine
 from benchmarks.measure import measure
 from tools.workspace import ROOT
 
-OURS = {e.name: e for e in (nnc.Interpreter, nnc.GeneratedCode, gradients.ForwardPass)}
+OURS: dict[str, Any] = {
+    e.name: e for e in (nnc.Interpreter, nnc.GeneratedCode, gradients.ForwardPass)
+}
 OURS[quantized.FloatOriginal.name] = quantized.FloatOriginal
-OURS |= {e.name: e for e in (wasm.Node, wasm.Baseline)}
+OURS |= {e.name: e for e in (wasm.Node, wasm.Baseline, sessions.Nnc)}
 PEERS: dict[str, type[Engine]] = {
     e.name: e for e in (runtimes.OnnxRuntime, runtimes.OpenVino, runtimes.Tract, emx.Emx)
 }
 PEERS |= {e.name: e for e in (litert.Xnnpack, litert.LatestXnnpack, litert.Builtin)}
 PEERS |= {e.name: e for e in int8.PEERS}
-PEERS |= {e.name: e for e in (quantized.OwnRuntime, pytorch.PyTorch)}
+PEERS |= {e.name: e for e in (quantized.OwnRuntime, pytorch.PyTorch, sessions.OnnxRuntime)}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -83,7 +87,8 @@ def parse_arguments() -> argparse.Namespace:
 
 def make_engine(name: str, args: argparse.Namespace) -> Engine:
     if name in OURS:
-        return OURS[name](args.threads, args.nnc, args.nnc_flags)
+        engine: Engine = OURS[name](args.threads, args.nnc, args.nnc_flags)
+        return engine
     return PEERS[name](args.threads)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks import int8, quantized, recurrent
+from benchmarks import hub, int8, jobs, quantized, recurrent, sessions
 from benchmarks.case import Array, Case
 from benchmarks.gradients import GradientCase
 from benchmarks.wasm import WasmCase
@@ -26,6 +26,9 @@ DESCRIPTIONS = {
     "wasm": "the same as WebAssembly under Node, beside nnc with --isa baseline",
     "int8": "the same under --weights int8, beside peers that get them quantized too",
     "models": "the other models in ../shared/models",
+    "large": "ResNet-50, MiniLM and Whisper-tiny's encoder, which it fetches",
+    "decoding": "256 greedy tokens from Whisper-tiny, distilgpt2 and SmolLM2, through the wheel",
+    "lengths": "MiniLM and Piper on sentences that all differ in length, through the wheel",
     "tflite": "the models in ../shared/tflite, beside LiteRT",
     "quantized": "quantized files, beside their own runtime and their float originals in nnc",
 }
@@ -64,6 +67,12 @@ def select(group: str, pattern: re.Pattern[str]) -> list[Case]:
     if group == "gradients":
         layers = recurrent.layers(recurrent.SIZES)
         return [GradientCase.of(layer, GENERATED) for layer in layers if pattern.search(layer.name)]
+
+    if group == "large":
+        return [hub.LargeCase(folder) for folder in hub.fetch(hub.LARGE, pattern)]
+
+    if kinds := jobs.GROUPS.get(group):
+        return [sessions.with_expected(kinds[f.name](f)) for f in hub.fetch(kinds, pattern)]
 
     if group == "streaming":
         cases = [*filter(carries_state, cases_under(SAMPLES))] or [pinned_voice_detector()]

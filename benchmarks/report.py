@@ -10,6 +10,7 @@ from benchmarks.measure import Result
 BASELINES = (
     "onnxruntime",
     "onnxruntime-as-is",
+    "onnxruntime-session",
     "openvino",
     "litert",
     "litert-latest",

@@ -1,0 +1,84 @@
+"""Cases that are many calls of one session, each with other shapes than the last."""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import ClassVar
+
+import numpy as np
+
+from benchmarks.case import Array, Case
+
+KIND = "job"
+PAST, PRESENT = "past_key_values.", "present."
+
+# Runs the model, which carries its own cache, and gives its first output.
+Call = Callable[[dict[str, Array]], Array]
+
+
+class Job(Case, ABC):
+    """Its `expected` results are ONNX Runtime's, which whoever makes it fills in."""
+
+    @property
+    def kind(self) -> str:
+        return KIND
+
+    @functools.cached_property
+    def empty_cache(self) -> dict[str, Array]:
+        return {name: value for name, value in self.inputs.items() if name.startswith(PAST)}
+
+    @abstractmethod
+    def results(self, call: Call) -> Iterator[Array]: ...
+
+
+class Decoding(Job):
+    """Greedy tokens after the case's prompt."""
+
+    TOKENS = 256
+
+    def results(self, call: Call) -> Iterator[Array]:
+        feeds = {name: x for name, x in self.inputs.items() if name not in self.empty_cache}
+        prompt = feeds["input_ids"].size
+        for position in range(prompt, prompt + self.TOKENS):
+            token = call(feeds)[:, -1:].argmax(-1)
+            yield token
+            following = {
+                "input_ids": token,
+                "position_ids": np.array([[position]]),
+                "attention_mask": np.ones((1, position + 1), np.int64),
+            }
+            feeds = {name: following.get(name, value) for name, value in feeds.items()}
+
+
+class Sentences(Job):
+    """The case's tokens, repeated or cut to each length, in a random order."""
+
+    lengths: ClassVar[range] = range(3, 203)
+
+    def results(self, call: Call) -> Iterator[Array]:
+        for length in np.random.default_rng(0).permutation(self.lengths):
+            yield call(
+                {name: self.resized(name, value, length) for name, value in self.inputs.items()}
+            )
+
+    @staticmethod
+    def resized(name: str, value: Array, length: int) -> Array:
+        if name.endswith("_lengths"):
+            return np.array([length])
+        return np.resize(value, (1, length)) if value.ndim == 2 else value
+
+
+class HalfSentences(Sentences):
+    def mismatch(self, outputs: list[Array], atol: float) -> str | None:
+        """Runtimes round to float16 at different places. One step of it at 8 is 2^-7."""
+        return super().mismatch(outputs, atol + 2**-6)
+
+
+class Utterances(Sentences):
+    lengths = range(20, 140, 6)
+
+
+GROUPS: dict[str, dict[str, type[Job]]] = {
+    "decoding": dict.fromkeys(("whisper_decoder", "distilgpt2", "smollm2", "smollm2_q4"), Decoding),
+    "lengths": {"minilm": Sentences, "minilm_f16": HalfSentences, "piper": Utterances},
+}
