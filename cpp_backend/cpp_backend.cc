@@ -1,6 +1,7 @@
 #include "cpp_backend/cpp_backend.h"
 
 #include "cpp_backend/plugin_cache.h"
+#include "runtime/thread_pool.h"
 #include "soft_backend/soft_backend.h"
 
 namespace nnc {
@@ -17,6 +18,10 @@ std::pair<std::string, std::string> enqueue(const Program& program, PluginCache&
   return {options.name, std::move(code.params.contents)};
 }
 
+void run_on_pool(void*, int count, void (*part)(void*, int), void* work) {
+  run_in_parallel(count, [=](int index) { part(work, index); });
+}
+
 class GeneratedExecutable final : public Executable {
  public:
   GeneratedExecutable(const Program& program, std::shared_ptr<const Plugin> plugin,
@@ -31,8 +36,9 @@ class GeneratedExecutable final : public Executable {
   }
 
   const Failure* run(const Frame& frame) override {
-    Plugin::Run run{frame.inputs.data(), frame.outputs.data(), frame.dims.data(),
-                    extent_pointers_.data(), 0};
+    Plugin::Run run{
+        frame.inputs.data(), frame.outputs.data(), frame.dims.data(), extent_pointers_.data(), 0,
+        run_on_pool};
     const char* const problem = plugin_->run(instance_.get(), run);
     if (problem == nullptr) return nullptr;
     if (run.failed_step == 0) internal_error("generated code refused a run: {}", problem);

@@ -268,8 +268,6 @@ void drop_idle_options(Settings& settings, Use use, std::string_view command) {
   if (options.target != &kernels::kDefaultProfile) {
     if (std::ranges::count(settings, "threads", &Setting::name) == 0) return;
     note(fmt::format("--threads has no effect on --target {}", options.target->name));
-  } else if (options.backend == BackendKind::cpp && options.threads > 1) {
-    note("--threads: generated code runs on its caller's thread alone");
   }
 }
 

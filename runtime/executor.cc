@@ -1,14 +1,13 @@
 #include "runtime/executor.h"
 
 #include <algorithm>
-#include <atomic>
 #include <chrono>
 #include <cstring>
 #include <unordered_map>
 
+#include "runtime/parallel_parts.h"
 #include "runtime/poison.h"
 #include "runtime/run_strings.h"
-#include "runtime/thread_pool.h"
 
 namespace nnc {
 namespace {
@@ -25,9 +24,9 @@ struct BoundStep {
   bool (*kernel)(const void*) = nullptr;
   std::vector<std::byte> args{};
   std::vector<Patch> patches{};
-  int parts = 1;                  // the calls from this one on that run at once
   std::vector<BoundStep> body{};  // of a loop, or the `then` of a branch
   std::vector<BoundStep> otherwise{};
+  ParallelParts* parts = nullptr;
 };
 
 using BoundBlock = std::vector<BoundStep>;
@@ -69,8 +68,9 @@ class ArenaAccess {
 
 class Executor final : public Executable {
  public:
-  explicit Executor(const Program& program) : program_(program), steps_(bind(program.steps)) {
-    for (const Symbol& symbol : program.symbols) declare(symbol);
+  Executor(const Program& program, const Block& steps, std::vector<Symbol> given)
+      : program_(program), block_(steps), given_(std::move(given)), steps_(bind(steps)) {
+    for (const Symbol& symbol : given_) declare(symbol);
   }
 
   const Failure* run(const Frame& frame) override {
@@ -79,7 +79,8 @@ class Executor final : public Executable {
     if (arena_moved) {
       for (const Patch& patch : arena_patches_) apply(patch);
     }
-    for (std::size_t i = 0; i < frame.dims.size(); ++i) slot(program_.symbols[i]) = frame.dims[i];
+    for (std::size_t i = 0; i < frame.dims.size(); ++i) slot(given_[i]) = frame.dims[i];
+    if (&block_ != &program_.steps) return run(steps_);
     poison(frame.arena, program_.arena_size);
     const Failure* failure = run(steps_);
     unpoison(frame.arena, program_.arena_size);
@@ -93,8 +94,12 @@ class Executor final : public Executable {
   std::vector<CallProfile> take_profile() override {
     profiling_ = true;
     std::vector<CallProfile> calls;
-    for_each_step(program_.steps, [&](const Step& step) {
-      if (const auto found = profile_.find(&step); found != profile_.end()) {
+    for_each_step(block_, [&](const Step& step) {
+      if (const auto parts = parts_.find(&step); parts != parts_.end()) {
+        for (const CallProfile& call : parts->second.take_profile(profile_[&step].seconds)) {
+          profile_[call.step] = call;
+        }
+      } else if (const auto found = profile_.find(&step); found != profile_.end()) {
         calls.push_back(found->second);
       }
     });
@@ -105,14 +110,13 @@ class Executor final : public Executable {
  private:
   BoundBlock bind(const Block& block) {
     BoundBlock bound(block.size());
-    std::size_t first_part = 0;
     for (std::size_t i = 0; i < block.size(); ++i) {
       const Step& step = block[i];
       bound[i].step = &step;
       if (const auto* call = std::get_if<Call>(&step.action)) {
         bind(*call, bound[i]);
-        if (!call->beside_previous) first_part = i;
-        bound[first_part].parts = static_cast<int>(i - first_part) + 1;
+      } else if (const auto* parallel = std::get_if<Parallel>(&step.action)) {
+        bound[i].parts = &parts_.try_emplace(&step, program_, *parallel).first->second;
       } else if (const auto* branch = std::get_if<Branch>(&step.action)) {
         bound[i].body = bind(branch->then_block);
         bound[i].otherwise = bind(branch->else_block);
@@ -197,37 +201,40 @@ class Executor final : public Executable {
   }
 
   const Failure* run(BoundBlock& block) {
-    for (auto bound = block.begin(); bound != block.end(); bound += bound->parts) {
-      if (!bound->kernel) {
-        if (const Failure* failure = run_control(*bound)) return failure;
-        continue;
+    for (BoundStep& bound : block) {
+      const Failure* failure = nullptr;
+      if (!bound.kernel && !bound.parts) {
+        failure = run_control(bound);
+      } else {
+        failure = profiling_ ? timed_work(bound) : work(bound);
       }
-      const std::span<const BoundStep> parts(bound, bound->parts);
-      if (!(profiling_ ? timed_call(parts) : call(parts))) return &bound->step->failure;
+      if (failure) return failure;
     }
     return nullptr;
   }
 
-  bool call(std::span<const BoundStep> parts) {
-    for (const BoundStep& part : parts) {
-      for (const Patch& patch : part.patches) apply(patch);
-    }
-    const ArenaAccess access(frame_.arena, *parts[0].step);
-    if (parts.size() == 1) return parts[0].kernel(parts[0].args.data());
-    std::atomic<bool> succeeded = true;
-    run_in_parallel(static_cast<int>(parts.size()), [&](int i) {
-      if (!parts[i].kernel(parts[i].args.data())) succeeded = false;
-    });
-    return succeeded;
+  // A Call or a Parallel.
+  const Failure* work(const BoundStep& bound) {
+    const ArenaAccess access(frame_.arena, *bound.step);
+    if (bound.parts) return run(std::get<Parallel>(bound.step->action), *bound.parts);
+    for (const Patch& patch : bound.patches) apply(patch);
+    return bound.kernel(bound.args.data()) ? nullptr : &bound.step->failure;
   }
 
-  bool timed_call(std::span<const BoundStep> parts) {
+  const Failure* timed_work(const BoundStep& bound) {
     const auto start = std::chrono::steady_clock::now();
-    const bool succeeded = call(parts);
+    const Failure* failure = work(bound);
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    CallProfile& entry = profile_[parts[0].step];
-    entry = {parts[0].step, entry.count + 1, entry.seconds + elapsed.count()};
-    return succeeded;
+    CallProfile& entry = profile_[bound.step];
+    entry = {bound.step, entry.count + 1, entry.seconds + elapsed.count()};
+    return failure;
+  }
+
+  const Failure* run(const Parallel& parallel, ParallelParts& parts) {
+    for (std::size_t i = 0; const Symbol& symbol : parts.symbols()) {
+      parts.set_symbol(i++, slot(symbol));
+    }
+    return parts.run(frame_, evaluate(parallel.count));
   }
 
   Tensor tensor_at(const TextCall::Place& place) {
@@ -283,9 +290,12 @@ class Executor final : public Executable {
   }
 
   const Program& program_;
+  const Block& block_;
+  std::vector<Symbol> given_;
   Frame frame_;
   mutable std::unordered_map<std::string, std::int64_t> symbols_;
   std::vector<Patch> arena_patches_;
+  std::unordered_map<const Step*, ParallelParts> parts_;
   BoundBlock steps_;
   bool profiling_ = false;
   std::unordered_map<const Step*, CallProfile> profile_;
@@ -294,12 +304,17 @@ class Executor final : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> make_executor(const Program& program) {
-  return std::make_unique<Executor>(program);
+  return make_executor(program, program.steps, program.symbols);
+}
+
+std::unique_ptr<Executable> make_executor(const Program& program, const Block& steps,
+                                          std::vector<Symbol> symbols) {
+  return std::make_unique<Executor>(program, steps, std::move(symbols));
 }
 
 std::vector<Tensor> execute(const Program& program, std::span<const Tensor> inputs,
                             std::span<const std::int64_t> dims) {
-  Executor executor(program);
+  Executor executor(program, program.steps, program.symbols);
   return execute(program, executor, inputs, dims);
 }
 

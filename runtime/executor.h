@@ -39,6 +39,9 @@ class Executable {
 
 // The interpreter's. `program` must outlive it.
 std::unique_ptr<Executable> make_executor(const Program& program);
+// For a block within it, whose Frame::dims are the values of `symbols`.
+std::unique_ptr<Executable> make_executor(const Program& program, const Block& steps,
+                                          std::vector<Symbol> symbols);
 
 // Runs a program once, in memory of its own. A failure is an error.
 std::vector<Tensor> execute(const Program& program, std::span<const Tensor> inputs,

@@ -29,6 +29,8 @@ void for_each_step(std::span<const Step> block, const std::function<void(const S
       for_each_step(branch->else_block, visit);
     } else if (const auto* repeat = std::get_if<Repeat>(&step.action)) {
       for_each_step(repeat->body, visit);
+    } else if (const auto* parallel = std::get_if<Parallel>(&step.action)) {
+      for_each_step(parallel->body, visit);
     }
   }
 }

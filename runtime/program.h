@@ -43,7 +43,6 @@ using Block = std::vector<Step>;
 struct Call {
   const Kernel* kernel;
   std::vector<Argument> arguments;
-  bool beside_previous = false;  // another thread may run it while the call before it runs
   // A last template argument, which the kernel may do without. With it generated code links less.
   std::string known{};
 };
@@ -77,6 +76,14 @@ struct Repeat {
   Symbol counter;
   Dim count;
   std::optional<Address> condition;
+  Block body;
+};
+
+// Runs the body with `part` from 0 to count - 1: at once on threads, or one after another. Parts
+// write apart and never wait for each other. The symbols that they assign are their own.
+struct Parallel {
+  Symbol part;
+  Dim count;
   Block body;
 };
 
@@ -115,12 +122,12 @@ struct ArenaSpan {
 };
 
 struct Step {
-  std::variant<Call, TextCall, Branch, Repeat, Assign, Check> action;
+  std::variant<Call, TextCall, Branch, Repeat, Parallel, Assign, Check> action;
   std::string origin{};  // the model's nodes that it comes from: "Conv 'a' + Relu 'b'"
   std::string shapes{};  // "[1, 129, 4], [128, 129, 3] -> [1, 128, 4]"
   Failure failure{};
   bool can_fail = false;  // in some run it does, or a step inside it
-  // Under AddressSanitizer, the tensors that it and the calls beside it may touch.
+  // Under AddressSanitizer, the tensors that it may touch. A Parallel has those of its body.
   std::vector<ArenaSpan> tensors{};
 };
 
@@ -156,6 +163,7 @@ struct Program {
   bool flushes_subnormals = false;  // results, to zero
   bool is_swappable = false;        // other values for its constants make another model of it
   bool dispatches = false;          // its generated code picks an instruction set at run time
+  int threads = 1;                  // that its work is cut up for
   Block steps;
   int most_streams = 0;  // under --streams
   // The same for several streams at once, if they can share their steps. It has no state of its

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <system_error>
 #include <thread>
+#include <vector>
 
 #include "kernels/float_mode.h"
 
@@ -24,60 +25,102 @@ int usable_cores() {
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-class ThreadPool {
+// Waits awake while `holds` does. After the first microseconds it lets other threads have the core.
+template <class Condition>
+void spin_while(const Condition& holds) {
+  constexpr int kEagerSpins = 200;
+  for (int spins = 0; holds(); spins = std::min(spins + 1, kEagerSpins)) {
+    if (spins == kEagerSpins) std::this_thread::yield();
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#endif
+  }
+}
+
+// Every `stride`th part. A thread gets the same ones each time, and finds their data in its cache.
+struct Share {
+  const std::function<void(int)>* part;
+  int first, stride, count;
+
+  void run() const {
+    for (int index = first; index < count; index += stride) (*part)(index);
+  }
+};
+
+// All that passes between the caller and one worker is in one cache line.
+class alignas(64) Worker {
  public:
-  void run(int count, const std::function<void(int)>& part) {
-    const std::unique_lock lock(in_use_, std::try_to_lock);
-    if (!lock) {
-      for (int i = 0; i < count; ++i) part(i);
-      return;
-    }
-    hire(std::min(count, cores_) - 1);
-    part_ = &part;
+  void offer(const Share& share) {
+    share_ = share;
     flushes_ = kernels::FlushToZero::is_on();
-    unfinished_ = count;
-    unclaimed_ = count;
-    unclaimed_.notify_all();
-    work();
-    while (unfinished_ != 0) std::this_thread::yield();
+    state_ = State::offered;
+    state_.notify_one();
   }
 
- private:
-  void hire(int wanted) {
-    try {
-      for (; workers_ < wanted; ++workers_) std::thread([this] { serve(); }).detach();
-    } catch (const std::system_error&) {
-      cores_ = workers_ + 1;  // the parts still get done, by fewer threads
-    }
+  // The caller does the share itself if the worker has not come round to it.
+  void take_back() {
+    if (state_ == State::offered && claim(State::idle)) share_.run();
   }
 
-  void work() {
-    for (int left = unclaimed_; left > 0; left = unclaimed_) {
-      if (!unclaimed_.compare_exchange_weak(left, left - 1)) continue;
-      const kernels::FlushToZero flush(flushes_);
-      (*part_)(left - 1);
-      --unfinished_;
-    }
+  void join() const {
+    spin_while([this] { return state_ != State::idle; });
   }
 
   [[noreturn]] void serve() {
     for (;;) {
       const auto bedtime = std::chrono::steady_clock::now() + kStayAwake;
-      while (unclaimed_ == 0 && std::chrono::steady_clock::now() < bedtime) {
-        std::this_thread::yield();
-      }
-      unclaimed_.wait(0);
-      work();
+      spin_while(
+          [&] { return state_ == State::idle && std::chrono::steady_clock::now() < bedtime; });
+      state_.wait(State::idle);
+      if (!claim(State::busy)) continue;
+      const kernels::FlushToZero flush(flushes_);
+      share_.run();
+      state_.store(State::idle, std::memory_order_release);
     }
   }
 
-  std::mutex in_use_;
-  int cores_ = usable_cores();
-  int workers_ = 0;
-  const std::function<void(int)>* part_ = nullptr;
+ private:
+  enum class State { idle, offered, busy };
+
+  bool claim(State next) {
+    State expected = State::offered;
+    return state_.compare_exchange_strong(expected, next);
+  }
+
+  std::atomic<State> state_ = State::idle;
   bool flushes_ = false;  // as the caller does
-  std::atomic<int> unclaimed_ = 0;
-  std::atomic<int> unfinished_ = 0;
+  Share share_{};
+};
+
+class ThreadPool {
+ public:
+  void run(int count, const std::function<void(int)>& part) {
+    const std::unique_lock lock(in_use_, std::try_to_lock);
+    const int helpers = lock ? hire(count - 1) : 0;
+    const auto share = [&](int first) { return Share{&part, first, helpers + 1, count}; };
+    for (int i = 0; i < helpers; ++i) workers_[i].offer(share(i + 1));
+    share(0).run();
+    for (int i = 0; i < helpers; ++i) workers_[i].take_back();
+    for (int i = 0; i < helpers; ++i) workers_[i].join();
+  }
+
+ private:
+  // Gives how many of those that are wanted there are.
+  int hire(int wanted) {
+    try {
+      for (; hired_ < std::min(wanted, most_); ++hired_) {
+        std::thread(&Worker::serve, &workers_[hired_]).detach();
+      }
+    } catch (const std::system_error&) {
+      most_ = hired_;  // the parts still get done, by fewer threads
+    }
+    return std::min(wanted, hired_);
+  }
+
+  std::mutex in_use_;
+  int most_ = usable_cores() - 1;
+  int hired_ = 0;
+  std::vector<Worker> workers_ = std::vector<Worker>(most_);
 };
 
 // Never destroyed, since its workers outlive main. A forked child has none of them, so starts anew.
@@ -91,6 +134,9 @@ ThreadPool& pool() {
 
 }  // namespace
 
-void run_in_parallel(int count, const std::function<void(int)>& part) { pool().run(count, part); }
+void run_in_parallel(int count, const std::function<void(int)>& part) {
+  if (count == 1) part(0);
+  if (count > 1) pool().run(count, part);
+}
 
 }  // namespace nnc

@@ -305,7 +305,7 @@ std::span<const Option> option_table() {
       {execution, "isa", "NAME", "A lower instruction set: baseline, avx2, avx512 or neon",
        [](const Given& given, Options& options) { options.isa = given.text; }, kCheck | kRun},
       {execution, "threads", "N", "Threads for one run (default 1)",
-       number(&Options::threads, 1, Options::kMostThreads), kMeasure | kCheck | kRun},
+       number(&Options::threads, 1, Options::kMostThreads), kLowers},
       {execution, "seed", "N", "For random inputs and operators (default 0)",
        number(&Options::seed, 0, UINT64_MAX)},
       {execution, "refuse-nonfinite", "", "Fails a run at a NaN or infinity, and keeps the state",
@@ -350,7 +350,7 @@ Options parse_options(const Settings& settings, const Model* model, const ReadTe
       option.parse(given, options);
     }
   }
-  // A program that is cut up for threads is not the one that `compile` writes.
+  // Boards and WebAssembly modules have one thread.
   if (options.target != &kernels::kDefaultProfile) options.threads = 1;
   return options;
 }

@@ -65,9 +65,8 @@ std::shared_ptr<const Backend> choose_backend(const Settings& settings) {
 }
 
 Program compile_for_generation(const Session& session) {
-  Options options = session.options();
+  const Options& options = session.options();
   refuse_openblas(options);
-  options.threads = 1;
   return compile(session.model(), {KernelSet::portable(), options});
 }
 

@@ -74,7 +74,7 @@ std::shared_ptr<const Session> open_session(std::shared_ptr<const Model> model,
                                             std::shared_ptr<const Backend> backend = nullptr);
 std::shared_ptr<const Backend> choose_backend(const Settings& settings);
 
-// The program to print as C++, which has one thread and no library.
+// The program to print as C++, which has no library.
 Program compile_for_generation(const Session& session);
 
 // Splits NAME=VALUE, where either side may hold `=` too. An unknown name is an error.

@@ -90,6 +90,7 @@ void Interface::name_symbols() {
   for (const Symbol& symbol : program_.symbols) add(symbol);
   for_each_step(program_.steps, [&](const Step& step) {
     if (const auto* repeat = std::get_if<Repeat>(&step.action)) add(repeat->counter);
+    if (const auto* parallel = std::get_if<Parallel>(&step.action)) add(parallel->part);
     if (const auto* assign = std::get_if<Assign>(&step.action)) add(assign->symbol);
   });
   const std::vector<std::string> members = member_names(names);

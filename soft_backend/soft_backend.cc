@@ -59,7 +59,9 @@ std::int64_t stack_bound(const Program& program, const PrintedSteps& steps, cons
   std::int64_t words = scope.lists.at("symbols").size();
   const std::int64_t words_per_tensor = 2 + std::stoi(scope.texts.at("max_rank"));
   words += words_per_tensor * (program.inputs.size() + program.outputs.size());
-  const std::int64_t bytes = program.profile->kernel_stack + steps.stack_bytes + 2 * 8 * words;
+  // A part has a copy of them.
+  const std::int64_t copies = program.threads > 1 ? 3 : 2;
+  const std::int64_t bytes = program.profile->kernel_stack + steps.stack_bytes + copies * 8 * words;
   return (bytes + kStackRounding - 1) / kStackRounding * kStackRounding;
 }
 
@@ -226,6 +228,7 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
   scope.texts["flushes"] = flag(program.flushes_subnormals);
   scope.texts["flushes_subnormals"] = program.flushes_subnormals ? "true" : "false";
   scope.texts["dispatches"] = flag(program.dispatches);
+  scope.texts["threads"] = program.threads > 1 ? std::to_string(program.threads) : "";
   scope.texts["swappable"] = flag(program.is_swappable);
   scope.texts["needs_64_bits"] = flag(steps.needs_64_bits);
   scope.texts["stack_bytes"] = std::to_string(code.stack_bytes);

@@ -27,6 +27,8 @@ int count_steps(Steps steps, int most = kStepsPerFunction) {
       count += count_steps(branch->else_block, most - count);
     } else if (const auto* repeat = std::get_if<Repeat>(&step.action)) {
       count += count_steps(repeat->body, most - count);
+    } else if (const auto* parallel = std::get_if<Parallel>(&step.action)) {
+      count += count_steps(parallel->body, most - count);
     }
   }
   return count;
@@ -99,11 +101,12 @@ class StepPrinter {
 
   // Returns the stack that it and its callees need.
   template <class Body>
-  std::int64_t print_function(const std::string& name, const Body& print_body) {
+  std::int64_t print_function(const std::string& name, const Body& print_body,
+                              std::string_view parameters = {}) {
     const std::size_t place = functions_.size();
     functions_.emplace_back();
     Function caller = std::exchange(function_, {});
-    open(fmt::format("NNC_APART bool {}() noexcept {{", name));
+    open(fmt::format("NNC_APART bool {}({}) noexcept {{", name, parameters));
     print_body();
     line("return true;");
     close();
@@ -216,6 +219,19 @@ class StepPrinter {
     open(fmt::format("for ({}; {}; ++{}) {{", start, condition, counter));
     print_block(repeat.body);
     close();
+  }
+
+  void print(const Parallel& parallel, const Step&) {
+    const std::string name = fmt::format("parallel_{}", functions_.size());
+    const auto print_body = [&] {
+      line(interface_.source(Dim(Symbol{parallel.part.name})) + " = part;");
+      print_block(parallel.body);
+    };
+    const std::int64_t stack_bytes = print_function(name, print_body, "int part");
+    function_.callee_bytes = std::max(function_.callee_bytes, stack_bytes);
+    result_.headers.insert("soft_backend/support/parallel.h");
+    line(fmt::format("if (!generated::run_parts(*this, {}, &Self::{})) return false;",
+                     interface_.source(parallel.count), name));
   }
 
   void print(const Assign& assign, const Step& step) {

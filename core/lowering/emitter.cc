@@ -64,6 +64,7 @@ bool any_can_fail(const Block& block) { return std::ranges::any_of(block, &Step:
 bool can_fail(const decltype(Step::action)& action) {
   if (const auto* call = std::get_if<Call>(&action)) return call->kernel->can_fail;
   if (const auto* repeat = std::get_if<Repeat>(&action)) return any_can_fail(repeat->body);
+  if (const auto* parallel = std::get_if<Parallel>(&action)) return any_can_fail(parallel->body);
   const auto* branch = std::get_if<Branch>(&action);
   return !branch || any_can_fail(branch->then_block) || any_can_fail(branch->else_block);
 }
@@ -87,14 +88,14 @@ Operands operator+(Operands first, const Operands& second) {
 }
 
 Emitter::Emitter(const Target& target, SymbolNames taken)
-    : target_(target), symbol_names_(std::move(taken)) {}
+    : target_(target), symbol_names_(std::move(taken)), threads_(target.options.threads) {}
 Emitter::~Emitter() = default;
 
 View Emitter::allocate(DType dtype, const Shape& shape) {
   const Type type{dtype, shape};
   const std::int64_t bound = max_byte_size(type);
   if (bound > options().limits.max_memory) check_memory(bound, options().limits, to_string(type));
-  buffers_.push_back({product(shape) * element_size(dtype), bound, block_id_});
+  buffers_.push_back({product(shape) * element_size(dtype), bound, block_id_, part_});
   return View::dense(dtype, {Space::scratch, static_cast<int>(buffers_.size()) - 1}, shape);
 }
 
@@ -213,6 +214,7 @@ View Emitter::prepare_now(const std::string& recipe, const std::vector<View>& so
   const auto compute = [&] {
     Emitter once({target_.kernels, target_.options});
     once.set_label(label_);
+    once.threads_ = 1;  // a part's arguments are no constants
     std::vector<View> views = sources;
     for (View& view : views) {
       view.address.index = once.constant(program_.constants[view.address.index]).address.index;
@@ -307,6 +309,18 @@ void Emitter::repeat(const Dim& count, const std::optional<View>& condition,
   add_step(std::move(repeat), {}, {});
 }
 
+void Emitter::parallel(const Dim& count, const std::function<void(const Dim& part)>& body) {
+  if (count == 1) return body(0);
+  if (threads_ == 1) return repeat(count, std::nullopt, body);
+  const Symbol part = new_symbol("part", {0, std::max<std::int64_t>(count.range().max, 1) - 1});
+  const int threads = std::exchange(threads_, 1);
+  part_ = part;
+  Block steps = record([&] { body(Dim(part)); });
+  part_.reset();
+  threads_ = threads;
+  add_step(Parallel{part, count, std::move(steps)}, {}, {});
+}
+
 // The loops inside a loop share one allowance, or nesting would raise the limit to a power.
 void Emitter::count_inner_iteration() {
   const std::int64_t most = options().limits.max_iterations;
@@ -343,6 +357,7 @@ Dim Emitter::define(std::string_view hint, const Dim& value, Range range) {
 Program Emitter::finish(Signature signature) {
   program_.signature = std::move(signature);
   program_.profile = &profile();
+  program_.threads = threads_;
   memory::plan(program_, buffers_, /*may_reorder=*/options().optimize && !program_.inputs.empty());
   check_memory(program_.arena_size, options().limits, "the arena");
   return std::move(program_);

@@ -120,8 +120,6 @@ class Emitter {
             Fault fault = Fault::bad_index);
   void call_text(std::shared_ptr<const TextFunction> function, const std::vector<View>& inputs,
                  const View& dense_result);
-  // Lets the last call run at the same time as the one before it.
-  void run_beside_previous() { std::get<Call>(block_->back().action).beside_previous = true; }
   // Gives the last call's kernel one more template argument in generated code.
   void make_known(std::string argument) {
     std::get<Call>(block_->back().action).known = std::move(argument);
@@ -160,6 +158,10 @@ class Emitter {
   void if_positive(const Dim& value, const Body& body);
   void repeat(const Dim& count, const std::optional<View>& condition,
               const std::function<void(const Dim& iteration)>& body);
+  // The body's steps run `count` times, at once if there are threads. Each part has its own copy of
+  // what the body allocates. See sharing.h for whether that pays.
+  void parallel(const Dim& count, const std::function<void(const Dim& part)>& body);
+  int threads() const { return threads_; }  // that the next steps may use: one within a part
   const Shape& iterations() const { return iterations_; }  // of the open loops, outermost first
   void assign(const Symbol& symbol, const Dim& value);
   void assign(const Symbol& symbol, const View& int64_scalar);
@@ -197,6 +199,8 @@ class Emitter {
   int block_count_ = 1;
   int symbol_count_ = 0;
   int call_count_ = 0;
+  int threads_;
+  std::optional<Symbol> part_;  // of the open Parallel
   Label label_;
   Shape iterations_;
   std::optional<Symbol> inner_iterations_;  // so far, in the outermost open loop

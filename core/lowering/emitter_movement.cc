@@ -64,6 +64,7 @@ ScratchBuffer* Emitter::whole_buffer(const View& view) {
 }
 
 void Emitter::add_reuse(const View& source, const View& result, bool is_copy) {
+  if (part_) return;  // the plan does not see the order of a part's calls
   const bool starts_input = source.address.space == Space::input && source.address.offset == 0;
   if (!same_layout(source, result) || !(starts_input || whole_buffer(source))) return;
   if (ScratchBuffer* buffer = whole_buffer(result)) {

@@ -61,13 +61,18 @@ Operands packed_operands(const Product& p, const View& panels) {
           {"activation", p.activation}};
 }
 
-// Threads share the longest axis of `out`.
-int axis_to_share(const Product& p, bool can_cut_columns) {
+// Threads share the longest axis of `out`. Rows that only a run knows may be too few.
+int axis_to_share(const Emitter& emit, const Product& p, bool can_cut_columns) {
+  constexpr std::int64_t kAmpleColumnsOfPart = 96;
   const int columns = p.out.rank() - 1;
-  if (can_cut_columns && provably_lt(p.groups() * p.rows(), p.columns())) return columns;
+  const Dim rows = p.groups() * p.rows();
+  const bool has_ample_columns = provably_le(emit.threads() * kAmpleColumnsOfPart, p.columns());
+  if (can_cut_columns && provably_lt(has_ample_columns ? rows.range().min : rows, p.columns())) {
+    return columns;
+  }
   int longest = 0;
   for (int axis = 1; axis < columns; ++axis) {
-    if (provably_lt(p.out.shape[longest], p.out.shape[axis])) longest = axis;
+    if (is_likely_longer(p.out.shape[axis], p.out.shape[longest])) longest = axis;
   }
   return longest;
 }
@@ -118,9 +123,9 @@ void emit_packed(Emitter& emit, std::string_view kernel, Product p, const View& 
     p.residual = p.out;
   }
   const std::string name = fmt::format("{}<{}>", kernel, encoding.kernel_arguments());
-  const int axis = axis_to_share(p, /*can_cut_columns=*/kernel.ends_with("gemm"));
+  const int axis = axis_to_share(emit, p, /*can_cut_columns=*/kernel.ends_with("gemm"));
   const std::int64_t grain = axis == p.out.rank() - 1 ? emit.profile().panel_width : 1;
-  const Dim cost = p.out.size().is_constant() ? p.out.size() * p.depth() : p.out.size();
+  const Dim cost = p.out.size() * p.depth();
   share_range(emit, p.out.shape[axis], grain, cost, [&](const Dim& first, const Dim& count) {
     const Operands part = part_operands(p, panels, axis, first, count);
     if (!encoding.is_coded()) return emit.call(name, part);

@@ -196,7 +196,7 @@ void emit_integer_product(Emitter& emit, Product p) {
                                    {"epilogue", epilogue_operands(emit, p)}};
   const std::string kernel = by_type(is_depthwise ? "integer_depthwise" : "integer_product",
                                      is_byte(p.a.dtype) ? DType::uint8 : p.a.dtype);
-  const Dim cost = p.out.size().is_constant() ? p.out.size() * p.depth() : p.out.size();
+  const Dim cost = p.out.size() * p.depth();
   share_views(emit, rows, cost, [&](const std::vector<View>& part) {
     emit.call(kernel, shared + Operands{{"out", part[0]},
                                         {"a", part[1]},

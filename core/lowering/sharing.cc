@@ -5,46 +5,71 @@
 namespace nnc {
 namespace {
 
-// About 15 microseconds, which is some ten times what it takes to hand a part over.
-constexpr std::int64_t kLeastCostOfPart = 500'000;
+// About 5 microseconds, which is some ten times what it takes to hand a part over.
+constexpr std::int64_t kLeastCostOfPart = 250'000;
 
-std::int64_t parts_worth(const Emitter& emit, const Dim& cost) {
-  if (!cost.is_constant()) return 1;
-  return std::min<std::int64_t>(emit.options().threads, cost.value() / kLeastCostOfPart);
+// The outermost axis that cuts evenly enough.
+std::optional<int> axis_to_cut(const View& out, std::int64_t parts) {
+  constexpr std::int64_t kFewestInUnevenPart = 8;
+  std::optional<int> symbolic;
+  for (const std::int64_t axis : out.axis_order()) {
+    const Dim& extent = out.shape[axis];
+    const bool is_even = extent % parts == 0 || parts * kFewestInUnevenPart <= extent.range().max;
+    if (!is_even || out.strides[axis] == 0) continue;
+    // A symbolic axis may turn out short, but is still better than to cut every row.
+    if (extent.is_constant()) return symbolic && out.strides[axis] == 1 ? *symbolic : axis;
+    if (!symbolic || is_likely_longer(extent, out.shape[*symbolic])) symbolic = axis;
+  }
+  return symbolic;
 }
 
 }  // namespace
 
+Dim parts_worth(const Emitter& emit, const Dim& cost) {
+  if (emit.threads() == 1) return 1;
+  return max(min(cost / kLeastCostOfPart, emit.threads()), 1);
+}
+
+void cut_range(Emitter& emit, const Dim& extent, std::int64_t grain, const Dim& parts,
+               const RangeEmitter& emit_part) {
+  if (parts == 1) return emit_part(0, extent);
+  const Dim grains = ceil_div(extent, grain);
+  const Dim count = max(min(parts, grains), 1);
+  if (count == 1) return emit_part(0, extent);
+  const Range whole = extent.range();
+  const std::int64_t longest = (ceil_div(grains, count) * grain).range().max;
+  const Range lengths{std::clamp<std::int64_t>(whole.min, 0, 1), std::min(whole.max, longest)};
+  emit.parallel(count, [&](const Dim& part) {
+    const Dim divisor = emit.define("parts", count, count.range());
+    const Dim first = emit.define("first", grains * part / divisor, {0, grains.range().max - 1});
+    const Dim end = min(extent, grains * (part + 1) / divisor * grain);
+    const bool is_even = count.is_constant() && extent % (count * grain) == 0;
+    emit_part(first * grain,
+              is_even ? extent / count : emit.define("count", end - first * grain, lengths));
+  });
+}
+
 void share_range(Emitter& emit, const Dim& extent, std::int64_t grain, const Dim& cost,
-                 const std::function<void(const Dim& first, const Dim& count)>& part) {
-  const std::int64_t grains = extent.is_constant() ? ceil_div(extent, grain).value() : 1;
-  const std::int64_t parts = std::min(parts_worth(emit, cost), grains);
-  if (parts <= 1) return part(0, extent);
-  const auto edge = [&](std::int64_t i) { return min(extent, grains * i / parts * grain); };
-  for (std::int64_t i = 0; i < parts; ++i) {
-    part(edge(i), edge(i + 1) - edge(i));
-    if (i > 0) emit.run_beside_previous();
-  }
+                 const RangeEmitter& emit_part) {
+  cut_range(emit, extent, grain, parts_worth(emit, cost), emit_part);
 }
 
 void share_views(Emitter& emit, const std::vector<View>& views, const Dim& cost,
-                 const std::function<void(const std::vector<View>&)>& part) {
-  const std::int64_t parts = parts_worth(emit, cost);
-  if (parts <= 1) return part(views);
-  const View& out = views.front();
-  // The outermost axis that cuts evenly enough.
-  constexpr std::int64_t kFewestInUnevenPart = 8;
-  for (const std::int64_t axis : out.axis_order()) {
-    const Dim& extent = out.shape[axis];
-    const bool is_even = extent % parts == 0 || provably_le(parts * kFewestInUnevenPart, extent);
-    if (!is_even || out.strides[axis] == 0) continue;
-    return share_range(emit, extent, 1, cost, [&](const Dim& first, const Dim& count) {
-      std::vector<View> cut = views;
-      for (View& view : cut) view = view.sliced(static_cast<int>(axis), first, count);
-      part(cut);
-    });
-  }
-  part(views);
+                 const std::function<void(const std::vector<View>&)>& emit_part) {
+  const Dim parts = parts_worth(emit, cost);
+  if (parts == 1) return emit_part(views);
+  const std::optional<int> axis = axis_to_cut(views.front(), parts.range().max);
+  if (!axis) return emit_part(views);
+  cut_range(emit, views.front().shape[*axis], 1, parts, [&](const Dim& first, const Dim& count) {
+    std::vector<View> cut = views;
+    for (View& view : cut) view = view.sliced(*axis, first, count);
+    emit_part(cut);
+  });
+}
+
+bool is_likely_longer(const Dim& inner, const Dim& outer) {
+  const std::int64_t margin = inner.is_constant() ? 1 : 0;
+  return outer.range().max + margin <= inner.range().max;
 }
 
 }  // namespace nnc

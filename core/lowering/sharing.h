@@ -1,4 +1,5 @@
-// Splits a call between threads, where it is large enough for that to pay.
+// Splits work between threads, where there is enough for that to pay. Costs are in multiply-adds.
+// They and the extents may be symbolic: each run then decides how many parts it has.
 #pragma once
 
 #include <functional>
@@ -8,16 +9,27 @@
 
 namespace nnc {
 
-// What it costs to read or write an element, in multiply-adds.
+// What it costs to read or write an element.
 inline constexpr std::int64_t kElementCost = 8;
 
-// Cuts 0..extent into runs of whole `grain`s. `part` adds exactly one call for each, and those
-// calls write apart. `cost` is that of all of them, in multiply-adds.
+// How many threads pay for work of this cost.
+Dim parts_worth(const Emitter& emit, const Dim& cost);
+
+// Cuts 0..extent into at most `parts` runs of whole `grain`s, which write apart. `emit_part` is
+// called once, with symbols for the run, and what it allocates is each run's own.
+using RangeEmitter = std::function<void(const Dim& first, const Dim& count)>;
+void cut_range(Emitter& emit, const Dim& extent, std::int64_t grain, const Dim& parts,
+               const RangeEmitter& emit_part);
+
+// The same, into as many runs as the cost of the whole is worth.
 void share_range(Emitter& emit, const Dim& extent, std::int64_t grain, const Dim& cost,
-                 const std::function<void(const Dim& first, const Dim& count)>& part);
+                 const RangeEmitter& emit_part);
 
 // Cuts views of one shape along an outer axis of the first, which is the one that is written.
 void share_views(Emitter& emit, const std::vector<View>& views, const Dim& cost,
-                 const std::function<void(const std::vector<View>&)>& part);
+                 const std::function<void(const std::vector<View>&)>& emit_part);
+
+// Of two axes with the same bound, the inner is a sequence where the outer is a batch.
+bool is_likely_longer(const Dim& inner, const Dim& outer);
 
 }  // namespace nnc

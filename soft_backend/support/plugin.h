@@ -16,6 +16,8 @@ struct Plugin {
     const std::int64_t* dims;
     std::int64_t* const* output_extents;  // receives the shape of each output
     int failed_step;                      // set if the run fails, to 0 if no step is at fault
+    // For a model that is cut up for threads.
+    void (*parallel_for)(void* context, int count, void (*part)(void*, int), void* work) = nullptr;
   };
 
   // `params` must outlive the instance. Null if they are refused, or memory is short.

@@ -74,7 +74,7 @@ TEST_F(CommandLine, AFlagThatMakesNoDifferenceGetsANote) {
   EXPECT_EQ(notes("compile m.onnx -o out --isa neon --weights f16"),
             "nnc: note: --isa has no effect on compile\n");
   EXPECT_THAT(notes("compile m.onnx -o out --backend cpp --threads 2"),
-              AllOf(HasSubstr("--backend has no"), HasSubstr("--threads has no")));
+              AllOf(HasSubstr("--backend has no"), testing::Not(HasSubstr("--threads"))));
   EXPECT_THAT(notes("info m.onnx --output y"), HasSubstr("--output has no effect on info"));
   EXPECT_THAT(notes("dot m.onnx --recurrent loop"), HasSubstr("on dot --stage imported"));
   EXPECT_EQ(notes("dot m.onnx --recurrent loop --stage optimized --around y --depth 1"), "");

@@ -37,6 +37,7 @@ cc_suite(
         "params_test.cc",
         "swappable_test.cc",
         "targets_test.cc",
+        "threads_test.cc",
     ],
     deps = [":workshop"],
 )

@@ -48,7 +48,10 @@ class DemandMaker {
       home = {Space::output, *output};
       demand_.outputs[*output] = {start.first, start.overwrites};
     } else {
-      home.index = lease(start.first, timeline_.buffers[tail].last, buffers_[tail].bound);
+      const ScratchBuffer& buffer = buffers_[tail];
+      home.offset = buffer.part ? Dim(*buffer.part) * part_stride(buffer) : 0;
+      const Dim bytes = Dim(home.offset.range().max) + buffer.bound;
+      home.index = lease(start.first, timeline_.buffers[tail].last, bytes.value());
     }
     for (int link = head; link >= 0; link = timeline_.buffers[link].successor) {
       demand_.homes[link] = home;
@@ -117,6 +120,11 @@ Demand::Demand(const Timeline& timeline, const Moments& moments, const Program& 
                const std::vector<ScratchBuffer>& buffers)
     : homes(buffers.size()) {
   DemandMaker(*this, timeline, program, buffers).make(moments);
+}
+
+// No two threads write to one cache line.
+std::int64_t part_stride(const ScratchBuffer& buffer) {
+  return (ceil_div(buffer.bound + kRedZone, kAlignment) * kAlignment).value();
 }
 
 std::vector<std::optional<int>> replaced_inputs(const Program& program) {

@@ -22,6 +22,9 @@ struct Demand {
   std::vector<OutputUse> outputs;
 };
 
+// From one part's copy of a buffer to the next.
+std::int64_t part_stride(const ScratchBuffer& buffer);
+
 // For each output, the one input that it is the next state of.
 std::vector<std::optional<int>> replaced_inputs(const Program& program);
 

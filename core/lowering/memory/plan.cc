@@ -125,6 +125,12 @@ class Planner {
     program_.last_failure = plan.timeline.last_failure;
   }
 
+  static void list_tensor(Step& step, const ScratchBuffer& buffer, std::int64_t offset) {
+    for (std::int64_t copy = 0; copy <= (buffer.part ? buffer.part->range.max : 0); ++copy) {
+      step.tensors.push_back({offset + copy * part_stride(buffer), buffer.bound});
+    }
+  }
+
   void rewrite_addresses(const Demand& demand, const std::vector<std::int64_t>& offsets) {
     std::vector<Tensor> constants;
     std::map<int, int> constant_indices;
@@ -140,9 +146,8 @@ class Planner {
         Address home = demand.homes[address.index];
         if (home.space == Space::scratch) {
           const std::int64_t offset = offsets[home.index];
-          if (kPoisonsMemory)
-            moment.step->tensors.push_back({offset, buffers_[address.index].bound});
-          home = {Space::scratch, 0, offset};
+          if (kPoisonsMemory) list_tensor(*moment.step, buffers_[address.index], offset);
+          home = {Space::scratch, 0, home.offset + offset};
         }
         address = {home.space, home.index, home.offset + address.offset};
       }

@@ -27,6 +27,7 @@ struct ScratchBuffer {
   Dim size{};                          // in bytes
   std::int64_t bound = 0;              // the most that `size` can be
   int block = 0;                       // where it was allocated
+  std::optional<Symbol> part{};        // of a Parallel, each of whose parts has a copy
   bool has_slack = false;              // its last bytes are only there to be read and ignored
   std::optional<Address> placed_at{};  // inside another buffer
   std::optional<int> output{};         // it is the caller's memory for this output

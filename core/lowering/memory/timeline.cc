@@ -16,9 +16,8 @@ Moments::Moments(Program& program, const std::vector<ScratchBuffer>& buffers)
 
   std::vector<std::size_t> starts;
   for (Step& step : program.steps) {
-    const std::size_t start = moments_.size();
+    starts.push_back(moments_.size());
     collect(step);
-    if (moments_.size() > start) starts.push_back(start);
   }
   starts.push_back(moments_.size());
   for (std::size_t unit = 1; unit < starts.size(); ++unit) {
@@ -54,13 +53,12 @@ void Moments::mention(Address& address, bool may_write) {
   moments_.back().mentions.push_back({&address, may_write});
 }
 
-void Moments::collect(Step& step) {
+void Moments::collect(Step& step, bool is_in_part) {
   const auto read_if_address = [&](auto& source) {
     if (auto* address = std::get_if<Address>(&source)) mention(*address, false);
   };
-  auto* call = std::get_if<Call>(&step.action);
-  if (!call || !call->beside_previous) moments_.push_back({&step});
-  if (call) {
+  if (!is_in_part) moments_.push_back({&step});
+  if (auto* call = std::get_if<Call>(&step.action)) {
     calls_.push_back(moments_.size() - 1);
     for (Argument& argument : call->arguments) {
       for (Argument::Value& value : argument.values) {
@@ -70,13 +68,15 @@ void Moments::collect(Step& step) {
     }
   } else if (auto* branch = std::get_if<Branch>(&step.action)) {
     read_if_address(branch->condition);
-    for (Step& inner : branch->then_block) collect(inner);
-    for (Step& inner : branch->else_block) collect(inner);
+    for (Step& inner : branch->then_block) collect(inner, is_in_part);
+    for (Step& inner : branch->else_block) collect(inner, is_in_part);
   } else if (auto* repeat = std::get_if<Repeat>(&step.action)) {
     const std::size_t begin = moments_.size() - 1;
     if (repeat->condition) mention(*repeat->condition, false);
-    for (Step& inner : repeat->body) collect(inner);
-    moments_.push_back({.loop_length = static_cast<int>(moments_.size() - begin)});
+    for (Step& inner : repeat->body) collect(inner, is_in_part);
+    if (!is_in_part) moments_.push_back({.loop_length = static_cast<int>(moments_.size() - begin)});
+  } else if (auto* parallel = std::get_if<Parallel>(&step.action)) {
+    for (Step& inner : parallel->body) collect(inner, true);
   } else if (auto* text = std::get_if<TextCall>(&step.action)) {
     for (TextCall::Place& input : text->inputs) mention(input.address, false);
     mention(text->result.address, true);

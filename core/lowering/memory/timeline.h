@@ -17,7 +17,7 @@ struct Mention {
   bool may_write;
 };
 
-// A step with the calls beside it, or the end of a loop.
+// A step, or the end of a loop. A Parallel is one, with all of its body.
 struct Moment {
   Step* step = nullptr;
   std::vector<Mention> mentions{};
@@ -39,7 +39,7 @@ class Moments {
   bool stands_alone(int buffer) const { return !places_[buffer] && !is_host_[buffer]; }
 
  private:
-  void collect(Step& step);
+  void collect(Step& step, bool is_in_part = false);
   void mention(Address& address, bool may_write);
   Address resolve(Address address);
 
