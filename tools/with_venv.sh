@@ -19,4 +19,5 @@ mkdir -p "$venv"
   fi
 ) 9>"$venv/lock"
 
-PATH=$venv/bin:$PATH exec "$@"
+# ONNX Runtime would report its use.
+ORT_DISABLE_TELEMETRY=1 PATH=$venv/bin:$PATH exec "$@"
