@@ -13,6 +13,7 @@
 #   make format [FILES=...]          rewrite files in the project's format
 #   make operators                   rewrite docs/operators.md from the operator tables
 #   make bench [ARGS="streaming"]    time nnc beside its peers; ARGS=--help lists the choices
+#   make bench AVX2=1 [ARGS=...]     the same, with AVX-512 hidden from every engine
 #   make bench-targets               count instructions, RAM and flash on emulated Cortex-M cores
 #   make bench-accuracy              what eight bits cost the speech models in ../shared
 #   make install [PREFIX=/usr/local] install the command, the library and the build rules
@@ -158,7 +159,7 @@ operators:
 bench: nnc $(if $(WHEEL_GROUPS),wheel)
 	@tools/install_packages.sh $(BENCH_PACKAGES)
 	@tools/with_venv.sh benchmarks/requirements.txt $(if $(WHEEL_GROUPS),tools/with_wheel.sh) \
-	  python -m benchmarks $(ARGS)
+	  python -m benchmarks$(if $(AVX2),.avx2) $(ARGS)
 
 bench-targets: nnc
 	@tools/install_packages.sh $(BENCH_PACKAGES) $(BOARD_PACKAGES)
