@@ -7,6 +7,7 @@
 #include "cpp_backend/board_backend.h"
 #include "cpp_backend/node_backend.h"
 #include "driver/commands/commands.h"
+#include "driver/commands/profile_report.h"
 #include "driver/commands/reports.h"
 #include "driver/commands/timing.h"
 #include "driver/feeds.h"
@@ -29,30 +30,12 @@ double peak_resident_mib() {
   return kib / 1024;
 }
 
-std::string gemm_provider(std::string_view kernel) {
-  for (const char* provider : {"openblas", "packed"}) {
-    if (kernel.find(provider) != std::string_view::npos) return provider;
-  }
-  return {};
-}
-
-Report call_report(const Step& step, double calls) {
-  const char* kernel = std::get<Call>(step.action).kernel->name;
-  return {{"kernel", kernel},
-          {"gemm", text_or_null(gemm_provider(kernel))},
-          {"origin", step.origin},
-          {"shapes", step.shapes},
-          {"calls", calls}};
-}
-
-// Each kernel call's share of one run, slowest first.
+// Each kernel call's share of one run.
 Report profile_calls(Runner& runner, const Feeds& feeds, double seconds) {
   runner.executable().take_profile();
   const auto runs = static_cast<double>(time_runs(runner, feeds, seconds).size());
-  std::vector<CallProfile> steps = runner.executable().take_profile();
-  std::ranges::stable_sort(steps, std::greater(), &CallProfile::seconds);
   Report calls = Report::array();
-  for (const auto& [step, count, total] : steps) {
+  for (const auto& [step, count, total] : runner.executable().take_profile()) {
     calls.push_back(call_report(*step, static_cast<double>(count) / runs));
     calls.back()["us"] = total * 1e6 / runs;
   }
@@ -60,10 +43,8 @@ Report profile_calls(Runner& runner, const Feeds& feeds, double seconds) {
 }
 
 Report count_calls(const BoardExecutable& board) {
-  std::vector<StepInstructions> steps = board.count_steps();
-  std::ranges::stable_sort(steps, std::greater(), &StepInstructions::instructions);
   Report calls = Report::array();
-  for (const auto& [step, count, instructions] : steps) {
+  for (const auto& [step, count, instructions] : board.count_steps()) {
     calls.push_back(call_report(*step, static_cast<double>(count)));
     calls.back()["instructions"] = instructions;
   }
@@ -76,25 +57,8 @@ Report board_report(const BoardExecutable& board, bool with_profile) {
                    {"flash_bytes", costs.flash_bytes},
                    {"ram_bytes", costs.ram_bytes},
                    {"stack_bytes", costs.stack_bytes}};
-  if (with_profile) report["profile"] = count_calls(board);
+  if (with_profile) report.update(profile_report(count_calls(board), "instructions"));
   return report;
-}
-
-void print_profile(const Report& calls, const std::string& unit, int decimals) {
-  double total = 0;
-  for (const Report& call : calls) total += call[unit].get<double>();
-  const std::string heading = fmt::format("{:>9}", unit);
-  Table rows = {{heading, " share", "calls", "kernel", "GEMM", "shapes", "origin"}};
-  for (const Report& call : calls) {
-    const double cost = call[unit];
-    rows.push_back({fmt::format("{:{}.{}f}", cost, heading.size(), decimals),
-                    fmt::format("{:5.1f}%", 100 * cost / total),
-                    fmt::format("{:5g}", call["calls"].get<double>()), text_of(call["kernel"]),
-                    call["gemm"].is_null() ? "-" : text_of(call["gemm"]), text_of(call["shapes"]),
-                    call["origin"].get<std::string>()});
-  }
-  fmt::print("\n");
-  print_table(rows);
 }
 
 void print_timings(const Report& report, const std::optional<Streaming>& streaming) {
@@ -105,7 +69,7 @@ void print_timings(const Report& report, const std::optional<Streaming>& streami
              number("threads"), report["threads"] == 1 ? "" : "s", text_of(report["isa"]),
              number("load_ms"));
   if (streaming) fmt::print("{}\n", to_string(*streaming));
-  if (report.contains("profile")) print_profile(report["profile"], "us", 2);
+  if (report.contains("profile")) print_profile(report, "us", 2);
 }
 
 void print_board_costs(const Report& report, const Profile& target) {
@@ -113,7 +77,7 @@ void print_board_costs(const Report& report, const Profile& target) {
              report["instructions"].dump(), target.name);
   fmt::print("flash {}, RAM {}, of which stack {}\n", format_bytes(report["flash_bytes"]),
              format_bytes(report["ram_bytes"]), format_bytes(report["stack_bytes"]));
-  if (report.contains("profile")) print_profile(report["profile"], "instructions", 0);
+  if (report.contains("profile")) print_profile(report, "instructions", 0);
 }
 
 }  // namespace
@@ -166,7 +130,9 @@ int bench_command(const Flags& flags) {
     report.update(costs);
     if (streaming) report["streaming"] = streaming_report(*streaming);
     // Timing each call slows a run, so the profile has runs of its own.
-    if (flags.profile && !board) report["profile"] = profile_calls(runner, feeds, seconds / 2);
+    if (flags.profile && !board) {
+      report.update(profile_report(profile_calls(runner, feeds, seconds / 2), "us"));
+    }
     flags.json ? print_json(report) : print_timings(report, streaming);
   });
   return kExitSuccess;

@@ -284,6 +284,29 @@ TEST_F(CommandLine, BenchNamesEachCallsGemm) {
   }
 }
 
+TEST_F(CommandLine, BenchAddsUpEachKernelsCalls) {
+  write_model(R"(g (float[2, 4] x, float[4, 4] w) => (float[2, 4] y) {
+    a = MatMul(x, w)
+    b = Softmax(a)
+    c = MatMul(b, w)
+    y = Softmax(c)
+  })");
+  const Json bench =
+      Json::parse(output_of({"bench", "m.onnx", "--seconds=0", "--json", "--profile"}));
+  ASSERT_LT(bench["kernels"].size(), bench["profile"].size());
+  for (const Json& total : bench["kernels"]) {
+    double calls = 0, us = 0;
+    for (const Json& call : bench["profile"]) {
+      if (call["kernel"] != total["kernel"]) continue;
+      calls += call["calls"].get<double>();
+      us += call["us"].get<double>();
+    }
+    EXPECT_EQ(total["calls"], calls);
+    EXPECT_DOUBLE_EQ(total["us"], us);
+  }
+  EXPECT_THAT(output_of({"bench", "m.onnx", "--seconds=0", "--profile"}), HasSubstr("By kernel"));
+}
+
 // ---- dot ----
 
 TEST_F(CommandLine, DotFoldsWeightsAndPutsTypesOnEdges) {
