@@ -2,6 +2,7 @@ load("//tools:defs.bzl", "cc_component")
 
 # The structs and tables that the compiler shares with the kernels.
 VOCABULARY = [
+    "attention_layout.h",
     "base.h",
     "coded_layout.h",
     "fixed_point.h",

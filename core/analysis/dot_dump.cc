@@ -29,6 +29,7 @@ struct Appearance {
     if (op.as<Cell>() || op.as<Recurrent>() || op.as<ForwardSteps>()) {
       input_names = {"x", "W", "R", "bias", "lengths", "h", "c", "peepholes"};
     }
+    if (op.as<Attention>()) input_names = {"query", "key", "value", "bias", "mask", "begin", "end"};
     if (op.as<SmallRecurrent>()) input_names = {"x", "table", "head", "bias", "residual", "h", "c"};
     if (op.as<BackwardSteps>()) {
       input_names = {"saved",   "previous", "R",      "y_grad",

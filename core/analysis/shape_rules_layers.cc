@@ -44,6 +44,29 @@ void ShapeInference::visit(const FullyConnected& op) {
   result(dtype, out);
 }
 
+void ShapeInference::visit(const Attention&) {
+  using enum Attention::Input;
+  const auto matrix_of = [&](std::size_t input) {
+    return Shape(shape(input).end() - 2, shape(input).end());
+  };
+  Shape heads;
+  for (const auto input : {kQuery, kKey, kValue}) {
+    expect_dtype(input, DType::float32, "an operand of attention");
+    if (shape(input).size() < 2) invalid("{} must be a matrix", shape(input));
+    heads = broadcast(heads, {shape(input).begin(), shape(input).end() - 2});
+  }
+  for (const auto input : {kQuery, kKey, kValue}) stretch(input, joined(heads, matrix_of(input)));
+  const Shape query = matrix_of(kQuery), key = matrix_of(kKey), value = matrix_of(kValue);
+  require_equal(key[1], query[1], "the number of a key's features");
+  require_equal(value[0], key[0], "the number of values");
+  expect_spread(kBias, DType::float32, joined(heads, {query[0], key[0]}), "the bias");
+  expect_spread(kMask, DType::boolean, joined(heads, {query[0], key[0]}), "the mask");
+  for (const auto input : {kBegin, kEnd}) {
+    expect_spread(input, DType::int64, joined(heads, {query[0], 1}), "a bound on the keys");
+  }
+  result(DType::float32, joined(heads, {query[0], value[1]}));
+}
+
 void ShapeInference::expect_window(const Window& window) {
   const std::size_t axes = window.kernel.size();
   expect_rank(0, kFirstSpatialAxis + axes, "the input");

@@ -22,6 +22,7 @@
   X(BiasScale)      \
   X(MatMul)         \
   X(FullyConnected) \
+  X(Attention)      \
   X(Conv)           \
   X(Pool)           \
   X(Quantize)       \

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <string>
 #include <vector>
 
@@ -96,6 +97,27 @@ struct FullyConnected {
   bool transposed_weights = false;
   Activation activation{};
   NNC_OP(FullyConnected, transposed_weights, activation)
+};
+
+// query [..., Q, D], key [..., K, D], value [..., K, E], bias? and mask? [..., Q, K], begin? and
+// end? [..., Q, 1] (int64)  ->  [..., Q, E], all float32. The leading axes broadcast, and so do the
+// last four inputs. softmax(scale * query * key' + bias) * value, where a query sees the keys from
+// `begin` to before `end` for which the boolean mask is true. core/ops/attention.cc spells it out.
+struct Attention {
+  enum Input { kQuery, kKey, kValue, kBias, kMask, kBegin, kEnd, kInputs };
+
+  float scale = 1;
+  float softcap = 0;  // unless 0, a scaled product p becomes softcap * tanh(p / softcap)
+  // The score of a key that is not seen, and whether its product and its bias are added to that.
+  float hidden = -std::numeric_limits<float>::infinity();
+  bool keeps_product = true;
+  bool keeps_bias = true;
+  // Which queries have weights of 0 and not NaN: those with -inf added to every product, or all.
+  bool zeroes_empty_rows = false;
+  bool zeroes_nan_rows = false;
+  bool crops = false;  // keys and values before every `begin`, or from every `end` on, count as 0
+  NNC_OP(Attention, scale, softcap, hidden, keeps_product, keeps_bias, zeroes_empty_rows,
+         zeroes_nan_rows, crops)
 };
 
 // x [N, C, spatial...], weights [M, C / groups, kernel...], bias? [M], residual? [N, M, ...].

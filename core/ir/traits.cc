@@ -24,6 +24,13 @@ Work light(const Node&) { return {}; }
 
 Work dot_products(const Node& node) { return {result_size(node) * shape_of(node, 0).back()}; }
 
+Work both_products(const Node& node) {
+  const std::span<const Dim> result = node.outputs[0]->type.shape;
+  const Shape& key = shape_of(node, Attention::kKey);
+  const Dim scores = product(result.first(result.size() - 1)) * key[key.size() - 2];
+  return {scores * (key.back() + result.back())};
+}
+
 Work taps_of(const Node& node, bool transposed) {
   const Dim taps = product(std::span(shape_of(node, 1)).subspan(1));
   return {taps * (transposed ? product(shape_of(node, 0)) : result_size(node))};
@@ -119,6 +126,7 @@ Traits row(const BiasScale&)         { return {arithmetic, kPure, light, axes_of
 Traits row(const MatMul&)            { return {arithmetic, kPure, dot_products, every_axis}; }
 Traits row(const FullyConnected& op) { return {arithmetic, {op.activation.fn}, dot_products,
                                                every_axis}; }
+Traits row(const Attention&)         { return {arithmetic, kPure, both_products, outer_axes}; }
 Traits row(const Conv& op)           { return {arithmetic, {op.activation.fn}, filter_taps,
                                                before(1)}; }
 Traits row(const Pool&)              { return {arithmetic, kPure, pool_taps, before(1)}; }

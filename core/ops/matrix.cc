@@ -1,6 +1,5 @@
 #include "core/ops/matrix.h"
 
-#include <cmath>
 #include <utility>
 
 #include "core/ops/indexing.h"
@@ -115,24 +114,6 @@ Expr determinant(const Expr& x) {
     matrices = rest;
   }
   return cast(reshape(result, batch), x.dtype());
-}
-
-Expr dot_product_attention(const Expr& query, const Expr& key, const Expr& value, const Expr& mask,
-                           const Expr& scale, bool causal) {
-  Builder& builder = query.builder();
-  for (const Expr& x : {query, key, value}) expect_rank_at_least(x, 2, "each operand");
-  const Expr wide = widened(query), hidden = scalar_like(wide, -HUGE_VAL);
-  const Expr factor = scale ? widened(as_scalar(scale, "the scale"))
-                            : 1 / unary(Fn::Sqrt, dim_as(wide.dtype(), builder, query.dim(-1)));
-  Expr scores = matmul(wide * factor, move_axis(widened(key), -1, -2));
-  if (mask) {
-    scores = mask.dtype() == DType::boolean ? select(mask, scores, hidden) : scores + widened(mask);
-  }
-  if (causal) {
-    const Expr is_past = builder.iota(key.dim(-2)) <= iota_along(builder, query.dim(-2), 0, 2);
-    scores = select(is_past, scores, hidden);
-  }
-  return cast(matmul(softmax(scores, -1), widened(value)), query.dtype());
 }
 
 }  // namespace nnc::ops

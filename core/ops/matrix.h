@@ -16,11 +16,6 @@ Expr gemm(Expr a, const Expr& b, Expr c, const Gemm& how);
 // The same, where `a` is a vector, or has axes in front that the result keeps.
 Expr batched_gemm(Expr a, const Expr& b, Expr c, Gemm how);
 
-// softmax(query * key' * scale + mask) * value, over [..., positions, features]. The `scale`? is by
-// default 1 / sqrt(features). A boolean `mask`? keeps what is true, and `causal` no later position.
-Expr dot_product_attention(const Expr& query, const Expr& key, const Expr& value, const Expr& mask,
-                           const Expr& scale, bool causal);
-
 Expr determinant(const Expr& x);  // of x [..., n, n]
 
 // As NumPy's.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/builder/control_flow.h"
+#include "core/ops/attention.h"
 #include "core/passes/passes.h"
 #include "core/transforms/gradients/rules.h"
 #include "core/transforms/transforms.h"
@@ -30,10 +31,19 @@ void refuse_decided_reals(const Graph& graph, const std::vector<Value*>& sources
   }
 }
 
+std::optional<Exprs> spell_out_attention(const Site& site) {
+  const auto* op = site.node.op.as<Attention>();
+  if (!op) return std::nullopt;
+  return Exprs{ops::spelled_out(*op, site.inputs)};
+}
+
 }  // namespace
 
 Graph differentiate(Graph graph, const Options& options, const std::optional<Samples>& samples) {
   if (!find_gradient(graph)) return graph;
+  if (graph.any_node([](const Node& node) { return node.op.as<Attention>() != nullptr; })) {
+    graph = rewrite(graph, options, spell_out_attention);
+  }
   // Whatever a loop does to its captures alone would otherwise be undone in every iteration.
   graph = hoist_invariants(gradients::spell_out_recurrence(graph, options), options);
 

@@ -67,6 +67,7 @@ void Rules::visit(const AssertFinite&) {}
 void Rules::visit(const SmallRecurrent&) {
   internal_error("a layer was fused before its gradient");
 }
+void Rules::visit(const Attention&) { internal_error("attention was not spelled out"); }
 void Rules::visit(const Gradient&) { internal_error("a graph holds two Gradient nodes"); }
 void Rules::visit(const Composite& op) {
   internal_error("{} was not expanded", printable(op.name));

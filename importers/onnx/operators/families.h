@@ -7,6 +7,7 @@
 
 // clang-format off
 #define NNC_OPERATOR_FAMILIES(X) \
+  X(attention)                   \
   X(constant)                    \
   X(control)                     \
   X(conversion)                  \

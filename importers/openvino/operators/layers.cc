@@ -1,6 +1,7 @@
 // Convolutions, pools, normalizations, resampling, spectra and attention.
 #include <algorithm>
 
+#include "core/ops/attention.h"
 #include "core/ops/formulas.h"
 #include "core/ops/matrix.h"
 #include "core/ops/movement.h"
