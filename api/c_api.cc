@@ -139,6 +139,11 @@ struct nnc_runner {
   TensorView argument{};  // kept, so that setting an input again allocates nothing
 };
 
+struct nnc_batch {
+  Batch batch;
+  std::vector<Runner*> runners{};  // kept, so that a call allocates nothing
+};
+
 const char* nnc_version(void) { return version(); }
 const char* nnc_last_error(void) { return last_error.c_str(); }
 
@@ -321,3 +326,26 @@ nnc_status nnc_runner_reset(nnc_runner* runner) {
 }
 
 void nnc_runner_free(nnc_runner* runner) { delete runner; }
+
+nnc_status nnc_batch_create(const nnc_model* model, nnc_batch** batch) {
+  return attempt([&] {
+    *REQUIRED(batch) = nullptr;
+    *batch = new nnc_batch{Batch(REQUIRED(model)->model)};
+  });
+}
+
+nnc_status nnc_batch_run(nnc_batch* batch, nnc_runner* const* runners, size_t count, int* failed) {
+  bool has_run = false;
+  const nnc_status status = attempt([&] {
+    REQUIRED(batch)->runners.resize(count);
+    for (size_t i = 0; i < count; ++i) {
+      batch->runners[i] = REQUIRED(runners)[i] != nullptr ? &runners[i]->runner : nullptr;
+    }
+    has_run = true;
+    batch->batch.run(batch->runners);
+  });
+  if (failed != nullptr) *failed = has_run ? batch->batch.failed_stream() : -1;
+  return status;
+}
+
+void nnc_batch_free(nnc_batch* batch) { delete batch; }

@@ -9,6 +9,7 @@ NNC_1 {
       nnc::v1::TensorView::byte_size*;
       nnc::v1::Model::[!I]*;  /* not Impl */
       nnc::v1::Runner::[!I]*;
+      nnc::v1::Batch::[!I]*;
       nnc::v1::GradientSession::*;
       nnc::v1::save_with_weights*;
       typeinfo*nnc::v1::Error;

@@ -1,4 +1,5 @@
-// The public Runner: keeps what the caller has bound, and views of the last run's results.
+// The public Runner, which keeps what the caller has bound and views of the last run's results, and
+// the Batch that runs several.
 
 #include <algorithm>
 
@@ -77,6 +78,16 @@ class Runner::Impl {
     for (const auto& [input, output] : model->session->options().states) feeds.erase(input);
   }
 
+  // A run is these two, with that of the turn between them.
+  Turn begin_run() {
+    copy_strings();
+    return streamer ? streamer->begin_push(feeds) : Turn{&runner, &feeds, &destinations};
+  }
+  void end_run() {
+    view_results(streamer ? pieces = streamer->end_push() : runner.results());
+    forget_given_state();
+  }
+
   const std::shared_ptr<const Model::Impl> model;
   nnc::Runner runner{model->session};
   std::optional<Streamer> streamer;  // runs in its place under --stream
@@ -142,10 +153,9 @@ void Runner::set_output(std::string_view name, void* data, std::size_t byte_size
 void Runner::run() {
   guarded(impl_->model->place, [&self = *impl_] {
     self.has_results = false;
-    self.copy_strings();
-    self.view_results(self.streamer ? self.pieces = self.streamer->push(self.feeds)
-                                    : self.runner.run(self.feeds, self.destinations));
-    self.forget_given_state();
+    const Turn turn = self.begin_run();
+    turn.runner->run(*turn.feeds, *turn.destinations);
+    self.end_run();
   });
 }
 
@@ -189,6 +199,50 @@ void Runner::reset() {
 
 void Runner::seek_random(std::int64_t runs) {
   guarded(impl_->model->place, [&] { impl_->runner.seek_random(runs); });
+}
+
+struct Batch::Impl {
+  explicit Impl(std::shared_ptr<const Model::Impl> shared) : model(std::move(shared)) {
+    turns.reserve(model->session->options().streams);
+  }
+
+  const std::shared_ptr<const Model::Impl> model;
+  nnc::Batch batch{model->session};
+  std::vector<Turn> turns;
+  std::optional<int> unready_stream;  // that failed before the batch saw it
+};
+
+Batch::Batch(Model model)
+    : impl_(guarded(model.impl_->place, [&] { return std::make_unique<Impl>(model.impl_); })) {}
+Batch::Batch(Batch&&) noexcept = default;
+Batch& Batch::operator=(Batch&&) noexcept = default;
+Batch::~Batch() = default;
+
+void Batch::run(Runner* const* runners, std::size_t count) {
+  guarded(impl_->model->place, [&, &self = *impl_] {
+    self.unready_stream = -1;
+    if (runners == nullptr && count > 0) invalid("the runners are a null pointer");
+    const std::span all(runners, count);
+    const auto exists = [](const Runner* runner) { return runner != nullptr && runner->impl_; };
+    for (Runner* runner : all) {
+      if (exists(runner)) runner->impl_->has_results = false;
+    }
+    self.turns.clear();
+    for (Runner* runner : all) {
+      self.unready_stream = static_cast<int>(self.turns.size());
+      about_stream(*self.unready_stream, [&] {
+        if (!exists(runner)) invalid("it is null");
+        self.turns.push_back(runner->impl_->begin_run());
+      });
+    }
+    self.unready_stream.reset();
+    self.batch.run(self.turns);
+    for (Runner* runner : all) runner->impl_->end_run();
+  });
+}
+
+int Batch::failed_stream() const noexcept {
+  return impl_->unready_stream.value_or(impl_->batch.failed_stream());
 }
 
 }  // namespace nnc::v1

@@ -29,6 +29,7 @@ from benchmarks import (
     report,
     runtimes,
     sessions,
+    streams,
     wasm,
 )
 from benchmarks.case import ATOL, Case
@@ -109,6 +110,12 @@ def build_all(cases: list[Case], engines: list[Engine]) -> None:
 
 def main() -> int:
     args = parse_arguments()
+    if streams.GROUP in args.groups:
+        turns = (args.nnc, args.nnc_flags, args.rounds, args.seconds)
+        print(streams.section(groups.select("streaming", args.filter), args.engines, *turns))
+        args.groups.remove(streams.GROUP)
+        if not args.groups:
+            return 0
     if amplifiers.GROUP in args.groups:
         seconds = args.rounds * args.seconds
         print(amplifiers.section(groups.GENERATED, args.nnc, args.nnc_flags, args.filter, seconds))

@@ -23,6 +23,7 @@ DESCRIPTIONS = {
     "gradients": "the recurrent group, forward and backward, beside PyTorch, which it installs",
     "amplifiers": "one-input LSTMs and GRUs, sample by sample, beside loops of fixed sizes",
     "streaming": "the models in ../shared/models that carry state",
+    "streams": "the same with 4, 16 and 64 streams in a call, beside a call for each",
     "wasm": "the same as WebAssembly under Node, beside nnc with --isa baseline",
     "int8": "the same under --weights int8, beside peers that get them quantized too",
     "models": "the other models in ../shared/models",

@@ -161,7 +161,8 @@ const std::array kCommands = {
           add.value("--around", "NAME", flags.around, "Draws only what is near a node or tensor");
           add.number("--depth", flags.depth, "How many edges away is near (default 3)");
         }},
-    Command{"bench", bench_command, kRun, "Measures latency, on random values for inputs not given",
+    Command{"bench", bench_command, Use(kRun | kTime),
+            "Measures latency, on random values for inputs not given",
             "  nnc bench model.onnx --shape input=1x576 -i sr=16000 --profile",
             [](FlagGroup& add, Flags& flags) {
               add_model(add, flags);

@@ -71,6 +71,14 @@ void check_apart(const Destinations& destinations) {
 
 }  // namespace
 
+std::int64_t extent_in(const Program& program, const Extents& dims, const Dim& size) {
+  if (size.is_constant()) return size.value();
+  return size.evaluate([&](const Symbol& symbol) {
+    const auto place = std::ranges::find(program.symbols, symbol.name, &Symbol::name);
+    return dims.at(place - program.symbols.begin());
+  });
+}
+
 // A program with this runner's executable and output buffers for it.
 class Runner::Plan {
  public:
@@ -149,18 +157,24 @@ class Runner::Plan {
     });
   }
 
+  Frame frame(std::byte* arena) { return {inputs_, outputs_, dims, arena, strings_.table()}; }
+
   const Failure* run(std::byte* arena) {
     const kernels::FlushToZero flush(program->flushes_subnormals);
-    const Frame frame{inputs_, outputs_, dims, arena, strings_.table()};
-    if (const Failure* failure = executable->run(frame)) return failure;
+    if (const Failure* failure = executable->run(frame(arena))) return failure;
+    shape_results([&](int output, int axis) { return executable->output_extent(output, axis); });
+    return nullptr;
+  }
+
+  template <class Extent>
+  void shape_results(const Extent& extent_of) {
     for (std::size_t number = 0; number < results.size(); ++number) {
       for (int index = program->signature.outputs[number].first;
            Tensor & tensor : results[number].tensors) {
-        fit_to_run(tensor, index++);
+        fit_to_run(tensor, index++, extent_of);
         strings_.decode(tensor);
       }
     }
-    return nullptr;
   }
 
   const std::shared_ptr<const Program> program;
@@ -235,12 +249,13 @@ class Runner::Plan {
     return busy_.overlaps(tensor.data(), capacities_[output]);
   }
 
-  void fit_to_run(Tensor& tensor, int output) {
+  template <class Extent>
+  void fit_to_run(Tensor& tensor, int output, const Extent& extent_of) {
     const Shape& shape = program->outputs[output].shape;
     if (is_constant(shape)) return;
     extents_.clear();
     for (int axis = 0; axis < std::ssize(shape); ++axis) {
-      extents_.push_back(executable->output_extent(output, axis));
+      extents_.push_back(extent_of(output, axis));
     }
     tensor.resize_within(extents_);
   }
@@ -259,13 +274,19 @@ Runner::Runner(std::shared_ptr<const Session> session) : session_(std::move(sess
 Runner::~Runner() = default;
 
 const std::vector<Data>& Runner::run(const Feeds& feeds, const Destinations& destinations) {
+  compute(feeds, destinations);
+  commit();
+  return results();
+}
+
+void Runner::compute(const Feeds& feeds, const Destinations& destinations) {
   check_apart(destinations);
   int guesses = 0;
   for (auto plan = plans_.begin(); plan != plans_.end() && guesses < kMaxGuesses; ++plan) {
     if (!matches(*(*plan)->program, feeds, (*plan)->dims)) continue;
     if (try_run(**plan, feeds, destinations)) {
       std::rotate(plans_.begin(), plan, plan + 1);
-      return plans_.front()->results;
+      return;
     }
     ++guesses;
   }
@@ -276,14 +297,50 @@ const std::vector<Data>& Runner::run(const Feeds& feeds, const Destinations& des
     const auto has_it = [&](const auto& plan) { return plan->program == program; };
     if (guesses == kMaxGuesses || std::ranges::any_of(plans_, has_it)) continue;
     if (!matches(*program, feeds, dims)) continue;
-    if (try_run(adopt(program, feeds), feeds, destinations)) return plans_.front()->results;
+    if (try_run(adopt(program, feeds), feeds, destinations)) return;
     ++guesses;
   }
 
   if (!try_run(adopt(session_->specialize_for(with_state(feeds)), feeds), feeds, destinations)) {
     unsupported("a computed value that decides a shape changes from one run to the next");
   }
-  return plans_.front()->results;
+}
+
+void Runner::commit() {
+  const Signature& signature = program().signature;
+  for (const auto& [input, output] : signature.states) {
+    state_[signature.inputs[input].name] = results()[output].tensor();
+  }
+}
+
+Frame Runner::bind(const Feeds& feeds, const Destinations& destinations) {
+  check_apart(destinations);
+  Plan& plan = likeliest_plan(feeds);
+  plan.bind_inputs(feeds, state_);
+  plan.bind_outputs();
+  return plan.frame(nullptr);
+}
+
+void Runner::accept(const Destinations& destinations) {
+  Plan& plan = *plans_.front();
+  plan.shape_results([&](int output, int axis) {
+    return extent_in(*plan.program, plan.dims, plan.program->outputs[output].shape[axis]);
+  });
+  plan.deliver(destinations);
+}
+
+// The one that `compute` would try first. It moves to the front.
+Runner::Plan& Runner::likeliest_plan(const Feeds& feeds) {
+  for (auto plan = plans_.begin(); plan != plans_.end(); ++plan) {
+    if (!matches(*(*plan)->program, feeds, (*plan)->dims)) continue;
+    std::rotate(plans_.begin(), plan, plan + 1);
+    return *plans_.front();
+  }
+  Extents dims;
+  for (const auto& program : session_->programs()) {
+    if (matches(*program, feeds, dims)) return adopt(program, feeds);
+  }
+  return adopt(session_->specialize_for(with_state(feeds)), feeds);
 }
 
 // Specializing may read values, and the carried state's are among them.
@@ -317,12 +374,10 @@ bool Runner::try_run(Plan& plan, const Feeds& feeds, const Destinations& destina
     throw RunFailure(*failure);
   }
   plan.deliver(destinations);
-  for (const auto& [input, output] : program.signature.states) {
-    state_[program.signature.inputs[input].name] = plan.results[output].tensor();
-  }
   return true;
 }
 
+const std::vector<Data>& Runner::results() const { return plans_.at(0)->results; }
 const Program& Runner::program() const { return *plans_.at(0)->program; }
 Executable& Runner::executable() { return *plans_.at(0)->executable; }
 void Runner::reset() { state_.clear(); }

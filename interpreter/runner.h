@@ -22,6 +22,9 @@ struct RunFailure : Error {
   Fault fault;
 };
 
+// The value of a size, where `dims` are those of the program's symbols, and it has no others.
+std::int64_t extent_in(const Program& program, const Extents& dims, const Dim& size);
+
 class Runner {
  public:
   explicit Runner(std::shared_ptr<const Session> session);
@@ -33,7 +36,17 @@ class Runner {
   // An output with a destination is found there, and its result gives only its type.
   const std::vector<Data>& run(const Feeds& feeds, const Destinations& destinations = {});
 
+  // A run in two parts, so that a Batch changes the state of all its runners or of none.
+  void compute(const Feeds& feeds, const Destinations& destinations);
+  void commit();
+  // In place of `compute`, a Batch may fill the outputs of this frame, which has no arena, as
+  // program() would. The runner then accepts them.
+  Frame bind(const Feeds& feeds, const Destinations& destinations);
+  void accept(const Destinations& destinations);
+
+  const Session& session() const { return *session_; }
   // Those of the last run.
+  const std::vector<Data>& results() const;
   const Program& program() const;
   Executable& executable();
 
@@ -45,6 +58,7 @@ class Runner {
  private:
   class Plan;
   bool try_run(Plan& plan, const Feeds& feeds, const Destinations& destinations);
+  Plan& likeliest_plan(const Feeds& feeds);
   Plan& adopt(std::shared_ptr<const Program> program, const Feeds& feeds);
   Feeds with_state(Feeds feeds) const;
 

@@ -34,17 +34,33 @@ Streamer::Streamer(std::shared_ptr<const Session> session)
     : session_(std::move(session)), runner_(session_) {}
 
 Streamer::Pieces Streamer::push(Feeds chunk, std::int64_t steps) {
+  stage(std::move(chunk), steps);
+  runner_.run(staged_);
+  return end_push();
+}
+
+Streamer::Pieces Streamer::push(const Feeds& chunk) {
+  runner_.run(*begin_push(chunk).feeds);
+  return end_push();
+}
+
+void Streamer::stage(Feeds chunk, std::int64_t steps) {
   const std::int64_t full = session_->options().stream.value().steps;
   if (feeds_.contains(Streaming::kLengthState)) invalid("the sequence has ended");
   if (steps < 1 || steps > full) invalid("a chunk has {} steps, but must have 1..{}", steps, full);
   if (steps < full) mark_end(chunk, length_ + steps);
-  results_ = &runner_.run(chunk);
-  feeds_ = std::move(chunk);
-  length_ += steps;
+  staged_ = std::move(chunk);
+  staged_steps_ = steps;
+}
+
+Streamer::Pieces Streamer::end_push() {
+  results_ = &runner_.results();
+  feeds_ = std::move(staged_);
+  length_ += staged_steps_;
   return take_pieces();
 }
 
-Streamer::Pieces Streamer::push(const Feeds& chunk) {
+Turn Streamer::begin_push(const Feeds& chunk) {
   const Options& options = session_->options();
   const std::int64_t full = options.stream.value().steps;
   Feeds padded = chunk;
@@ -60,7 +76,8 @@ Streamer::Pieces Streamer::push(const Feeds& chunk) {
       tensor = is_timed ? copy_steps(tensor, *axis, 0, full) : tensor.clone();
     }
   }
-  return push(std::move(padded), steps.value_or(full));
+  stage(std::move(padded), steps.value_or(full));
+  return {&runner_, &staged_};
 }
 
 std::optional<Streamer::Pieces> Streamer::flush() {
@@ -90,9 +107,11 @@ std::int64_t Streamer::delay() const {
 
 Streamer::Pieces Streamer::take_pieces() {
   Pieces pieces(plan().outputs.size());
+  so_far_.resize(pieces.size());
   for (std::size_t port = 0; port < pieces.size(); ++port) {
     const std::optional<Streaming::Track>& track = plan().outputs[port];
-    if (!track && is_flushed_) pieces[port] = (*results_)[port].tensor().clone();
+    if (!track && !is_flushed_) so_far_[port] = (*results_)[port].tensor().clone();
+    if (!track && is_flushed_) pieces[port] = so_far_[port];
     if (!track) continue;
     const std::int64_t start = calls_ * track->steps - track->delay;
     const std::int64_t first = std::clamp<std::int64_t>(-start, 0, track->steps);

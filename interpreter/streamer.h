@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "interpreter/runner.h"
+#include "interpreter/batch.h"
 
 namespace nnc {
 
@@ -21,6 +21,9 @@ class Streamer {
   Pieces push(Feeds chunk, std::int64_t steps);
   // Takes a copy of a chunk, which may be short.
   Pieces push(const Feeds& chunk);
+  // The same in two parts, between which a Batch runs the turn. Only the second changes anything.
+  Turn begin_push(const Feeds& chunk);
+  Pieces end_push();
   // Ends the sequence. Call it until it gives nothing, since a delay may last several calls.
   std::optional<Pieces> flush();
   // Starts a new sequence.
@@ -33,13 +36,17 @@ class Streamer {
   const Streaming& plan() const { return *signature().streaming; }
 
  private:
+  void stage(Feeds chunk, std::int64_t steps);
   Pieces take_pieces();
   std::int64_t at_length(const Dim& dim) const;
 
   std::shared_ptr<const Session> session_;
   Runner runner_;
   Feeds feeds_;
+  Feeds staged_;  // for the next run
+  std::int64_t staged_steps_ = 0;
   const std::vector<Data>* results_ = nullptr;
+  Pieces so_far_;  // the outputs without a time axis, which a failed run must not change
   std::int64_t length_ = 0;
   std::int64_t calls_ = 0;
   bool is_flushed_ = false;

@@ -263,6 +263,7 @@ Option limit(const char* name, const std::string& form, const char* meaning,
 std::span<const Option> option_table() {
   using enum RecurrentForm;
   using enum GemmProvider;
+  constexpr int kMostStreams = 1024;
   static const Option kTable[] = {
       {tensors, "shape", "NAME=Bx576", "Pins an input's shape, or names its dimensions", set_shape},
       {tensors, "dim", "T=4|T=1..4000", "Pins a symbol, or bounds it", set_dim},
@@ -306,6 +307,8 @@ std::span<const Option> option_table() {
        [](const Given& given, Options& options) { options.isa = given.text; }, kCheck | kRun},
       {execution, "threads", "N", "Threads for one run (default 1)",
        number(&Options::threads, 1, Options::kMostThreads), kLowers},
+      {execution, "streams", "N", "The most streams that one call advances together",
+       number(&Options::streams, 1, kMostStreams), kGenerate | kTime},
       {execution, "seed", "N", "For random inputs and operators (default 0)",
        number(&Options::seed, 0, UINT64_MAX)},
       {execution, "refuse-nonfinite", "", "Fails a run at a NaN or infinity, and keeps the state",
@@ -349,6 +352,9 @@ Options parse_options(const Settings& settings, const Model* model, const ReadTe
       if (option.form.empty() && !value.empty()) given.refuse("no value");
       option.parse(given, options);
     }
+  }
+  if (options.streams > 0 && options.target != &kernels::kDefaultProfile) {
+    throw UsageError(fmt::format("--streams does not go with --target {}", options.target->name));
   }
   // Boards and WebAssembly modules have one thread.
   if (options.target != &kernels::kDefaultProfile) options.threads = 1;

@@ -40,6 +40,7 @@ enum Use : unsigned {
   kCheck = 16,
   kRun = 32,
   kCalibrate = 64,  // which runs in float32, and in the interpreter
+  kTime = 128,      // which also runs
   kLowers = kMeasure | kGenerate | kCheck | kRun,
   kOptimizes = kLowers | kDraw,
   kAnyUse = kOptimizes | kDrawImported | kCalibrate,

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "soft_backend/batch.h"
 #include "soft_backend/boards.h"
 #include "soft_backend/code_size.h"
 #include "soft_backend/interface.h"
@@ -186,6 +187,58 @@ std::vector<GeneratedFile> write_sources(const CodeOptions& options, const Profi
   return files;
 }
 
+// Adds what the templates know beyond the interface.
+void complete_scope(const Program& program, const CodeOptions& options, const ParamsFile& params,
+                    std::int64_t stack_bytes, PrintedSteps& steps, Scope& scope) {
+  add_options(options, scope);
+  add_refusals(program, scope);
+  if (options.board_main != BoardMain::none) add_board(program, options.board_main, scope);
+  scope.texts["for_board"] = flag(board_for(*program.profile) != nullptr);
+  scope.texts["target"] = program.profile->name;
+  scope.texts["target_number"] = std::to_string(program.profile - kernels::kProfiles);
+  scope.texts["steps"] = std::move(steps.source);
+  scope.texts["flushes"] = flag(program.flushes_subnormals);
+  scope.texts["flushes_subnormals"] = program.flushes_subnormals ? "true" : "false";
+  scope.texts["dispatches"] = flag(program.dispatches);
+  scope.texts["threads"] = program.threads > 1 ? std::to_string(program.threads) : "";
+  scope.texts["swappable"] = flag(program.is_swappable);
+  scope.texts["needs_64_bits"] = flag(steps.needs_64_bits);
+  scope.texts["stack_bytes"] = std::to_string(stack_bytes);
+  scope.texts["params_bytes"] = std::to_string(params.bytes.size());
+  scope.texts["fingerprint"] = fmt::format("{:#018x}", params.fingerprint);
+  scope.texts["checksum"] = fmt::format("{:#018x}", params.checksum);
+  scope.texts["defines_dso_handle"] = flag(board_for(*program.profile) == nullptr);
+  for (const char* key : {"batch", "batch_class", "batch_for_c", "batch_source"}) scope.texts[key];
+  steps.headers.insert({"soft_backend/support/params.h", "soft_backend/support/ports.h"});
+}
+
+// Program::stacked, as a model of its own on the other's parameters: see batch.h.
+class StackedModel {
+ public:
+  StackedModel(const Program& program, Serializer& serializer)
+      : program_(program),
+        interface_(program, serializer),
+        steps_(print_steps(program, interface_, serializer, /*marks_calls=*/false)),
+        scope_(interface_.scope()) {}
+
+  std::string architecture() const { return architecture_of(steps_, scope_); }
+  std::int64_t stack_bytes() const { return stack_bound(program_, steps_, scope_); }
+
+  std::vector<GeneratedFile> write(const CodeOptions& other, const ParamsFile& params) && {
+    const CodeOptions options = stacked_options(other);
+    complete_scope(program_, options, params, stack_bytes(), steps_, scope_);
+    scope_.texts["batch"] = fmt::format("::{}::Batch", other.name);
+    scope_.texts["defines_dso_handle"] = "";
+    return write_sources(options, *program_.profile, std::move(scope_), std::move(steps_.headers));
+  }
+
+ private:
+  const Program& program_;
+  Interface interface_;
+  PrintedSteps steps_;
+  Scope scope_;
+};
+
 }  // namespace
 }  // namespace soft_backend
 
@@ -205,10 +258,15 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
     invalid("--dispatch chooses among desktop instruction sets, so it cannot go with --target {}",
             program.profile->name);
   }
+  // Under --backend cpp, the interpreter's batch loads both programs.
+  const bool has_batch = program.most_streams > 0 && !options.with_plugin;
+  std::optional<StackedModel> stacked;
+  if (has_batch && program.stacked) stacked.emplace(*program.stacked, serializer);
   ParamsFile params =
       std::move(serializer)
           .finish((is_default ? "" : program.profile->name) +
-                  (program.is_swappable ? architecture_of(steps, scope) : steps.source));
+                  (program.is_swappable ? architecture_of(steps, scope) : steps.source) +
+                  (stacked ? stacked->architecture() : ""));
 
   GeneratedCode code;
   code.name = options.name;
@@ -217,28 +275,19 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
   code.code_bytes = estimate_code_bytes(program);
   code.tensor_bytes = callers_tensor_bytes(program);
   code.stack_bytes = stack_bound(program, steps, scope);
+  if (stacked) code.stack_bytes = std::max(code.stack_bytes, stacked->stack_bytes());
+  if (has_batch) code.stack_bytes += kStackRounding;  // for its own frames
 
-  add_options(options, scope);
-  add_refusals(program, scope);
-  if (options.board_main != BoardMain::none) add_board(program, options.board_main, scope);
-  scope.texts["for_board"] = flag(board_for(*program.profile) != nullptr);
-  scope.texts["target"] = program.profile->name;
-  scope.texts["target_number"] = std::to_string(program.profile - kernels::kProfiles);
-  scope.texts["steps"] = std::move(steps.source);
-  scope.texts["flushes"] = flag(program.flushes_subnormals);
-  scope.texts["flushes_subnormals"] = program.flushes_subnormals ? "true" : "false";
-  scope.texts["dispatches"] = flag(program.dispatches);
-  scope.texts["threads"] = program.threads > 1 ? std::to_string(program.threads) : "";
-  scope.texts["swappable"] = flag(program.is_swappable);
-  scope.texts["needs_64_bits"] = flag(steps.needs_64_bits);
-  scope.texts["stack_bytes"] = std::to_string(code.stack_bytes);
-  scope.texts["params_bytes"] = std::to_string(params.bytes.size());
-  scope.texts["fingerprint"] = fmt::format("{:#018x}", params.fingerprint);
-  scope.texts["checksum"] = fmt::format("{:#018x}", params.checksum);
-
-  steps.headers.insert({"soft_backend/support/params.h", "soft_backend/support/ports.h"});
+  complete_scope(program, options, params, code.stack_bytes, steps, scope);
+  if (has_batch) {
+    add_batch(program, options, scope);
+    steps.headers.insert("soft_backend/support/streams.h");
+  }
+  const std::string folder = scope.texts["folder"];
   code.sources =
       write_sources(options, *program.profile, std::move(scope), std::move(steps.headers));
+  if (stacked)
+    add_stacked_sources(std::move(*stacked).write(options, params), folder, code.sources);
   if (embeds(options)) {
     code.sources.push_back({options.name + "_params.inc", as_string_literals(params.bytes)});
   }

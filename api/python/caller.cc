@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <atomic>
+#include <deque>
 
 #include "api/python/arrays.h"
 
@@ -190,5 +191,50 @@ nb::list Caller::flush(const nb::list& names) {
 
 std::int64_t Caller::delay() { return Loan(*this).worker().runner.delay(); }
 void Caller::reset() { Loan(*this).worker().runner.reset(); }
+
+BatchCaller::BatchCaller(Model model) : model_(std::move(model)) { idle_.emplace_back(model_); }
+
+nb::list BatchCaller::run(const nb::list& names, const nb::list& callers, const nb::list& feeds,
+                          nb::list at_fault) {
+  std::deque<Caller::Loan> loans;
+  std::vector<Runner*> runners;
+  int stream = -1;
+  try {
+    for (const nb::handle object : callers) {
+      auto& caller = nb::cast<Caller&>(object);
+      stream = static_cast<int>(runners.size());
+      Caller::Worker& worker = loans.emplace_back(caller).worker();
+      caller.bind(worker, nb::cast<nb::dict>(feeds[stream]));
+      runners.push_back(&worker.runner);
+    }
+    stream = -1;
+    if (!loans.empty()) loans.front().worker().check_names(names);
+    run_bound(runners, stream);
+  } catch (...) {
+    if (stream >= 0) at_fault.append(stream);
+    throw;
+  }
+  nb::list results;
+  for (Caller::Loan& loan : loans) results.append(loan.worker().results(model_, names));
+  return results;
+}
+
+void BatchCaller::run_bound(const std::vector<Runner*>& runners, int& at_fault) {
+  if (idle_.empty()) idle_.emplace_back(model_);
+  Batch batch = std::move(idle_.back());
+  idle_.pop_back();
+  std::exception_ptr failure;
+  {
+    const WithoutGil released;
+    try {
+      batch.run(runners);
+    } catch (const Error&) {
+      failure = std::current_exception();
+    }
+  }
+  at_fault = batch.failed_stream();
+  idle_.push_back(std::move(batch));
+  if (failure) std::rethrow_exception(failure);
+}
 
 }  // namespace nnc::python

@@ -30,6 +30,7 @@ class Caller {
   void reset();
 
  private:
+  friend class BatchCaller;
   struct Worker;
   class Loan;
   void bind(Worker& worker, const nb::dict& feed) const;
@@ -38,6 +39,22 @@ class Caller {
   bool carries_state_;
   std::int64_t runs_ = 0;  // begun, by all workers
   std::vector<std::unique_ptr<Worker>> idle_;
+};
+
+// Runs the callers of several streams in one call. It too lends each call scratch of its own.
+class BatchCaller {
+ public:
+  explicit BatchCaller(Model model);
+
+  // Gives what each caller's `run` would for its feed. If one fails, `at_fault` gets its place.
+  nb::list run(const nb::list& names, const nb::list& callers, const nb::list& feeds,
+               nb::list at_fault);
+
+ private:
+  void run_bound(const std::vector<Runner*>& runners, int& at_fault);
+
+  Model model_;
+  std::vector<Batch> idle_;
 };
 
 // An unknown name passes as a plain tensor, and the library refuses it in the command line's words.

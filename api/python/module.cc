@@ -161,6 +161,9 @@ void define(nb::module_& module) {
       .def("flush", &Caller::flush)
       .def("delay", &Caller::delay)
       .def("reset", &Caller::reset);
+  nb::class_<BatchCaller>(module, "BatchCaller")
+      .def(nb::init<Model>())
+      .def("run", &BatchCaller::run);
 }
 
 }  // namespace

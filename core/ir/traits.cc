@@ -86,6 +86,15 @@ bool axes_of_x(const InputAxis& at) { return at.input == 0; }
 bool leading_axes(const InputAxis& at) { return at.input == 0 && at.axis < at.rank - 1; }
 bool outer_axes(const InputAxis& at) { return at.axis < at.rank - 2; }
 
+bool batch_of_images(const InputAxis& at) {
+  constexpr std::size_t kResidual = 3;
+  return at.axis == 0 && (at.input == 0 || at.input == kResidual);
+}
+
+bool batch_of_cell(const InputAxis& at) {
+  return at.axis == 0 && (at.input == kX || at.input == kInitialH || at.input == kInitialC);
+}
+
 bool batch_of_steps(const InputAxis& at) {
   return at.axis == 1 && (at.input == kX || at.input == kInitialH || at.input == kInitialC);
 }
@@ -128,7 +137,7 @@ Traits row(const FullyConnected& op) { return {arithmetic, {op.activation.fn}, d
                                                every_axis}; }
 Traits row(const Attention&)         { return {arithmetic, kPure, both_products, outer_axes}; }
 Traits row(const Conv& op)           { return {arithmetic, {op.activation.fn}, filter_taps,
-                                               before(1)}; }
+                                               batch_of_images}; }
 Traits row(const Pool&)              { return {arithmetic, kPure, pool_taps, before(1)}; }
 
 Traits row(const Quantize&)          { return {plain, kPure, light, every_axis}; }
@@ -144,7 +153,7 @@ Traits row(const FixedFunction&)     { return {plain, kPure, light, every_axis};
 Traits row(const DivideBySum&)       { return {plain, kPure, light, leading_axes}; }
 
 Traits row(const Cell&)              { return {arithmetic, {.recurs = true}, gate_products,
-                                               no_axis}; }
+                                               batch_of_cell}; }
 Traits row(const Recurrent&)         { return {arithmetic, {.can_fail = true, .recurs = true},
                                                gate_products, batch_of_steps}; }
 Traits row(const SmallRecurrent&)    { return {plain, {.recurs = true}, table_and_head, no_axis}; }

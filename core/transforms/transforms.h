@@ -11,6 +11,11 @@ namespace nnc {
 // cannot give the same result in chunks is an error.
 Graph make_streaming(const Graph& graph, const Options::Stream& stream, const Options& options);
 
+// The graph for 2 to Options::streams streams at once: each input and output gains a first axis,
+// and each stream gets what it would alone. Sizes that data decides, strings and random numbers are
+// `unsupported`.
+Graph stack_streams(const Graph& graph, const Options& options);
+
 // Makes a run fail if a float input, output or next state holds a NaN or an infinity. Inputs are
 // looked at first, so that the failure names the cause.
 Graph refuse_nonfinite(const Graph& graph, const Options& options);

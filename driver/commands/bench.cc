@@ -31,11 +31,11 @@ double peak_resident_mib() {
 }
 
 // Each kernel call's share of one run.
-Report profile_calls(Runner& runner, const Feeds& feeds, double seconds) {
-  runner.executable().take_profile();
-  const auto runs = static_cast<double>(time_runs(runner, feeds, seconds).size());
+Report profile_calls(Workload& workload, double seconds) {
+  workload.executable().take_profile();
+  const auto runs = static_cast<double>(workload.time(seconds).size());
   Report calls = Report::array();
-  for (const auto& [step, count, total] : runner.executable().take_profile()) {
+  for (const auto& [step, count, total] : workload.executable().take_profile()) {
     calls.push_back(call_report(*step, static_cast<double>(count) / runs));
     calls.back()["us"] = total * 1e6 / runs;
   }
@@ -68,6 +68,10 @@ void print_timings(const Report& report, const std::optional<Streaming>& streami
   fmt::print("{:.0f} runs on {:.0f} thread{} with {}; loading took {:.1f} ms\n", number("runs"),
              number("threads"), report["threads"] == 1 ? "" : "s", text_of(report["isa"]),
              number("load_ms"));
+  if (report.contains("streams")) {
+    fmt::print("A run advances {:.0f} streams, in {:.2f} us each\n", number("streams"),
+               number("median_us") / number("streams"));
+  }
   if (streaming) fmt::print("{}\n", to_string(*streaming));
   if (report.contains("profile")) print_profile(report, "us", 2);
 }
@@ -102,19 +106,18 @@ int bench_command(const Flags& flags) {
     const Stopwatch compiling;
     const auto streaming = session->specialize_for(feeds)->signature.streaming;
     const double load_ms = (import_seconds + compiling.seconds()) * 1e3;
-    Runner runner(session);
-    runner.run(feeds);
+    Workload workload(session, feeds);
     const double memory_mib = peak_resident_mib() - mib_at_start;
 
     // An emulator's counts are those of the first run, and its times say nothing of a board.
-    const auto* const board = dynamic_cast<const BoardExecutable*>(&runner.executable());
+    const auto* const board = dynamic_cast<const BoardExecutable*>(&workload.executable());
     const Report costs = board ? board_report(*board, flags.profile) : Report::object();
     if (board && !flags.json) return print_board_costs(costs, *options.target);
     const double seconds = board ? 0 : flags.seconds;
-    const bool is_elsewhere = board || dynamic_cast<NodeExecutable*>(&runner.executable());
+    const bool is_elsewhere = board || dynamic_cast<NodeExecutable*>(&workload.executable());
 
-    time_runs(runner, feeds, seconds * kWarmUpShare);
-    std::vector<double> times = time_runs(runner, feeds, seconds);
+    workload.time(seconds * kWarmUpShare);
+    std::vector<double> times = workload.time(seconds);
     std::ranges::sort(times);
     Report report = {
         {"median_us", times[times.size() / 2]},
@@ -128,10 +131,11 @@ int bench_command(const Flags& flags) {
                              : std::string(session->backend().kernels().isa())},
         {"threads", options.threads}};
     report.update(costs);
+    if (options.streams > 0) report["streams"] = options.streams;
     if (streaming) report["streaming"] = streaming_report(*streaming);
     // Timing each call slows a run, so the profile has runs of its own.
     if (flags.profile && !board) {
-      report.update(profile_report(profile_calls(runner, feeds, seconds / 2), "us"));
+      report.update(profile_report(profile_calls(workload, seconds / 2), "us"));
     }
     flags.json ? print_json(report) : print_timings(report, streaming);
   });

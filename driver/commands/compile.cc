@@ -52,6 +52,7 @@ int compile_command(const Flags& flags) {
   const GeneratedCode code = about(printable(flags.model), [&] {
     const Program program = compile_for_generation(*session);
     streaming = program.signature.streaming;
+    if (program.most_streams > 1 && !program.stacked) note(kStreamsTakeTurns);
     return generate_and_build(program, options);
   });
   const std::string destination = flags.destination.empty() ? "." : flags.destination;

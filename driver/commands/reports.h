@@ -9,6 +9,10 @@
 
 namespace nnc {
 
+inline constexpr char kStreamsTakeTurns[] =
+    "--streams: these streams take turns, since strings, random numbers, state that grows or a "
+    "size that data decides keep them apart";
+
 using Report = nlohmann::ordered_json;
 
 inline Report text_or_null(const std::string& text) {

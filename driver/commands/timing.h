@@ -2,9 +2,10 @@
 #pragma once
 
 #include <chrono>
+#include <deque>
 #include <vector>
 
-#include "interpreter/runner.h"
+#include "interpreter/batch.h"
 
 namespace nnc {
 
@@ -17,7 +18,24 @@ class Stopwatch {
   Clock::time_point start_ = Clock::now();
 };
 
-// Runs at least once, and gives each run's microseconds. The runner has run these feeds before.
+// Calls it at least once, and gives each call's microseconds.
+std::vector<double> time_calls(const std::function<void()>& call, double seconds);
+// The same for a runner that has run these feeds before.
 std::vector<double> time_runs(Runner& runner, const Feeds& feeds, double seconds);
+
+// What `nnc bench` times: one runner or, under --streams, that many in a batch, all on these feeds.
+class Workload {
+ public:
+  // Runs once.
+  Workload(const std::shared_ptr<const Session>& session, const Feeds& feeds);
+
+  std::vector<double> time(double seconds);
+  Executable& executable();
+
+ private:
+  std::deque<Runner> runners_;
+  std::vector<Turn> turns_;
+  std::optional<Batch> batch_;
+};
 
 }  // namespace nnc

@@ -182,6 +182,7 @@ class Model {
 
  private:
   friend class Runner;
+  friend class Batch;
   struct Impl;
   explicit Model(std::shared_ptr<const Impl> impl);
   std::shared_ptr<const Impl> impl_;
@@ -233,7 +234,31 @@ class Runner {
   void seek_random(std::int64_t runs);
 
  private:
+  friend class Batch;
   class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+// Runs several runners of one model in one call, which reads the weights once for them all. It
+// holds only scratch: any runners may go in any call, to any batch, or run alone in between. One
+// thread uses it at a time.
+class Batch {
+ public:
+  // The model needs the flag "streams", which is the most runners that a call takes.
+  explicit Batch(Model model);
+  Batch(Batch&&) noexcept;
+  Batch& operator=(Batch&&) noexcept;
+  ~Batch();
+
+  // Does what each runner's own run would. If one fails, all states stay as they were, and none has
+  // outputs. No runner's output buffer may overlap the memory of another.
+  void run(Runner* const* runners, std::size_t count);
+  void run(const std::vector<Runner*>& runners) { run(runners.data(), runners.size()); }
+  // The place of the runner that failed the last call, or -1 if it was no single one.
+  int failed_stream() const noexcept;
+
+ private:
+  struct Impl;
   std::unique_ptr<Impl> impl_;
 };
 

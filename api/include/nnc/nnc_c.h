@@ -69,6 +69,7 @@ typedef struct nnc_port {
 typedef struct nnc_options nnc_options;
 typedef struct nnc_model nnc_model;
 typedef struct nnc_runner nnc_runner;
+typedef struct nnc_batch nnc_batch;
 
 const char* nnc_version(void);
 // The message of this thread's last failure. It lasts until the thread's next one.
@@ -130,6 +131,14 @@ nnc_status nnc_runner_delay(const nnc_runner* runner, int64_t* steps);
 // Returns the state and the contexts to zero, and starts a new sequence.
 nnc_status nnc_runner_reset(nnc_runner* runner);
 void nnc_runner_free(nnc_runner* runner);
+
+// A batch runs several runners of one model in one call, which reads the weights once for them all.
+// The model needs the option "streams", which is the most runners that a call takes.
+nnc_status nnc_batch_create(const nnc_model* model, nnc_batch** batch);
+// Does what nnc_runner_run would for each. If one fails, all states stay as they were, and `failed`
+// becomes its place. Otherwise that is -1. It may be null.
+nnc_status nnc_batch_run(nnc_batch* batch, nnc_runner* const* runners, size_t count, int* failed);
+void nnc_batch_free(nnc_batch* batch);
 
 #ifdef __cplusplus
 }

@@ -24,10 +24,11 @@ from ._options import (
     set_default_logger_severity,
     set_default_logger_verbosity,
 )
-from ._session import InferenceSession, ModelMetadata, NodeArg, Stream, compile
+from ._session import Batch, InferenceSession, ModelMetadata, NodeArg, Stream, compile
 from ._values import IOBinding, OrtValue
 
 __all__ = [
+    "Batch",
     "Error",
     "ExecutionMode",
     "ExecutionOrder",

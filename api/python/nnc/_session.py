@@ -34,6 +34,12 @@ def _ranges_text(file_or_text: str) -> str:
     return file_or_text if is_text else Path(file_or_text).read_text(encoding="utf-8-sig")
 
 
+def _names_or(output_names: Sequence[str] | None, every: list[str]) -> list[str]:
+    if isinstance(output_names, str):
+        raise TypeError(f"output_names is a list of names, such as [{output_names!r}]")
+    return list(output_names) if output_names else every
+
+
 @dataclass(frozen=True)
 class NodeArg:
     name: str
@@ -59,14 +65,10 @@ class _Runnable:
         run_options: object = None,
     ) -> list[Any]:
         """Returns new arrays for the named outputs, or for all if none is named."""
-        if isinstance(output_names, str):
-            raise TypeError(f"output_names is a list of names, such as [{output_names!r}]")
+        names = _names_or(output_names, self._outputs)
         if run_options is not None and getattr(run_options, "terminate", False):
             raise Fail("the run options say to terminate")
-        return self._run(
-            list(output_names) if output_names else self._outputs,
-            input_feed if type(input_feed) is dict else dict(input_feed),
-        )
+        return self._run(names, input_feed if type(input_feed) is dict else dict(input_feed))
 
 
 class Stream(_Runnable):
@@ -84,6 +86,43 @@ class Stream(_Runnable):
     def reset(self) -> None:
         """Returns the state and the contexts to where they start, and starts a new sequence."""
         self._caller.reset()
+
+
+class Batch:
+    """Makes streams that share their weights, and advances several of them in one call.
+
+    Any number of threads may run it at once, each with other streams.
+    """
+
+    def __init__(self, model: _native.Model, outputs: list[str]) -> None:
+        self._model = model
+        self._outputs = outputs
+        self._caller = _native.BatchCaller(model)
+
+    def stream(self) -> Stream:
+        """A new stream, which may go in any call of this batch, or run alone."""
+        return Stream(_native.Caller(self._model, True), self._outputs)
+
+    def run(
+        self, output_names: Sequence[str] | None, feeds: Mapping[Stream, Mapping[str, Any]]
+    ) -> dict[Stream, list[Any]]:
+        """Gives what each stream's own `run` would.
+
+        If one fails, all states stay as they were, and the exception's `stream` is that one.
+        """
+        names = _names_or(output_names, self._outputs)
+        streams = list(feeds)
+        if not all(isinstance(stream, Stream) for stream in streams):
+            raise TypeError("feeds has an input feed for each stream, such as {stream: {'x': x}}")
+        callers = [stream._caller for stream in streams]
+        inputs = [feed if type(feed) is dict else dict(feed) for feed in feeds.values()]
+        at_fault: list[int] = []
+        try:
+            results = self._caller.run(names, callers, inputs, at_fault)
+        except Exception as error:
+            vars(error)["stream"] = streams[at_fault[0]] if at_fault else None
+            raise
+        return dict(zip(streams, results, strict=True))
 
 
 class InferenceSession(_Runnable):
@@ -195,6 +234,15 @@ class InferenceSession(_Runnable):
 
     def stream(self, **options: object) -> Stream:
         """A new stream. Unless it is asked for them, it leaves out the outputs that are state."""
+        model, outputs = self._with_state(options)
+        return Stream(_native.Caller(model, True), outputs)
+
+    def batch(self, streams: int, **options: object) -> Batch:
+        """For up to that many streams a call, each as `stream(**options)` would be."""
+        return Batch(*self._with_state({**options, "streams": streams}))
+
+    def _with_state(self, options: Mapping[str, object]) -> tuple[_native.Model, list[str]]:
+        """The model under these options, and those of its outputs that are not state."""
         flags = Flags(self._options, options)
         model = self._source.configure(flags)
         outputs = [
@@ -202,7 +250,7 @@ class InferenceSession(_Runnable):
             for name in model.output_names()
             if not any(pair.endswith(f"={name}") for pair in flags.values("state"))
         ]
-        return Stream(_native.Caller(model, True), outputs)
+        return model, outputs
 
     def graph(
         self, stage: Literal["imported", "optimized"] = "optimized", **options: object

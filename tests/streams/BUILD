@@ -1,0 +1,14 @@
+load("//tools:defs.bzl", "cc_suite")
+
+cc_suite(
+    name = "streams_test",
+    size = "large",
+    srcs = glob([
+        "*.cc",
+        "*.h",
+    ]),
+    deps = [
+        "//tests/generated:workshop",
+        "//tests/support:allocations",
+    ],
+)
