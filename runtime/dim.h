@@ -30,6 +30,8 @@ struct Symbol {
   std::string name;
   Range range{};
   bool is_streamed = false;  // the length of a stream, which no call knows
+  // A value that it was seen to have, if its range only says how far it might go.
+  std::optional<std::int64_t> typical{};
 };
 
 class Dim {
@@ -42,6 +44,12 @@ class Dim {
   const Symbol* symbol() const;  // null unless it is exactly one symbol
   std::vector<Symbol> symbols() const;
   Range range() const;  // holds every value it can take, and may hold more
+  // What to estimate costs by: its value where symbols are typical, and else the most it can be.
+  std::int64_t typical() const;
+  // No less than it, and without the symbols that are not `known`. Nothing if that takes a bound
+  // over `most`.
+  std::optional<Dim> bound(const std::function<bool(const Symbol&)>& known,
+                           std::int64_t most) const;
 
   // Allocates nothing.
   std::int64_t evaluate(const std::function<std::int64_t(const Symbol&)>& value_of) const;
@@ -80,6 +88,8 @@ inline Dim differs(const Dim& a, const Dim& b) { return min(max(a - b, b - a), 1
 // Whether a <= b for every value of the symbols.
 inline bool provably_le(const Dim& a, const Dim& b) { return (b - a).range().min >= 0; }
 inline bool provably_lt(const Dim& a, const Dim& b) { return provably_le(a + 1, b); }
+// For choices that only speed depends on: by typical values where there are any, else by proof.
+bool likely_le(const Dim& a, const Dim& b);
 bool is_streamed(const Dim& dim);
 // Whether `from` may be 1 while `to` is not, so that a broadcast would repeat its one position.
 // Steps of a stream never are repeated: a call cannot tell that there will be just one.

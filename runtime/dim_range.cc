@@ -139,6 +139,29 @@ Range Dim::range() const {
   return is_constant() ? Range{constant_, constant_} : refined(*this, kRefinements);
 }
 
+std::optional<Dim> Dim::bound(const std::function<bool(const Symbol&)>& known,
+                              std::int64_t most) const {
+  Dim total = constant_;
+  for (const Term& term : Polynomial::variable_terms(*this)) {
+    Term kept{1};
+    Range scale{term.coefficient, term.coefficient};
+    for (const auto& factor : term.factors) {
+      if (std::ranges::all_of(Polynomial::of(*factor).symbols(), known)) {
+        kept.factors.push_back(factor);
+      } else {
+        scale = multiply(scale, factor->range);
+      }
+    }
+    const Dim part = Polynomial::sum({kept});
+    const bool is_exact = kept.factors.size() == term.factors.size();
+    if (!is_exact && (scale.max > most || scale.max <= kLowest || part.range().min < 0)) {
+      return std::nullopt;
+    }
+    total += part * scale.max;
+  }
+  return total;
+}
+
 Range range_of(Atom::Kind kind, const Dim& left, const Dim& right) {
   if (kind == Atom::Kind::quotient) return divide(left.range(), right.range());
   return extreme(kind, left.range(), right.range());

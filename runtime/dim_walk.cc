@@ -1,5 +1,6 @@
 // Walks over a dimension's expression: evaluating, substituting and printing it.
 #include <algorithm>
+#include <cmath>
 
 #include "runtime/polynomial.h"
 
@@ -7,6 +8,7 @@ namespace nnc {
 namespace {
 
 Dim floor_div(const Dim& a, const Dim& b) { return b == 0 ? b : a / b; }
+double floor_div(double a, double b) { return b == 0 ? 0 : std::floor(a / b); }
 using nnc::floor_div;
 
 // Computes a dimension in integers or in other dimensions.
@@ -21,13 +23,25 @@ Number compute(const Dim& dim, const Lookup& value_of, const Broadcast& broadcas
     if (atom.kind == Atom::Kind::broadcast) return broadcast(left, right);
     return atom.kind == Atom::Kind::min ? min(left, right) : max(left, right);
   };
-  Number sum = Polynomial::constant(dim);
+  auto sum = static_cast<Number>(Polynomial::constant(dim));
   for (const Term& term : Polynomial::variable_terms(dim)) {
-    Number product = term.coefficient;
+    auto product = static_cast<Number>(term.coefficient);
     for (const auto& factor : term.factors) product *= atom_value(*factor);
     sum += product;
   }
   return sum;
+}
+
+// Nothing if no symbol has a typical value. Reals do not overflow where others have far bounds.
+std::optional<double> typical_value(const Dim& dim) {
+  bool has_typical = false;
+  const auto value_of = [&](const Symbol& symbol) {
+    has_typical |= symbol.typical.has_value();
+    return static_cast<double>(symbol.typical.value_or(symbol.range.max));
+  };
+  const auto value = compute<double>(dim, value_of, [](auto a, auto b) { return a == 1 ? b : a; });
+  if (!has_typical) return std::nullopt;
+  return value;
 }
 
 struct Printer {
@@ -102,6 +116,17 @@ std::vector<Symbol> Dim::symbols() const {
 
 std::int64_t Dim::evaluate(const std::function<std::int64_t(const Symbol&)>& value_of) const {
   return compute<std::int64_t>(*this, value_of, [](auto a, auto b) { return a == 1 ? b : a; });
+}
+
+std::int64_t Dim::typical() const {
+  constexpr double kLargest = 0x1p62;
+  const std::optional<double> value = typical_value(*this);
+  return value ? static_cast<std::int64_t>(std::clamp(*value, -kLargest, kLargest)) : range().max;
+}
+
+bool likely_le(const Dim& a, const Dim& b) {
+  const std::optional<double> margin = typical_value(b - a);
+  return margin ? *margin >= 0 : provably_le(a, b);
 }
 
 Dim Dim::substitute(const std::function<Dim(const Symbol&)>& replacement) const {

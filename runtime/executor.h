@@ -9,6 +9,18 @@
 
 namespace nnc {
 
+// Where a program that grows gets its memory.
+class GrowingMemory {
+ public:
+  // An arena of at least that size. If it moves, its first `kept` bytes move with it.
+  virtual std::byte* for_arena(std::int64_t bytes, std::int64_t kept) = 0;
+  // Enters memory of at least that size in Frame::outputs.
+  virtual void for_output(int index, std::int64_t bytes) = 0;
+
+ protected:
+  ~GrowingMemory() = default;
+};
+
 // The memory of one run. Outputs overlap neither inputs nor each other.
 struct Frame {
   std::span<const void* const> inputs{};
@@ -16,6 +28,7 @@ struct Frame {
   std::span<const std::int64_t> dims{};  // one for each of Program::symbols, within its range
   std::byte* arena = nullptr;            // Program::arena_size bytes, aligned to kAlignment
   StringTable* strings = nullptr;        // see RunStrings
+  GrowingMemory* memory = nullptr;                  // stands in for the arena, if the program grows
 };
 
 struct CallProfile {
@@ -29,7 +42,7 @@ class Executable {
  public:
   virtual ~Executable() = default;
 
-  // Returns null, or why the run stopped. Only a TextCall allocates or throws.
+  // Returns null, or why the run stopped. Only a TextCall or a FindRoom allocates or throws.
   virtual const Failure* run(const Frame& frame) = 0;
   // One dimension of one output of the last run.
   virtual std::int64_t output_extent(int output, int axis) const = 0;
@@ -41,7 +54,7 @@ class Executable {
 std::unique_ptr<Executable> make_executor(const Program& program);
 // For a block within it, whose Frame::dims are the values of `symbols`.
 std::unique_ptr<Executable> make_executor(const Program& program, const Block& steps,
-                                          std::vector<Symbol> symbols);
+                                          const std::vector<Symbol>& symbols);
 
 // Runs a program once, in memory of its own. A failure is an error.
 std::vector<Tensor> execute(const Program& program, std::span<const Tensor> inputs,

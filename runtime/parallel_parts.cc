@@ -50,6 +50,7 @@ class OuterSymbols {
   }
   void note(const Check& check) { note(check.margin); }
   void note(const TextCall&) { internal_error("threads cannot share a table of strings"); }
+  void note(const FindRoom&) { internal_error("a part cannot move the arena"); }
   void note(const Parallel&) { internal_error("a part cannot have parts of its own"); }
 
   std::set<std::string> known_;

@@ -99,6 +99,27 @@ struct Check {
   Dim margin;
 };
 
+// A part of an arena that grows. Addresses in it are relative to the symbol for its start.
+struct ArenaPiece {
+  Symbol start;
+  Dim size;                   // in bytes
+  std::vector<int> rivals{};  // the earlier pieces that live at the same time
+};
+
+// Finds room for some of Program::pieces and some outputs, whose sizes are known by now. Fails if
+// they are too large. Only a program that grows has these, so generated code has none.
+struct FindRoom {
+  struct Output {
+    int index;
+    Dim size;  // in bytes
+  };
+
+  int first = 0;
+  int count = 0;
+  std::vector<int> survivors{};  // the earlier pieces that still live
+  std::vector<Output> outputs{};
+};
+
 enum class Fault {
   bad_dimension,
   bad_index,
@@ -117,12 +138,12 @@ struct Failure {
 
 // Bytes of the arena.
 struct ArenaSpan {
-  std::int64_t offset;
-  std::int64_t size;
+  Dim offset;
+  Dim size;
 };
 
 struct Step {
-  std::variant<Call, TextCall, Branch, Repeat, Parallel, Assign, Check> action;
+  std::variant<Call, TextCall, Branch, Repeat, Parallel, Assign, Check, FindRoom> action;
   std::string origin{};  // the model's nodes that it comes from: "Conv 'a' + Relu 'b'"
   std::string shapes{};  // "[1, 129, 4], [128, 129, 3] -> [1, 128, 4]"
   Failure failure{};
@@ -154,8 +175,12 @@ struct Program {
   std::vector<Tensor> constants;
   // Those that its constants stand for. Null if it has no tensor of strings.
   std::shared_ptr<const StringTable> strings;
-  std::int64_t arena_size = 0;
+  std::int64_t arena_size = 0;  // if it grows, for typical sizes
   std::int64_t arena_size_with_spares = 0;
+  // Whether it finds room for its arena and outputs as it runs, by their sizes in that run.
+  bool grows = false;
+  std::int64_t most_bytes = 0;  // that either may then take
+  std::vector<ArenaPiece> pieces;
   // An output may overlap the inputs that are last read before it is first written.
   std::vector<InputUse> input_uses;
   std::vector<OutputUse> output_uses;
@@ -171,6 +196,7 @@ struct Program {
   std::shared_ptr<const Program> stacked{};
 };
 
+inline Dim byte_size(const Type& type) { return product(type.shape) * element_size(type.dtype); }
 // The bytes that a tensor of this type can need. Its symbols must be bounded.
 std::int64_t max_byte_size(const Type& type);
 

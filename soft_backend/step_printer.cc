@@ -246,6 +246,8 @@ class StepPrinter {
             step.failure);
   }
 
+  void print(const FindRoom&, const Step&) { internal_error("generated code cannot grow"); }
+
   void print(const Check& check, const Step& step) {
     fail_if(interface_.source(check.margin) + " < 0", step.failure);
   }

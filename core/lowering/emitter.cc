@@ -91,11 +91,19 @@ Emitter::Emitter(const Target& target, SymbolNames taken)
     : target_(target), symbol_names_(std::move(taken)), threads_(target.options.threads) {}
 Emitter::~Emitter() = default;
 
+// A program that grows is held to the limit as it runs.
+std::int64_t Emitter::planned_bytes(const Type& type) const {
+  const Limits& limits = options().limits;
+  if (target_.grows) return std::clamp<std::int64_t>(byte_size(type).typical(), 0, limits.max_memory);
+  const std::int64_t bound = max_byte_size(type);
+  if (bound > limits.max_memory) check_memory(bound, limits, to_string(type));
+  return bound;
+}
+
 View Emitter::allocate(DType dtype, const Shape& shape) {
   const Type type{dtype, shape};
-  const std::int64_t bound = max_byte_size(type);
-  if (bound > options().limits.max_memory) check_memory(bound, options().limits, to_string(type));
-  buffers_.push_back({product(shape) * element_size(dtype), bound, block_id_, part_});
+  buffers_.push_back({byte_size(type), planned_bytes(type), block_id_, part_});
+  buffers_.back().assignments = assigned_.size();
   return View::dense(dtype, {Space::scratch, static_cast<int>(buffers_.size()) - 1}, shape);
 }
 
@@ -148,7 +156,7 @@ View Emitter::constant(const Tensor& tensor) {
 }
 
 View Emitter::add_input(const Type& type) {
-  max_byte_size(type);  // refuses a symbol without a bound
+  if (!target_.grows) max_byte_size(type);  // refuses a symbol without a bound
   for (const Dim& dim : type.shape) {
     for (const Symbol& symbol : dim.symbols()) {
       if (std::ranges::find(program_.symbols, symbol.name, &Symbol::name) ==
@@ -271,6 +279,7 @@ void Emitter::add_step(decltype(Step::action) action, std::string_view problem, 
   Failure failure{fault, std::string(problem)};
   if (!problem.empty() && !label_.origin.empty()) failure.message.insert(0, label_.origin + ": ");
   const bool fails = can_fail(action);
+  if (const auto* assign = std::get_if<Assign>(&action)) assigned_.push_back(assign->symbol.name);
   block_->push_back({std::move(action), label_.origin, label_.shapes, std::move(failure), fails});
 }
 
@@ -295,7 +304,8 @@ void Emitter::if_positive(const Dim& value, const Body& body) {
 
 void Emitter::repeat(const Dim& count, const std::optional<View>& condition,
                      const std::function<void(const Dim& iteration)>& body) {
-  const Symbol counter = new_symbol("i", {0, std::max<std::int64_t>(count.range().max, 1) - 1});
+  Symbol counter = new_symbol("i", {0, std::max<std::int64_t>(count.range().max, 1) - 1});
+  if (is_open(count)) counter.typical = 0;
   const bool is_inner = !iterations_.empty();
   iterations_.emplace_back(counter);
   Block steps = record([&] {
@@ -348,7 +358,8 @@ Symbol Emitter::new_symbol(std::string_view hint, Range range) {
 
 Dim Emitter::define(std::string_view hint, const Dim& value, Range range) {
   if (value.is_constant()) return value;
-  const Symbol symbol = new_symbol(hint, range);
+  Symbol symbol = new_symbol(hint, range);
+  if (is_open(value)) symbol.typical = std::max(std::min(value.typical(), range.max), range.min);
   assign(symbol, value);
   rule_out_failure();
   return Dim(symbol);
@@ -358,8 +369,11 @@ Program Emitter::finish(Signature signature) {
   program_.signature = std::move(signature);
   program_.profile = &profile();
   program_.threads = threads_;
-  memory::plan(program_, buffers_, /*may_reorder=*/options().optimize && !program_.inputs.empty());
-  check_memory(program_.arena_size, options().limits, "the arena");
+  program_.grows = target_.grows;
+  program_.most_bytes = options().limits.max_memory;
+  const bool may_reorder = options().optimize && !program_.inputs.empty();
+  memory::plan(program_, buffers_, may_reorder, symbol_names_);
+  if (!program_.grows) check_memory(program_.arena_size, options().limits, "the arena");
   return std::move(program_);
 }
 

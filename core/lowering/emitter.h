@@ -23,6 +23,7 @@ struct Target {
   const KernelSet& kernels;
   const Options& options;
   WeightStore* weights = nullptr;  // shares packed weights between programs
+  bool grows = false;              // see Program::grows. Symbols then need no near bound
 };
 
 struct Operand;
@@ -189,6 +190,8 @@ class Emitter {
   Digest sharing_key(const Tensor& constant) const;
   // The buffer that `view` covers exactly, in some order of axes, or null.
   ScratchBuffer* whole_buffer(const View& view);
+  std::int64_t planned_bytes(const Type& type) const;
+  bool has_room_in_time(const ScratchBuffer& guest, const ScratchBuffer& host) const;
 
   Target target_;
   SymbolNames symbol_names_;
@@ -205,6 +208,7 @@ class Emitter {
   Shape iterations_;
   std::optional<Symbol> inner_iterations_;  // so far, in the outermost open loop
   std::vector<ScratchBuffer> buffers_;
+  std::vector<std::string> assigned_;  // the names of symbols, in order
   std::map<std::pair<Digest, std::int64_t>, int> constant_indices_;
   std::map<int, NarrowConstant> narrow_constants_;
   std::map<std::string, int> prepared_indices_;  // by their key in the WeightStore

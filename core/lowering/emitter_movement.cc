@@ -107,12 +107,22 @@ void Emitter::copy_together(std::vector<View> values, const std::vector<View>& v
   }
 }
 
+// In a program that grows, a buffer has no room until its size is known.
+bool Emitter::has_room_in_time(const ScratchBuffer& guest, const ScratchBuffer& host) const {
+  const auto since = std::span(assigned_).subspan(guest.assignments);
+  const auto comes_late = [&](const Symbol& s) { return std::ranges::count(since, s.name) > 0; };
+  return !target_.grows || std::ranges::none_of(host.size.symbols(), comes_late);
+}
+
 void Emitter::place(const View& from, const View& to) {
   ScratchBuffer* buffer = whole_buffer(from);
   const bool movable = buffer && !buffer->placed_at && !buffer->output &&
                        buffer->block == block_id_ && from.address.index != to.address.index;
-  if (movable && to.address.offset.is_constant() && same_layout(from, to)) {
+  ScratchBuffer& host = buffers_.at(to.address.index);
+  if (movable && to.address.offset.is_constant() && same_layout(from, to) &&
+      has_room_in_time(*buffer, host)) {
     buffer->placed_at = to.address;
+    host.assignments = std::min(host.assignments, buffer->assignments);
   } else {
     copy(from, to);
   }

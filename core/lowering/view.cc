@@ -14,8 +14,7 @@ Extents identity_order(int rank) {
 }
 
 std::int64_t magnitude(const Dim& stride) {
-  const Range range = stride.range();
-  return std::max(std::abs(range.min), std::abs(range.max));
+  return std::max(stride.typical(), (-stride).typical());
 }
 
 // As merge_loops, but with any number of loops, even none.

@@ -24,7 +24,7 @@ class DemandMaker {
     for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
       if (buffers_[buffer].trail) let_overlap(buffer, moments);
     }
-    spare_inputs(spare_outputs());
+    if (!program_.grows) spare_inputs(spare_outputs());  // only generated code has spares
   }
 
  private:
@@ -49,9 +49,12 @@ class DemandMaker {
       demand_.outputs[*output] = {start.first, start.overwrites};
     } else {
       const ScratchBuffer& buffer = buffers_[tail];
-      home.offset = buffer.part ? Dim(*buffer.part) * part_stride(buffer) : 0;
-      const Dim bytes = Dim(home.offset.range().max) + buffer.bound;
-      home.index = lease(start.first, timeline_.buffers[tail].last, bytes.value());
+      const Dim stride = buffer.part ? part_stride(buffer, program_) : 0;
+      const Dim other_parts = buffer.part ? stride * buffer.part->range.max : 0;
+      if (buffer.part) home.offset = Dim(*buffer.part) * stride;
+      home.index = lease(start.first, timeline_.buffers[tail].last,
+                         (Dim(other_parts.typical()) + buffer.bound).value());
+      demand_.sizes.push_back(buffer.part ? other_parts + stride : buffer.size);
     }
     for (int link = head; link >= 0; link = timeline_.buffers[link].successor) {
       demand_.homes[link] = home;
@@ -122,9 +125,25 @@ Demand::Demand(const Timeline& timeline, const Moments& moments, const Program& 
   DemandMaker(*this, timeline, program, buffers).make(moments);
 }
 
+Dim near_bound(const Dim& bytes, const std::function<bool(const Symbol&)>& is_known) {
+  constexpr std::int64_t kLargestFactor = 1 << 22;
+  const std::optional<Dim> bound = bytes.bound(is_known, kLargestFactor);
+  if (!bound) undecided("{} bytes are needed before that size is known", bytes);
+  return *bound;
+}
+
 // No two threads write to one cache line.
-std::int64_t part_stride(const ScratchBuffer& buffer) {
-  return (ceil_div(buffer.bound + kRedZone, kAlignment) * kAlignment).value();
+Dim part_stride(const ScratchBuffer& buffer, const Program& program) {
+  const auto is_same_for_all_parts = [&](const Symbol& symbol) {
+    const auto assigns_it = [&](const Step& step) {
+      const auto* assign = std::get_if<Assign>(&step.action);
+      return assign && assign->symbol.name == symbol.name;
+    };
+    return std::ranges::count(program.symbols, symbol.name, &Symbol::name) > 0 ||
+           std::ranges::any_of(program.steps, assigns_it);
+  };
+  const Dim most = program.grows ? near_bound(buffer.size, is_same_for_all_parts) : buffer.bound;
+  return ceil_div(most + kRedZone, kAlignment) * kAlignment;
 }
 
 std::vector<std::optional<int>> replaced_inputs(const Program& program) {

@@ -15,6 +15,7 @@ struct Demand {
 
   std::vector<Lease> leases;  // the spares come last
   std::size_t buffer_leases = 0;
+  std::vector<Dim> sizes;  // of those, in one run
   // Where each buffer lies. In scratch, the index is that of a lease.
   std::vector<Address> homes;
   // As the Program's, but each `spare` is the index of a lease.
@@ -23,7 +24,11 @@ struct Demand {
 };
 
 // From one part's copy of a buffer to the next.
-std::int64_t part_stride(const ScratchBuffer& buffer);
+Dim part_stride(const ScratchBuffer& buffer, const Program& program);
+
+// Room for `bytes`, in terms of the symbols that are known. An `undecided` error if the bounds of the
+// others are so far that most of it would be wasted.
+Dim near_bound(const Dim& bytes, const std::function<bool(const Symbol&)>& is_known);
 
 // For each output, the one input that it is the next state of.
 std::vector<std::optional<int>> replaced_inputs(const Program& program);

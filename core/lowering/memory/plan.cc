@@ -6,6 +6,7 @@
 #include <unordered_set>
 
 #include "core/lowering/memory/demand.h"
+#include "core/lowering/memory/growing_plan.h"
 #include "core/lowering/memory/task_order.h"
 #include "runtime/poison.h"
 
@@ -20,16 +21,17 @@ class Planner {
   Planner(Program& program, const std::vector<ScratchBuffer>& buffers)
       : program_(program), buffers_(buffers), moments_(program, buffers) {}
 
-  void plan(bool may_reorder) {
+  void plan(bool may_reorder, SymbolNames& names) {
     std::vector<int> as_emitted(moments_.units().size());
     std::iota(as_emitted.begin(), as_emitted.end(), 0);
     Plan best = plan_for(std::move(as_emitted));
     if (may_reorder) try_other_orders(best);
+    if (program_.grows) return plan_growth(best, names);
 
     const std::vector<std::int64_t> offsets = lay_out(best.demand);
     describe_ports(best, offsets);
-    rewrite_addresses(best.demand, offsets);
-    rewrite_steps(best.timeline);
+    rewrite_addresses(best.demand, to_shape(offsets));
+    rewrite_steps(best.timeline, {});
   }
 
  private:
@@ -113,6 +115,16 @@ class Planner {
     return offsets;
   }
 
+  void plan_growth(const Plan& plan, SymbolNames& names) {
+    GrowingPlan growth(moments_, plan.timeline, plan.demand, program_, names);
+    describe_ports(plan, {});
+    program_.last_failure = std::max(program_.last_failure, growth.last_failure);
+    program_.arena_size = peak_of(plan.demand.leases);
+    program_.pieces = std::move(growth.pieces);
+    rewrite_addresses(plan.demand, growth.starts);
+    rewrite_steps(plan.timeline, growth.places);
+  }
+
   void describe_ports(const Plan& plan, const std::vector<std::int64_t>& offsets) {
     const auto with_offsets = [&](auto uses) {
       for (auto& use : uses) {
@@ -125,13 +137,18 @@ class Planner {
     program_.last_failure = plan.timeline.last_failure;
   }
 
-  static void list_tensor(Step& step, const ScratchBuffer& buffer, std::int64_t offset) {
+  void list_tensor(Step& step, const ScratchBuffer& buffer, const Dim& offset) const {
+    if (program_.grows) {
+      const auto start_of = [](const ArenaPiece& piece) { return piece.start.name; };
+      const auto piece = std::ranges::find(program_.pieces, offset.symbol()->name, start_of);
+      return step.tensors.push_back({offset, piece->size});
+    }
     for (std::int64_t copy = 0; copy <= (buffer.part ? buffer.part->range.max : 0); ++copy) {
-      step.tensors.push_back({offset + copy * part_stride(buffer), buffer.bound});
+      step.tensors.push_back({offset + copy * part_stride(buffer, program_), buffer.bound});
     }
   }
 
-  void rewrite_addresses(const Demand& demand, const std::vector<std::int64_t>& offsets) {
+  void rewrite_addresses(const Demand& demand, const std::vector<Dim>& offsets) {
     std::vector<Tensor> constants;
     std::map<int, int> constant_indices;
     for (const Moment& moment : moments_.all()) {
@@ -145,7 +162,7 @@ class Planner {
         if (address.space != Space::scratch) continue;
         Address home = demand.homes[address.index];
         if (home.space == Space::scratch) {
-          const std::int64_t offset = offsets[home.index];
+          const Dim& offset = offsets[home.index];
           if (kPoisonsMemory) list_tensor(*moment.step, buffers_[address.index], offset);
           home = {Space::scratch, 0, home.offset + offset};
         }
@@ -159,7 +176,7 @@ class Planner {
 
   using StepSet = std::unordered_set<const Step*>;
 
-  void rewrite_steps(const Timeline& timeline) {
+  void rewrite_steps(const Timeline& timeline, const std::map<std::size_t, FindRoom>& places) {
     const StepSet needless(timeline.needless.begin(), timeline.needless.end());
     const auto start_of = [&](std::size_t unit) {
       const auto& units = moments_.units();
@@ -167,9 +184,17 @@ class Planner {
     };
     Block steps;
     steps.reserve(program_.steps.size());
-    for (const int unit : timeline.order) {
+    const auto add_place = [&](std::size_t position) {
+      if (!places.contains(position)) return;
+      steps.push_back({.action = places.at(position),
+                       .failure = {Fault::bad_dimension, "the tensors need too much memory"},
+                       .can_fail = true});
+    };
+    for (std::size_t position = 0; const int unit : timeline.order) {
+      add_place(position++);
       move_steps({start_of(unit), start_of(unit + 1)}, needless, steps);
     }
+    add_place(timeline.order.size());
     program_.steps = std::move(steps);
   }
 
@@ -196,8 +221,9 @@ class Planner {
 
 }  // namespace
 
-void plan(Program& program, const std::vector<ScratchBuffer>& buffers, bool may_reorder) {
-  Planner(program, buffers).plan(may_reorder);
+void plan(Program& program, const std::vector<ScratchBuffer>& buffers, bool may_reorder,
+          SymbolNames& taken) {
+  Planner(program, buffers).plan(may_reorder, taken);
 }
 
 }  // namespace nnc::memory

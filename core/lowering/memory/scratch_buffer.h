@@ -25,7 +25,7 @@ struct Trail {
 // Before planning, a scratch address names one of these.
 struct ScratchBuffer {
   Dim size{};                          // in bytes
-  std::int64_t bound = 0;              // the most that `size` can be
+  std::int64_t bound = 0;              // the most that `size` can be, or if it grows, typically is
   int block = 0;                       // where it was allocated
   std::optional<Symbol> part{};        // of a Parallel, each of whose parts has a copy
   bool has_slack = false;              // its last bytes are only there to be read and ignored
@@ -34,6 +34,7 @@ struct ScratchBuffer {
   bool is_held = false;                // and holds state when the run starts
   std::vector<Reuse> reuses{};
   std::optional<Trail> trail{};
+  std::size_t assignments = 0;  // how many came before it, and before all that lies inside it
 };
 
 }  // namespace nnc
