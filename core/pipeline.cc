@@ -86,8 +86,10 @@ Graph optimize(Graph graph, const Options& options) {
   return options.measures_ranges ? measure_ranges(graph, options) : std::move(graph);
 }
 
-Program compile(const Model& model, const Target& target, const Feeds* feeds) {
-  const Graph graph = optimize(specialize(model, target.options, feeds), target.options);
+Program compile(const Model& model, const Target& target, const Feeds* feeds, SeenSizes* seen) {
+  const Graph graph = optimize(
+      seen ? specialize(model, target, *feeds, *seen) : specialize(model, target.options, feeds),
+      target.options);
   Program program = lower(graph, target);
   program.most_streams = target.options.streams;
   if (program.most_streams > 1) program.stacked = lower_stacked(graph, program, target);

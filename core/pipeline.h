@@ -10,6 +10,7 @@
 
 namespace nnc {
 
+struct SeenSizes;
 struct Target;
 struct Trace;
 
@@ -23,10 +24,15 @@ using Feeds = std::map<std::string, Data>;
 Graph specialize(const Model& model, const Options& options, const Feeds* feeds = nullptr,
                  Trace* trace = nullptr);
 
+// The same for a session, which learns `seen` from it. For a target that grows, it gives a general
+// graph instead: over symbols for the sizes that were seen to vary, and guarded as to the rest.
+Graph specialize(const Model& model, const Target& target, const Feeds& feeds, SeenSizes& seen);
+
 // Runs the passes that the options ask for.
 Graph optimize(Graph graph, const Options& options);
 
 // All three steps.
-Program compile(const Model& model, const Target& target, const Feeds* feeds = nullptr);
+Program compile(const Model& model, const Target& target, const Feeds* feeds = nullptr,
+                SeenSizes* seen = nullptr);
 
 }  // namespace nnc

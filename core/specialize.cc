@@ -4,6 +4,7 @@
 
 #include "core/builder/random.h"
 #include "core/input_binding.h"
+#include "core/lowering/emitter.h"
 #include "core/ops/variables.h"
 #include "core/output_binding.h"
 #include "core/pipeline.h"
@@ -36,8 +37,9 @@ class Specializer {
     }
   }
 
-  Graph run(const Feeds* feeds) {
-    const BoundInputs bound = bind_inputs(model_, options_, feeds);
+  Graph run(const Feeds* feeds, const Target* target = nullptr, SeenSizes* seen = nullptr) {
+    BoundInputs bound = bind_inputs(model_, options_, feeds);
+    if (target && target->grows) generalize(bound, seen->inputs);
     has_samples_ = feeds != nullptr;
     for (const Declaration& input : model_.inputs) port_names_.insert(input.name);
     const std::vector<std::string> names = port_names();
@@ -49,7 +51,7 @@ class Specializer {
     }
     const std::size_t first_variable = hidden_.size();
     std::ranges::copy(add_variables(), std::back_inserter(inputs));
-    if (feeds) context_.samples = {samples_, bound.symbols};
+    if (feeds) context_.samples = {samples_, bound.symbols, target, seen};
     // A stream counts its own calls.
     if (!options_.stream) context_.run = [&] { return run_ ? *run_ : add_generator(feeds); };
 
@@ -75,6 +77,22 @@ class Specializer {
   }
 
  private:
+  // Sizes that the options bound are symbols already.
+  void generalize(BoundInputs& bound, const std::map<std::string, Shape>& general) {
+    for (BoundInput& input : bound.inputs) {
+      const auto sizes = general.find(input.declaration->name);
+      if (sizes == general.end()) continue;
+      context_.symbol_names.enter(sizes->second);
+      for (std::size_t axis = 0; Dim & dim : input.types.at(0).shape) {
+        const Dim& size = sizes->second.at(axis++);
+        if (!dim.is_constant() || size.is_constant()) continue;
+        const Symbol symbol = size.symbols().front();
+        bound.symbols[symbol.name] = (dim - (size - Dim(symbol))).value();
+        dim = size;
+      }
+    }
+  }
+
   Expr add_input(const BoundInput& input) {
     if (input.constant) return builder_.constant(*input.constant);
     const Exprs tensors = add_port(input.declaration->name, input.structure, input.types);
@@ -215,11 +233,19 @@ class Specializer {
   std::optional<Dim> run_;
 };
 
+Graph as_asked(Graph graph, const Options& options) {
+  return options.stream ? make_streaming(graph, *options.stream, options) : std::move(graph);
+}
+
 }  // namespace
 
 Graph specialize(const Model& model, const Options& options, const Feeds* feeds, Trace* trace) {
-  Graph graph = Specializer(model, options, trace).run(feeds);
-  return options.stream ? make_streaming(graph, *options.stream, options) : std::move(graph);
+  return as_asked(Specializer(model, options, trace).run(feeds), options);
+}
+
+Graph specialize(const Model& model, const Target& target, const Feeds& feeds, SeenSizes& seen) {
+  const Options& options = target.options;
+  return as_asked(Specializer(model, options, nullptr).run(&feeds, &target, &seen), options);
 }
 
 }  // namespace nnc

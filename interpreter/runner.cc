@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "interpreter/busy_memory.h"
+#include "interpreter/matching.h"
+#include "interpreter/track_record.h"
 #include "kernels/float_mode.h"
+#include "runtime/growing_buffer.h"
 #include "runtime/run_strings.h"
 
 namespace nnc {
@@ -13,43 +16,13 @@ constexpr std::size_t kMaxPlans = 16;
 // Trying a program that was specialized for other values costs part of a run.
 constexpr int kMaxGuesses = 4;
 
-// Whether a program takes these feeds. If so, `dims` holds the values of its symbols.
-bool matches(const Program& program, const Feeds& feeds, Extents& dims) {
-  dims.assign(program.symbols.size(), -1);
-  const auto fits = [&](const Dim& dim, std::int64_t extent) {
-    if (dim.is_constant()) return dim.value() == extent;
-    const auto symbol = std::ranges::find(program.symbols, dim.symbol()->name, &Symbol::name);
-    std::int64_t& value = dims[symbol - program.symbols.begin()];
-    if (value < 0) value = extent;
-    return value == extent && symbol->range.contains(extent);
-  };
-
-  std::size_t used = 0;
-  for (int number = 0; const Port& port : program.signature.inputs) {
-    const auto feed = feeds.find(port.name);
-    const bool may_be_absent = program.signature.is_state_input(number++) ||
-                               port.structure == Structure::none || port.default_value;
-    if (feed == feeds.end() && may_be_absent) continue;
-    if (feed == feeds.end() || feed->second.structure != port.structure ||
-        std::ssize(feed->second.tensors) != port.count) {
-      return false;
-    }
-    ++used;
-    for (int index = port.first; const Tensor& tensor : feed->second.tensors) {
-      const Type& type = program.inputs[index++];
-      if (type.dtype != tensor.dtype() || !std::ranges::equal(type.shape, tensor.extents(), fits)) {
-        return false;
-      }
-    }
-  }
-  return used == feeds.size();
-}
-
-Tensor room_for(const Type& type) {
-  Tensor tensor(type.dtype, {max_byte_size(type) / element_size(type.dtype)});
+Tensor room_for(const Type& type, std::int64_t bytes) {
+  Tensor tensor(type.dtype, {bytes / element_size(type.dtype)});
   if (is_constant(type.shape)) tensor.resize_within(to_extents(type.shape));
   return tensor;
 }
+
+Tensor room_for(const Type& type) { return room_for(type, max_byte_size(type)); }
 
 std::span<const std::byte> bytes_of(const Tensor& tensor) {
   return {tensor.data(), static_cast<std::size_t>(tensor.byte_size())};
@@ -58,6 +31,11 @@ std::span<const std::byte> bytes_of(const Tensor& tensor) {
 bool overlap(std::span<const std::byte> a, std::span<const std::byte> b) {
   const std::less<> before;
   return before(a.data(), b.data() + b.size()) && before(b.data(), a.data() + a.size());
+}
+
+// Those that a general program reports in the same words as a specialized one.
+bool is_callers_fault(Fault fault) {
+  return fault == Fault::nonfinite || fault == Fault::state_full;
 }
 
 void check_apart(const Destinations& destinations) {
@@ -80,7 +58,7 @@ std::int64_t extent_in(const Program& program, const Extents& dims, const Dim& s
 }
 
 // A program with this runner's executable and output buffers for it.
-class Runner::Plan {
+class Runner::Plan final : private GrowingMemory {
  public:
   Plan(std::shared_ptr<const Program> source, const Backend& backend)
       : program(std::move(source)),
@@ -90,10 +68,17 @@ class Runner::Plan {
         input_bytes_(program->inputs.size()),
         outputs_(program->outputs.size()) {
     busy_.reserve(inputs_.size() + program->signature.states.size());
-    for (const Type& type : program->outputs) capacities_.push_back(max_byte_size(type));
+    results.reserve(program->signature.outputs.size());
+    for (const Port& port : program->signature.outputs) {
+      Data& data = results.emplace_back();
+      data.structure = port.structure;
+      data.tensors.resize(port.count);
+      for (Tensor& tensor : data.tensors) buffers_.push_back({&port, &tensor});
+    }
   }
 
   void bind_inputs(const Feeds& feeds, std::map<std::string, Tensor>& state) {
+    state_ = &state;
     busy_.clear();
     strings_.begin_run();
     for (const Port& port : program->signature.inputs) {
@@ -107,39 +92,19 @@ class Runner::Plan {
     busy_.seal();
   }
 
-  // A caller may feed a result back, and state is one, so a buffer that is an input gives way to a
-  // spare. The two then take turns.
-  void bind_outputs() {
-    if (results.empty()) allocate_results();
-    for (std::size_t number = 0; number < results.size(); ++number) {
-      for (int index = program->signature.outputs[number].first;
-           Tensor & tensor : results[number].tensors) {
-        if (is_read(tensor, index)) {
-          std::swap(tensor, spares_[index]);
-          if (!tensor.data() || is_read(tensor, index)) {
-            tensor = room_for(program->outputs[index]);
-          }
-        }
-        outputs_[index++] = tensor.data();
-      }
-    }
-  }
-
-  // The program writes straight to a destination that is sure to hold the output, and that nothing
-  // else needs. Any other is filled by `deliver`.
-  void redirect_outputs(const Destinations& destinations,
-                        const std::map<std::string, Tensor>& state) {
+  // A program that grows asks for each output's memory once it knows the size.
+  void bind_outputs(const Destinations& destinations) {
+    for (OutputBuffer& buffer : buffers_) buffer.destination.reset();
     for_each_destination(destinations, [&](int number, std::span<std::byte> memory) {
-      const int index = program->signature.outputs[number].first;
-      const std::int64_t alignment = element_size(program->outputs[index].dtype);
-      if (std::ssize(memory) >= capacities_[index] &&
-          (!busy_.overlaps(memory.data(), std::ssize(memory)) ||
-           can_overwrite(index, memory, state)) &&
-          reinterpret_cast<std::uintptr_t>(memory.data()) % alignment == 0 &&
-          !program->signature.is_state_output(number)) {
-        outputs_[index] = memory.data();
-      }
+      const Signature& signature = program->signature;
+      if (signature.is_state_output(number)) return;
+      buffers_[signature.outputs[number].first].destination = memory;
     });
+    if (program->grows) return;
+    for (int index = 0; index < std::ssize(buffers_); ++index) {
+      const std::int64_t held = buffers_[index].held;
+      for_output(index, held >= 0 ? held : max_byte_size(program->outputs[index]));
+    }
   }
 
   void deliver(const Destinations& destinations) {
@@ -157,11 +122,13 @@ class Runner::Plan {
     });
   }
 
-  Frame frame(std::byte* arena) { return {inputs_, outputs_, dims, arena, strings_.table()}; }
+  Frame frame(std::byte* arena) { return {inputs_, outputs_, dims, arena, strings_.table(), this}; }
 
-  const Failure* run(std::byte* arena) {
+  const Failure* run(Tensor& arena) {
+    arena_ = &arena;
+    if (!program->grows) for_arena(program->arena_size, 0);
     const kernels::FlushToZero flush(program->flushes_subnormals);
-    if (const Failure* failure = executable->run(frame(arena))) return failure;
+    if (const Failure* failure = executable->run(frame(arena.data()))) return failure;
     shape_results([&](int output, int axis) { return executable->output_extent(output, axis); });
     return nullptr;
   }
@@ -181,8 +148,53 @@ class Runner::Plan {
   const std::unique_ptr<Executable> executable;
   Extents dims;
   std::vector<Data> results;
+  TrackRecord record;
 
  private:
+  struct OutputBuffer {
+    const Port* port;
+    Tensor* result;
+    std::int64_t held = -1;  // the bytes that the result has room for, once it has any
+    Tensor spare{};
+    std::int64_t spare_held = -1;
+    std::optional<std::span<std::byte>> destination{};
+  };
+
+  std::byte* for_arena(std::int64_t bytes, std::int64_t kept) override {
+    if (arena_->byte_size() >= bytes) return arena_->data();
+    return about("the arena", [&] { return grow(*arena_, bytes, kept); });
+  }
+
+  // A caller may feed a result back, and state is one, so a buffer that is an input gives way to a
+  // spare. The two then take turns.
+  void for_output(int index, std::int64_t bytes) override {
+    OutputBuffer& buffer = buffers_[index];
+    const auto is_read = [&] { return busy_.overlaps(buffer.result->data(), buffer.held); };
+    if (buffer.held >= 0 && is_read()) {
+      std::swap(*buffer.result, buffer.spare);
+      std::swap(buffer.held, buffer.spare_held);
+    }
+    if (buffer.held < bytes || is_read()) {
+      const bool grows = buffer.held >= 0 && buffer.held < bytes;
+      const std::int64_t size = grows ? grown_size(buffer.held, bytes) : bytes;
+      *buffer.result = about("output " + quote(buffer.port->name),
+                             [&] { return room_for(program->outputs[index], size); });
+      buffer.held = size;
+    }
+    const bool is_direct = buffer.destination && suits(*buffer.destination, index, bytes);
+    outputs_[index] = is_direct ? buffer.destination->data() : buffer.result->data();
+  }
+
+  // The program writes straight to a destination that is sure to hold the output, and that nothing
+  // else needs. Any other is filled by `deliver`.
+  bool suits(std::span<std::byte> memory, int output, std::int64_t bytes) const {
+    const std::int64_t alignment = element_size(program->outputs[output].dtype);
+    return std::ssize(memory) >= bytes &&
+           (!busy_.overlaps(memory.data(), std::ssize(memory)) ||
+            can_overwrite(output, memory, *state_)) &&
+           reinterpret_cast<std::uintptr_t>(memory.data()) % alignment == 0;
+  }
+
   void bind_input(int index, const Tensor& tensor) {
     inputs_[index] = strings_.encode(index, tensor);
     input_bytes_[index] = bytes_of(tensor);
@@ -231,24 +243,6 @@ class Runner::Plan {
     return found->second;
   }
 
-  void allocate_results() {
-    spares_.resize(program->outputs.size());
-    std::vector<Data> allocated;  // so that a failure leaves none
-    for (const Port& port : program->signature.outputs) {
-      Data& data = allocated.emplace_back();
-      data.structure = port.structure;
-      for (int i = 0; i < port.count; ++i) {
-        const Type& type = program->outputs[port.first + i];
-        data.tensors.push_back(about("output " + quote(port.name), [&] { return room_for(type); }));
-      }
-    }
-    results = std::move(allocated);
-  }
-
-  bool is_read(const Tensor& tensor, int output) const {
-    return busy_.overlaps(tensor.data(), capacities_[output]);
-  }
-
   template <class Extent>
   void fit_to_run(Tensor& tensor, int output, const Extent& extent_of) {
     const Shape& shape = program->outputs[output].shape;
@@ -265,8 +259,10 @@ class Runner::Plan {
   std::vector<std::span<const std::byte>> input_bytes_;
   BusyMemory busy_;
   std::vector<void*> outputs_;
-  std::vector<std::int64_t> capacities_;  // the most bytes that each output can need
-  std::vector<Tensor> spares_;
+  std::vector<OutputBuffer> buffers_;
+  // The runner's, during a run.
+  Tensor* arena_ = nullptr;
+  const std::map<std::string, Tensor>* state_ = nullptr;
   Extents extents_;
 };
 
@@ -281,29 +277,68 @@ const std::vector<Data>& Runner::run(const Feeds& feeds, const Destinations& des
 
 void Runner::compute(const Feeds& feeds, const Destinations& destinations) {
   check_apart(destinations);
+  wrong_guesses_.clear();
+  choose_and_run(feeds, destinations);
+  // Had the run failed, the inputs would be to blame.
+  for (const auto& plan : plans_) {
+    if (std::ranges::count(wrong_guesses_, plan->program.get()) > 0) plan->record.add(false);
+  }
+  forget_replaced_plans();
+}
+
+// The plan that ran moves to the front.
+void Runner::choose_and_run(const Feeds& feeds, const Destinations& destinations) {
   int guesses = 0;
-  for (auto plan = plans_.begin(); plan != plans_.end() && guesses < kMaxGuesses; ++plan) {
-    if (!matches(*(*plan)->program, feeds, (*plan)->dims)) continue;
-    if (try_run(**plan, feeds, destinations)) {
-      std::rotate(plans_.begin(), plan, plan + 1);
-      return;
+  for (const bool general : {false, true}) {
+    for (auto plan = plans_.begin(); plan != plans_.end(); ++plan) {
+      if ((*plan)->program->grows != general || (!general && guesses == kMaxGuesses)) continue;
+      if (!matches(*(*plan)->program, feeds, (*plan)->dims)) continue;
+      if (!is_worth_trying(**plan, feeds)) continue;
+      if (try_run(**plan, feeds, destinations)) {
+        std::rotate(plans_.begin(), plan, plan + 1);
+        return;
+      }
+      ++guesses;
     }
-    ++guesses;
   }
 
   // Another thread may have met these inputs.
   Extents dims;
   for (const auto& program : session_->programs()) {
     const auto has_it = [&](const auto& plan) { return plan->program == program; };
-    if (guesses == kMaxGuesses || std::ranges::any_of(plans_, has_it)) continue;
+    if (guesses >= kMaxGuesses || std::ranges::any_of(plans_, has_it)) continue;
     if (!matches(*program, feeds, dims)) continue;
     if (try_run(adopt(program, feeds), feeds, destinations)) return;
     ++guesses;
   }
 
-  if (!try_run(adopt(session_->specialize_for(with_state(feeds)), feeds), feeds, destinations)) {
-    unsupported("a computed value that decides a shape changes from one run to the next");
+  const Feeds all = with_state(feeds);
+  const std::shared_ptr<const Program> program = session_->program_for(all);
+  if (try_run(adopt(program, feeds), feeds, destinations)) return;
+  if (program->grows && try_run(adopt(session_->specialize_for(all), feeds), feeds, destinations)) {
+    return;
   }
+  unsupported("a computed value that decides a shape changes from one run to the next");
+}
+
+bool Runner::is_worth_trying(Plan& plan, const Feeds& feeds) const {
+  const auto is_general = [](const auto& other) { return other->program->grows; };
+  if (!plan.program->grows) {
+    return plan.record.is_trusted() || std::ranges::none_of(plans_, is_general);
+  }
+  if (!plan.record.is_trusted()) return false;
+  return !plan.record.has_settled_on(plan.dims) || !session_->has_steady_sizes(feeds);
+}
+
+// Only after a run, whose inputs may lie in their results. One that ran again is worth keeping.
+void Runner::forget_replaced_plans() {
+  if (!std::exchange(has_new_general_plan_, false)) return;
+  const Session::Programs current = session_->programs();
+  const auto is_replaced = [&](const auto& plan) {
+    return (plan->program->grows || !plan->record.was_reused()) &&
+           std::ranges::count(current, plan->program) == 0;
+  };
+  plans_.erase(std::remove_if(plans_.begin() + 1, plans_.end(), is_replaced), plans_.end());
 }
 
 void Runner::commit() {
@@ -317,7 +352,7 @@ Frame Runner::bind(const Feeds& feeds, const Destinations& destinations) {
   check_apart(destinations);
   Plan& plan = likeliest_plan(feeds);
   plan.bind_inputs(feeds, state_);
-  plan.bind_outputs();
+  plan.bind_outputs({});
   return plan.frame(nullptr);
 }
 
@@ -356,23 +391,30 @@ Feeds Runner::with_state(Feeds feeds) const {
 Runner::Plan& Runner::adopt(std::shared_ptr<const Program> program, const Feeds& feeds) {
   auto plan = std::make_unique<Plan>(std::move(program), session_->backend());
   if (!matches(*plan->program, feeds, plan->dims)) internal_error("a program refuses its inputs");
-  if (plans_.size() == kMaxPlans) plans_.pop_back();
+  has_new_general_plan_ |= plan->program->grows;
+  if (plans_.size() == kMaxPlans) {
+    // A general plan is the last to go, since it remembers whether it is worth trying.
+    const auto oldest = std::find_if(plans_.rbegin(), plans_.rend() - 2,
+                                     [](const auto& other) { return !other->program->grows; });
+    plans_.erase(std::next(oldest).base());
+  }
   return **plans_.insert(plans_.begin(), std::move(plan));
 }
 
 bool Runner::try_run(Plan& plan, const Feeds& feeds, const Destinations& destinations) {
   const Program& program = *plan.program;
-  if (arena_.byte_size() < program.arena_size) {
-    arena_ = {};
-    arena_ = about("the arena", [&] { return Tensor(DType::uint8, {program.arena_size}); });
-  }
   plan.bind_inputs(feeds, state_);
-  plan.bind_outputs();
-  plan.redirect_outputs(destinations, state_);
-  if (const Failure* failure = plan.run(arena_.data())) {
-    if (failure->fault == Fault::value_changed) return false;
-    throw RunFailure(*failure);
+  plan.bind_outputs(destinations);
+  const Failure* failure = plan.run(arena_);
+  // Only a specialized program can tell a caller's error from what a general one did not foresee.
+  const bool is_wrong_guess = failure && (failure->fault == Fault::value_changed ||
+                                          (program.grows && !is_callers_fault(failure->fault)));
+  if (failure && !is_wrong_guess) throw RunFailure(*failure);
+  if (failure) {
+    wrong_guesses_.push_back(&program);
+    return false;
   }
+  plan.record.add(true);
   plan.deliver(destinations);
   return true;
 }

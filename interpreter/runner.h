@@ -57,13 +57,18 @@ class Runner {
 
  private:
   class Plan;
+  void choose_and_run(const Feeds& feeds, const Destinations& destinations);
+  bool is_worth_trying(Plan& plan, const Feeds& feeds) const;
+  void forget_replaced_plans();
   bool try_run(Plan& plan, const Feeds& feeds, const Destinations& destinations);
   Plan& likeliest_plan(const Feeds& feeds);
   Plan& adopt(std::shared_ptr<const Program> program, const Feeds& feeds);
   Feeds with_state(Feeds feeds) const;
 
   std::shared_ptr<const Session> session_;
-  std::vector<std::unique_ptr<Plan>> plans_;  // most recently used first
+  std::vector<std::unique_ptr<Plan>> plans_;   // most recently used first
+  std::vector<const Program*> wrong_guesses_;  // in this run
+  bool has_new_general_plan_ = false;
   std::map<std::string, Tensor> state_;
   Tensor arena_;
 };

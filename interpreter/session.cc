@@ -1,5 +1,7 @@
 #include "interpreter/session.h"
 
+#include <algorithm>
+
 #include "core/lowering/emitter.h"
 #include "core/lowering/weight_store.h"
 #include "interpreter/openblas.h"
@@ -8,6 +10,7 @@ namespace nnc {
 namespace {
 
 constexpr std::size_t kMaxCachedPrograms = 16;
+constexpr std::size_t kMaxKinds = 64;
 
 class Interpreter final : public Backend {
  public:
@@ -20,6 +23,7 @@ class Interpreter final : public Backend {
     }
     return make_executor(program);
   }
+  bool can_grow() const override { return true; }
 
  private:
   KernelSet kernels_;
@@ -48,17 +52,59 @@ std::shared_ptr<const Session> Session::with_options(Options options) const {
 
 Session::Programs Session::programs() const {
   const std::scoped_lock lock(mutex_);
-  return programs_;
+  Programs programs(programs_.size());
+  std::ranges::transform(programs_, programs.begin(), &Cached::program);
+  return programs;
 }
 
 std::shared_ptr<const Program> Session::specialize_for(const Feeds& feeds) const {
-  auto program = std::make_shared<const Program>(
-      compile(*model_, {backend_->kernels(), options_, weights_.get()}, &feeds));
+  return make(feeds, /*may_generalize=*/false);
+}
+
+std::shared_ptr<const Program> Session::program_for(const Feeds& feeds) const {
+  return make(feeds, backend_->can_grow() && !options_.stream && options_.streams == 0);
+}
+
+bool Session::has_steady_sizes(const Feeds& feeds) const {
+  return !history_of(kind_of_call(feeds, options_)).has_varying_data();
+}
+
+SizeHistory Session::history_of(const std::string& kind) const {
   const std::scoped_lock lock(mutex_);
-  programs_.insert(programs_.begin(), program);
+  const auto found = histories_.find(kind);
+  return found == histories_.end() ? SizeHistory() : found->second;
+}
+
+// It works on a copy of the history, so that inputs that are refused teach nothing.
+std::shared_ptr<const Program> Session::make(const Feeds& feeds, bool may_generalize) const {
+  Cached made{nullptr, kind_of_call(feeds, options_)};
+  SizeHistory history = history_of(made.kind);
+  history.add(feeds, *model_, options_);
+  const auto compiled = [&](bool grows) {
+    const Target target{backend_->kernels(), options_, weights_.get(), grows};
+    return std::make_shared<const Program>(compile(*model_, target, &feeds, &history.seen()));
+  };
+  try {
+    if (may_generalize && history.takes_general_turn()) made.program = compiled(true);
+  } catch (const Error&) {
+    // It needs some size to be known, or else specializing reports the same in actual sizes.
+  }
+  if (!made.program) made.program = compiled(false);
+  remember(made, std::move(history));
+  return made.program;
+}
+
+// A general program replaces the others of its kind.
+void Session::remember(const Cached& made, SizeHistory history) const {
+  const std::scoped_lock lock(mutex_);
+  if (histories_.size() == kMaxKinds && !histories_.contains(made.kind)) histories_.clear();
+  histories_[made.kind] = std::move(history);
+  if (made.program->grows) {
+    std::erase_if(programs_, [&](const Cached& other) { return other.kind == made.kind; });
+  }
+  programs_.insert(programs_.begin(), made);
   if (programs_.size() > kMaxCachedPrograms) programs_.pop_back();
   weights_->release_unused();
-  return program;
 }
 
 }  // namespace nnc

@@ -2,12 +2,14 @@
 // each through a Runner of its own.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
 
 #include "core/pipeline.h"
+#include "interpreter/size_history.h"
 #include "runtime/executor.h"
 
 namespace nnc {
@@ -21,6 +23,7 @@ class Backend {
   virtual const KernelSet& kernels() const = 0;
   // `program` outlives the result.
   virtual std::unique_ptr<Executable> load(const Program& program) const = 0;
+  virtual bool can_grow() const { return false; }  // see Program::grows
 };
 
 // nnc's kernels for an instruction set (by default the best one), and OpenBLAS.
@@ -43,14 +46,29 @@ class Session {
   Programs programs() const;
   // Makes a program for these inputs, and caches it.
   std::shared_ptr<const Program> specialize_for(const Feeds& feeds) const;
+  // The same for inputs that no program took. After the first few, that is a general program, if
+  // the model has one. It may still fail on what a specialized one takes.
+  std::shared_ptr<const Program> program_for(const Feeds& feeds) const;
+  // Whether a program that is specialized for these inputs' shapes would serve any values too.
+  bool has_steady_sizes(const Feeds& feeds) const;
 
  private:
+  struct Cached {
+    std::shared_ptr<const Program> program;
+    std::string kind;  // of the call that it was made for
+  };
+
+  SizeHistory history_of(const std::string& kind) const;
+  std::shared_ptr<const Program> make(const Feeds& feeds, bool may_generalize) const;
+  void remember(const Cached& made, SizeHistory history) const;
+
   std::shared_ptr<const Model> model_;
   Options options_;
   std::shared_ptr<const Backend> backend_;
   std::unique_ptr<WeightStore> weights_;
   mutable std::mutex mutex_;
-  mutable Programs programs_;
+  mutable std::vector<Cached> programs_;
+  mutable std::map<std::string, SizeHistory> histories_;  // by kind
 };
 
 }  // namespace nnc

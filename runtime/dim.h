@@ -91,6 +91,7 @@ inline bool provably_lt(const Dim& a, const Dim& b) { return provably_le(a + 1, 
 // For choices that only speed depends on: by typical values where there are any, else by proof.
 bool likely_le(const Dim& a, const Dim& b);
 bool is_streamed(const Dim& dim);
+bool is_open(const Dim& dim);  // it has a typical value, and its range says little
 // Whether `from` may be 1 while `to` is not, so that a broadcast would repeat its one position.
 // Steps of a stream never are repeated: a call cannot tell that there will be just one.
 bool may_stretch(const Dim& from, const Dim& to);

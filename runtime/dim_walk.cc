@@ -124,6 +124,8 @@ std::int64_t Dim::typical() const {
   return value ? static_cast<std::int64_t>(std::clamp(*value, -kLargest, kLargest)) : range().max;
 }
 
+bool is_open(const Dim& dim) { return typical_value(dim).has_value(); }
+
 bool likely_le(const Dim& a, const Dim& b) {
   const std::optional<double> margin = typical_value(b - a);
   return margin ? *margin >= 0 : provably_le(a, b);

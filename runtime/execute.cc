@@ -45,7 +45,8 @@ std::vector<Tensor> execute(const Program& program, Executable& executable,
   for (std::size_t i = 0; i < inputs.size(); ++i) input_data[i] = strings.encode(i, inputs[i]);
   OwnMemory memory(program);
 
-  const Frame frame{input_data, memory.output_data, dims, memory.arena.data(), strings.table(), &memory};
+  const Frame frame{input_data,          memory.output_data, dims,
+                    memory.arena.data(), strings.table(),    &memory};
   if (const Failure* failure = executable.run(frame)) invalid("{}", failure->message);
   for (std::size_t i = 0; i < memory.outputs.size(); ++i) {
     Extents extents(program.outputs[i].shape.size());

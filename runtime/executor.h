@@ -28,7 +28,7 @@ struct Frame {
   std::span<const std::int64_t> dims{};  // one for each of Program::symbols, within its range
   std::byte* arena = nullptr;            // Program::arena_size bytes, aligned to kAlignment
   StringTable* strings = nullptr;        // see RunStrings
-  GrowingMemory* memory = nullptr;                  // stands in for the arena, if the program grows
+  GrowingMemory* memory = nullptr;       // stands in for the arena, if the program grows
 };
 
 struct CallProfile {

@@ -169,7 +169,7 @@ struct Program {
   const Profile* profile =
       &kernels::kDefaultProfile;  // that its weights and memory are laid out for
   Signature signature;
-  std::vector<Type> inputs;     // each dimension is a constant or one of `symbols`
+  std::vector<Type> inputs;     // each dimension is a constant, plus at most one of `symbols`
   std::vector<Type> outputs;    // may also use assigned symbols; buffers must hold the maximum
   std::vector<Symbol> symbols;  // the dimensions that the caller supplies
   std::vector<Tensor> constants;

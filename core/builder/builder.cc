@@ -139,6 +139,12 @@ Exprs Builder::emit_anew(const Op& op, Exprs inputs) {
   const Inferred inferred = infer_types(op, values_of(inputs));
   for (const Type& type : inferred.types) check_size(type, options().limits);
   assume(inferred.assumptions);
+  // A general program holds what it stores to the limit as it runs. These views can be larger.
+  if ((op.as<Expand>() || op.as<Windows>()) && has_samples() && context_.samples->are_general()) {
+    const Type& type = inferred.types[0];
+    require_at_least(options().limits.max_memory, product(type.shape) * element_size(type.dtype),
+                     "--max-memory");
+  }
   // So only an Expand ever stretches a symbolic size, and no pass or lowering need think of it.
   for (const auto& [i, shape] : inferred.stretched) inputs[i] = expand(inputs[i], shape);
   for (const auto shortcut : {simplify, widen, fold, track_dims}) {

@@ -60,7 +60,8 @@ class Builder {
   std::int64_t decide_size(const Dim& size);
   bool has_samples() const { return context_.samples && !is_inner_; }
   // A size that data decides, from one int64, and within `range`.
-  Dim measure(const Expr& x, const std::string& name, Range range);
+  Dim measure(const Expr& x, const std::string& name, Range range,
+              std::optional<std::int64_t> typical = {});
 
   // ---- Conditions. Each is an error if false, and a run-time check if unknown.
   void require_equal(const Dim& found, const Dim& expected, std::string_view what);

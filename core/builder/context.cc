@@ -2,7 +2,11 @@
 
 #include <algorithm>
 
+#include "core/lowering/emitter.h"
+
 namespace nnc {
+
+bool Samples::are_general() const { return target && target->grows; }
 
 Symbol BuildContext::new_symbol(const std::string& name, Range range) {
   const std::string unique = symbol_names.take(name);
@@ -11,7 +15,11 @@ Symbol BuildContext::new_symbol(const std::string& name, Range range) {
       range = {std::max(range.min, bound->second.min), std::min(range.max, bound->second.max)};
     }
   }
-  return {unique, range};
+  if (!samples || !samples->are_general()) return {unique, range};
+  // What data decides tends to go with the size of the data.
+  std::int64_t typical = SeenSizes::kLeast;
+  for (const auto& [symbol, value] : samples->dims) typical = std::max(typical, value);
+  return {.name = unique, .range = range, .typical = std::min(typical, range.max)};
 }
 
 void BuildContext::count_nodes(std::int64_t count) {

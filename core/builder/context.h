@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/builder/expr.h"
+#include "core/builder/seen_sizes.h"
 #include "core/ir/symbol_names.h"
 #include "core/options.h"
 
@@ -25,10 +26,17 @@ struct Trace {
   const Node* failed_node = nullptr;
 };
 
+struct Target;
+
 // Actual inputs, from which a value that decides a shape can be computed.
 struct Samples {
   std::vector<Tensor> inputs;                // one for each input of the main graph
   std::map<std::string, std::int64_t> dims;  // the symbols in their shapes
+  // What the program is for. Samples then run on its kernels and its packed weights.
+  const Target* target = nullptr;
+  SeenSizes* seen = nullptr;
+
+  bool are_general() const;  // they are one call of many, which the program is to take too
 };
 
 struct BuildContext {

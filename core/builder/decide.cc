@@ -12,6 +12,8 @@ namespace {
 
 // No shape, list of axes or split has more elements, and an index tensor is not worth converting.
 constexpr std::int64_t kMaxKnownElements = 1 << 16;
+constexpr char kValueChanged[] =
+    "a value that decides a shape is not the one that the program was made for";
 
 // Which flags would settle a value.
 std::string advice(const Graph& graph, Value* value) {
@@ -65,22 +67,47 @@ Tensor sampled_value(Graph& graph, Value* value, const BuildContext& context) {
     inputs.push_back(graph.inputs[i]);
     tensors.push_back(samples.inputs[i]);
   }
-  const Program program = lower(nodes_apart_from_stream(graph, value), inputs, graph.outputs,
-                                {KernelSet::portable(), plain});
+  const Target target = samples.target ? Target{samples.target->kernels, plain,
+                                                samples.target->weights, samples.target->grows}
+                                       : Target{KernelSet::portable(), plain};
+  const Program program =
+      lower(nodes_apart_from_stream(graph, value), inputs, graph.outputs, target);
   Extents dims;
   for (const Symbol& symbol : program.symbols) dims.push_back(samples.dims.at(symbol.name));
   return execute(program, tensors, dims).front();
 }
 
+// Widens what has been seen at one place. Values of different lengths say nothing of each other.
+void note_values(std::vector<Range>& seen, const Extents& values) {
+  if (seen.size() != values.size()) seen.clear();
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    if (i == seen.size()) seen.push_back({values[i], values[i]});
+    seen[i] = {std::min(seen[i].min, values[i]), std::max(seen[i].max, values[i])};
+  }
+}
+
+// A size of a general program stays a constant unless it was seen to vary.
+Dim general_size(const Expr& x, const std::string& name, const Range* seen) {
+  Builder& builder = x.builder();
+  if (!seen) return builder.measure(x, name, {0, SeenSizes::kLargest});
+  if (seen->min == seen->max) {
+    const Tensor expected = Tensor::from_integers(DType::int64, {1}, {&seen->min, 1});
+    builder.append(Assert{0, Fault::value_changed, kValueChanged}, {x, builder.constant(expected)});
+    return seen->min;
+  }
+  const std::int64_t least = std::clamp<std::int64_t>(seen->min, 0, SeenSizes::kLeast);
+  return builder.measure(x, name, {least, SeenSizes::kLargest}, std::max(seen->max, least));
+}
+
 // A shape is often a few known dimensions joined to a computed one, which alone needs a symbol.
-Dim measure_element(const Expr& vector, std::int64_t index, const std::string& name) {
+Dim measure_element(const Expr& vector, std::int64_t index,
+                    const std::function<Dim(const Expr&)>& measure) {
   Builder& builder = vector.builder();
   if (const std::optional<Shape> known = builder.known_dims(vector)) return (*known)[index];
-  if (!made_by<Concat>(vector.value()))
-    return builder.measure(slice(vector, 0, index, 1), name, {});
+  if (!made_by<Concat>(vector.value())) return measure(slice(vector, 0, index, 1));
   for (Value* part : vector.value()->producer->inputs) {
     const std::int64_t length = part->type.shape[0].value();
-    if (index < length) return measure_element({builder, part}, index, name);
+    if (index < length) return measure_element({builder, part}, index, measure);
     index -= length;
   }
   internal_error("an element lies outside its Concat");
@@ -113,9 +140,7 @@ Tensor Builder::decide(const Expr& x) {
     return decide(reshape(x, shape));
   }
   const Tensor value = sampled_value(graph_, x.value(), context_);
-  append(Assert{0, Fault::value_changed,
-                "a value that decides a shape is not the one that the program was made for"},
-         {x, constant(value)});
+  append(Assert{0, Fault::value_changed, kValueChanged}, {x, constant(value)});
   return decided_[x.value()] = value;
 }
 
@@ -131,7 +156,14 @@ Shape Builder::dims(const Expr& x) {
   if (!is_integer(x.type().dtype))
     invalid("{} must hold integers, but is {}", quote(x.value()->name), x.type());
   if (std::optional<Shape> known = known_dims(x)) return *known;
-  if (context_.samples || x.constant()) return to_shape(decide_integers(x));
+  SeenSizes* const seen = has_samples() ? context_.samples->seen : nullptr;
+  const std::string place = to_string(origins_) + x.value()->name;
+  const bool is_general = seen && context_.samples->are_general();
+  if ((context_.samples && !is_general) || x.constant()) {
+    const Extents values = decide_integers(x);
+    if (seen) note_values(seen->computed[place], values);
+    return to_shape(values);
+  }
 
   const std::int64_t count = decide_size(x.size());
   if (count > kMaxKnownElements) invalid("{} is too large to be a shape", x.type());
@@ -139,18 +171,26 @@ Shape Builder::dims(const Expr& x) {
                            : origins_.empty()       ? "size"
                                                     : origins_.back().name + "_size";
   const Expr flat = reshape(cast(x, DType::int64), {count});
+  const bool was_seen =
+      is_general && seen->computed.contains(place) && std::ssize(seen->computed[place]) == count;
   Shape dims;
   for (std::int64_t i = 0; i < count; ++i) {
-    dims.push_back(measure_element(flat, i, count == 1 ? name : fmt::format("{}_{}", name, i)));
+    const std::string own = count == 1 ? name : fmt::format("{}_{}", name, i);
+    dims.push_back(measure_element(flat, i, [&](const Expr& element) {
+      if (!is_general) return measure(element, own, {});
+      return general_size(element, own, was_seen ? &seen->computed[place][i] : nullptr);
+    }));
   }
   return dims;
 }
 
-Dim Builder::measure(const Expr& x, const std::string& name, Range range) {
+Dim Builder::measure(const Expr& x, const std::string& name, Range range,
+                     std::optional<std::int64_t> typical) {
   if (const std::optional<Shape> known = known_dims(x)) return known->at(0);
   const auto [entry, is_new] = measured_.emplace(x.value(), 0);
   if (is_new) {
-    const Symbol symbol = context_.new_symbol(name, range);
+    Symbol symbol = context_.new_symbol(name, range);
+    if (typical) symbol.typical = typical;
     append(Measure{symbol}, {x});
     entry->second = Dim(symbol);
   }

@@ -94,7 +94,8 @@ Emitter::~Emitter() = default;
 // A program that grows is held to the limit as it runs.
 std::int64_t Emitter::planned_bytes(const Type& type) const {
   const Limits& limits = options().limits;
-  if (target_.grows) return std::clamp<std::int64_t>(byte_size(type).typical(), 0, limits.max_memory);
+  if (target_.grows)
+    return std::clamp<std::int64_t>(byte_size(type).typical(), 0, limits.max_memory);
   const std::int64_t bound = max_byte_size(type);
   if (bound > limits.max_memory) check_memory(bound, limits, to_string(type));
   return bound;

@@ -44,8 +44,8 @@ void Lowering::visit(const Windows& op) {
 void Lowering::visit(const Concat& op) {
   const std::vector<View> parts = inputs_from(0);
   // The largest part keeps its layout, so its copy, if it needs one, is a plain one.
-  const View& largest = *std::ranges::max_element(
-      parts, {}, [](const View& part) { return part.size().typical(); });
+  const View& largest =
+      *std::ranges::max_element(parts, {}, [](const View& part) { return part.size().typical(); });
   const View out = emit_.allocate(largest.dtype, result_type().shape, largest.axis_order());
   Dim start = 0;
   for (const View& part : parts) {

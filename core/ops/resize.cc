@@ -31,6 +31,13 @@ Dim scaled_length(const Dim& length, float scale) {
   undecided("scale {} needs a constant dimension, not {}", scale, length);
 }
 
+// A general program takes only the lengths for which that fraction gives what float32 does.
+void require_same_rounding(Builder& builder, const Dim& length, float scale, const Dim& scaled) {
+  const Expr rounded = cast(dim_as(DType::float32, builder, length) * scale, DType::int64);
+  builder.require(binary(Fn::Equal, rounded, builder.dim_scalar(scaled)), Fault::value_changed,
+                  "a scaled length rounds another way");
+}
+
 Expr real(Builder& builder, const Dim& dim) { return dim_as(DType::float64, builder, dim); }
 
 // Where in the input each output element lies, as float64 [length].
@@ -208,7 +215,11 @@ ResizedAxes by_scales(const Expr& x, const Extents& axes, const std::vector<doub
   ResizedAxes resized;
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const int axis = x.axis(axes[i]);
-    resized.push_back({axis, scaled_length(x.dim(axis), static_cast<float>(scales[i])), scales[i]});
+    const auto scale = static_cast<float>(scales[i]);
+    resized.push_back({axis, scaled_length(x.dim(axis), scale), scales[i]});
+    if (is_open(x.dim(axis)) && scale != std::floor(scale)) {
+      require_same_rounding(x.builder(), x.dim(axis), scale, resized.back().length);
+    }
   }
   return resized;
 }

@@ -14,6 +14,7 @@ constexpr std::int64_t kLargestRadix = 61;
 constexpr std::int64_t kLongestConvolution = std::int64_t{1} << 30;
 
 bool may_have_large_factor(const Dim& length) {
+  if (is_open(length)) length.value();  // the convolution would be as long as the far bound
   std::int64_t rest = length.range().max;
   if (rest <= kLargestRadix || rest > kLongestConvolution) return false;
   if (!length.is_constant()) return true;

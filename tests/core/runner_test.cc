@@ -109,9 +109,8 @@ TEST(Runner, ARepeatedRunAllocatesNothing) {
 
 TEST(Session, ProgramsSharePackedWeightsAndTheCacheIsBounded) {
   const auto session = open(kLayers, layer_weights());
-  Runner runner(session);
   for (std::int64_t steps = 2; steps < 40; ++steps) {
-    runner.run({{"x", random_floats({steps, 4, 64})}});
+    session->specialize_for({{"x", random_floats({steps, 4, 64})}});
   }
   const Session::Programs programs = session->programs();
   EXPECT_EQ(programs.size(), 16);

@@ -26,8 +26,8 @@ struct Demand {
 // From one part's copy of a buffer to the next.
 Dim part_stride(const ScratchBuffer& buffer, const Program& program);
 
-// Room for `bytes`, in terms of the symbols that are known. An `undecided` error if the bounds of the
-// others are so far that most of it would be wasted.
+// Room for `bytes`, in terms of the symbols that are known. An `undecided` error if the bounds of
+// the others are so far that most of it would be wasted.
 Dim near_bound(const Dim& bytes, const std::function<bool(const Symbol&)>& is_known);
 
 // For each output, the one input that it is the next state of.

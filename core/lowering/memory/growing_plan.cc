@@ -13,7 +13,8 @@ constexpr std::size_t kMostRivalries = 1 << 20;
 // value, and is named by that position in the order of steps.
 class GrowingPlanner {
  public:
-  GrowingPlanner(GrowingPlan& plan, const Demand& demand, const Program& program, SymbolNames& names)
+  GrowingPlanner(GrowingPlan& plan, const Demand& demand, const Program& program,
+                 SymbolNames& names)
       : plan_(plan), demand_(demand), program_(program), names_(names) {}
 
   void make(const Moments& moments, const Timeline& timeline) {
@@ -118,7 +119,7 @@ class GrowingPlanner {
 }  // namespace
 
 GrowingPlan::GrowingPlan(const Moments& moments, const Timeline& timeline, const Demand& demand,
-               const Program& program, SymbolNames& names) {
+                         const Program& program, SymbolNames& names) {
   GrowingPlanner(*this, demand, program, names).make(moments, timeline);
 }
 

@@ -9,8 +9,8 @@
 namespace nnc::memory {
 
 // Rewrites every scratch address as an offset into the arena or an output, says how the program
-// uses its caller's memory, and drops the constants that no step reads. The symbols of a program that
-// grows get other names than those that are `taken`.
+// uses its caller's memory, and drops the constants that no step reads. The symbols of a program
+// that grows get other names than those that are `taken`.
 void plan(Program& program, const std::vector<ScratchBuffer>& buffers, bool may_reorder,
           SymbolNames& taken);
 
