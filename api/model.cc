@@ -130,6 +130,11 @@ const std::vector<Port>& Model::outputs() const {
 
 std::vector<std::string> Model::output_names() const { return impl_->output_names; }
 
+std::map<std::string, std::string> Model::states() const {
+  const auto& pairs = impl_->session->options().states;
+  return {pairs.begin(), pairs.end()};
+}
+
 const std::map<std::string, std::string>& Model::metadata() const {
   return impl_->source->metadata;
 }

@@ -55,13 +55,25 @@ class Runner::Impl {
   void view_results(const std::vector<Data>& all) {
     results.resize(model->output_names.size());
     result_strings.resize(results.size());
+    is_unread.resize(results.size());
     for (std::size_t i = 0; i < results.size(); ++i) {
+      is_unread[i] = all[i].tensors.empty() && !streamer &&
+                     runner.program().signature.growth_of_output(static_cast<int>(i));
+      if (is_unread[i]) continue;
       const auto destination = destinations.find(model->output_names[i]);
       view_result(all[i], results[i], result_strings[i]);
       if (destination != destinations.end())
         results[i].tensors[0].data = destination->second.data();
     }
     has_results = true;
+  }
+
+  const Result& result(std::size_t number) {
+    if (is_unread[number]) {
+      view_result(runner.read(static_cast<int>(number)), results[number], result_strings[number]);
+      is_unread[number] = false;
+    }
+    return results[number];
   }
 
   // Strings cannot be read in place, so each run copies them, and sees what the caller has changed.
@@ -97,6 +109,7 @@ class Runner::Impl {
   Destinations destinations;
   std::vector<Result> results;
   std::vector<std::vector<std::vector<String>>> result_strings;
+  std::vector<bool> is_unread;  // state that grows, which is copied out only on request
   bool has_results = false;
   std::string key;  // kept, so that looking up a long name allocates nothing
 };
@@ -154,7 +167,7 @@ void Runner::run() {
   guarded(impl_->model->place, [&self = *impl_] {
     self.has_results = false;
     const Turn turn = self.begin_run();
-    turn.runner->run(*turn.feeds, *turn.destinations);
+    turn.runner->step(*turn.feeds, *turn.destinations);
     self.end_run();
   });
 }
@@ -177,7 +190,7 @@ const Result& Runner::result(std::string_view name) const {
   return *guarded(impl_->model->place, [&] {
     const std::size_t number = impl_->output_number(name);
     if (!impl_->has_results) invalid("output {} has no value until a run succeeds", quote(name));
-    return &impl_->results[number];
+    return &impl_->result(number);
   });
 }
 

@@ -141,17 +141,31 @@ class Binder {
     }
     if (is_state(input, options_)) *shape = state_shape(input, *shape);
     bound.types = {{*input.dtype, *shape}};
+    if (const std::optional<int> axis = growing_axis(input, options_)) (*shape)[*axis] = 0;
     if (feeds_) bound.samples = {Tensor(*input.dtype, to_extents(*shape))};
   }
 
   Shape state_shape(const Declaration& input, Shape shape) const {
-    for (Dim& dim : shape) {
-      const Symbol* symbol = dim.symbol();
-      if (symbol && bound_.symbols.contains(symbol->name)) dim = bound_.symbols.at(symbol->name);
+    const std::optional<int> growing = growing_axis(input, options_);
+    std::optional<std::string> open;
+    for (int axis = 0; axis < std::ssize(shape); ++axis) {
+      const Symbol* symbol = shape[axis].symbol();
+      if (!symbol || axis == growing) continue;
+      if (bound_.symbols.contains(symbol->name)) {
+        shape[axis] = bound_.symbols.at(symbol->name);
+      } else {
+        open = symbol->name;
+      }
     }
-    if (feeds_ && !is_constant(shape)) {
-      undecided("state needs a fixed shape, but this is {}; add --shape {}=...", shape,
-                printable(input.name));
+    if (feeds_ && open && growing) {
+      undecided("no input settles its dimension {}; give it, or add --dim {}=N", quote(*open),
+                printable(*open));
+    }
+    if (feeds_ && open) {
+      undecided(
+          "state needs a fixed shape, but this is {}; add --shape {}=..., or --dim {}=0..N if it "
+          "grows",
+          shape, printable(input.name), printable(*open));
     }
     return shape;
   }
@@ -198,7 +212,8 @@ class Binder {
                 symbol->range.max);
       }
       if (extent != earlier) invalid("{} is both {} and {}", quote(symbol->name), earlier, extent);
-      if (context == 0 && !is_state(input, options_)) type.shape[axis] = (*expected)[axis];
+      const bool varies = !is_state(input, options_) || symbol->range.min == 0;
+      if (context == 0 && varies) type.shape[axis] = (*expected)[axis];
     }
     return type;
   }
@@ -232,6 +247,29 @@ const Declaration& find_input(const Model& model, const std::string& name) {
 
 bool is_state(const Declaration& input, const Options& options) {
   return std::ranges::any_of(options.states, [&](const auto& s) { return s.first == input.name; });
+}
+
+std::optional<int> growing_axis(const Declaration& input, const Options& options) {
+  if (options.dims.empty() || !is_state(input, options)) return std::nullopt;
+  const Shape shape = narrowed_shape(input, options).value_or(Shape{});
+  const auto starts_empty = [](const Dim& dim) { return dim.symbol() && dim.range().min == 0; };
+  const auto axis = std::ranges::find_if(shape, starts_empty);
+  if (axis == shape.end()) return std::nullopt;
+  if (std::any_of(axis + 1, shape.end(), starts_empty) || options.contexts.contains(input.name)) {
+    unsupported("the state {} is {}, but can grow along one axis only, and with no context",
+                quote(input.name), shape);
+  }
+  return static_cast<int>(axis - shape.begin());
+}
+
+std::vector<std::string> names_of_axes(const BoundInput& input, const Options& options) {
+  if (input.constant || input.structure != Structure::tensor || input.context > 0) return {};
+  const Shape shape = narrowed_shape(*input.declaration, options).value_or(Shape{});
+  std::vector<std::string> names(input.types[0].shape.size());
+  for (std::size_t axis = 0; axis < std::min(names.size(), shape.size()); ++axis) {
+    if (const Symbol* symbol = shape[axis].symbol()) names[axis] = symbol->name;
+  }
+  return names;
 }
 
 std::optional<std::size_t> streamed_axis(const Declaration& input, const Options& options) {

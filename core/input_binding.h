@@ -32,6 +32,10 @@ const Declaration& find_input(const Model& model, const std::string& name);
 std::string list_inputs(const Model& model);
 
 bool is_state(const Declaration& input, const Options& options);
+// Where a state has a symbol whose bounds start at 0, if it does. It grows along that axis.
+std::optional<int> growing_axis(const Declaration& input, const Options& options);
+// The symbol that the model and the options give each axis of a tensor port, or no text.
+std::vector<std::string> names_of_axes(const BoundInput& input, const Options& options);
 // Where the input has the symbol of --stream, if it does.
 std::optional<std::size_t> streamed_axis(const Declaration& input, const Options& options);
 // The input with the shape that its caller gives it: pinned by the options, and without context.

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "core/builder/random.h"
+#include "core/growing_state.h"
 #include "core/input_binding.h"
 #include "core/lowering/emitter.h"
 #include "core/ops/variables.h"
@@ -37,10 +38,11 @@ class Specializer {
     }
   }
 
-  Graph run(const Feeds* feeds, const Target* target = nullptr, SeenSizes* seen = nullptr) {
+  Graph run(const Feeds* feeds, const Target* target, SeenSizes* seen, const Followers& followers = {}) {
     BoundInputs bound = bind_inputs(model_, options_, feeds);
     if (target && target->grows) generalize(bound, seen->inputs);
     has_samples_ = feeds != nullptr;
+    GrowingState growing(builder_, bound, has_samples_, followers);
     for (const Declaration& input : model_.inputs) port_names_.insert(input.name);
     const std::vector<std::string> names = port_names();
     port_names_.insert(names.begin(), names.end());
@@ -49,6 +51,9 @@ class Specializer {
     for (std::size_t i = 0; i < inputs.size(); ++i) {
       if (bound.inputs[i].context > 0) inputs[i] = prepend_context(bound.inputs[i], inputs[i]);
     }
+    const std::size_t first_length = hidden_.size();
+    for (GrowingState::Length& length : growing.lengths()) add_length(length);
+    growing.show(inputs);
     const std::size_t first_variable = hidden_.size();
     std::ranges::copy(add_variables(), std::back_inserter(inputs));
     if (feeds) context_.samples = {samples_, bound.symbols, target, seen};
@@ -63,12 +68,16 @@ class Specializer {
       hidden_[first_variable + i].next = results[names.size() + i];
     }
     for (std::size_t i = 0; i < names.size(); ++i) add_output(names[i], results[i]);
-    for (const auto& [input, output] : options_.states) {
-      pair_state({port_number(signature_.inputs, input), port_number(signature_.outputs, output)});
+    pair_named_states(bound, growing);
+    for (std::size_t i = first_length; const GrowingState::Length& length : growing.lengths()) {
+      hidden_[i++].next = builder_.dim_scalar(*length.next);
     }
     for (const auto& [name, port, next] : hidden_) {
       add_output(name, next);
       pair_state({port, static_cast<int>(signature_.outputs.size()) - 1});
+    }
+    for (Growth& growth : signature_.growths) {
+      growth.length = *std::ranges::find(signature_.states, growth.length.input, &StatePair::input);
     }
     if (!feeds) check_dim_names();
     if (options_.stft) signature_.stft_delay = options_.stft->delay();
@@ -136,6 +145,12 @@ class Specializer {
     return whole;
   }
 
+  void add_length(GrowingState::Length& length) {
+    length.stored = add_hidden_state(length.symbol.name + ".length", {DType::int64, {}});
+    length.port = hidden_.back().input_port;
+    if (has_samples_) samples_.back() = Tensor::from_integers(DType::int64, {}, {&length.sample, 1});
+  }
+
   Exprs add_variables() {
     Exprs stored;
     for (const Variable& variable : model_.variables) {
@@ -182,14 +197,42 @@ class Specializer {
     outputs_.insert(outputs_.end(), tensors.begin(), tensors.end());
   }
 
+  void pair_named_states(const BoundInputs& bound, GrowingState& growing) {
+    for (const auto& [input, output] : options_.states) {
+      StatePair pair{port_number(signature_.inputs, input), port_number(signature_.outputs, output)};
+      check_ports(pair);
+      const Expr next = outputs_[signature_.outputs[pair.output].first];
+      if (!growing.grows(input)) {
+        const auto number = &find_input(model_, input) - model_.inputs.data();
+        refuse_unbounded_growth(bound.inputs[number], output, next.type(), options_);
+        pair_state(pair);
+        continue;
+      }
+      // Its port is its memory, which no other state can share.
+      const auto is_fed_by_it = [&name = output](const auto& state) { return state.second == name; };
+      if (std::ranges::count_if(options_.states, is_fed_by_it) > 1) {
+        pair.output = static_cast<int>(signature_.outputs.size());
+        add_output(output, next);
+      }
+      outputs_[signature_.outputs[pair.output].first] = growing.follow(input, output, next);
+      signature_.states.push_back(pair);
+      signature_.growths.push_back(growing.growth(input, pair));
+    }
+  }
+
+  void check_ports(const StatePair& pair) const {
+    const Port& from = signature_.outputs[pair.output];
+    const Port& to = signature_.inputs[pair.input];
+    if (signature_.is_state_input(pair.input)) invalid("the state {} is fed twice", quote(to.name));
+    if (from.structure != Structure::tensor || to.structure != Structure::tensor) {
+      unsupported("the state {} must be a tensor, and so must {}", quote(to.name), quote(from.name));
+    }
+  }
+
   void pair_state(const StatePair& pair) {
     const Port& from = signature_.outputs[pair.output];
     const Port& to = signature_.inputs[pair.input];
     const std::string &input = to.name, &output = from.name;
-    if (signature_.is_state_input(pair.input)) invalid("the state {} is fed twice", quote(input));
-    if (from.structure != Structure::tensor || to.structure != Structure::tensor) {
-      unsupported("the state {} must be a tensor, and so must {}", quote(input), quote(output));
-    }
     const Type& before = inputs_[to.first].type();
     Expr& after = outputs_[from.first];
     if (!is_constant(before.shape)) {
@@ -233,19 +276,46 @@ class Specializer {
   std::optional<Dim> run_;
 };
 
-Graph as_asked(Graph graph, const Options& options) {
+// A symbol that the caller's inputs set and no run changes, such as a batch from 0 up, only looked
+// as if it grew. Gives the options under which it does not.
+std::optional<Options> without_false_growth(const Graph& graph, const Options& options) {
+  for (const Growth& growth : graph.signature.growths) {
+    const Dim length(growth.symbol);
+    const Value* next = graph.outputs[graph.signature.outputs[growth.tensor.output].first];
+    const auto sets_it = [&](const Value* input) {
+      return std::ranges::count(input->type.shape, length) > 0;
+    };
+    if (next->type.shape[growth.axis] == length && std::ranges::any_of(graph.inputs, sets_it)) {
+      Options fixed = options;
+      fixed.dims.at(growth.symbol.name).min = 1;
+      return fixed;
+    }
+  }
+  return std::nullopt;
+}
+
+Graph specialize_with(const Model& model, const Options& options, const Feeds* feeds, Trace* trace,
+                      const Target* target, SeenSizes* seen) {
+  Graph graph = Specializer(model, options, trace).run(feeds, target, seen);
+  if (const std::optional<Options> fixed = without_false_growth(graph, options)) {
+    return specialize_with(model, *fixed, feeds, trace, target, seen);
+  }
+  const Followers followers = feeds ? Followers() : find_followers(graph, model);
+  if (!followers.empty()) {
+    graph = Graph();  // and with it what was folded
+    graph = Specializer(model, options, trace).run(feeds, target, seen, followers);
+  }
   return options.stream ? make_streaming(graph, *options.stream, options) : std::move(graph);
 }
 
 }  // namespace
 
 Graph specialize(const Model& model, const Options& options, const Feeds* feeds, Trace* trace) {
-  return as_asked(Specializer(model, options, trace).run(feeds), options);
+  return specialize_with(model, options, feeds, trace, nullptr, nullptr);
 }
 
 Graph specialize(const Model& model, const Target& target, const Feeds& feeds, SeenSizes& seen) {
-  const Options& options = target.options;
-  return as_asked(Specializer(model, options, nullptr).run(&feeds, &target, &seen), options);
+  return specialize_with(model, target.options, &feeds, nullptr, &target, &seen);
 }
 
 }  // namespace nnc

@@ -194,6 +194,7 @@ const std::array kCommands = {
         [](FlagGroup& add, Flags& flags) {
           add_model(add, flags);
           add.number("--hop", flags.hop, "New samples or steps in each frame", 1);
+          add.number("--steps", flags.steps, "Calls to make, for a model that feeds itself", 1);
           add.value("-o", "DIR|FILE.wav", flags.destination,
                     "Saves each output as NAME.npy, or samples as a recording");
         }},

@@ -46,6 +46,7 @@ struct Flags {
 
   // stream
   std::optional<std::int64_t> hop;
+  std::optional<std::int64_t> steps;
 
   // calibrate
   double snr = 30;  // in dB

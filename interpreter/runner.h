@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "interpreter/growing_stores.h"
 #include "interpreter/session.h"
 
 namespace nnc {
@@ -16,8 +17,10 @@ using Destinations = std::map<std::string, std::span<std::byte>>;
 // A step of the program stopped the run.
 struct RunFailure : Error {
   explicit RunFailure(const Failure& failure)
-      : Error(failure.fault == Fault::loop_limit ? Kind::limit : Kind::invalid, failure.message),
+      : Error(is_limit(failure.fault) ? Kind::limit : Kind::invalid, failure.message),
         fault(failure.fault) {}
+
+  static bool is_limit(Fault f) { return f == Fault::loop_limit || f == Fault::state_full; }
 
   Fault fault;
 };
@@ -35,6 +38,9 @@ class Runner {
   // A run with the shapes of the one before allocates nothing, and a failed run changes no state.
   // An output with a destination is found there, and its result gives only its type.
   const std::vector<Data>& run(const Feeds& feeds, const Destinations& destinations = {});
+  // The same, but the result for state that grows, which takes a copy, is none until it is `read`.
+  const std::vector<Data>& step(const Feeds& feeds, const Destinations& destinations = {});
+  const Data& read(int port);
 
   // A run in two parts, so that a Batch changes the state of all its runners or of none.
   void compute(const Feeds& feeds, const Destinations& destinations);
@@ -52,6 +58,8 @@ class Runner {
 
   // Returns the state to zero.
   void reset();
+  // From now on, state that grows stays as long as each run finds it, so that one can be repeated.
+  void hold_lengths() { growing_.hold_lengths(); }
   // Makes random operators go on as they would after that many runs.
   void seek_random(std::int64_t runs);
 
@@ -70,6 +78,7 @@ class Runner {
   std::vector<const Program*> wrong_guesses_;  // in this run
   bool has_new_general_plan_ = false;
   std::map<std::string, Tensor> state_;
+  GrowingStores growing_;
   Tensor arena_;
 };
 

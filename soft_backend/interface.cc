@@ -235,12 +235,21 @@ void Interface::add_sharing(Scope& scope) const {
 
 void Interface::add_states(Scope& scope) const {
   const Signature& signature = program_.signature;
+  scope.texts["grows"] = signature.growths.empty() ? "" : "yes";
   std::vector<Scope>& states = scope.lists["states"];
   for (const StatePair& pair : signature.states) {
     const Member& output = outputs_[signature.outputs[pair.output].first];
     Scope state = tensor_scope(inputs_[signature.inputs[pair.input].first]);
     const std::optional<std::int64_t>& spare = program_.output_uses[output.index].spare;
     state.texts["source"] = output.name;
+    state.texts["length"] = "";
+    if (const Growth* growth = signature.growth_of_input(pair.input)) {
+      const Member& length = inputs_[signature.inputs[growth->length.input].first];
+      state.texts["length"] = length.name;
+      state.texts["js_length"] = length.js_name;
+      state.texts["axis"] = to_string(growth->axis);
+      state.texts["about"] += fmt::format(", used up to {} on axis {}", length.name, growth->axis);
+    }
     state.texts["spare"] = spare ? to_string(*spare) : "";
     state.texts["output_index"] = to_string(output.index);
     // A generated main() numbers the files of state after the others.

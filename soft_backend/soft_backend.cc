@@ -74,6 +74,7 @@ void add_options(const CodeOptions& options, Scope& scope) {
   scope.texts["embedded"] = flag(embeds(options));
   scope.texts["params_optional"] = embeds(options) ? "true" : "false";
   scope.texts["with_c"] = flag(options.with_c);
+  scope.texts["with_plugin"] = flag(options.with_plugin);
   scope.texts["with_main"] = flag(options.with_main);
   for (const auto& [status, meaning] : kStatuses) {
     scope.lists["statuses"].push_back({{{"status", status}, {"meaning", meaning}}});

@@ -149,6 +149,7 @@ void define(nb::module_& module) {
       .def("inputs", [](const Model& model) { return describe(model, model.inputs()); })
       .def("outputs", describe_outputs)
       .def("output_names", &Model::output_names)
+      .def("states", &Model::states)
       .def("metadata", &Model::metadata)
       .def("notes", &Model::notes)
       .def("default_value", default_value)

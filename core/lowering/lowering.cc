@@ -5,6 +5,7 @@
 #include "core/analysis/subnormals.h"
 #include "core/ir/weights.h"
 #include "core/lowering/graph_lowering.h"
+#include "core/lowering/held_state.h"
 #include "core/lowering/strips/choice.h"
 #include "core/lowering/strips/loop.h"
 
@@ -54,24 +55,27 @@ std::vector<const Node*> weights_first(std::vector<const Node*> nodes) {
 
 void lower_nodes(const std::vector<const Node*>& nodes, const std::vector<Value*>& inputs,
                  const std::vector<Value*>& outputs, const std::vector<strips::Strips>& all_strips,
-                 Emitter& emitter) {
+                 Signature& signature, Emitter& emitter) {
   GraphLowering lowering(emitter);
   for (const Value* input : inputs) lowering.bind(input, emitter.add_input(input->type));
+  HeldState held(signature, inputs, outputs, emitter, lowering);
   auto strips = all_strips.begin();
   for (std::size_t next = 0; next < nodes.size();) {
     if (strips != all_strips.end() && strips->chain.layers.front().node == nodes[next]) {
       next += strips->chain.layers.size();
       strips::emit_loop(emitter, lowering, *strips++);
     } else {
-      lowering.lower(*nodes[next++]);
+      held.lower(*nodes[next++]);
     }
   }
-  for (Value* output : outputs) {
+  for (std::size_t number = 0; Value * output : outputs) {
     // Its name may be that of a weight or of an inner tensor.
     const std::string name = emitter.options().swappable ? "" : " " + quote(output->name);
     emitter.set_label({"output" + name, shapes_of({output})});
-    emitter.add_output(lowering.view(output));
+    const View* memory = held.memory_of(number++);
+    emitter.add_output(memory ? *memory : lowering.view(output));
   }
+  held.finish();
 }
 
 }  // namespace
@@ -80,9 +84,10 @@ Program lower(const Graph& graph, const Target& target) {
   const std::vector<const Node*> nodes = weights_first(graph.nodes_needed_for(graph.outputs));
   Emitter emitter(target, symbols_in(nodes, graph.inputs));
   number_strings(graph, nodes, emitter);
+  Signature signature = graph.signature;
   lower_nodes(nodes, graph.inputs, graph.outputs, strips::choose(graph, nodes, target.options),
-              emitter);
-  Program program = emitter.finish(graph.signature);
+              signature, emitter);
+  Program program = emitter.finish(std::move(signature));
   program.flushes_subnormals =
       target.options.optimize && should_flush_subnormals(graph, target.options.swappable);
   program.is_swappable = target.options.swappable;
@@ -93,7 +98,8 @@ Program lower(const Graph& graph, const Target& target) {
 Program lower(const std::vector<const Node*>& nodes, const std::vector<Value*>& inputs,
               const std::vector<Value*>& outputs, const Target& target) {
   Emitter emitter(target, symbols_in(nodes, inputs));
-  lower_nodes(nodes, inputs, outputs, {}, emitter);
+  Signature none;
+  lower_nodes(nodes, inputs, outputs, {}, none, emitter);
   return emitter.finish();
 }
 

@@ -20,9 +20,11 @@ Graph refuse_nonfinite(const Graph& graph, const Options& options) {
   Builder builder(context);
   Exprs inputs;
   for (const Value* input : graph.inputs) inputs.push_back(builder.input(input->name, input->type));
-  for (int number = 0; const Port& port : signature.inputs) {
-    assert_finite(builder, signature.is_state_input(number++) ? "the state" : "input", port,
-                  inputs);
+  for (int number = 0; number < std::ssize(signature.inputs); ++number) {
+    // Past its length it holds whatever a refused run left. The next state is checked.
+    if (signature.growth_of_input(number)) continue;
+    assert_finite(builder, signature.is_state_input(number) ? "the state" : "input",
+                  signature.inputs[number], inputs);
   }
   const Exprs outputs = builder.inline_graph(graph, inputs);
   for (int number = 0; const Port& port : signature.outputs) {

@@ -108,6 +108,8 @@ int bench_command(const Flags& flags) {
     const double load_ms = (import_seconds + compiling.seconds()) * 1e3;
     Workload workload(session, feeds);
     const double memory_mib = peak_resident_mib() - mib_at_start;
+    const std::optional<std::int64_t> past = workload.settle_past();
+    if (past) note(fmt::format("each run starts with {} positions of state", *past));
 
     // An emulator's counts are those of the first run, and its times say nothing of a board.
     const auto* const board = dynamic_cast<const BoardExecutable*>(&workload.executable());
@@ -132,6 +134,7 @@ int bench_command(const Flags& flags) {
         {"threads", options.threads}};
     report.update(costs);
     if (options.streams > 0) report["streams"] = options.streams;
+    if (past) report["past_positions"] = *past;
     if (streaming) report["streaming"] = streaming_report(*streaming);
     // Timing each call slows a run, so the profile has runs of its own.
     if (flags.profile && !board) {

@@ -42,8 +42,13 @@ Report layers_report(const std::shared_ptr<const Model>& model, Flags flags,
   return layers;
 }
 
-Report cost_report(Runner& runner, const Feeds& frame) {
+Report cost_report(Runner& runner, const std::vector<Feeds>& frames) {
   constexpr double kSeconds = 0.2;
+  // State that grows may be full by now, and only the first frame is sure to fit an empty one.
+  const bool grows = !runner.program().signature.growths.empty();
+  const Feeds& frame = grows ? frames.front() : frames.back();
+  if (grows) runner.reset();
+  runner.hold_lengths();
   runner.run(frame);
   std::int64_t parameter_bytes = 0;
   for (const Tensor& constant : runner.program().constants) parameter_bytes += constant.byte_size();
@@ -83,8 +88,8 @@ int compare_command(const Flags& flags) {
                   {"outputs", outputs_report(losses, wide.program().signature)},
                   {"layer_frames", sampled.size()},
                   {"layers", layers_report(model, flags, sampled)},
-                  {"float32", cost_report(wide, sampled.back())},
-                  {"narrow", cost_report(narrow, sampled.back())}};
+                  {"float32", cost_report(wide, sampled)},
+                  {"narrow", cost_report(narrow, sampled)}};
   });
   flags.json ? print_json(report) : print_loss_tables(report);
   if (!flags.destination.empty()) {

@@ -5,7 +5,7 @@
 namespace nnc {
 
 FrameFeeds::FrameFeeds(const Session& session, const Flags& flags, bool may_take_all)
-    : session_(session), random_(flags.random) {
+    : session_(session), random_(flags.random), most_frames_(flags.steps) {
   const Options& options = session.options();
   const ReadSettings settings{options.limits, flags.reading};
   for (const auto& [input, file_or_literal] : given_inputs(session, flags)) {
@@ -30,7 +30,7 @@ FrameFeeds::FrameFeeds(const Session& session, const Flags& flags, bool may_take
 }
 
 bool FrameFeeds::advance() {
-  if (!read_frames()) return false;
+  if (frames_ == most_frames_ || !read_frames()) return false;
   if (frames_++ == 0) complete_feeds(session_, random_, feeds_);
   return true;
 }
@@ -51,7 +51,7 @@ bool FrameFeeds::read_frames() {
     invalid("input {} ends after {} frames, but input {} goes on", quote(ended->input_name()),
             frames_, quote(going->input_name()));
   }
-  if (ended == nullptr) return !readers_.empty() || frames_ == 0;
+  if (ended == nullptr) return !readers_.empty() || frames_ == 0 || most_frames_;
   return frames_ * ended->hop() < ended->steps_read() + silence_;
 }
 
@@ -75,7 +75,7 @@ std::int64_t FrameFeeds::steps() const {
 }
 
 std::string FrameFeeds::time() const {
-  return readers_.empty() ? "0" : time_at((frames_ - 1) * readers_[0].hop());
+  return time_at((frames_ - 1) * (readers_.empty() ? 1 : readers_[0].hop()));
 }
 
 std::string FrameFeeds::time_at(std::int64_t step) const {
@@ -90,7 +90,9 @@ std::string FrameFeeds::place() const {
 }
 
 void FrameFeeds::show_progress(ProgressBar& bar) const {
-  if (const auto length = readers_.empty() ? std::nullopt : readers_[0].length()) {
+  if (most_frames_) {
+    bar.show(static_cast<double>(frames_) / static_cast<double>(*most_frames_));
+  } else if (const auto length = readers_.empty() ? std::nullopt : readers_[0].length()) {
     bar.show(static_cast<double>(readers_[0].steps_read()) / static_cast<double>(*length));
   }
 }

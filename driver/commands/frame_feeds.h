@@ -18,7 +18,7 @@ class FrameFeeds {
 
   // Goes on for this many steps of zeros after the long inputs end.
   void append_silence(std::int64_t steps) { silence_ = steps; }
-  // False at the end. Without a long input there is one step.
+  // False at the end. Without a long input there is one step, or as many as --steps says.
   bool advance();
   // Drops the state that was given, which is only where the first run that succeeds starts.
   void forget_initial_state();
@@ -39,6 +39,7 @@ class FrameFeeds {
 
   const Session& session_;
   bool random_;
+  std::optional<std::int64_t> most_frames_;
   bool has_single_chunk_ = false;
   std::vector<FrameReader> readers_;
   Feeds feeds_;

@@ -132,10 +132,23 @@ Report footprint_of(const Program& program) {
   return report;
 }
 
+// For each symbol that state grows along, its bound and the bytes of that state once it is full.
+Report growing_report(const Graph& graph) {
+  Report report = Report::object();
+  for (const Growth& growth : graph.signature.growths) {
+    const Type& type = graph.inputs[graph.signature.inputs[growth.tensor.input].first]->type;
+    Report& entry = report[growth.symbol.name];
+    if (entry.is_null()) entry = {{"bound", growth.symbol.range.max}, {"bytes", 0}};
+    entry["bytes"] = entry["bytes"].get<std::int64_t>() + max_byte_size(type);
+  }
+  return report;
+}
+
 // What compiling finds out, as far as it gets.
 struct Findings {
   Trace trace;
   bool inferred = false;  // else outputs that inference did not reach are as the file declares them
+  Report growing = Report::object();
   std::optional<Streaming> streaming;
   Report multiply_adds;
   Report arena_bytes;
@@ -151,6 +164,7 @@ Findings try_to_compile(const Session& session, const std::optional<Feeds>& feed
     Graph graph = specialize(session.model(), options, feeds ? &*feeds : nullptr, &found.trace);
     found.inferred = true;
     found.streaming = graph.signature.streaming;
+    found.growing = growing_report(graph);
     graph = optimize(std::move(graph), options);
     found.multiply_adds = dim_report(count_multiply_adds(graph));
     found.advice = advice_on_unbounded_symbols(graph);
@@ -198,6 +212,7 @@ Report model_report(const Session& session, const Findings& found, bool lists_no
   for (const auto& [name, type, initial] : model.variables) {
     report["variables"].push_back({{"name", name}, {"type", to_string(type)}});
   }
+  if (!found.growing.empty()) report["growing_state"] = found.growing;
   if (found.streaming) report["streaming"] = streaming_report(*found.streaming);
   if (const auto& stft = session.options().stft) report["stft_delay"] = stft->delay();
   if (lists_nodes) report["nodes"] = std::move(census.nodes);
@@ -282,6 +297,11 @@ void print_model(const Model& model, const Findings& found, const Report& report
                                             : cost.dump()},
        {"Arena", found.arena_bytes.is_null() ? "unknown" : format_bytes(found.arena_bytes)}});
   if (!found.footprint.empty()) print_section("On its target", footprint_rows(found.footprint));
+  for (const auto& [symbol, growth] : found.growing.items()) {
+    const std::int64_t bound = growth["bound"], bytes = growth["bytes"];
+    fmt::print("State grows along {} to {} positions: {} each, {} in all\n", quote(symbol), bound,
+               format_bytes(bytes / bound), format_bytes(bytes));
+  }
   if (found.streaming) fmt::print("Streams {}\n", to_string(*found.streaming));
   if (report.contains("stft_delay")) {
     fmt::print("The output lags by {} samples\n", report["stft_delay"].dump());

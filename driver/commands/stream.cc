@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "core/output_binding.h"
 #include "driver/commands/commands.h"
 #include "driver/commands/frame_feeds.h"
 #include "driver/commands/recording.h"
@@ -62,7 +63,8 @@ class NonFiniteWatch {
 // Where the outputs go: to a line on standard output for each frame, a folder or a recording.
 class StreamResults {
  public:
-  StreamResults(const std::string& destination, const Session& session, FrameFeeds& inputs) {
+  StreamResults(const std::string& destination, const Session& session, FrameFeeds& inputs)
+ : named_outputs_(std::ssize(output_names(session.model(), session.options()))) {
     if (Recording::is_named_by(destination)) {
       recording_.emplace(destination, session, inputs);
     } else if (!destination.empty()) {
@@ -77,13 +79,13 @@ class StreamResults {
     }
   }
 
-  // Takes the outputs that are not state. Saved ones are printed only if there is just one value.
+  // Saved outputs are printed only if there is just one value.
   void add_frame(const Signature& signature, const std::vector<Data>& results, std::int64_t frame,
                  const std::string& time, ProgressBar& bar) {
     if (recording_) return recording_->add_frame(signature, results);
     std::vector<const Tensor*> tensors;
     for (int port = 0; port < std::ssize(results); ++port) {
-      if (signature.is_state_output(port)) continue;
+      if (!is_shown(signature, port)) continue;
       const std::string& name = signature.outputs[port].name;
       if (results[port].structure != Structure::tensor) {
         unsupported("cannot stream output {}, which is not a tensor", quote(name));
@@ -124,6 +126,13 @@ class StreamResults {
   }
 
  private:
+  // State is left out, unless the model gives nothing else.
+  bool is_shown(const Signature& signature, int port) const {
+    if (!signature.is_state_output(port)) return true;
+    return port < named_outputs_ && !signature.growth_of_output(port) &&
+           signature.states.size() >= signature.outputs.size();
+  }
+
   static void print(const std::string& time, const std::vector<const Tensor*>& tensors,
                     ProgressBar& bar) {
     std::vector<std::string> values;
@@ -135,6 +144,7 @@ class StreamResults {
     fmt::print("{} {}\n", time, join(values, " "));
   }
 
+  std::int64_t named_outputs_;  // the ports after these are state that the options added
   std::optional<GrowingTensors> saved_;
   std::optional<Recording> recording_;
 };
@@ -164,7 +174,7 @@ void stream_sequence(Streamer streamer, FrameFeeds& inputs, StreamResults& outpu
 // Null if --refuse-nonfinite refuses the frame, and then `problem` says why.
 const std::vector<Data>* run_frame(Runner& runner, const Feeds& feeds, std::string& problem) {
   try {
-    return &runner.run(feeds);
+    return &runner.step(feeds);
   } catch (const RunFailure& failure) {
     if (failure.fault != Fault::nonfinite) throw;
     problem = failure.what();

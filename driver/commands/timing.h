@@ -29,10 +29,16 @@ class Workload {
   // Runs once.
   Workload(const std::shared_ptr<const Session>& session, const Feeds& feeds);
 
+  // Gives the length that state which grows has at the start of each run. Unless it is among the
+  // feeds, it is half full, or else empty where other inputs, such as a mask, do not fit that.
+  std::optional<std::int64_t> settle_past();
   std::vector<double> time(double seconds);
   Executable& executable();
 
  private:
+  void run_on(Feeds feeds);
+
+  Feeds feeds_;
   std::deque<Runner> runners_;
   std::vector<Turn> turns_;
   std::optional<Batch> batch_;

@@ -37,12 +37,15 @@ const isState = (port) => "next" in port;
 
 let given;
 let dims;
+let lengths; // of the state that grows, as the last run found them
 
 function run() {
   const sizes = receive(BigInt64Array);
   dims = Object.fromEntries(net.dims.map(({ name }, i) => [name, Number(sizes[i])]));
   const arrays = inputs.map((port) => [port, receive(port.type)]);
   for (const [port, array] of arrays) if (isState(port)) model.state[port.name].set(array);
+  const counts = new Set(net.states.map((port) => port.grows?.length));
+  lengths = arrays.filter(([p]) => counts.has(p.name)).map(([p, a]) => [model.state[p.name], a[0]]);
   given = Object.fromEntries(arrays.filter(([p]) => !isState(p)).map(([p, a]) => [p.name, a]));
   try {
     const out = model.run(given, dims);
@@ -61,6 +64,7 @@ function repeatLastRun(seconds) {
   const microseconds = [];
   let last = performance.now();
   for (const end = last + seconds * 1e3; last <= end && microseconds.length < MOST_TIMED_RUNS; ) {
+    for (const [state, length] of lengths) state[0] = length;
     model.run(given, dims);
     const now = performance.now();
     microseconds.push((now - last) * 1e3);

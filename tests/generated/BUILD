@@ -32,6 +32,7 @@ cc_suite(
     size = "large",
     srcs = [
         "gradients_test.cc",
+        "growing_state_test.cc",
         "interface_test.cc",
         "nonfinite_test.cc",
         "params_test.cc",

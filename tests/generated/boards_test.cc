@@ -11,6 +11,7 @@
 #include "soft_backend/soft_backend.h"
 #include "tests/generated/narrow_model.h"
 #include "tests/generated/workshop.h"
+#include "tests/support/decoder.h"
 #include "tests/support/models.h"
 
 namespace nnc::test {
@@ -67,6 +68,20 @@ TEST_P(Core, LayersMatchTheInterpreterAndCarryState) {
   EXPECT_LE(executable.costs().stack_bytes, code.stack_bytes);
   EXPECT_LE(executable.costs().ram_bytes, code.ram_bytes());
   EXPECT_NEAR(executable.costs().flash_bytes, code.flash_bytes(), code.flash_bytes() / 3.0);
+}
+
+TEST(Boards, StateGrows) {
+  Runner board =
+      runner_on("cortex-m4", kDecoder,
+                {.dims = {{"P", {0, 2}}},
+                 .states = {{"past.key", "present.key"}, {"past.value", "present.value"}}});
+  const Feeds feeds = {{"tokens", floats({1, 1}, {2})}, {"mask", floats({1, 1}, {1})}};
+  Feeds second = feeds;
+  second["mask"] = floats({1, 2}, {0, 1});
+  board.run(feeds);
+  EXPECT_TRUE(matches(board.run(second)[1], floats({1, 2, 2, 1}, {2, 2, 20, 20})));
+  second["mask"] = floats({1, 3}, {1, 1, 1});
+  EXPECT_THAT(error_of([&] { board.run(second); }), HasSubstr("past its bound"));
 }
 
 TEST_P(Core, NarrowWeightsMatchTheInterpreter) {

@@ -6,6 +6,7 @@
 
 #include "io/files.h"
 #include "tests/generated/workshop.h"
+#include "tests/support/decoder.h"
 #include "tests/support/models.h"
 
 namespace nnc::test {
@@ -101,6 +102,25 @@ TEST_F(Wasm, TakesTypedArraysUnderTheTensorsOwnNames) {
     };
     assert(Math.min(...Array.from({ length: 20 }, growth)) < 5000);
   )");
+}
+
+TEST_F(Wasm, StateGrowsUpToItsBound) {
+  generate_from_text("net", kDecoder,
+                     kTarget + Words{"--state", "past.*=present.*", "--dim", "P=0..3", "--dim",
+                                     "n=1..2", "--dim", "B=1"});
+  run_script(R"(
+    const model = await net.load(wasm, params);
+    const length = model.state[net.states[0].grows.length];
+    const step = (...tokens) => {
+      const mask = new Float32Array(Number(length[0]) + tokens.length).fill(1);
+      return model.run({ tokens: Float32Array.from(tokens), mask }).total[0];
+    };
+    assert.equal(step(1, 2), 33);
+    assert.throws(() => step(3, 4), { status: "state_full" });
+    assert.equal(step(3), 66);
+    assert.deepEqual(model.state["past.key"], Float32Array.of(1, 2, 3, 10, 20, 30));
+    model.reset();
+    assert.equal(step(4), 44);)");
 }
 
 TEST_F(Wasm, CommandsRunUnderNode) {

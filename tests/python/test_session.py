@@ -182,6 +182,24 @@ def test_streams_are_independent(vad_model: Path, frames: np.ndarray, speech: np
         session.stream(state={"state": "stateN"})
 
 
+def test_a_stream_grows_its_state() -> None:
+    stream = load("""
+        g (float[B, n] x, float[B, P] past_0) => (float[B] total, float[B, T] present_0)
+            <int64[1] last = {1}> {
+          present_0 = Concat<axis = 1>(past_0, x)
+          total = ReduceSum<keepdims = 0>(present_0, last)
+        }""").stream(states={"past_*": "present_*"}, dims={"P": (0, 8)})
+    assert_array_equal(stream.run(None, {"x": X}), [X.sum(1)])
+    [saved] = stream.run(["present_0"], {"x": X[:, :1]})
+    assert_array_equal(saved, np.hstack([X, X[:, :1]]))
+    with pytest.raises(nnc.Error, match="past its bound"):
+        stream.run(None, {"x": X})
+    stream.reset()
+    assert_array_equal(stream.run(None, {"x": X[:1]}), [X[:1].sum(1)])
+    stream.run(None, {"x": X[:, 1:2], "past_0": pickle.loads(pickle.dumps(saved))})
+    assert_array_equal(stream.run(None, {"x": X[:, 2:]}), [X.sum(1) + saved.sum(1) - X[:, 0]])
+
+
 def test_threads_share_a_session() -> None:
     session = load(NEGATE)
     inputs = [np.full((1 + i % 20, 500), i, np.float32) for i in range(2000)]

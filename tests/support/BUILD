@@ -18,7 +18,10 @@ cc_component(
     name = "models",
     testonly = True,
     srcs = ["models.cc"],
-    hdrs = ["models.h"],
+    hdrs = [
+        "decoder.h",
+        "models.h",
+    ],
     deps = [
         "//core",
         "//driver:checking",

@@ -165,6 +165,8 @@ class Model {
   const std::vector<Port>& inputs() const;
   const std::vector<Port>& outputs() const;
   std::vector<std::string> output_names() const;  // which takes no inference
+  // The output that feeds each input that is state, with the options' patterns spelled out.
+  std::map<std::string, std::string> states() const;
   const std::map<std::string, std::string>& metadata() const;
   // What to tell the user of how the file was read, such as that its opset is newer than nnc.
   const std::vector<std::string>& notes() const;

@@ -243,14 +243,9 @@ class InferenceSession(_Runnable):
 
     def _with_state(self, options: Mapping[str, object]) -> tuple[_native.Model, list[str]]:
         """The model under these options, and those of its outputs that are not state."""
-        flags = Flags(self._options, options)
-        model = self._source.configure(flags)
-        outputs = [
-            name
-            for name in model.output_names()
-            if not any(pair.endswith(f"={name}") for pair in flags.values("state"))
-        ]
-        return model, outputs
+        model = self._source.configure(Flags(self._options, options))
+        carried = set(model.states().values())
+        return model, [name for name in model.output_names() if name not in carried]
 
     def graph(
         self, stage: Literal["imported", "optimized"] = "optimized", **options: object
