@@ -176,7 +176,8 @@ void refuse_unbounded_growth(const BoundInput& state, const std::string& output,
   if (names.size() != next.shape.size()) return;
   for (std::size_t axis = 0; axis < names.size(); ++axis) {
     if (names[axis].empty() || !provably_lt(past.shape[axis], next.shape[axis])) continue;
-    const Error::Kind kind = is_constant(past.shape) ? Error::Kind::invalid : Error::Kind::undecided;
+    const Error::Kind kind =
+        is_constant(past.shape) ? Error::Kind::invalid : Error::Kind::undecided;
     throw Error(kind, fmt::format("the state {} is {}, but {}, which feeds it, is {}; to let it "
                                   "grow, add --dim {}=0..N",
                                   quote(state.declaration->name), past, quote(output), next,

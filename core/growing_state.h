@@ -19,7 +19,7 @@ class GrowingState {
     Symbol symbol;
     std::int64_t sample = 0;
     bool is_also_given = false;  // an input that is no state has the symbol too
-    int port = 0;  // its input
+    int port = 0;                // its input
     Expr stored{};
     std::optional<Dim> next{};
   };

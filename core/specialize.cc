@@ -38,7 +38,8 @@ class Specializer {
     }
   }
 
-  Graph run(const Feeds* feeds, const Target* target, SeenSizes* seen, const Followers& followers = {}) {
+  Graph run(const Feeds* feeds, const Target* target, SeenSizes* seen,
+            const Followers& followers = {}) {
     BoundInputs bound = bind_inputs(model_, options_, feeds);
     if (target && target->grows) generalize(bound, seen->inputs);
     has_samples_ = feeds != nullptr;
@@ -148,7 +149,8 @@ class Specializer {
   void add_length(GrowingState::Length& length) {
     length.stored = add_hidden_state(length.symbol.name + ".length", {DType::int64, {}});
     length.port = hidden_.back().input_port;
-    if (has_samples_) samples_.back() = Tensor::from_integers(DType::int64, {}, {&length.sample, 1});
+    if (has_samples_)
+      samples_.back() = Tensor::from_integers(DType::int64, {}, {&length.sample, 1});
   }
 
   Exprs add_variables() {
@@ -199,7 +201,8 @@ class Specializer {
 
   void pair_named_states(const BoundInputs& bound, GrowingState& growing) {
     for (const auto& [input, output] : options_.states) {
-      StatePair pair{port_number(signature_.inputs, input), port_number(signature_.outputs, output)};
+      StatePair pair{port_number(signature_.inputs, input),
+                     port_number(signature_.outputs, output)};
       check_ports(pair);
       const Expr next = outputs_[signature_.outputs[pair.output].first];
       if (!growing.grows(input)) {
@@ -209,7 +212,9 @@ class Specializer {
         continue;
       }
       // Its port is its memory, which no other state can share.
-      const auto is_fed_by_it = [&name = output](const auto& state) { return state.second == name; };
+      const auto is_fed_by_it = [&name = output](const auto& state) {
+        return state.second == name;
+      };
       if (std::ranges::count_if(options_.states, is_fed_by_it) > 1) {
         pair.output = static_cast<int>(signature_.outputs.size());
         add_output(output, next);
@@ -225,7 +230,8 @@ class Specializer {
     const Port& to = signature_.inputs[pair.input];
     if (signature_.is_state_input(pair.input)) invalid("the state {} is fed twice", quote(to.name));
     if (from.structure != Structure::tensor || to.structure != Structure::tensor) {
-      unsupported("the state {} must be a tensor, and so must {}", quote(to.name), quote(from.name));
+      unsupported("the state {} must be a tensor, and so must {}", quote(to.name),
+                  quote(from.name));
     }
   }
 

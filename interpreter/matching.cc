@@ -35,7 +35,8 @@ bool matches(const Program& program, const Feeds& feeds, Extents& dims) {
   std::size_t used = 0;
   for (int number = 0; const Port& port : program.signature.inputs) {
     const auto feed = feeds.find(port.name);
-    const Growth* growth = feed == feeds.end() ? nullptr : program.signature.growth_of_input(number);
+    const Growth* growth =
+        feed == feeds.end() ? nullptr : program.signature.growth_of_input(number);
     const bool may_be_absent = program.signature.is_state_input(number++) ||
                                port.structure == Structure::none || port.default_value;
     if (feed == feeds.end() && may_be_absent) continue;

@@ -73,7 +73,8 @@ Runner::Plan::Plan(std::shared_ptr<const Program> source, Runner& runner)
 }
 
 template <class Visit>
-void Runner::Plan::for_each_destination(const Destinations& destinations, const Visit& visit) const {
+void Runner::Plan::for_each_destination(const Destinations& destinations,
+                                        const Visit& visit) const {
   const std::vector<Port>& ports = program->signature.outputs;
   for (const auto& [name, memory] : destinations) {
     const auto port = std::ranges::find(ports, name, &Port::name);
@@ -256,7 +257,8 @@ void Runner::Plan::deliver(const Destinations& destinations) {
 void Runner::Plan::commit() {
   const Signature& signature = program->signature;
   for (const auto& [input, output] : signature.states) {
-    if (!is_growing_[input]) runner_.state_[signature.inputs[input].name] = results[output].tensor();
+    if (!is_growing_[input])
+      runner_.state_[signature.inputs[input].name] = results[output].tensor();
   }
   runner_.growing_.commit(*program, results);
 }

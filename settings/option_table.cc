@@ -131,7 +131,8 @@ void set_dim(const Given& given, Options& options) {
 void set_state(const Given& given, Options& options) {
   if (given.text.find('=') == std::string::npos) given.refuse("IN=OUT");
   if (is_state_pattern(*given.model, given.text)) {
-    std::ranges::move(pair_by_pattern(*given.model, given.text), std::back_inserter(options.states));
+    std::ranges::move(pair_by_pattern(*given.model, given.text),
+                      std::back_inserter(options.states));
     return;
   }
   const auto [input, output] = given.assignment();
@@ -272,7 +273,8 @@ std::span<const Option> option_table() {
   static const Option kTable[] = {
       {tensors, "shape", "NAME=Bx576", "Pins an input's shape, or names its dimensions", set_shape},
       {tensors, "dim", "T=4|T=1..4000", "Pins a symbol, or bounds it", set_dim},
-      {tensors, "state", "IN=OUT", "Feeds an output back to an input. A * in both pairs many", set_state},
+      {tensors, "state", "IN=OUT", "Feeds an output back to an input. A * in both pairs many",
+       set_state},
       {tensors, "context", "NAME=64", "Puts an input's last samples before the next", set_context},
       {tensors, "stream", "T=4", "Rewrites the model to take 4 steps of T a call", set_stream},
       {tensors, "stft", "SIZE", "Makes a model of spectra take and give samples", set_stft},

@@ -242,11 +242,12 @@ void Interface::add_states(Scope& scope) const {
     Scope state = tensor_scope(inputs_[signature.inputs[pair.input].first]);
     const std::optional<std::int64_t>& spare = program_.output_uses[output.index].spare;
     state.texts["source"] = output.name;
-    state.texts["length"] = "";
+    state.texts["length"] = state.texts["appends"] = "";
     if (const Growth* growth = signature.growth_of_input(pair.input)) {
       const Member& length = inputs_[signature.inputs[growth->length.input].first];
       state.texts["length"] = length.name;
       state.texts["js_length"] = length.js_name;
+      state.texts["appends"] = growth->appends ? "yes" : "";
       state.texts["axis"] = to_string(growth->axis);
       state.texts["about"] += fmt::format(", used up to {} on axis {}", length.name, growth->axis);
     }

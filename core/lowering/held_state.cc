@@ -15,7 +15,7 @@ bool are_same_elements(const View& a, const View& b) {
 }  // namespace
 
 HeldState::HeldState(Signature& signature, const std::vector<Value*>& inputs,
- const std::vector<Value*>& outputs, Emitter& emitter, GraphLowering& lowering)
+                     const std::vector<Value*>& outputs, Emitter& emitter, GraphLowering& lowering)
     : emit_(emitter), lowering_(lowering) {
   for (Growth& growth : signature.growths) {
     const Port& port = signature.inputs[growth.tensor.input];

@@ -17,7 +17,7 @@ class HeldState {
  public:
   // `lowering` has bound the graph's inputs, and those that grow are bound anew.
   HeldState(Signature& signature, const std::vector<Value*>& inputs,
- const std::vector<Value*>& outputs, Emitter& emitter, GraphLowering& lowering);
+            const std::vector<Value*>& outputs, Emitter& emitter, GraphLowering& lowering);
 
   // Lowers any node, as an append if it is one.
   void lower(const Node& node);

@@ -64,7 +64,7 @@ class NonFiniteWatch {
 class StreamResults {
  public:
   StreamResults(const std::string& destination, const Session& session, FrameFeeds& inputs)
- : named_outputs_(std::ssize(output_names(session.model(), session.options()))) {
+      : named_outputs_(std::ssize(output_names(session.model(), session.options()))) {
     if (Recording::is_named_by(destination)) {
       recording_.emplace(destination, session, inputs);
     } else if (!destination.empty()) {

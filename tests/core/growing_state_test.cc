@@ -13,8 +13,9 @@ namespace {
 
 using ::testing::HasSubstr;
 
-const Options kCarriesCache{.dims = {{"P", {0, 6}}},
-                            .states = {{"past.key", "present.key"}, {"past.value", "present.value"}}};
+const Options kCarriesCache{
+    .dims = {{"P", {0, 6}}},
+    .states = {{"past.key", "present.key"}, {"past.value", "present.value"}}};
 
 std::shared_ptr<const Session> session_of(const std::string& text, const Options& options) {
   return std::make_shared<const Session>(parse_model(text), options);
@@ -48,7 +49,9 @@ TEST(GrowingState, AFailedRunLeavesItAsItWas) {
   Runner runner(session_of(kDecoder, kCarriesCache));
   runner.step(tokens_after(0, {1, 1, 1, 1}));
   EXPECT_THAT(error_of([&] { runner.step(tokens_after(4, {9})); }), HasSubstr("out of range"));
-  EXPECT_THAT(error_of([&] { runner.step(tokens_after(4, {2, 2, 2})); }),
+  EXPECT_THAT(error_of([&] {
+                runner.step(tokens_after(4, {2, 2, 2}));
+              }),
               HasSubstr("'past.key' would grow past its bound, which is --dim P=0..6"));
   EXPECT_NE(error_of([&] { runner.step(tokens_after(2, {1})); }), "no error");
   Feeds with_state = tokens_after(1, {9});
@@ -103,7 +106,8 @@ TEST(GrowingState, ABatchFromZeroUpIsStillFixedState) {
 TEST(GrowingState, ARefusedNanDoesNotLinger) {
   Options options{.refuse_nonfinite = true, .dims = {{"P", {0, 4}}}, .states = {{"past", "all"}}};
   Runner runner(session_of(
-      "g (float[n] x, float[P] past) => (float[] all) { all = Concat<axis = 0>(past, x) }", options));
+      "g (float[n] x, float[P] past) => (float[] all) { all = Concat<axis = 0>(past, x) }",
+      options));
   EXPECT_THAT(error_of([&] { runner.run({{"x", floats({2}, {1, NAN})}}); }), HasSubstr("NaN"));
   EXPECT_TRUE(matches(runner.run({{"x", floats({1}, {3})}})[0], floats({1}, {3})));
 }
@@ -131,7 +135,8 @@ TEST(GrowingState, EveryWayToGrowGivesWhatFeedingItBackDoes) {
           <int64[1] window = {{-4}}, int64[1] far = {{99}}, int64[1] one = {{1}},
            int64[1] zero = {{0}}, int64[1] last = {{-1}}> {{
         y = Abs(x)  {}  old = Sub(a, b)  entry = Gather(a_next, index)
-      }})", body));
+      }})",
+                                               body));
     Runner runner(std::make_shared<const Session>(
         model, Options{.optimize = random() % 3 > 0,
                        .dims = {{"P", {0, 20}}},
@@ -148,7 +153,8 @@ TEST(GrowingState, EveryWayToGrowGivesWhatFeedingItBackDoes) {
       const std::vector<Data>& actual = runner.run(feeds);
       feeds.insert(state.begin(), state.end());
       const std::vector<Data> expected = run(model, feeds);
-      for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_TRUE(matches(actual[i], expected[i]));
+      for (std::size_t i = 0; i < expected.size(); ++i)
+        EXPECT_TRUE(matches(actual[i], expected[i]));
       state = {{"a", expected[0]}, {"b", expected[1]}};
     }
   }

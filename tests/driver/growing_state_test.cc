@@ -41,7 +41,9 @@ TEST_F(CommandLine, BenchAndInfoKnowStateThatGrows) {
 
 TEST_F(CommandLine, APatternMustPairSomething) {
   write_model(kDecoder);
-  const auto refusal = [&](const char* pair) { return error_of({"info", "m.onnx", "--state", pair}); };
+  const auto refusal = [&](const char* pair) {
+    return error_of({"info", "m.onnx", "--state", pair});
+  };
   EXPECT_THAT(refusal("cache.*=present.*"), HasSubstr("no input matches 'cache.*'"));
   EXPECT_THAT(refusal("past.*=next.*"), HasSubstr("'past.key' would need 'next.key'"));
   EXPECT_THAT(refusal("past.*=present.key"), HasSubstr("the same number of stars"));
