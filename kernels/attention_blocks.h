@@ -28,6 +28,15 @@ NNC_INLINE Line* first_line(float* scratch) {
   return reinterpret_cast<Line*>(scratch + (kLanes - past) % kLanes);
 }
 
+#if NNC_LANES == 1
+// GCC keeps a vector of one lane in memory from one trip of a loop to the next.
+using Accumulator = float;
+NNC_INLINE float accumulated(Vec a, float b, float c) { return fma(a, b, splat(c))[0]; }
+#else
+using Accumulator = Vec;
+NNC_INLINE Vec accumulated(Vec a, float b, Vec c) { return fma(a, b, c); }
+#endif
+
 // sums[r] = sums[r] * fading + a[r, step] * lines[step] over the steps. Without `fading`, the sums
 // start from zero. Their number is rounded up to whole tiles.
 template <int kVectors>
@@ -35,12 +44,14 @@ NNC_NOINLINE void multiply_lines(const Matrix<const float>& a, Index rows, Index
                                  const Line* lines, const Vec* fading, Line* sums) {
   for (Index first = 0; first < rows; first += kProductRows, sums += kProductRows) {
     const float* starts[kProductRows];
-    Vec tile[kProductRows][kVectors];
+    Accumulator tile[kProductRows][kVectors];
     NNC_UNROLL
     for (int r = 0; r < kProductRows; ++r) {
       starts[r] = a.at(lesser(first + r, rows - 1), 0);
       NNC_UNROLL
-      for (int v = 0; v < kVectors; ++v) tile[r][v] = fading ? sums[r][v] * fading[v] : Vec{};
+      for (int v = 0; v < kVectors; ++v) {
+        tile[r][v] = bit_cast<Accumulator>(fading ? sums[r][v] * fading[v] : Vec{});
+      }
     }
     Index offset = 0;
     for (const Line* line = lines; line != lines + steps; ++line, offset += a.column) {
@@ -51,14 +62,14 @@ NNC_NOINLINE void multiply_lines(const Matrix<const float>& a, Index rows, Index
       for (int r = 0; r < kProductRows; ++r) {
         NNC_UNROLL
         for (int v = 0; v < kVectors; ++v) {
-          tile[r][v] = fma(factors[v], starts[r][offset], tile[r][v]);
+          tile[r][v] = accumulated(factors[v], starts[r][offset], tile[r][v]);
         }
       }
     }
     NNC_UNROLL
     for (int r = 0; r < kProductRows; ++r) {
       NNC_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = tile[r][v];
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = Vec{tile[r][v]};
     }
   }
 }
@@ -77,6 +88,18 @@ NNC_NOINLINE void load_columns(const Matrix<const T>& m, Index rows, Index colum
     square[r] = load_strided(m.at(lesser(r, rows - 1), 0), 1, columns);
   }
   transpose_lanes(square);
+}
+
+// Whether a mask or a bias is omitted, or has this value for all queries in so many columns.
+template <class T>
+bool holds_only(const Matrix<const T>& m, Index first, Index count, float value) {
+  if (!m.data || m.row != 0) return !m.data;
+  IntVec differs{};
+  for (Index c = 0; c < count; c += kLanes) {
+    const Vec x = load_strided(m.at(0, first + c), m.column, count - c);
+    differs |= (x != value) & first_lanes(count - c);
+  }
+  return sum_lanes(differs ? splat(1) : Vec{}) == 0;
 }
 
 // The online softmax of up to kBlockQueries queries of one head.
@@ -169,11 +192,12 @@ class Block {
     multiply_lines<kVectors>(head_.key.from(first, 0), count, args_.depth, queries_, nullptr,
                              scores_);
     const bool crosses_bounds = first < common_.begin || common_.end < first + count;
-    if (crosses_bounds || head_.mask.data || head_.bias.data || args_.softcap != 0) {
+    if (crosses_bounds || args_.softcap != 0 || !holds_only(head_.mask, first, count, 1) ||
+        !holds_only(head_.bias, first, count, 0)) {
       for (Index v = 0; v < kVectors; ++v) score(v, first, count);
     }
     Line fading;
-    weigh<kVectors>(count, fading);
+    weigh<kVectors>(first, count, fading);
     multiply_lines<kVectors>(head_.value.from(first, 0).transposed(), args_.value_depth, count,
                              scores_, fading, sums_);
   }
@@ -200,7 +224,7 @@ class Block {
 
   // Turns scores into weights, and gives what the earlier weights must be multiplied by.
   template <int kVectors>
-  NNC_INLINE void weigh(Index count, Line& fading) {
+  NNC_INLINE void weigh(Index first, Index count, Line& fading) {
     Line* const scores = scores_;
     Vec largest[kVectors], total[kVectors] = {};
     NNC_UNROLL
@@ -209,7 +233,9 @@ class Block {
       NNC_UNROLL
       for (int v = 0; v < kVectors; ++v) largest[v] = at_least(largest[v], scores[j][v]);
     }
+    const bool are_spread = head_.key.row > args_.depth;  // then the next ones come in meanwhile
     for (Index j = 0; j < count; ++j) {
+      if (are_spread) head_.prefetch(args_, first + count + j, 1);
       NNC_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         scores[j][v] = exp_of_negative(scores[j][v] - largest[v]);

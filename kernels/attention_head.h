@@ -3,6 +3,7 @@
 #ifndef NNC_KERNELS_ATTENTION_HEAD_H_
 #define NNC_KERNELS_ATTENTION_HEAD_H_
 
+#include "kernels/integer_lanes.h"
 #include "kernels/panel.h"
 #include "kernels/vector_math.h"
 
@@ -107,6 +108,22 @@ struct Head {
     return all;
   }
 
+  // Asks for the keys and values that there are among these, if each is in one piece.
+  NNC_INLINE void prefetch(const AttentionArgs& args, Index first, Index count) const {
+    constexpr Index kLine = 16;
+    constexpr int kToSecondLevel = 2;
+    if constexpr (kProfile.scarce == Scarce::ram) return;
+    if (key.column != 1 || value.column != 1) return;
+    for (Index j = first; j < lesser(first + count, args.keys); ++j) {
+      for (Index c = 0; c < args.depth; c += kLine) {
+        __builtin_prefetch(key.data + j * key.row + c, 0, kToSecondLevel);
+      }
+      for (Index c = 0; c < args.value_depth; c += kLine) {
+        __builtin_prefetch(value.data + j * value.row + c, 0, kToSecondLevel);
+      }
+    }
+  }
+
   Matrix<float> out;
   Matrix<const float> query, key, value, bias;
   Matrix<const std::uint8_t> mask;
@@ -117,14 +134,9 @@ struct Head {
 template <class T>
 NNC_INLINE Vec load_strided(const T* from, Index stride, Index count) {
   if (stride == 0) return splat(*from);
-  if constexpr (sizeof(T) == sizeof(float)) {
-    if (stride == 1) return load_up_to(from, count);
-  } else if (stride == 1 && count >= kLanes) {
-    std::int32_t wide[kLanes];
-    for (int i = 0; i < kLanes; ++i) wide[i] = from[i];
-    IntVec lanes;
-    __builtin_memcpy(&lanes, wide, sizeof lanes);
-    return __builtin_convertvector(lanes, Vec);
+  if (stride == 1) {
+    if constexpr (sizeof(T) == 1) return __builtin_convertvector(load_integers(from, count), Vec);
+    if constexpr (sizeof(T) != 1) return load_up_to(from, count);
   }
   float lanes[kLanes] = {};
   for (Index i = 0; i < lesser(count, kLanes); ++i) lanes[i] = from[i * stride];

@@ -11,7 +11,7 @@ namespace nnc::kernels {
 namespace {
 namespace attending {
 
-constexpr Index kRowKeys = 16 * kPanelWidth;  // that a query meets at a time
+constexpr Index kRowKeys = 16 * kPanelWidth;  // the most that a query meets at a time
 
 // sums[c] += x[r] * m[r, c], for adjacent columns that fill up to kVectors vectors.
 template <int kVectors>
@@ -170,6 +170,11 @@ class Row {
 inline void attend_by_rows(const AttentionArgs& args, Index first_head) {
   constexpr Index kTogether = kPanelWidth / 2;
   const Index rows = args.extents[args.rank - 1] * args.queries;
+  // Short runs keep both streams, of keys and of values, coming. The processor follows neither
+  // if other heads lie between the keys, and a run of transposed ones must be long to be a stream.
+  const bool are_whole = args.key.column == 1 && args.value.column == 1;
+  const bool are_spread = are_whole && args.key.row > args.depth;
+  const Index run = are_whole ? kPanelWidth : kRowKeys;
   for (Index first = 0; first < rows; first += kTogether) {
     const Index count = lesser(kTogether, rows - first);
     Head heads[kTogether];
@@ -180,8 +185,9 @@ inline void attend_by_rows(const AttentionArgs& args, Index first_head) {
       row(i).start();
     }
     const Span keys = heads[0].present_keys(args);
-    for (Index j = keys.begin; j < keys.end; j += kRowKeys) {
-      for (Index i = 0; i < count; ++i) row(i).meet(j, lesser(kRowKeys, keys.end - j), progress[i]);
+    for (Index j = keys.begin; j < keys.end; j += run) {
+      if (are_spread) heads[0].prefetch(args, j + run, run);
+      for (Index i = 0; i < count; ++i) row(i).meet(j, lesser(run, keys.end - j), progress[i]);
     }
     for (Index i = 0; i < count; ++i) row(i).finish(keys, progress[i].total);
   }

@@ -36,6 +36,10 @@ Graph hoist_invariants(const Graph& graph, const Options& options);
 // normalization. Each becomes one node, and so one pass over memory.
 Graph recognize_functions(const Graph& graph, const Options& options);
 
+// Makes one node of a product, a softmax and a product, with the scales and masks between them, so
+// that no matrix of scores exists. A mask that compares positions becomes bounds on the keys.
+Graph recognize_attention(const Graph& graph, const Options& options);
+
 // Turns a one-hot vector times a matrix into a look-up of one row.
 Graph look_up_one_hots(const Graph& graph, const Options& options);
 

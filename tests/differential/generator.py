@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tests.differential import (
     arithmetic,
+    attention,
     control,
     layers,
     movement,
@@ -21,6 +22,7 @@ FAMILIES = {
     arithmetic.STEPS: 5,
     specialties.STEPS: 2,
     control.STEPS: 2,
+    attention.STEPS: 1,
     rarities.STEPS: 3,
     quantized.STEPS: 2,
     sizes.STEPS: 3,

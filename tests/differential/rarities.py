@@ -10,10 +10,7 @@ from tests.differential.movement import with_rank
 
 def transformer(g: Graph, x: Value) -> Value:
     x = with_rank(g, x, 4)
-    kind = g.randrange(3)
-    if kind == 0:
-        return g.op("Attention", g.op("Tanh", x), g.op("Sin", x), x, is_causal=g.pick(0, 1))
-    if kind == 1:
+    if g.chance():
         require(x.length(3) % 2 == 0)
         cos, sin = (g.weights([x.length(0), x.length(2), x.shape[3] // 2]) for _ in range(2))
         return g.op("RotaryEmbedding", x, cos, sin, interleaved=g.pick(0, 1))

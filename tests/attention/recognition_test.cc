@@ -1,0 +1,145 @@
+// Attention as exporters spell it out.
+#include <cmath>
+
+#include "tests/attention/support.h"
+
+namespace nnc::test {
+namespace {
+
+// Each makes `products` from q and k.
+constexpr const char* kProducts[] = {
+    "kt = Transpose<perm = [0, 1, 3, 2]>(k) p = MatMul(q, kt) products = Div(p, two)",
+    R"(kt = Transpose<perm = [0, 1, 3, 2]>(k) a = Mul(q, half) b = Mul(kt, half)
+       products = MatMul(a, b))",
+    // The dynamo exporter transposes in three dimensions.
+    R"(stacked = Concat<axis = 0>(heads, n, depth) turned = Concat<axis = 0>(two_by_four, depth, n)
+       k3 = Reshape(k, stacked) t3 = Transpose<perm = [0, 2, 1]>(k3) kt = Reshape(t3, turned)
+       b = Mul(half, kt) products = MatMul(q, b))",
+    // bmm, and a soft cap.
+    R"(stacked = Concat<axis = 0>(heads, n, depth) apart = Concat<axis = 0>(two_by_four, square)
+       q3 = Reshape(q, stacked) k3 = Reshape(k, stacked) t3 = Transpose<perm = [0, 2, 1]>(k3)
+       p3 = MatMul(q3, t3) p = Reshape(p3, apart) a = Div(p, two) b = Tanh(a) products = Mul(b, two))",
+};
+
+// Each makes `scores` from `products`. `row` and `column` are positions, and `padding` is a mask.
+constexpr const char* kMasks[] = {
+    "scores = Identity(products)",
+    // BERT
+    R"(real = Cast<to = 1>(padding) absent = Sub(one, real) m = Mul(absent, lowest)
+       scores = Add(products, m))",
+    // scaled_dot_product_attention(is_causal=True)
+    R"(ones = Expand(one, square) lower = Trilu<upper = 0>(ones) later = Equal(lower, zero)
+       m = Where(later, never, zero) scores = Add(products, m))",
+    // masked_fill, twice
+    R"(later = Greater(column, row) causal = Where(later, never, products)
+       scores = Where(padding, causal, never))",
+    // generate_square_subsequent_mask, and a key_padding_mask
+    R"(full = Expand(never, square) upper = Trilu(full, first) absent = Where(padding, zero, never)
+       m = Add(upper, absent) scores = Add(m, products))",
+    // A sliding window of the transformers library
+    R"(earlier = LessOrEqual(column, row) start = Sub(row, window) recent = Greater(column, start)
+       band = And(earlier, recent) seen = And(band, padding) m = Where(seen, zero, lowest)
+       scores = Add(products, m))",
+    // A mask that is only large, so that hidden keys may still count
+    R"(later = Less(row, column) count = Cast<to = 1>(later) m = Mul(count, two) scores = Sub(products, m))",
+    // GPT-2
+    R"(earlier = GreaterOrEqual(row, column) causal = Where(earlier, products, lowest)
+       absent = Where(padding, zero, lowest) scores = Add(causal, absent))",
+};
+
+constexpr const char* kSoftmaxes[] = {
+    "weights = Softmax(scores)",
+    "raw = Softmax(scores) bad = IsNaN(raw) weights = Where(bad, zero, raw)",
+};
+
+// Two sequences of N positions. Four heads share two keys and values, as `repeat_kv` says it.
+std::string spelled_out(const char* products, const char* mask, const char* softmax) {
+  return fmt::format(R"(
+    g (float[2, 4, N, 8] q, float[2, 2, 1, N, 8] keys, float[2, 2, 1, N, 8] values,
+       bool[2, 1, 1, N] padding) => (y)
+      <float zero = {{0}}, float half = {{0.5}}, float one = {{1}}, float two = {{2}},
+       float lowest = {{-3.4028234e38}}, int64 origin = {{0}}, int64 first = {{1}}, int64 window = {{9}},
+       int64[1] last = {{-1}}, int64[1] heads = {{8}}, int64[1] depth = {{8}},
+       int64[2] two_by_four = {{2, 4}}, int64[5] twice = {{1, 1, 2, 1, 1}}> {{
+      never = Mul(lowest, two)
+      shape = Shape(q) n = Shape<start = 2, end = 3>(q) square = Concat<axis = 0>(n, n)
+      length = Squeeze(n) column = Range(origin, length, first) row = Unsqueeze(column, last)
+      both_keys = Expand(keys, twice) k = Reshape(both_keys, shape)
+      both_values = Expand(values, twice) v = Reshape(both_values, shape)
+      {}
+      {}
+      {}
+      y = MatMul(weights, v)
+    }})",
+                     products, mask, softmax);
+}
+
+// The second sequence is padded on the left, so that its first queries see nothing.
+Feeds feeds_of_length(std::int64_t n, bool has_nan) {
+  std::vector<double> padding(2 * n, 1);
+  std::fill_n(padding.begin() + n, n / 3, 0);
+  Tensor keys = random_floats({2, 2, 1, n, 8}, 2), values = random_floats({2, 2, 1, n, 8}, 3);
+  if (has_nan) keys.as<float>()[n * 8 - 1] = values.as<float>().back() = std::nanf("");
+  return {{"q", random_floats({2, 4, n, 8}, 1)},
+          {"keys", keys},
+          {"values", values},
+          {"padding", Tensor::from_doubles(DType::boolean, {2, 1, 1, n}, padding)}};
+}
+
+TEST(SpelledOutAttention, KeepsItsMeaning) {
+  int turn = 0;
+  for (const char* mask : kMasks) {
+    for (const char* softmax : kSoftmaxes) {
+      const std::string text = spelled_out(kProducts[turn++ % 7 % 4], mask, softmax);
+      for (const auto& [length, has_nan] : {std::pair(5, true), {110, false}, {110, true}}) {
+        const Feeds feeds = feeds_of_length(length, has_nan);
+        const Data expected = run(text, feeds, {.optimize = false})[0];
+        EXPECT_TRUE(matches(run(text, feeds)[0], expected)) << text;
+        EXPECT_TRUE(matches(run_unsampled(text, feeds, {.dims = {{"N", {1, 200}}}})[0], expected))
+            << text;
+      }
+    }
+  }
+}
+
+TEST(SpelledOutAttention, NeedsMemoryLinearInItsLength) {
+  constexpr std::int64_t kLength = 8000;
+  int turn = 0;
+  for (const char* mask : kMasks) {
+    for (const Range lengths : {Range{kLength, kLength}, Range{1, kLength}}) {
+      const std::string text = spelled_out(kProducts[turn % 7 % 4], mask, kSoftmaxes[turn % 3 % 2]);
+      ++turn;
+      const Program program = program_for(text, {.dims = {{"N", lengths}}});
+      EXPECT_EQ(count_calls(program, "attention"), 1) << text;
+      EXPECT_LT(program.arena_size, 64 * kLength) << text;  // less than a copy of the keys
+    }
+  }
+}
+
+TEST(SpelledOutAttention, SeesThroughAMaskWithALengthOfItsOwn) {
+  const std::string text = R"(
+    g (float[1, 2, 3, 4] q, float[1, 2, 4, P] k, float[1, 2, P, 4] v, float[1, 1, 1, T] mask) => (y) {
+      products = MatMul(q, k) scores = Add(products, mask) weights = Softmax(scores)
+      y = MatMul(weights, v)
+    })";
+  const Options options{.dims = {{"P", {1, 40}}, {"T", {1, 40}}}};
+  EXPECT_EQ(count_calls(program_for(text, options), "attention"), 1);
+  for (const std::int64_t masked : {1, 20}) {
+    const Feeds feeds{{"q", random_floats({1, 2, 3, 4}, 1)},
+                      {"k", random_floats({1, 2, 4, 20}, 2)},
+                      {"v", random_floats({1, 2, 20, 4}, 3)},
+                      {"mask", random_floats({1, 1, 1, masked}, 4)}};
+    EXPECT_TRUE(
+        matches(run_unsampled(text, feeds, options)[0], run(text, feeds, {.optimize = false})[0]));
+  }
+}
+
+TEST(SpelledOutAttention, StaysApartWhereItsWeightsAreWanted) {
+  const Program program = program_for(R"(g (float[2, 3, 3] x) => (y, weights) {
+    scores = MatMul(x, x) weights = Softmax(scores) y = MatMul(weights, x)
+  })");
+  EXPECT_EQ(count_calls(program, "attention"), 0);
+}
+
+}  // namespace
+}  // namespace nnc::test
