@@ -77,7 +77,7 @@ Model::Impl::Impl(std::string about, std::shared_ptr<const nnc::Model> model,
     if (output.keys) view_tensor(*output.keys, keys[output.name].view, keys[output.name].strings);
   }
   for (const Declaration& input : session->model().inputs) {
-    if (!input.default_value) continue;
+    if (!input.default_value || input.default_value->source()) continue;
     auto& [view, strings] = defaults[input.name];
     view_tensor(*input.default_value, view, strings);
   }
@@ -149,8 +149,12 @@ const TensorView* Model::keys(std::string_view output) const {
 
 std::optional<TensorView> Model::default_value(std::string_view input) const {
   return guarded(impl_->place, [&]() -> std::optional<TensorView> {
-    if (!find_input(impl_->session->model(), std::string(input)).default_value) return std::nullopt;
-    return impl_->defaults.find(input)->second.view;
+    const auto& value = find_input(impl_->session->model(), std::string(input)).default_value;
+    if (!value) return std::nullopt;
+    if (!value->source()) return impl_->defaults.find(input)->second.view;
+    Impl::Constant deferred;  // It takes memory only once somebody asks for it.
+    view_tensor(*value, deferred.view, deferred.strings);
+    return deferred.view;
   });
 }
 

@@ -36,17 +36,19 @@ std::vector<std::string> all_tensors(const Model& model) {
 }
 
 std::vector<Value*> find_tensors(const Model& model, const std::vector<std::string>& names) {
-  std::unordered_map<std::string, Value*> known;
+  std::unordered_map<std::string_view, Value*> known;
   for (std::size_t i = 0; i < model.outputs.size(); ++i) {
     known.emplace(model.outputs[i].name, model.graph.outputs[i]);
   }
   const auto add = [&](Value* value) {
     if (value && !value->name.empty()) known.emplace(value->name, value);
   };
-  std::ranges::for_each(model.graph.inputs, add);
-  for (const auto& node : model.graph.nodes()) {
-    std::ranges::for_each(node->inputs, add);
-    std::ranges::for_each(node->outputs, add);
+  if (!std::ranges::all_of(names, [&](const std::string& name) { return known.contains(name); })) {
+    std::ranges::for_each(model.graph.inputs, add);
+    for (const auto& node : model.graph.nodes()) {
+      std::ranges::for_each(node->inputs, add);
+      std::ranges::for_each(node->outputs, add);
+    }
   }
 
   std::vector<Value*> values;

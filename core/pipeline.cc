@@ -22,7 +22,10 @@ bool is_a(const Node& node) {
 }
 
 constexpr Pass kPasses[] = {
-    // First, while every quantized constant still has its integers.
+    // A range goes by the name of a tensor as the model stores it, so --ranges keeps those.
+    {"keep_floats", keep_floats, true, only_stores_halves,
+     [](const Options& o) { return !o.ranges; }},
+    // Early, while every quantized constant still has its integers.
     {"fuse_quantized", fuse_quantized, true},
     {"keep_integers", keep_integers, true, is_a<Quantize>},
     {"move_weights_right", move_weights_right, false},

@@ -29,7 +29,7 @@ void require_room(const Board& board, const char* memory, std::int64_t needed, s
 std::string build_image(const Program& program, BoardMain main, const BuildCache& cache) {
   const Board& board = *board_for(*program.profile);
   const GeneratedCode code = generate_code(program, {.board_main = main});
-  require_room(board, "flash", std::ssize(code.params.contents), Board::kFlashBytes);
+  require_room(board, "flash", code.params.size(), Board::kFlashBytes);
   require_room(board, "RAM", code.ram_bytes(), Board::kRamBytes);
 
   std::vector<std::string> command = {"-O2",

@@ -8,14 +8,22 @@ namespace nnc {
 namespace {
 
 // Returns the name of the program's plug-in, and its parameters.
-std::pair<std::string, std::string> enqueue(const Program& program, PluginCache& cache) {
+std::pair<std::string, soft_backend::ParamsFile> enqueue(const Program& program,
+                                                         PluginCache& cache) {
   // The name is a hash of the code, so the code is first generated without it.
   CodeOptions options{.with_plugin = true, .kernel_folder = "kernels"};
   GeneratedCode code = generate_code(program, options);
   options.name = cache.name_for(code.sources);
   if (!cache.has(options.name))
     cache.enqueue(options.name, generate_code(program, options).sources);
-  return {options.name, std::move(code.params.contents)};
+  return {options.name, std::move(code.params)};
+}
+
+Tensor joined(const soft_backend::ParamsFile& params) {
+  Tensor bytes(DType::uint8, {params.size()});
+  char* next = bytes.as<char>().data();
+  params.for_each_piece([&](std::string_view piece) { next += piece.copy(next, piece.size()); });
+  return bytes;
 }
 
 void run_on_pool(void*, int count, void (*part)(void*, int), void* work) {
@@ -25,9 +33,9 @@ void run_on_pool(void*, int count, void (*part)(void*, int), void* work) {
 class GeneratedExecutable final : public Executable {
  public:
   GeneratedExecutable(const Program& program, std::shared_ptr<const Plugin> plugin,
-                      const std::string& params)
+                      const soft_backend::ParamsFile& params)
       : plugin_(std::move(plugin)),
-        params_(Tensor::borrow(DType::uint8, {std::ssize(params)}, params.data()).clone()),
+        params_(joined(params)),
         instance_(plugin_->create(params_.data(), params.size()), plugin_->destroy) {
     if (!instance_) over_limit("there is no memory for the generated model");
     for_each_step(program.steps, [&](const Step& step) { failures_.push_back(&step.failure); });

@@ -59,7 +59,7 @@ class NodeRuns final : public NodeExecutable {
       host_.add<char>(
           std::ranges::find(code.sources, code.name + suffix, &GeneratedFile::path)->contents);
     }
-    host_.add<char>(code.params.contents);
+    host_.add<char>(code.params.bytes());
     host_.send();
   }
 

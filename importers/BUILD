@@ -2,15 +2,24 @@ load("//tools:defs.bzl", "cc_component", "cc_program")
 
 cc_component(
     name = "files",
-    srcs = ["files.cc"],
-    hdrs = ["files.h"],
+    srcs = [
+        "files.cc",
+        "kept_file.cc",
+    ],
+    hdrs = [
+        "files.h",
+        "kept_file.h",
+    ],
     visibility = [":__subpackages__"],
     deps = ["//io"],
 )
 
 cc_component(
     name = "reading",
-    srcs = ["text_attributes.cc"],
+    srcs = [
+        "raw_tensor.cc",
+        "text_attributes.cc",
+    ],
     hdrs = [
         "raw_tensor.h",
         "sources_first.h",

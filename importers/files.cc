@@ -2,12 +2,14 @@
 
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
 
+#include "importers/kept_file.h"
 #include "io/files.h"
 #include "runtime/error.h"
 
@@ -16,6 +18,9 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace std::string_view_literals;
+
+// The weights of a smaller file are copied out of it, and nothing needs it after loading.
+constexpr std::size_t kSmallestKeptFile = 8 << 20;
 
 struct Magic {
   std::size_t offset;
@@ -63,12 +68,14 @@ bool is_cached_blob(const fs::path& file, fs::path folder) {
 
 }  // namespace
 
-void FileContents::release(std::size_t offset, std::size_t size) const {
-  if (is_mapped) madvise(const_cast<char*>(bytes.data()) + offset, size, MADV_DONTNEED);
+void FileContents::release(std::string_view read) const {
+  if (!kept) return;
+  const std::size_t lead = reinterpret_cast<std::uintptr_t>(read.data()) % getpagesize();
+  madvise(const_cast<char*>(read.data()) - lead, lead + read.size(), MADV_DONTNEED);
 }
 
 FileContents map_file(const std::string& path) {
-  const File file = open_file(path);
+  File file = open_file(path);
   struct stat status {};
   fstat(fileno(file.get()), &status);
   if (S_ISFIFO(status.st_mode)) {
@@ -81,7 +88,9 @@ FileContents map_file(const std::string& path) {
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file.get()), 0);
   if (start == MAP_FAILED) invalid("cannot map it: {}", std::strerror(errno));
   const std::shared_ptr<void> mapping(start, [size](void* mapped) { munmap(mapped, size); });
-  return {{static_cast<const char*>(start), size}, mapping, true};
+  FileContents contents{{static_cast<const char*>(start), size}, mapping, true};
+  if (size >= kSmallestKeptFile) contents.kept = std::make_shared<KeptFile>(path, std::move(file));
+  return contents;
 }
 
 std::optional<std::string_view> foreign_format(std::string_view bytes) {

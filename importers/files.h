@@ -15,13 +15,20 @@ namespace nnc::importer {
 // Protobuf reads and writes less than this many bytes.
 inline constexpr std::size_t kLongestMessage = std::numeric_limits<int>::max();
 
+class KeptFile;
+
 struct FileContents {
   std::string_view bytes;
   std::shared_ptr<const void> owner{};  // keeps `bytes` valid
   bool is_mapped = false;
+  std::shared_ptr<KeptFile> kept{};  // if the file is so large that its weights stay there
+  std::size_t offset = 0;            // of `bytes` in the file
 
-  // Lets the pages of a part that has been read leave memory. They come back if read again.
-  void release(std::size_t offset, std::size_t size) const;
+  FileContents part(std::size_t first, std::size_t size) const {
+    return {bytes.substr(first, size), owner, is_mapped, kept, offset + first};
+  }
+  // Lets the pages of some bytes that have been read leave memory. They come back if read again.
+  void release(std::string_view read) const;
 };
 
 // Maps a regular file, and reads a pipe. Errors do not repeat the path.

@@ -42,12 +42,14 @@ Session::Session(std::shared_ptr<const Model> model, Options options,
     : model_(std::move(model)),
       options_(std::move(options)),
       backend_(std::move(backend)),
-      weights_(std::make_unique<WeightStore>()) {}
+      weights_(std::make_shared<WeightStore>()) {}
 
 Session::~Session() = default;
 
 std::shared_ptr<const Session> Session::with_options(Options options) const {
-  return std::make_shared<const Session>(model_, std::move(options), backend_);
+  auto other = std::make_shared<Session>(model_, std::move(options), backend_);
+  other->weights_ = weights_;
+  return other;
 }
 
 Session::Programs Session::programs() const {

@@ -38,7 +38,7 @@ class Session {
   const Model& model() const { return *model_; }
   const Options& options() const { return options_; }
   const Backend& backend() const { return *backend_; }
-  // The same model on the same backend.
+  // The same model on the same backend. The two share their packed weights.
   std::shared_ptr<const Session> with_options(Options options) const;
 
   using Programs = std::vector<std::shared_ptr<const Program>>;
@@ -65,7 +65,7 @@ class Session {
   std::shared_ptr<const Model> model_;
   Options options_;
   std::shared_ptr<const Backend> backend_;
-  std::unique_ptr<WeightStore> weights_;
+  std::shared_ptr<WeightStore> weights_;
   mutable std::mutex mutex_;
   mutable std::vector<Cached> programs_;
   mutable std::map<std::string, SizeHistory> histories_;  // by kind

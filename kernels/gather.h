@@ -65,6 +65,28 @@ bool gather(const GatherArgs& args) {
   return true;
 }
 
+// The same from a table whose rows are the columns of panels.
+struct GatherColumnsArgs {
+  const void* panels;  // [panels, row_size, panel_width]
+  void* out;           // [count, row_size]
+  Index panel_width;
+  Positions positions;
+  NNC_FIELDS(panels, out, panel_width, positions)
+};
+
+template <class T>
+bool gather_columns(const GatherColumnsArgs& args) {
+  const Index size = args.positions.row_size, width = args.panel_width;
+  T* out = static_cast<T*>(args.out);
+  for (Index i = 0; i < args.positions.count; ++i, out += size) {
+    const Index row = row_at(args.positions, i);
+    if (row < 0) return false;
+    const T* column = static_cast<const T*>(args.panels) + row / width * size * width + row % width;
+    for (Index k = 0; k < size; ++k) __builtin_memcpy(out + k, column + k * width, sizeof(T));
+  }
+  return true;
+}
+
 struct ScatterArgs {
   const void* updates;  // [count, row_size]
   void* out;

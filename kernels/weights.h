@@ -14,7 +14,7 @@ namespace {
 enum class F16 : std::uint16_t {};
 enum class BF16 : std::uint16_t {};
 
-struct HalfLanes {
+struct __attribute__((may_alias)) HalfLanes {
   std::uint16_t bits[kLanes];
 };
 

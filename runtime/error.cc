@@ -40,6 +40,9 @@ void throw_error(Error::Kind kind, fmt::string_view format, fmt::format_args arg
 }
 
 std::string printable(std::string_view text) {
+  if (std::ranges::all_of(text, [](char c) { return c >= ' ' && c <= '~'; })) {
+    return std::string(text);
+  }
   // fmt's debug form escapes what is unprintable, but adds quotes and escapes those as well.
   const std::string escaped = fmt::format("{:?}", text);
   std::string result;

@@ -34,7 +34,7 @@ std::vector<std::string> split_at_commas(const char* text) {
   } \
   }
 
-std::vector<Isa> supported_isas() {
+std::vector<Isa> ask_processor() {
   std::vector<Isa> isas = {NNC_ISA_ROW(baseline)};
 #if defined(__x86_64__)
   isas.insert(isas.end(), {NNC_ISA_ROW(avx2), NNC_ISA_ROW(avx512)});
@@ -43,6 +43,12 @@ std::vector<Isa> supported_isas() {
 #endif
   std::erase_if(isas,
                 [](const Isa& isa) { return !std::ranges::all_of(isa.features, processor_has); });
+  return isas;
+}
+
+// In a virtual machine, asking takes long.
+const std::vector<Isa>& supported_isas() {
+  static const auto& isas = *new std::vector<Isa>(ask_processor());
   return isas;
 }
 
@@ -55,6 +61,14 @@ std::string without_spaces(std::string_view name) {
   std::string result(name);
   std::erase(result, ' ');
   return result;
+}
+
+bool same_but_for_spaces(const char* entry, std::string_view name) {
+  for (const char c : name) {
+    while (*entry == ' ') ++entry;
+    if (c != ' ' && *entry++ != c) return false;
+  }
+  return *entry == '\0';
 }
 
 class FieldCollector final : public FieldRecorder {
@@ -110,7 +124,7 @@ std::vector<std::string> available_isas() {
 }
 
 KernelSet::KernelSet(std::string_view isa, std::span<const KernelTable> extra) {
-  const std::vector<Isa> isas = supported_isas();
+  const std::vector<Isa>& isas = supported_isas();
   const auto chosen = isa.empty() ? isas.end() - 1 : std::ranges::find(isas, isa, &Isa::name);
   if (chosen == isas.end()) {
     unsupported("this machine has no instruction set {}; it has {}", quote(isa),
@@ -119,16 +133,28 @@ KernelSet::KernelSet(std::string_view isa, std::span<const KernelTable> extra) {
   isa_ = chosen->name;
   features_ = chosen->features;
 
-  const auto add = [this](std::span<const KernelTable> tables) {
-    for (const KernelTable& table : tables) {
-      for (const KernelEntry& entry : std::span(table.entries, table.size)) {
-        index_[without_spaces(entry.name)] = &entry;
-      }
+  std::vector<KernelTable> tables = plain_tables();
+  std::ranges::copy(chosen->tables(), std::back_inserter(tables));
+  std::ranges::copy(extra, std::back_inserter(tables));
+  std::size_t count = 0;
+  for (const KernelTable& table : tables) count += table.size;
+  slots_.resize(2 * count + 1);
+  for (const KernelTable& table : tables) {
+    for (const KernelEntry& entry : std::span(table.entries, table.size)) {
+      slots_[slot_of(entry.name)] = &entry;
     }
-  };
-  add(plain_tables());
-  add(chosen->tables());
-  add(extra);
+  }
+}
+
+// Where the kernel of this name is, or would go.
+std::size_t KernelSet::slot_of(std::string_view name) const {
+  constexpr std::size_t kHashFactor = 131;
+  std::size_t hash = 0;
+  for (const char c : name) hash = c == ' ' ? hash : hash * kHashFactor + c;
+  for (;; ++hash) {
+    const std::size_t slot = hash % slots_.size();
+    if (!slots_[slot] || same_but_for_spaces(slots_[slot]->name, name)) return slot;
+  }
 }
 
 const KernelSet& KernelSet::portable() {
@@ -137,8 +163,8 @@ const KernelSet& KernelSet::portable() {
 }
 
 const Kernel* KernelSet::find(std::string_view name) const {
-  const auto found = index_.find(without_spaces(name));
-  return found == index_.end() ? nullptr : described(found->second);
+  const KernelEntry* entry = slots_[slot_of(name)];
+  return entry ? described(entry) : nullptr;
 }
 
 }  // namespace nnc

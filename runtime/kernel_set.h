@@ -4,7 +4,6 @@
 #include <span>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "runtime/kernel.h"
@@ -40,8 +39,10 @@ class KernelSet {
   const Kernel* find(std::string_view name) const;
 
  private:
+  std::size_t slot_of(std::string_view name) const;
+
   std::string isa_;
-  std::unordered_map<std::string, const KernelEntry*> index_;
+  std::vector<const KernelEntry*> slots_;  // a hash table, which is quick to fill at each start
   std::vector<std::string> features_;
 };
 

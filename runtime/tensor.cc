@@ -12,18 +12,25 @@
 #include <xxhash.h>
 
 #include "runtime/poison.h"
+#include "runtime/tensor_source.h"
 
 namespace nnc {
 
 struct Tensor::Storage {
   std::shared_ptr<const void> owner;
-  std::once_flag hashed;
-  Digest digest{};
+  std::mutex digest_mutex;
+  std::optional<Digest> digest;
+  std::shared_ptr<const TensorSource> source;
+  std::mutex mutex;
+  std::optional<Tensor> kept;  // what the source gave, once its data were asked for
+  std::int64_t readings = 0;
 };
 
 namespace {
 
 constexpr std::size_t kHugePage = 2 << 20;
+// A deferred tensor that is read this often, as by the rows of an unrolled loop, stays in memory.
+constexpr std::int64_t kMostReadings = 16;
 
 std::uint64_t new_identity() {
   static std::atomic<std::uint64_t> count = 0;
@@ -87,6 +94,32 @@ Tensor Tensor::borrow(DType dtype, Extents extents, const void* data,
   return tensor;
 }
 
+Tensor Tensor::deferred(DType dtype, Extents extents, std::shared_ptr<const TensorSource> source) {
+  Tensor tensor = borrow(dtype, std::move(extents), nullptr);
+  tensor.storage_->source = std::move(source);
+  return tensor;
+}
+
+const TensorSource* Tensor::source() const { return storage_ ? storage_->source.get() : nullptr; }
+
+std::byte* Tensor::kept_data() const {
+  if (!source()) return nullptr;
+  const std::scoped_lock lock(storage_->mutex);
+  if (!storage_->kept) storage_->kept = source()->read();
+  return storage_->kept->data_;
+}
+
+Tensor Tensor::loaded() const {
+  if (!source()) return *this;
+  const std::scoped_lock lock(storage_->mutex);
+  if (++storage_->readings == kMostReadings && !storage_->kept) storage_->kept = source()->read();
+  const auto elements =
+      std::make_shared<Tensor>(storage_->kept ? *storage_->kept : source()->read());
+  Tensor tensor = borrow(dtype_, extents_, elements->data(), elements);
+  tensor.identity_ = identity_;
+  return tensor;
+}
+
 Tensor Tensor::reshaped(Extents extents) const {
   if (element_count(extents) != size_) {
     invalid("{} cannot take the shape {}", to_string(*this), to_string(extents));
@@ -103,7 +136,7 @@ void Tensor::resize_within(const Extents& extents) {
 
 Tensor Tensor::clone() const {
   Tensor copy(dtype_, extents_);
-  std::copy_n(data_, byte_size(), copy.data_);
+  std::copy_n(loaded().data_, byte_size(), copy.data_);
   copy.strings_ = strings_;
   return copy;
 }
@@ -114,19 +147,28 @@ Tensor Tensor::twin() const {
   return tensor;
 }
 
+Digest digest_of(std::string_view bytes) {
+  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  return {hash.low64, hash.high64};
+}
+
 Digest Tensor::digest() const {
   if (size_ == 0) return {};
-  std::call_once(storage_->hashed, [this] {
-    const XXH128_hash_t hash = XXH3_128bits(data_, byte_size());
-    storage_->digest = {hash.low64, hash.high64};
-  });
-  return storage_->digest;
+  const std::scoped_lock lock(storage_->digest_mutex);
+  if (!storage_->digest) {
+    const Tensor elements = loaded();
+    const auto size = static_cast<std::size_t>(byte_size());
+    storage_->digest = digest_of({reinterpret_cast<const char*>(elements.data_), size});
+  }
+  return *storage_->digest;
 }
+
+Digest Tensor::key() const { return source() ? source()->key() : digest(); }
 
 bool same_contents(const Tensor& a, const Tensor& b) {
   if (a.dtype() != b.dtype() || a.extents() != b.extents()) return false;
   if (a.dtype() == DType::string) return a.to_strings() == b.to_strings();
-  return a.size() == 0 || std::memcmp(a.data(), b.data(), a.byte_size()) == 0;
+  return a.size() == 0 || std::memcmp(a.loaded().data(), b.loaded().data(), a.byte_size()) == 0;
 }
 
 std::string to_string(const Tensor& tensor) {

@@ -19,6 +19,9 @@ namespace nnc {
 inline constexpr std::int64_t kAlignment = 64;
 
 using Digest = std::array<std::uint64_t, 2>;
+Digest digest_of(std::string_view bytes);
+
+class TensorSource;
 
 class Tensor {
  public:
@@ -28,6 +31,9 @@ class Tensor {
   // Uses `data` in place. It must outlive the tensor, unless `owner` keeps it alive.
   static Tensor borrow(DType dtype, Extents extents, const void* data,
                        std::shared_ptr<const void> owner = nullptr);
+  // Takes no memory until it is read. Asking for its data keeps them for as long as it lives, and
+  // `loaded` does not.
+  static Tensor deferred(DType dtype, Extents extents, std::shared_ptr<const TensorSource> source);
   // Converts each value to `dtype`. Only zero is a string: the empty one.
   static Tensor from_doubles(DType dtype, Extents extents, std::span<const double> values);
   static Tensor from_integers(DType dtype, Extents extents, std::span<const std::int64_t> values);
@@ -38,16 +44,18 @@ class Tensor {
   const Extents& extents() const { return extents_; }
   std::int64_t size() const { return size_; }
   std::int64_t byte_size() const { return size_ * element_size(dtype_); }
-  std::byte* data() { return data_; }
-  const std::byte* data() const { return data_; }
+  std::byte* data() { return data_ ? data_ : kept_data(); }
+  const std::byte* data() const { return data_ ? data_ : kept_data(); }
+  const TensorSource* source() const;  // null unless it is deferred
+  Tensor loaded() const;               // the same elements, in memory
 
   template <class T>
   std::span<T> as() {
-    return {reinterpret_cast<T*>(data_), static_cast<std::size_t>(size_)};
+    return {reinterpret_cast<T*>(data()), static_cast<std::size_t>(size_)};
   }
   template <class T>
   std::span<const T> as() const {
-    return {reinterpret_cast<const T*>(data_), static_cast<std::size_t>(size_)};
+    return {reinterpret_cast<const T*>(data()), static_cast<std::size_t>(size_)};
   }
   // The elements, whatever kind of number they are.
   std::vector<double> to_doubles() const;
@@ -69,12 +77,16 @@ class Tensor {
   bool is_shared() const { return storage_.use_count() > 1; }
   // A hash of the bytes. It is remembered, so ask only about tensors that no longer change.
   Digest digest() const;
+  // Equal only for equal bytes, as a digest is, but it reads no deferred tensor.
+  Digest key() const;
   // What tells it from a tensor that merely has the same bytes. Copies and reshapings keep it.
   std::uint64_t identity() const { return identity_; }
   Tensor twin() const;  // shares the elements, but not the identity
 
  private:
   struct Storage;
+
+  std::byte* kept_data() const;
 
   DType dtype_ = DType::float32;
   Extents extents_{0};

@@ -74,7 +74,7 @@ Tensor Tensor::from_integers(DType dtype, Extents extents, std::span<const std::
   return from_numbers(dtype, std::move(extents), values);
 }
 
-std::vector<double> Tensor::to_doubles() const { return to_numbers<double>(*this); }
+std::vector<double> Tensor::to_doubles() const { return to_numbers<double>(loaded()); }
 
 Extents Tensor::to_integers() const { return to_numbers<std::int64_t>(*this); }
 

@@ -33,5 +33,6 @@ cc_component(
         "//io",
         "//runtime",
         "//third_party:json",
+        "//third_party:xxhash",
     ],
 )

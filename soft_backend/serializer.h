@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -11,10 +12,23 @@
 
 namespace nnc::soft_backend {
 
-struct ParamsFile {
-  std::string bytes;
+// It shares its tensors with the program, so it is never in memory as a whole.
+class ParamsFile {
+ public:
   std::uint64_t fingerprint = 0;
   std::uint64_t checksum = 0;  // that the code demands
+
+  std::int64_t size() const { return size_; }
+  void for_each_piece(const std::function<void(std::string_view)>& take) const;  // in order
+  std::string bytes() const;
+
+ private:
+  friend class Serializer;
+
+  void append(const Tensor& piece);
+
+  std::vector<Tensor> pieces_;  // zeros follow each, up to the next boundary
+  std::int64_t size_ = 0;
 };
 
 class Serializer {
@@ -36,11 +50,14 @@ class Serializer {
     std::uint64_t size;
   };
 
+  Entry append(const Tensor& tensor);
+
   bool is_swappable_;
-  std::string bytes_;
+  ParamsFile file_;
+  Tensor numbers_;               // the latest tensor of them
   std::size_t next_number_ = 0;  // its offset, or a boundary if there is no room for one
   std::vector<Entry> directory_;
-  std::multimap<Digest, Entry> by_digest_;
+  std::multimap<Digest, std::pair<Tensor, Entry>> by_digest_;
 };
 
 // Any bytes as a string literal of C and C++, and as adjacent ones on lines of their own.

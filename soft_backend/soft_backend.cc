@@ -205,7 +205,7 @@ void complete_scope(const Program& program, const CodeOptions& options, const Pa
   scope.texts["swappable"] = flag(program.is_swappable);
   scope.texts["needs_64_bits"] = flag(steps.needs_64_bits);
   scope.texts["stack_bytes"] = std::to_string(stack_bytes);
-  scope.texts["params_bytes"] = std::to_string(params.bytes.size());
+  scope.texts["params_bytes"] = std::to_string(params.size());
   scope.texts["fingerprint"] = fmt::format("{:#018x}", params.fingerprint);
   scope.texts["checksum"] = fmt::format("{:#018x}", params.checksum);
   scope.texts["defines_dso_handle"] = flag(board_for(*program.profile) == nullptr);
@@ -290,9 +290,9 @@ GeneratedCode generate_code(const Program& program, const CodeOptions& options) 
   if (stacked)
     add_stacked_sources(std::move(*stacked).write(options, params), folder, code.sources);
   if (embeds(options)) {
-    code.sources.push_back({options.name + "_params.inc", as_string_literals(params.bytes)});
+    code.sources.push_back({options.name + "_params.inc", as_string_literals(params.bytes())});
   }
-  code.params = {options.name + ".params", std::move(params.bytes)};
+  code.params = std::move(params);
   return code;
 }
 

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "runtime/program.h"
+#include "soft_backend/serializer.h"
 
 namespace nnc {
 
@@ -38,14 +39,15 @@ struct GeneratedFile {
 struct GeneratedCode {
   std::string name;
   std::vector<GeneratedFile> sources;
-  GeneratedFile params;
+  soft_backend::ParamsFile params;
   std::int64_t scratch_bytes = 0;
   std::int64_t state_bytes = 0;
   std::int64_t stack_bytes = 0;
   std::int64_t tensor_bytes = 0;  // of the inputs and outputs that the caller holds
   std::int64_t code_bytes = 0;    // an estimate, for a Cortex-M
 
-  std::int64_t flash_bytes() const { return std::ssize(params.contents) + code_bytes; }
+  std::string params_path() const { return name + ".params"; }
+  std::int64_t flash_bytes() const { return params.size() + code_bytes; }
   std::int64_t ram_bytes() const {
     constexpr std::int64_t kBookkeeping = 48;  // in Params and Model, and padding
     return scratch_bytes + state_bytes + stack_bytes + tensor_bytes + kBookkeeping;

@@ -60,15 +60,15 @@ void write_code(const GeneratedCode& code, const std::string& directory) {
   const auto is_ours = [&](const std::string& file) {
     return is_generated(peek_file(join_path(directory, file), kLongestHeader), file, code.name);
   };
-  const auto expect_ours = [&](const GeneratedFile& file) {
-    if (is_ours(file.path)) return;
+  const auto expect_ours = [&](const std::string& file) {
+    if (is_ours(file)) return;
     invalid(
         "will not replace {}, which nnc did not generate for a model named {}; move it, or "
         "choose another name or folder",
-        quote(join_path(directory, file.path)), quote(code.name));
+        quote(join_path(directory, file)), quote(code.name));
   };
-  std::ranges::for_each(code.sources, expect_ours);
-  expect_ours(code.params);
+  std::ranges::for_each(code.sources, expect_ours, &GeneratedFile::path);
+  expect_ours(code.params_path());
 
   std::set<std::string> left_over = optional_files(code, directory);
   for (const GeneratedFile& source : code.sources) {
@@ -79,7 +79,8 @@ void write_code(const GeneratedCode& code, const std::string& directory) {
       file.write(seal_of(source.contents));
     }
   }
-  folder.write(code.params.path, code.params.contents);
+  OutputFile& params = folder.open(code.params_path());
+  code.params.for_each_piece([&](std::string_view piece) { params.write(piece); });
   for (const std::string& file : left_over) {
     if (is_ours(file) && is_unedited(join_path(directory, file))) folder.remove(file);
   }

@@ -1,10 +1,9 @@
 #include <algorithm>
-#include <deque>
 
+#include "core/builder/deferred_fold.h"
 #include "core/builder/shortcuts.h"
 #include "core/ir/traits.h"
-#include "core/lowering/lowering.h"
-#include "runtime/executor.h"
+#include "runtime/program.h"
 
 namespace nnc {
 namespace {
@@ -45,18 +44,18 @@ void charge(BuildContext& context, const std::vector<Type>& types) {
 
 // Nothing if it would take too long.
 std::optional<std::vector<Tensor>> evaluate(const Candidate& candidate) {
-  Node node{candidate.op, {}, {}, {}};
-  std::deque<Value> results;
-  for (const Expr& input : candidate.inputs) node.inputs.push_back(input.value());
-  for (const Type& type : candidate.types) {
-    node.outputs.push_back(&results.emplace_back(Value{.type = type, .uses = 1}));
+  const auto& [builder, op, inputs, types] = candidate;
+  Fold::Constants constants(inputs.size());
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i]) constants[i] = *inputs[i].constant();
   }
-  const Work work = traits_of(node.op).work(node);
+  const Fold fold(op, constants, types);
+  const Work work = traits_of(op).work(fold.node());
   if ((work.multiply_adds + work.others).value() > kMaxOperations) return std::nullopt;
-  charge(candidate.builder.context(), candidate.types);
-  // The defaults keep folding in full precision, and off OpenBLAS, which `core` does not have.
-  const Options options{.limits = candidate.builder.options().limits};
-  return execute(lower({&node}, {}, node.outputs, {KernelSet::portable(), options}), {});
+  charge(builder.context(), types);
+  const Options& options = builder.options();
+  if (fold.can_wait(options)) return std::vector{fold.deferred(options.limits)};
+  return fold.evaluate(options.limits);
 }
 
 }  // namespace

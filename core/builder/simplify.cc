@@ -11,7 +11,7 @@ bool changes_nothing(const Candidate& candidate) {
   const auto& [builder, op, inputs, types] = candidate;
   if (inputs.empty() || types.size() != 1 || types[0] != inputs[0].type()) return false;
   switch (op.kind()) {
-    case OpKind::Cast:
+    case OpKind::Cast: return !op.as<Cast>()->is_stated || !inputs[0].value()->producer;
     case OpKind::Reshape:
     case OpKind::Expand:
     case OpKind::Pad:

@@ -44,7 +44,9 @@ struct Cast {
   bool saturate = true;  // for 8-bit floats: overflow gives the largest finite value
   Rounding rounding = Rounding::nearest;
   bool bitwise = false;  // keeps the bits of a type of the same size
-  NNC_OP(Cast, to, saturate, rounding, bitwise)
+  // To float16 or bfloat16, by an operator of the model. Any other such cast only stores a result.
+  bool is_stated = false;
+  NNC_OP(Cast, to, saturate, rounding, bitwise, is_stated)
 };
 
 // x. Sum, Prod, Max, Min or Mean over sorted axes, which stay with extent 1.

@@ -11,8 +11,7 @@ bool is_narrow_constant(const Value* value) {
   if (!cast && !made_by<Dequantize>(value)) return false;
   const std::vector<Value*>& inputs = value->producer->inputs;
   const DType stored = inputs[0]->type.dtype;
-  const bool is_half = stored == DType::float16 || stored == DType::bfloat16;
-  return (cast ? is_half && cast->to == DType::float32 : bit_width(stored) <= 8) &&
+  return (cast ? is_half(stored) && cast->to == DType::float32 : bit_width(stored) <= 8) &&
          std::ranges::all_of(inputs,
                              [](const Value* input) { return input->constant.has_value(); });
 }

@@ -8,6 +8,8 @@
 
 namespace nnc {
 
+inline bool is_half(DType dtype) { return dtype == DType::float16 || dtype == DType::bfloat16; }
+
 bool is_narrow_constant(const Value* value);
 
 // Whether an input is what a product, a convolution or a cell multiplies by.

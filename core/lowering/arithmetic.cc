@@ -1,7 +1,9 @@
 #include "core/lowering/arithmetic.h"
 
+#include "core/ir/weights.h"
 #include "core/lowering/kernel_names.h"
 #include "core/lowering/map_calls.h"
+#include "core/lowering/weight_encoding.h"
 
 namespace nnc {
 namespace {
@@ -59,6 +61,12 @@ void emit_binary(Emitter& emit, Fn function, const View& a, const View& b, const
 
 void emit_cast(Emitter& emit, const View& x, const View& out, const Cast& rules) {
   if (x.dtype == out.dtype) return emit.copy(x, out);
+  if (is_half(x.dtype) && out.dtype == DType::float32) {
+    return emit_map(emit, fmt::format("cast_from_halves<{}>", float_type_name(x.dtype)), {x}, out);
+  }
+  if (x.dtype == DType::float32 && is_half(out.dtype)) {
+    return emit_map(emit, fmt::format("cast_to_halves<{}>", float_type_name(out.dtype)), {x}, out);
+  }
   if (is_narrow_float(x.dtype)) {
     if (out.dtype != DType::float32)
       return emit_cast(emit, cast_of(emit, x, DType::float32), out, rules);

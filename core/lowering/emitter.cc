@@ -3,14 +3,12 @@
 #include <algorithm>
 
 #include "core/lowering/memory/plan.h"
-#include "core/lowering/weight_store.h"
-#include "runtime/executor.h"
 
 namespace nnc {
 namespace {
 
 // Checks a value against its field, and lets an integer stand for a real.
-Argument::Value fit_to_field(const Kernel& kernel, const Field& field, Argument::Value value) {
+void fit_to_field(const Kernel& kernel, const Field& field, Argument::Value& value) {
   const auto* address = std::get_if<Address>(&value);
   bool fits = false;
   switch (field.kind) {
@@ -20,28 +18,35 @@ Argument::Value fit_to_field(const Kernel& kernel, const Field& field, Argument:
     case FieldKind::write_pointer: fits = address && address->space == Space::scratch; break;
     case FieldKind::real32:
     case FieldKind::real64:
-      if (const auto* dim = std::get_if<Dim>(&value)) return static_cast<double>(dim->value());
+      if (const auto* dim = std::get_if<Dim>(&value)) value = static_cast<double>(dim->value());
       fits = std::holds_alternative<double>(value);
   }
   if (!fits) internal_error("{} got the wrong kind of value for {}", kernel.name, field.name);
-  return value;
+}
+
+// Whether a field lies inside the struct of this name.
+bool is_within(std::string_view field, std::string_view name) {
+  return field.size() > name.size() && field[name.size()] == '.' && field.starts_with(name);
 }
 
 void add_arguments(Call& call, const std::string& prefix, const Operands& operands) {
   const Kernel& kernel = *call.kernel;
   for (const auto& [member, operand] : operands) {
-    const std::string name = prefix + member, inside = name + ".";
+    const std::string name = prefix + member;
+    if (!operand.fields.empty()) {
+      add_arguments(call, name + ".", operand.fields);
+      continue;
+    }
     const std::size_t before = call.arguments.size();
-    const bool is_absent = operand.values.empty() && operand.fields.empty();
-    add_arguments(call, inside, operand.fields);
     for (const Field& field : kernel.fields) {
-      if (field.name != name && !(is_absent && field.name.starts_with(inside))) continue;
+      if (field.name != name && !(operand.values.empty() && is_within(field.name, name))) continue;
       if (operand.values.size() > std::max<std::size_t>(field.array_size, 1)) {
         unsupported("{} takes at most {} {}", kernel.name, field.array_size, name);
       }
       Argument& argument =
           call.arguments.emplace_back(Argument{&field, operand.values, operand.is_weight});
-      for (Argument::Value& value : argument.values) value = fit_to_field(kernel, field, value);
+      for (Argument::Value& value : argument.values) fit_to_field(kernel, field, value);
+      if (!operand.values.empty()) break;
     }
     if (call.arguments.size() == before) internal_error("{} has no field {}", kernel.name, name);
   }
@@ -67,17 +72,6 @@ bool can_fail(const decltype(Step::action)& action) {
   if (const auto* parallel = std::get_if<Parallel>(&action)) return any_can_fail(parallel->body);
   const auto* branch = std::get_if<Branch>(&action);
   return !branch || any_can_fail(branch->then_block) || any_can_fail(branch->else_block);
-}
-
-void require_constant_arguments(const Step& step) {
-  const auto* call = std::get_if<Call>(&step.action);
-  if (!call) return;
-  for (const Argument& argument : call->arguments) {
-    for (const Argument::Value& value : argument.values) {
-      if (const auto* dim = std::get_if<Dim>(&value)) dim->value();
-      if (const auto* address = std::get_if<Address>(&value)) address->offset.value();
-    }
-  }
 }
 
 }  // namespace
@@ -141,7 +135,7 @@ StringTable& Emitter::strings() {
 
 // Weights that are equal in this model need not be in the next.
 Digest Emitter::sharing_key(const Tensor& constant) const {
-  return options().swappable ? Digest{constant.identity()} : constant.digest();
+  return options().swappable ? Digest{constant.identity()} : constant.key();
 }
 
 View Emitter::constant(const Tensor& tensor) {
@@ -195,66 +189,12 @@ bool Emitter::is_constant(const View& view) {
          nnc::is_constant(view.shape) && nnc::is_constant(view.strides);
 }
 
-Tensor Emitter::read_constant(const View& view) {
-  if (!is_constant(view)) internal_error("a run-time tensor was read as a constant");
-  const Tensor& whole = program_.constants[view.address.index];
-  if (view.is_dense()) {
-    return Tensor::borrow(view.dtype, to_extents(view.shape),
-                          whole.data() + view.address.offset.value(),
-                          std::make_shared<Tensor>(whole));
-  }
-  return read_constant(
-      prepare("dense", {view}, [](Emitter&, const std::vector<View>& views) { return views[0]; }));
-}
-
-View Emitter::prepare(const std::string& recipe, const std::vector<View>& sources,
-                      const Maker& make) {
-  try {
-    if (std::ranges::all_of(sources, is_constant)) return prepare_now(recipe, sources, make);
-  } catch (const Error& error) {
-    // Another operand of the node may give a size of the constants as a symbol.
-    if (error.kind() != Error::Kind::undecided) throw;
-  }
-  return make(*this, sources);
-}
-
-View Emitter::prepare_now(const std::string& recipe, const std::vector<View>& sources,
-                          const Maker& make) {
-  const auto compute = [&] {
-    Emitter once({target_.kernels, target_.options});
-    once.set_label(label_);
-    once.threads_ = 1;  // a part's arguments are no constants
-    std::vector<View> views = sources;
-    for (View& view : views) {
-      view.address.index = once.constant(program_.constants[view.address.index]).address.index;
-    }
-    once.add_output(make(once, views));
-    const Program program = once.finish();
-    for_each_step(program.steps, require_constant_arguments);
-    return execute(program, {}).front();
-  };
-  std::string key = recipe + " for " + profile().name;
-  for (const View& view : sources) {
-    const Digest digest = sharing_key(program_.constants[view.address.index]);
-    key += fmt::format(";{:x}.{:x} {} {} {} {}", digest[0], digest[1], view.dtype,
-                       view.address.offset, view.shape, view.strides);
-  }
-  // The key already tells it from others, so it need not be hashed.
-  auto entry = prepared_indices_.find(key);
-  if (entry == prepared_indices_.end()) {
-    program_.constants.push_back(target_.weights ? target_.weights->find_or_make(key, compute)
-                                                 : compute());
-    entry = prepared_indices_.emplace(key, program_.constants.size() - 1).first;
-  }
-  const Tensor& made = program_.constants[entry->second];
-  return View::dense(made.dtype(), {Space::constant, entry->second}, to_shape(made.extents()));
-}
-
 void Emitter::call(std::string_view name, const Operands& operands, std::string_view problem,
                    Fault fault) {
   const Kernel* kernel = target_.kernels.find(name);
   if (!kernel) internal_error("there is no kernel {}", name);
   Call call{kernel, {}};
+  call.arguments.reserve(kernel->fields.size());
   add_arguments(call, "", operands);
   for (const Field& field : kernel->fields) {
     const auto times = std::ranges::count(call.arguments, &field, &Argument::field);
@@ -366,7 +306,7 @@ Dim Emitter::define(std::string_view hint, const Dim& value, Range range) {
   return Dim(symbol);
 }
 
-Program Emitter::finish(Signature signature) {
+Program Emitter::plan(Signature signature) {
   program_.signature = std::move(signature);
   program_.profile = &profile();
   program_.threads = threads_;

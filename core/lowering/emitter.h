@@ -139,6 +139,10 @@ class Emitter {
   // calls to the program. `recipe` names everything that `make` depends on besides its sources.
   using Maker = std::function<View(Emitter&, const std::vector<View>& sources)>;
   View prepare(const std::string& recipe, const std::vector<View>& sources, const Maker& make);
+  // Cuts two views of one shape alike, if `from` lies in a file, so that `prepare` never holds it
+  // whole beside what is made of it.
+  using SlabAction = std::function<void(const View& from, const View& to)>;
+  void for_slabs(const View& from, const View& to, const SlabAction& action);
 
   // ---- Movement
   void copy(const View& from, const View& to);  // broadcasts
@@ -187,6 +191,9 @@ class Emitter {
   Block record(const Body& body);
   void count_inner_iteration();
   View prepare_now(const std::string& recipe, const std::vector<View>& sources, const Maker& make);
+  Tensor compute(const std::vector<View>& sources, const Maker& make);
+  Tensor shared(const std::string& key, const std::function<Tensor()>& make) const;
+  Program plan(Signature signature);
   Digest sharing_key(const Tensor& constant) const;
   // The buffer that `view` covers exactly, in some order of axes, or null.
   ScratchBuffer* whole_buffer(const View& view);

@@ -1,5 +1,6 @@
 #include "core/lowering/graph_lowering.h"
 
+#include "core/ir/folding.h"
 #include "core/ir/weights.h"
 #include "core/lowering/lowering.h"
 
@@ -14,7 +15,36 @@ View GraphLowering::stored_view(const Value* value) {
   return value->constant ? emit_.constant(*value->constant) : views_.at(value);
 }
 
+// A layer packs its weights from what they were folded from, so the fold is never computed. Other
+// targets have no instruction that widens halves, and store them only if they are asked to.
+View GraphLowering::weights_view(const Tensor& weights) {
+  const StoredForm stored(weights);
+  const bool is_narrow = stored.tensor.dtype() != weights.dtype();
+  if (is_narrow && &emit_.profile() != &kernels::kDefaultProfile) return emit_.constant(weights);
+  View view = emit_.constant(stored.tensor);
+  if (is_narrow) view = emit_.add_narrow({view});
+  return stored.is_transposed ? view.transposed({1, 0}) : view;
+}
+
+void GraphLowering::note_packed_tables(const std::vector<const Node*>& nodes) {
+  for (const Node* node : nodes) {
+    const auto* layer = node->op.as<FullyConnected>();
+    if (!layer || !node->inputs[1]->constant) continue;
+    const StoredForm stored(*node->inputs[1]->constant);
+    if (stored.is_transposed != layer->transposed_weights) {
+      packed_tables_.emplace(stored.tensor.identity(), stored.tensor.extents());
+    }
+  }
+}
+
+bool GraphLowering::is_packed_table(const Value* value) const {
+  return value->constant &&
+         packed_tables_.contains({value->constant->identity(), value->constant->extents()});
+}
+
 View GraphLowering::operand(const Node& node, std::size_t input) {
+  const std::optional<Tensor>& constant = node.inputs[input]->constant;
+  if (constant && takes_weights(node, input)) return weights_view(*constant);
   const bool stays_narrow =
       reads_narrow(node, input) || rearranges(node) || !captured_as(node, input).empty();
   return stays_narrow ? stored_view(node.inputs[input]) : view(node.inputs[input]);

@@ -1,6 +1,7 @@
 // Lowers the nodes of one graph, and remembers where each value lies.
 #pragma once
 
+#include <set>
 #include <unordered_map>
 
 #include "core/lowering/emitter.h"
@@ -22,13 +23,19 @@ class GraphLowering {
   void lower(const Node& node);
   Emitter::Label label_of(const Node& node) const;
 
+  // Finds the matrices whose rows are the columns of a layer, as a tied embedding's are.
+  void note_packed_tables(const std::vector<const Node*>& nodes);
+  bool is_packed_table(const Value* value) const;
+
  private:
   View stored_view(const Value* value);
+  View weights_view(const Tensor& weights);
   void bind_narrow(const Node& node);
 
   Emitter& emit_;
   Ownership ownership_;
   std::unordered_map<const Value*, View> views_;
+  std::set<std::pair<std::uint64_t, Extents>> packed_tables_;  // by identity and shape
 };
 
 std::string shapes_of(const std::vector<Value*>& values);  // "[1, 129, 4], [128]"

@@ -57,6 +57,7 @@ void lower_nodes(const std::vector<const Node*>& nodes, const std::vector<Value*
                  const std::vector<Value*>& outputs, const std::vector<strips::Strips>& all_strips,
                  Signature& signature, Emitter& emitter) {
   GraphLowering lowering(emitter);
+  lowering.note_packed_tables(nodes);
   for (const Value* input : inputs) lowering.bind(input, emitter.add_input(input->type));
   HeldState held(signature, inputs, outputs, emitter, lowering);
   auto strips = all_strips.begin();

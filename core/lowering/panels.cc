@@ -12,7 +12,9 @@ void pack_panels(Emitter& emit, const View& b, const View& panels) {
   const int last = b.rank() - 1;
   const Dim whole = b.shape[last] / width, rest = b.shape[last] % width;
   auto convert = [&](const View& from, const View& to) {
-    if (to.size() != 0) emit_cast(emit, from, to);
+    if (to.size() == 0) return;
+    emit.for_slabs(from, to,
+                   [&](const View& slab, const View& out) { emit_cast(emit, slab, out); });
   };
   const View body = b.sliced(last, 0, whole * width).split(last, whole, width);
   convert(body.moved(last, 1), panels.sliced(1, 0, whole));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/ir/weights.h"
+
 namespace nnc::ops {
 
 Extents axis_range(std::int64_t first, std::int64_t last) {
@@ -112,6 +114,11 @@ Expr iota_along(Builder& builder, const Dim& count, int axis, int rank) {
 
 Expr widened(const Expr& x) {
   return is_float(x.dtype()) && !is_native(x.dtype()) ? cast(x, DType::float32) : x;
+}
+
+Expr stated_cast(const Expr& x, Cast how) {
+  how.is_stated = is_half(how.to) && !how.bitwise;
+  return x.builder().emit(how, {x});
 }
 
 Expr as_float(const Expr& x) { return is_float(x.dtype()) ? widened(x) : cast(x, DType::float64); }

@@ -39,6 +39,8 @@ Shape dim_list(const Expr& x, std::string_view what);
 Expr iota_along(Builder& builder, const Dim& count, int axis, int rank);
 // x in float32 if its type is a narrower float, so that a formula of several steps rounds once.
 Expr widened(const Expr& x);
+// A cast that the model spells out, whose rounding no optimization takes away.
+Expr stated_cast(const Expr& x, Cast how);
 Expr as_float(const Expr& x);  // widened, and integers in float64
 Expr flattened(const Expr& x);
 Expr dim_as(DType dtype, Builder& builder, const Dim& dim);  // a scalar

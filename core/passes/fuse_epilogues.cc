@@ -2,6 +2,8 @@
 
 #include "core/builder/match.h"
 #include "core/builder/weights.h"
+#include "core/ir/folding.h"
+#include "core/ir/weights.h"
 #include "core/passes/passes.h"
 #include "core/passes/rounding.h"
 
@@ -59,9 +61,10 @@ struct Layer {
   }
 
   bool can_take(const Expr& factors) const {
-    // Float16 weights have no range to spare.
+    // Float16 weights have no range to spare, and scaled halves would be halves no more.
     return x.builder().options().weights != DType::float16 && !residual && weights.constant() &&
-           weights.size() != 0 && factors.constant();
+           weights.size() != 0 && !is_half(StoredForm(*weights.constant()).tensor.dtype()) &&
+           factors.constant();
   }
 
   bool scale_by(const Expr& factors) {

@@ -5,6 +5,11 @@
 
 namespace nnc {
 
+// Leaves out the float16 or bfloat16 between one operator and the next, so that the other passes
+// see plain float32. Outputs are still rounded, and so is whatever the model casts itself.
+Graph keep_floats(const Graph& graph, const Options& options);
+bool only_stores_halves(const Node& node);
+
 // Puts products of dequantized 8-bit tensors on the integer kernel, and moves the scale, bias and
 // activation that follow an integer product into it.
 Graph fuse_quantized(const Graph& graph, const Options& options);

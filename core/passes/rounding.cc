@@ -4,23 +4,47 @@
 #include <cmath>
 #include <limits>
 
+#include "core/ir/folding.h"
+
 namespace nnc {
 namespace {
 
 constexpr double kSmallestMovedAddend = 0x1p-16;
 constexpr double kMostCancellation = 0x1p6;
 
+// The first few, which answer most questions, or none if they cannot be read alone.
+std::vector<double> first_weights(const Tensor& weights) {
+  constexpr std::int64_t kCount = 64;
+  const Tensor stored = StoredForm(weights).tensor;
+  const std::int64_t count = std::min(kCount, stored.size());
+  const std::optional<Tensor> bytes =
+      stored.source() ? stored.source()->part(0, count * element_size(stored.dtype())) : stored;
+  return bytes ? Tensor::borrow(stored.dtype(), {count}, bytes->data()).to_doubles()
+               : std::vector<double>();
+}
+
+// Deferred weights are read for each `question` once, however many programs ask it.
+template <class Predicate>
+bool any_weight(const Tensor& weights, std::string_view question, const Predicate& holds) {
+  if (!weights.source()) return std::ranges::any_of(weights.as<float>(), holds);
+  return weights.source()->remembered(question, [&] {
+    if (std::ranges::any_of(first_weights(weights), holds)) return true;
+    const Tensor all = weights.loaded();
+    return std::ranges::any_of(all.as<float>(), holds);
+  });
+}
+
 // Whether sums of products with these weights typically get as large as `size`.
 bool products_reach(double size, const Expr& weights, const Dim& depth) {
   const double weight = size / std::sqrt(static_cast<double>(depth.range().max));
   if (!weights.constant()) return weight <= 1;
-  return std::ranges::any_of(weights.constant()->as<float>(),
-                             [&](float value) { return std::abs(value) >= weight; });
+  return any_weight(*weights.constant(), fmt::format("reaches {}", weight),
+                    [&](double value) { return std::abs(value) >= weight; });
 }
 
 bool holds_whole_numbers(const Expr& constant) {
-  return std::ranges::all_of(constant.constant()->as<float>(),
-                             [](float value) { return value == std::trunc(value); });
+  return !any_weight(*constant.constant(), "has a fraction",
+                     [](double value) { return value != std::trunc(value); });
 }
 
 }  // namespace
@@ -38,8 +62,13 @@ bool keeps_range(const Expr& weights, const Expr& scaled) {
   const auto is_kept = [](float before, float after) {
     return std::isnormal(after) || (std::isfinite(after) && std::abs(after) >= std::abs(before));
   };
-  return scaled.constant() && std::ranges::equal(weights.constant()->as<float>(),
-                                                 scaled.constant()->as<float>(), is_kept);
+  if (!scaled.constant()) return false;
+  const auto keeps_all = [&] {
+    const Tensor before = weights.constant()->loaded(), after = scaled.constant()->loaded();
+    return std::ranges::equal(before.as<float>(), after.as<float>(), is_kept);
+  };
+  const TensorSource* source = scaled.constant()->source();
+  return source ? source->remembered("keeps the range", keeps_all) : keeps_all();
 }
 
 bool holds_huge_factors(const Expr& constant) {

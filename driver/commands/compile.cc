@@ -31,10 +31,9 @@ void print_summary(const GeneratedCode& code, const std::string& destination) {
     const std::string entry = file.path.substr(0, slash == std::string::npos ? slash : slash + 1);
     if (written.empty() || written.back() != entry) written.push_back(entry);
   }
-  written.push_back(code.params.path);
+  written.push_back(code.params_path());
   fmt::print("Wrote {} in {}\n", join(written), printable(destination));
-  fmt::print("Parameters {}, scratch {}, state {}, stack {}\n",
-             format_bytes(static_cast<std::int64_t>(code.params.contents.size())),
+  fmt::print("Parameters {}, scratch {}, state {}, stack {}\n", format_bytes(code.params.size()),
              format_bytes(code.scratch_bytes), format_bytes(code.state_bytes),
              format_bytes(code.stack_bytes));
 }

@@ -125,7 +125,7 @@ std::string advice_on_unbounded_symbols(const Graph& graph) {
 // What generated code takes on its target.
 Report footprint_of(const Program& program) {
   const GeneratedCode code = generate_code(program, {});
-  Report report = {{"weights_bytes", code.params.contents.size()},
+  Report report = {{"weights_bytes", code.params.size()},
                    {"ram_bytes", code.ram_bytes()},
                    {"stack_bytes", code.stack_bytes}};
   if (board_for(*program.profile)) report["flash_bytes"] = code.flash_bytes();

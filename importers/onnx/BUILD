@@ -26,6 +26,8 @@ cc_component(
         "graph_importer.h",
         "importer.cc",
         "manual.cc",
+        "model_parser.cc",
+        "model_parser.h",
         "node_order.cc",
         "node_order.h",
         "tensor_proto.cc",
@@ -45,6 +47,7 @@ cc_component(
         ":operators",
         "//core",
         "//importers:files",
+        "//importers:reading",
         "//third_party:onnx",
     ],
 )

@@ -140,8 +140,8 @@ Value* GraphImporter::Scope::find(const std::string& name) const {
   return found->second;
 }
 
-GraphImporter::GraphImporter(const Limits& limits, ExternalFiles& files)
-    : limits_(limits), tensors_(limits, files) {}
+GraphImporter::GraphImporter(const Limits& limits, ExternalFiles& files, const FileContents& model)
+    : limits_(limits), tensors_(limits, files, model) {}
 
 void GraphImporter::add_function(const onnx::FunctionProto& function) {
   const std::string key = function_key(function.domain(), function.name(), function.overload());

@@ -19,7 +19,7 @@ namespace nnc::importer {
 
 class GraphImporter {
  public:
-  GraphImporter(const Limits& limits, ExternalFiles& files);
+  GraphImporter(const Limits& limits, ExternalFiles& files, const FileContents& model = {});
 
   // `function` must outlive the importer.
   void add_function(const onnx::FunctionProto& function);

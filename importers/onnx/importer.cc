@@ -2,6 +2,7 @@
 
 #include "importers/onnx/gradient_bodies.h"
 #include "importers/onnx/graph_importer.h"
+#include "importers/onnx/model_parser.h"
 
 namespace nnc::importer {
 namespace {
@@ -47,13 +48,15 @@ Declaration declare_output(const onnx::ValueInfoProto& output) {
 
 // A ZipMap's output is the tensor that it takes, with its labels as keys.
 void declare_maps(const onnx::GraphProto& graph, std::vector<Declaration>& outputs) {
+  const auto is_zip_map = [](const onnx::NodeProto& node) { return node.op_type() == "ZipMap"; };
+  if (std::ranges::none_of(graph.node(), is_zip_map)) return;
   std::map<std::string, Tensor> keys;
   for (const onnx::NodeProto* node : execution_order(graph)) {
     if (node->input().empty() || node->output().empty()) continue;
     if (node->op_type() == "Identity" && keys.contains(node->input(0))) {
       keys[node->output(0)] = keys[node->input(0)];
     }
-    if (node->op_type() != "ZipMap") continue;
+    if (!is_zip_map(*node)) continue;
     for (const onnx::AttributeProto& list : node->attribute()) {
       if (const int count = list.strings_size(); count > 0) {
         keys[node->output(0)] =
@@ -109,12 +112,9 @@ std::int64_t last_depth(const onnx::GraphProto& graph) {
 void parse_model(const FileContents& file, onnx::ModelProto& proto) {
   // Three messages make a level, so the parser gives up soon after this.
   constexpr std::int64_t kDeepestGraph = kDeepestMessage / 3 - 10;
-  try {
-    parse_message(file, proto, "an ONNX model");
-  } catch (const Error&) {
-    if (last_depth(proto.graph()) <= kDeepestGraph) throw;
-    over_limit("graphs nest more than {} deep, which no --max-nesting allows", kDeepestGraph);
-  }
+  if (file.bytes.size() < kLongestMessage && parse_without_weights(file, proto)) return;
+  if (last_depth(proto.graph()) <= kDeepestGraph) refuse_message(file.bytes, "an ONNX model");
+  over_limit("graphs nest more than {} deep, which no --max-nesting allows", kDeepestGraph);
 }
 
 }  // namespace
@@ -127,9 +127,8 @@ Model read_onnx(const FileContents& file, ExternalFiles& beside, const Limits& l
   const Opsets opsets = model_opsets(proto);
   add_gradient_bodies(*proto.mutable_graph(), limits);
 
-  GraphImporter graphs(limits, beside);
+  GraphImporter graphs(limits, beside, file);
   for (const auto& function : proto.functions()) graphs.add_function(function);
-  for (auto& tensor : *proto.mutable_graph()->mutable_initializer()) graphs.tensors().adopt(tensor);
   const auto inputs = model_inputs(proto);
   Names input_names;
   for (const auto* input : inputs) input_names.push_back(input->name());

@@ -1,13 +1,14 @@
 #include "importers/onnx/tensor_proto.h"
 
 #include <google/protobuf/io/coded_stream.h>
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 
 #include <bit>
 #include <charconv>
 #include <cstring>
 
+#include "importers/onnx/model_parser.h"
 #include "importers/onnx/node_reader.h"
+#include "importers/raw_tensor.h"
 
 namespace nnc::importer {
 namespace {
@@ -17,28 +18,6 @@ using onnx::TensorProto;
 static_assert(std::endian::native == std::endian::little, "ONNX stores little-endian elements");
 
 constexpr int kByteBits = 8;
-
-// Protobuf copies the weights out of a file, so the file must not stay in memory beside them.
-class ReleasingStream final : public google::protobuf::io::ZeroCopyInputStream {
- public:
-  explicit ReleasingStream(const FileContents& file)
-      : file_(file), blocks_(file.bytes.data(), static_cast<int>(file.bytes.size()), kBlock) {}
-
-  bool Next(const void** data, int* size) override {
-    for (; released_ + kBlock <= ByteCount(); released_ += kBlock) file_.release(released_, kBlock);
-    return blocks_.Next(data, size);
-  }
-  void BackUp(int count) override { blocks_.BackUp(count); }
-  bool Skip(int count) override { return blocks_.Skip(count); }
-  std::int64_t ByteCount() const override { return blocks_.ByteCount(); }
-
- private:
-  static constexpr int kBlock = 256 << 10;
-
-  const FileContents& file_;
-  google::protobuf::io::ArrayInputStream blocks_;
-  std::int64_t released_ = 0;
-};
 
 struct TypeCode {
   int code;
@@ -87,16 +66,6 @@ void expect_stored_size(std::size_t found, DType dtype, const Extents& extents) 
 }
 
 // The first element of a byte is in its low bits.
-void unpack(std::string_view bytes, Tensor& tensor) {
-  const int bits = bit_width(tensor.dtype());
-  const int per_byte = kByteBits / bits;
-  const int sign = category(tensor.dtype()) == Category::signed_integer ? 1 << (bits - 1) : 0;
-  for (std::int64_t i = 0; i < tensor.size(); ++i) {
-    const int field = (bytes[i / per_byte] >> (i % per_byte * bits)) & ((1 << bits) - 1);
-    tensor.data()[i] = static_cast<std::byte>((field ^ sign) - sign);
-  }
-}
-
 std::string pack(const Tensor& tensor) {
   const int bits = bit_width(tensor.dtype());
   const int per_byte = kByteBits / bits;
@@ -108,28 +77,9 @@ std::string pack(const Tensor& tensor) {
   return bytes;
 }
 
-Tensor from_stored(std::string_view bytes, DType dtype, const Extents& extents) {
-  expect_stored_size(bytes.size(), dtype, extents);
-  Tensor tensor(dtype, extents);
-  if (is_packed(dtype)) {
-    unpack(bytes, tensor);
-  } else if (dtype == DType::boolean) {
-    for (std::size_t i = 0; i < bytes.size(); ++i) tensor.as<bool>()[i] = bytes[i] != 0;
-  } else if (!bytes.empty()) {
-    std::memcpy(tensor.data(), bytes.data(), bytes.size());
-  }
-  return tensor;
-}
-
-// The same, but in place where the bytes already are the elements.
-Tensor from_kept(const FileContents& stored, DType dtype, const Extents& extents) {
-  const std::string_view bytes = stored.bytes;
-  const bool is_aligned = reinterpret_cast<std::uintptr_t>(bytes.data()) % element_size(dtype) == 0;
-  if (bytes.empty() || is_packed(dtype) || dtype == DType::boolean || !is_aligned) {
-    return from_stored(bytes, dtype, extents);
-  }
-  expect_stored_size(bytes.size(), dtype, extents);
-  return Tensor::borrow(dtype, extents, bytes.data(), stored.owner);
+Tensor from_stored(const FileContents& stored, DType dtype, const Extents& extents) {
+  expect_stored_size(stored.bytes.size(), dtype, extents);
+  return raw_tensor(dtype, extents, stored);
 }
 
 // The low `width` bytes of each value.
@@ -217,12 +167,6 @@ std::int64_t TensorReader::checked_size(DType dtype, const Extents& extents) con
   return count;
 }
 
-void TensorReader::adopt(TensorProto& proto) {
-  if (proto.raw_data().empty()) return;
-  const std::shared_ptr<std::string> bytes(proto.release_raw_data());
-  adopted_[&proto] = {*bytes, bytes};
-}
-
 Tensor TensorReader::read(const TensorProto& proto) {
   const DType dtype = to_dtype(proto.data_type());
   const Extents extents(proto.dims().begin(), proto.dims().end());
@@ -232,15 +176,14 @@ Tensor TensorReader::read(const TensorProto& proto) {
     return Tensor::from_strings(extents, {proto.string_data().begin(), proto.string_data().end()});
   }
   if (proto.data_location() == TensorProto::EXTERNAL) return read_external(proto, dtype, extents);
-  if (adopted_.contains(&proto)) return from_kept(adopted_.at(&proto), dtype, extents);
-  if (!proto.raw_data().empty()) return from_stored(proto.raw_data(), dtype, extents);
+  if (const auto stored = left_in_file(proto, model_)) return from_stored(*stored, dtype, extents);
+  if (!proto.raw_data().empty()) return from_stored({proto.raw_data()}, dtype, extents);
   if (dtype == DType::float32) {
     const auto& values = proto.float_data();
-    return from_stored(
-        {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(float)}, dtype,
-        extents);
+    const auto* bytes = reinterpret_cast<const char*>(values.data());
+    return from_stored({{bytes, values.size() * sizeof(float)}}, dtype, extents);
   }
-  return from_stored(typed_bytes(proto, dtype), dtype, extents);
+  return from_stored({typed_bytes(proto, dtype)}, dtype, extents);
 }
 
 Tensor TensorReader::read_external(const TensorProto& proto, DType dtype, const Extents& extents) {
@@ -266,7 +209,7 @@ Tensor TensorReader::read_external(const TensorProto& proto, DType dtype, const 
       invalid("{} bytes are needed at offset {}, but the file has {}", length, offset,
               file.bytes.size());
     }
-    return from_kept({file.bytes.substr(offset, length), file.owner}, dtype, extents);
+    return from_stored(file.part(offset, length), dtype, extents);
   });
 }
 
@@ -307,7 +250,7 @@ void write_tensor(const Tensor& tensor, TensorProto& proto) {
   } else if (is_packed(tensor.dtype())) {
     proto.set_raw_data(pack(tensor));
   } else if (tensor.size() > 0) {
-    proto.set_raw_data(tensor.data(), tensor.byte_size());
+    proto.set_raw_data(tensor.loaded().data(), tensor.byte_size());
   }
 }
 
@@ -341,8 +284,9 @@ void refuse_message(std::string_view bytes, std::string_view what) {
 void parse_message(const FileContents& file, google::protobuf::MessageLite& message,
                    std::string_view what) {
   if (file.bytes.size() >= kLongestMessage) refuse_message(file.bytes, what);
-  ReleasingStream blocks(file);
-  google::protobuf::io::CodedInputStream stream(&blocks);
+  google::protobuf::io::CodedInputStream stream(
+      reinterpret_cast<const std::uint8_t*>(file.bytes.data()),
+      static_cast<int>(file.bytes.size()));
   stream.SetRecursionLimit(kDeepestMessage);
   if (!message.ParseFromCodedStream(&stream) || !stream.ConsumedEntireMessage()) {
     refuse_message(file.bytes, what);

@@ -15,11 +15,10 @@ inline constexpr int kDeepestMessage = 1500;
 
 class TensorReader {
  public:
-  TensorReader(const Limits& limits, ExternalFiles& files)
-      : max_bytes_(limits.max_memory), files_(files) {}
+  // `model` is the file that the messages were parsed from, if their elements were left there.
+  TensorReader(const Limits& limits, ExternalFiles& files, FileContents model = {})
+      : max_bytes_(limits.max_memory), files_(files), model_(std::move(model)) {}
 
-  // Takes a tensor's bytes out of its message, so that reading it later needs no copy.
-  void adopt(onnx::TensorProto& proto);
   Tensor read(const onnx::TensorProto& proto);
   Tensor read(const onnx::SparseTensorProto& proto);
 
@@ -30,7 +29,7 @@ class TensorReader {
 
   std::int64_t max_bytes_;
   ExternalFiles& files_;
-  std::map<const onnx::TensorProto*, FileContents> adopted_;
+  FileContents model_;
 };
 
 void write_tensor(const Tensor& tensor, onnx::TensorProto& proto);

@@ -33,11 +33,13 @@ void read_metadata(pugi::xml_node section, const std::string& prefix, Model& mod
 // Without its zero bytes, the start of UTF-16 or UTF-32 reads as ASCII.
 bool is_openvino(std::string_view bytes) {
   constexpr std::size_t kLongestPreamble = 1 << 16;
+  using namespace std::string_view_literals;
+  bytes = bytes.substr(0, kLongestPreamble);
+  const std::size_t first = bytes.find_first_not_of(" \t\r\n\xef\xbb\xbf\xfe\xff\0"sv);
+  if (first == std::string_view::npos || bytes[first] != '<') return false;
   std::string start;
-  std::ranges::remove_copy(bytes.substr(0, kLongestPreamble), std::back_inserter(start), '\0');
-  const std::size_t first = start.find_first_not_of(" \t\r\n\xef\xbb\xbf\xfe\xff");
-  return first != std::string::npos && start[first] == '<' &&
-         start.find("<net") != std::string::npos;
+  std::ranges::remove_copy(bytes, std::back_inserter(start), '\0');
+  return start.find("<net") != std::string::npos;
 }
 
 Model read_openvino(const importer::FileContents& contents, importer::ExternalFiles& beside,

@@ -48,8 +48,7 @@ Tensor WeightFile::read(DType dtype, const Extents& extents, std::int64_t offset
     bytes_read_ += size;
     if (bytes_read_ > kMostReadsOfEachByte * length)
       invalid("the constants overlap, and cover the .bin file over {} times", kMostReadsOfEachByte);
-    known->second =
-        importer::raw_tensor(dtype, count, {file().bytes.substr(offset, size), file().owner});
+    known->second = importer::raw_tensor(dtype, {count}, file().part(offset, size));
   }
   return known->second.reshaped(extents).twin();
 }

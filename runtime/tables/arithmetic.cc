@@ -40,8 +40,8 @@ constexpr KernelEntry kEntries[] = {
     NNC_ALL(NNC_CAST, std::int16_t) NNC_ALL(NNC_CAST, std::uint16_t)
     NNC_ALL(NNC_CAST, std::int32_t) NNC_ALL(NNC_CAST, std::uint32_t)
     NNC_ALL(NNC_CAST, std::int64_t) NNC_ALL(NNC_CAST, std::uint64_t)
-    NNC_MAP(cast_from_narrow<std::uint8_t>) NNC_MAP(cast_from_narrow<std::uint16_t>)
-    NNC_MAP(cast_to_narrow<std::uint8_t, float>) NNC_MAP(cast_to_narrow<std::uint16_t, float>)
+    NNC_MAP(cast_from_narrow<std::uint8_t>)
+    NNC_MAP(cast_to_narrow<std::uint8_t, float>)
     NNC_MAP(cast_to_narrow<std::uint8_t, double>) NNC_MAP(cast_to_narrow<std::uint16_t, double>)
 
     NNC_ALL(NNC_REDUCE, Sum) NNC_ALL(NNC_REDUCE, Prod) NNC_ALL(NNC_REDUCE, Max) NNC_ALL(NNC_REDUCE, Min)

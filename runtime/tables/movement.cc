@@ -16,6 +16,8 @@ constexpr KernelEntry kEntries[] = {
     NNC_BY_SIZE(std::uint16_t),
     NNC_BY_SIZE(std::uint32_t),
     NNC_BY_SIZE(std::uint64_t),
+    NNC_KERNEL("kernels/gather.h", gather_columns<std::uint16_t>),
+    NNC_KERNEL("kernels/gather.h", gather_columns<std::uint32_t>),
     NNC_KERNEL("kernels/gather.h", scatter<float>),
     NNC_KERNEL("kernels/gather.h", scatter<double>),
     NNC_KERNEL("kernels/gather.h", scatter<std::int8_t>),

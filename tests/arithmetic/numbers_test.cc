@@ -118,6 +118,29 @@ TEST(Conversion, EveryNarrowFloatSurvivesARoundTrip) {
   }
 }
 
+// Doubles are converted one at a time, by other code.
+TEST(Conversion, VectorsOfHalvesAgreeWithDoubles) {
+  Extents codes(1 << 16);
+  std::iota(codes.begin(), codes.end(), 0);
+  const Tensor bits = Tensor::from_integers(DType::uint16, {std::ssize(codes)}, codes);
+  for (const DType dtype : {DType::float16, DType::bfloat16}) {
+    const Tensor halves = Tensor::borrow(dtype, bits.extents(), bits.data());
+    const Doubles exact = halves.to_doubles();
+    Doubles values = {kNan, kInf, -kInf, 65520, 3.4e38, 1e-30};
+    for (std::size_t i = 1; i < exact.size(); i += 7) {  // each tie, and the floats beside it
+      const auto tie = static_cast<float>((exact[i - 1] + exact[i]) / 2);
+      values.insert(values.end(), {tie, std::nextafter(tie, 0.0F), std::nextafter(tie, 2 * tie)});
+    }
+    const Tensor rounded = vector_of(dtype, values);
+    for (const std::string& isa : available_isas()) {
+      EXPECT_TRUE(matches(evaluate(Cast{DType::float32}, {halves}, isa),
+                          vector_of(DType::float32, exact), 0));
+      EXPECT_TRUE(
+          matches(evaluate(Cast{dtype}, {vector_of(DType::float32, values)}, isa), rounded, 0));
+    }
+  }
+}
+
 TEST(Conversion, RoundsAndSaturatesAsCastSays) {
   using enum DType;
   const Tensor x = vector_of(float64, {17, 19, -0.0, 464, 465, 1e6, -kInf, kNan});

@@ -274,6 +274,14 @@ TEST_F(KernelCoverage, EveryKernelIsCalledAndEveryCallHasAKernel) {
   }
   for (const char* model : kModelsOfFixedTypes) reach(model);
   for (const char* layer : kLayersOnCodes) reach_coded(layer);
+  for (const auto& [type, dtype] :
+       {std::pair{"float", DType::float32}, {"float16", DType::float16}}) {
+    reach(
+        fmt::format(
+            "(int64[1] i, {}[512, 512] w) => (y) {{ x = Gather(w, i) y = Gemm<transB = 1>(x, w) }}",
+            type),
+        {.frozen = {{"w", Tensor(dtype, {512, 512})}}});
+  }
   // Its images are too large for the cache, so it runs in strips.
   reach(R"((float[1, 16, 2048, 64] x) => (float[] y) {
     h = MaxPool<kernel_shape = [3, 3]>(x)

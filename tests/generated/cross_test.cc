@@ -43,7 +43,7 @@ class Aarch64 : public testing::Test, protected Workshop {
         generate_code(*run.program, {.name = name, .with_main = true, .kernel_folder = "kernels"});
     make_directories(*this / "kernels");
     for (const GeneratedFile& file : code.sources) write_file(*this / file.path, file.contents);
-    write_file(*this / code.params.path, code.params.contents);
+    write_file(*this / code.params_path(), code.params.bytes());
 
     make_directories(*this / name);
     std::vector<Tensor> inputs;

@@ -32,7 +32,7 @@ Status verdict(const ParamsFile& expected, const std::string& bytes, int misalig
   Tensor memory(DType::uint8, {std::ssize(bytes) + kAlignment});
   unsigned char* const start = memory.as<unsigned char>().data() + misalignment;
   std::ranges::copy(bytes, start);
-  return params::check(start, bytes.size(), expected.bytes.size(), expected.fingerprint,
+  return params::check(start, bytes.size(), expected.bytes().size(), expected.fingerprint,
                        expected.checksum);
 }
 
@@ -61,7 +61,7 @@ TEST(ParamsFile, VersionOneHasTheseBytes) {
   const std::string directory =
       "40000000000000000800000000000000"
       "80000000000000000300000000000000";
-  EXPECT_EQ(hex(small_file().bytes),
+  EXPECT_EQ(hex(small_file().bytes()),
             header + padded("0000803f000000c0") + padded("010203") + padded(directory));
 }
 
@@ -74,21 +74,21 @@ TEST(ParamsFile, StoresEqualBytesOnceAndAligned) {
 
 TEST(ParamsFile, BindsInARegionThatIsLonger) {
   const ParamsFile file = small_file();
-  EXPECT_EQ(verdict(file, file.bytes), Status::ok);
-  EXPECT_EQ(verdict(file, file.bytes + "\xff\xff\xff"), Status::ok);
+  EXPECT_EQ(verdict(file, file.bytes()), Status::ok);
+  EXPECT_EQ(verdict(file, file.bytes() + "\xff\xff\xff"), Status::ok);
 }
 
 TEST(ParamsFile, EveryShorterFileIsTruncated) {
   const ParamsFile file = small_file();
-  for (std::size_t size = 0; size < file.bytes.size(); ++size) {
-    EXPECT_EQ(verdict(file, file.bytes.substr(0, size)), Status::truncated) << size;
+  for (std::size_t size = 0; size < file.bytes().size(); ++size) {
+    EXPECT_EQ(verdict(file, file.bytes().substr(0, size)), Status::truncated) << size;
   }
 }
 
 TEST(ParamsFile, EveryFlippedBitIsNamed) {
   const ParamsFile file = small_file();
-  for (std::size_t bit = 0; bit < 8 * file.bytes.size(); ++bit) {
-    std::string bytes = file.bytes;
+  for (std::size_t bit = 0; bit < 8 * file.bytes().size(); ++bit) {
+    std::string bytes = file.bytes();
     bytes[bit / 8] = static_cast<char>(bytes[bit / 8] ^ 1 << bit % 8);
     const Status expected = bit < 64    ? Status::bad_magic
                             : bit < 128 ? Status::bad_version
@@ -99,7 +99,7 @@ TEST(ParamsFile, EveryFlippedBitIsNamed) {
 
 TEST(ParamsFile, AnEditIsDamageEvenWithAChecksumToMatch) {
   const ParamsFile file = small_file();
-  std::string bytes = file.bytes;
+  std::string bytes = file.bytes();
   bytes[sizeof(params::Header)] ^= 1;
   const std::uint64_t checksum =
       params::checksum(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size());
@@ -109,14 +109,14 @@ TEST(ParamsFile, AnEditIsDamageEvenWithAChecksumToMatch) {
 
 TEST(ParamsFile, OtherWeightsOrStepsAreAnotherModel) {
   const ParamsFile file = small_file();
-  EXPECT_EQ(verdict(file, small_file(/*first_weight=*/3).bytes), Status::wrong_model);
-  EXPECT_EQ(verdict(file, small_file(1, "other steps").bytes), Status::wrong_model);
-  EXPECT_EQ(verdict(file, Serializer().finish("steps").bytes), Status::wrong_model);
+  EXPECT_EQ(verdict(file, small_file(/*first_weight=*/3).bytes()), Status::wrong_model);
+  EXPECT_EQ(verdict(file, small_file(1, "other steps").bytes()), Status::wrong_model);
+  EXPECT_EQ(verdict(file, Serializer().finish("steps").bytes()), Status::wrong_model);
 }
 
 TEST(ParamsFile, MisalignedMemoryIsRefused) {
   const ParamsFile file = small_file();
-  EXPECT_EQ(verdict(file, file.bytes, /*misalignment=*/16), Status::misaligned);
+  EXPECT_EQ(verdict(file, file.bytes(), /*misalignment=*/16), Status::misaligned);
 }
 
 TEST(Names, AUsableNameKeepsItsSpellingWhateverCollidesWithIt) {

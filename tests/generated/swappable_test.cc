@@ -157,7 +157,7 @@ TEST(Swappable, RetrainedSamplesKeepTheirSource) {
     retrain(model);
     const GeneratedCode after = swappable_code(model);
     EXPECT_EQ(difference(before, after), "") << file;
-    EXPECT_NE(before.params.contents, after.params.contents) << file;
+    EXPECT_NE(before.params.bytes(), after.params.bytes()) << file;
   }
 }
 

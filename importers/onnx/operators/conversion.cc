@@ -1,4 +1,6 @@
 // Conversions between element types.
+#include "core/ir/weights.h"
+#include "core/ops/basics.h"
 #include "core/ops/strings.h"
 #include "importers/onnx/operators/families.h"
 
@@ -13,12 +15,12 @@ Cast read_rounding(NodeReader& node) {
 }
 
 Expr convert(const Expr& x, DType to, Cast op) {
-  if (x.dtype() == to) return x;
+  if (x.dtype() == to && !is_half(to)) return x;
   if (!op.bitwise && to == DType::string) return ops::format_numbers(x);
   if (!op.bitwise && x.dtype() == DType::string) return convert(ops::parse_numbers(x, to), to, op);
   op.to = to;
   if (to != DType::float8e8m0) op.rounding = Cast::Rounding::nearest;
-  return x.builder().emit(op, {x});
+  return ops::stated_cast(x, op);
 }
 
 Translation import_cast(NodeReader& node) {

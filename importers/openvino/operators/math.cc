@@ -35,7 +35,7 @@ Expr hard_sigmoid(const Inputs& in) {
 }
 Expr selu(const Inputs& in) { return ops::selu(in[0], in.real(1, "alpha"), in.real(2, "lambda")); }
 Expr prelu(const Inputs& in) { return ops::channel_prelu(in[0], in[1]); }
-Expr convert_like(const Inputs& in) { return cast(in[0], in[1].dtype()); }
+Expr convert_like(const Inputs& in) { return ops::stated_cast(in[0], {in[1].dtype()}); }
 
 Translation read_elu(Layer& layer) {
   const auto alpha = static_cast<float>(layer.real("alpha"));
@@ -69,7 +69,9 @@ Translation read_is_inf(Layer& layer) {
 }
 
 Translation read_convert(Layer& layer) {
-  return [to = layer.dtype("destination_type")](const Inputs& in) { return cast(in[0], to); };
+  return [to = layer.dtype("destination_type")](const Inputs& in) {
+    return ops::stated_cast(in[0], {to});
+  };
 }
 
 // Without broadcasting, all inputs have one shape.

@@ -45,7 +45,7 @@ Expr leaky_relu(const Operation& op, const schema::LeakyReluOptions& o) {
 // ---- Conversions
 
 Expr convert(const Operation& op, const schema::CastOptions&) {
-  const Expr y = cast(op[0], op.result().dtype);
+  const Expr y = ops::stated_cast(op[0], {op.result().dtype});
   if (!is_complex(*op.output_tensors[0])) return y;
   return stack({y, op.builder.full(y.dtype(), y.shape(), 0)}, -1);
 }
