@@ -51,6 +51,9 @@ constexpr Pass kPasses[] = {
     {"sink_transposes", sink_transposes, true, follows_transposed_layer},
     // Late, since an epilogue would hide a part of the patterns that the others look for.
     {"fuse_epilogues", fuse_epilogues, true},
+    // Once their activations show. Narrow weights are chosen layer by layer.
+    {"join_siblings", join_siblings, true, has_narrow_sibling,
+     [](const Options& o) { return o.target->is_desktop() && o.weights == DType::float32; }},
     // Once a layer's head has its bias and its residual.
     {"fuse_small_layers", fuse_small_layers, true},
 };

@@ -13,6 +13,7 @@ VOCABULARY = [
     "micro_layout.h",
     "narrow.h",
     "profile.h",
+    "winograd_layout.h",
 ]
 
 cc_component(

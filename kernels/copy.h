@@ -96,14 +96,8 @@ void interleave(Quad& a, Quad& b) {
   a = first;
 }
 
-template <class T>
-void transpose_four_by_four(const T* from, Index from_column, T* to, Index to_row) {
-  typedef T Quad __attribute__((vector_size(4 * sizeof(T))));  // NOLINT(modernize-use-using)
-  Quad a, b, c, d;
-  __builtin_memcpy(&a, from, sizeof a);
-  __builtin_memcpy(&b, from + from_column, sizeof a);
-  __builtin_memcpy(&c, from + 2 * from_column, sizeof a);
-  __builtin_memcpy(&d, from + 3 * from_column, sizeof a);
+template <class T, class Quad>
+inline void store_transposed(Quad& a, Quad& b, Quad& c, Quad& d, T* to, Index to_row) {
   interleave(a, c);
   interleave(b, d);
   interleave(a, b);
@@ -112,6 +106,17 @@ void transpose_four_by_four(const T* from, Index from_column, T* to, Index to_ro
   __builtin_memcpy(to + to_row, &b, sizeof a);
   __builtin_memcpy(to + 2 * to_row, &c, sizeof a);
   __builtin_memcpy(to + 3 * to_row, &d, sizeof a);
+}
+
+template <class T>
+void transpose_four_by_four(const T* from, Index from_column, T* to, Index to_row) {
+  typedef T Quad __attribute__((vector_size(4 * sizeof(T))));  // NOLINT(modernize-use-using)
+  Quad a, b, c, d;
+  __builtin_memcpy(&a, from, sizeof a);
+  __builtin_memcpy(&b, from + from_column, sizeof a);
+  __builtin_memcpy(&c, from + 2 * from_column, sizeof a);
+  __builtin_memcpy(&d, from + 3 * from_column, sizeof a);
+  store_transposed(a, b, c, d, to, to_row);
 }
 
 // Three planes of bytes become pixels, each stored with a fourth byte that the next one replaces.
@@ -124,15 +129,29 @@ inline void interleave_colours(const std::uint8_t* from, std::uint8_t* to, const
   copy_strided<1>(to, 1, from + p.rows - 1, p.from_column, 3);
 }
 
+// The same for wider elements, four pixels at a time.
+template <class T>
+void interleave_colours(const T* from, T* to, const CopyPlane p) {
+  typedef T Quad __attribute__((vector_size(4 * sizeof(T))));  // NOLINT(modernize-use-using)
+  Index i = 0;
+  for (; i + 4 < p.rows; i += 4) {
+    Quad a, b, c;
+    __builtin_memcpy(&a, from + i, sizeof a);
+    __builtin_memcpy(&b, from + i + p.from_column, sizeof a);
+    __builtin_memcpy(&c, from + i + 2 * p.from_column, sizeof a);
+    Quad fourth = c;
+    store_transposed(a, b, c, fourth, to + 3 * i, 3);
+  }
+  for (; i < p.rows; ++i) copy_strided<sizeof(T)>(to + 3 * i, 1, from + i, p.from_column, 3);
+}
+
 // Goes in strips, so that the source's cache lines are used up before they are evicted. Tiles at
 // the edges overlap their neighbours.
 template <class T>
 void transpose_plane(const T* from, T* to, const CopyPlane p) {
   constexpr Index kTile = 4;
   constexpr Index kStrip = 16;
-  if constexpr (sizeof(T) == 1) {
-    if (p.columns == 3 && p.to_row == 3) return interleave_colours(from, to, p);
-  }
+  if (p.columns == 3 && p.to_row == 3) return interleave_colours(from, to, p);
   if (p.rows < kTile || p.columns < kTile) return copy_elements(from, to, p);
   for (Index strip = 0; strip < p.columns; strip += kStrip) {
     const Index strip_end = strip + kStrip < p.columns ? strip + kStrip : p.columns;

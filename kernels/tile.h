@@ -107,6 +107,16 @@ NNC_INLINE TileVec in_register(TileVec v) {
   return v;
 }
 
+// A second addend is a residual, which was made long ago. It arrives while a long sum runs.
+template <int kRows, int kVectors>
+NNC_INLINE void prefetch_residual(const TileResult& result, Index column, Index repeat) {
+  const Index first = column + repeat * result.addend_steps[1];
+  NNC_FOR_TILE(r, v) {
+    if (v * kTileLanes % kPanelWidth == 0)
+      __builtin_prefetch(result.addends[1][r] + first + v * kTileLanes);
+  }
+}
+
 // In a matrix product all columns share an activation. In a depthwise one each has its own, and
 // they lie side by side.
 enum class Sharing { matrix, depthwise };
@@ -140,6 +150,12 @@ NNC_INLINE void multiply_tile(const TileFactors& factors, const Weight* weights,
     return kRows > 1 ? in_register(w) : w;
   };
 
+  if constexpr (kProfile.is_desktop() && !kDepthwise && kRows == kTileRows) {
+    constexpr Index kLongSum = 64;
+    if (result.addend_count == 2 && factors.run_length >= kLongSum) {
+      prefetch_residual<kRows, kVectors>(result, column, repeat);
+    }
+  }
   TileVec sums[kRows][kVectors];
   NNC_FOR_TILE(r, v) sums[r][v] = TileVec{};
   const Index start = repeat * factors.repeat_step + (kDepthwise ? column : 0);

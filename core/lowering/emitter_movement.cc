@@ -17,12 +17,8 @@ bool same_layout(const View& a, const View& b) {
   return true;
 }
 
-bool shares_buffer(const View& a, const View& b) {
-  return a.address.space == b.address.space && a.address.index == b.address.index;
-}
-
 bool is_same(const View& a, const View& b) {
-  return shares_buffer(a, b) && a.address.offset == b.address.offset && a.strides == b.strides;
+  return share_memory(a, b) && a.address.offset == b.address.offset && a.strides == b.strides;
 }
 
 // The kernel moves a plane of the last two loops at a time. Where source and destination are
@@ -97,7 +93,7 @@ View Emitter::copy_of(const View& view) {
 
 void Emitter::copy_together(std::vector<View> values, const std::vector<View>& variables) {
   for (std::size_t i = 0; i < values.size(); ++i) {
-    const auto holds_it = [&](const View& variable) { return shares_buffer(variable, values[i]); };
+    const auto holds_it = [&](const View& variable) { return share_memory(variable, values[i]); };
     if (!is_same(variables[i], values[i]) && std::ranges::any_of(variables, holds_it)) {
       values[i] = copy_of(values[i]);
     }

@@ -131,6 +131,12 @@ void emit_packed(Emitter& emit, std::string_view kernel, Product p, const View& 
     if (!encoding.is_coded()) return emit.call(name, part);
     emit.call(name, {{"product", part}, {"coded", encoding.product_operands(emit, p.rows())}});
   });
+  // A tile reads its residual before it writes there, which spares the cache a whole image.
+  if (p.residual && !encoding.is_coded() && !share_memory(*p.residual, p.out) &&
+      !share_memory(*p.residual, p.a) && !share_memory(*p.residual, panels) &&
+      !(p.bias && share_memory(*p.residual, *p.bias))) {
+    emit.allow_in_place(*p.residual, p.out);
+  }
 }
 
 }  // namespace nnc

@@ -9,6 +9,8 @@
 #include "core/lowering/integer_product.h"
 #include "core/lowering/lowering.h"
 #include "core/lowering/padding.h"
+#include "core/lowering/sliding_depthwise.h"
+#include "core/lowering/winograd/calls.h"
 
 namespace nnc {
 namespace {
@@ -113,12 +115,10 @@ AxisPlan plan_transposed(const Window& window, int axis, const Dim& inputs, cons
   return plan;
 }
 
-bool has_channels_last(const View& x) { return x.is_adjacent(1); }
-
 // Whether more calls, each with its own copy of some weights, cost less than a padded copy of `x`.
 bool suits_separate_borders(const View& x, const View& weights) {
   constexpr std::int64_t kCostOfCalls = 8192, kCopiesOfWeights = 8;  // in elements copied
-  return is_constant(x.shape) && x.rank() <= kFirstSpatial + 2 && has_channels_last(x) &&
+  return is_constant(x.shape) && x.rank() <= kFirstSpatial + 2 && x.is_adjacent(1) &&
          Emitter::is_constant(weights) &&
          provably_le(kCostOfCalls + weights.size() * kCopiesOfWeights, x.size());
 }
@@ -154,10 +154,7 @@ View arrange_input(Emitter& emit, const View& x, std::vector<AxisPlan>& plans, b
   if (const Shape none(x.rank()); begin != none || end != none) {
     return pad_with(emit, x, begin, end, emit.scalar(x.dtype, 0), order);
   }
-  if (is_pointwise || has_channels_last(x)) return x;
-  View copy = emit.allocate(x.dtype, x.shape, order);
-  emit.copy(x, copy);
-  return copy;
+  return is_pointwise ? x : with_channels_last(emit, x);
 }
 
 // [N, G * C, spatial...] as [G, N, spatial..., C].
@@ -223,6 +220,13 @@ void Lowering::visit(const Conv& op) {
   const View out = allocate_image(channels_last(x.rank()));
   result(out);
   if (out.size() == 0) return;
+
+  const ImageConvolution image{op, x, input(1), out, optional_input(2), optional_input(3)};
+  if (suits_sliding_depthwise(node_, emit_.options())) return emit_sliding_depthwise(emit_, image);
+  const auto planner = winograd::Planner::of(node_, emit_.options());
+  if (const auto plan = planner ? planner->plan(out.shape) : std::nullopt) {
+    return winograd::emit_calls(emit_, image, *plan);
+  }
 
   std::vector<AxisPlan> plans = plan_axes(op, x, out);
   if (!op.transposed && suits_separate_borders(x, input(1))) {

@@ -40,7 +40,12 @@ View equal_strings(Emitter& emit, const View& a, const View& b, const Shape& sha
 
 }  // namespace
 
-void Lowering::visit(const Unary& op) { result(unary_of(emit_, op.function, input(0))); }
+void Lowering::visit(const Unary& op) {
+  if (!destination_ || op.function.fn == Fn::Identity)
+    return result(unary_of(emit_, op.function, input(0)));
+  emit_unary(emit_, op.function, input(0), *destination_);
+  result(*destination_);
+}
 
 void Lowering::visit(const Elementwise& op) {
   const Shape& shape = result_type().shape;

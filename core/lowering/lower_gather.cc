@@ -92,6 +92,16 @@ void emit_gather(Emitter& emit, const View& x, const Indexing& indexing, const V
                x.shape, indexing);
 }
 
+// An order of axes, once `axis` has become `count` of them.
+Extents with_axis_split(const Extents& order, int axis, int count) {
+  Extents split;
+  for (const std::int64_t each : order) {
+    const std::int64_t first = each > axis ? each + count - 1 : each;
+    for (int i = 0; i < (each == axis ? count : 1); ++i) split.push_back(first + i);
+  }
+  return split;
+}
+
 // Widens only the rows that are asked for, if the table is one of codes.
 std::optional<View> coded_rows(Emitter& emit, const View& table, const View& indices,
                                const Shape& shape) {
@@ -142,16 +152,17 @@ void Lowering::visit(const Gather& op) {
   Indexing indexing{op.depth ? input(1) : input(1).with_axis(input(1).rank()), op.axis};
   if (const std::optional<View> view = indexed_view(emit_, x, indexing)) return result(*view);
 
-  if (op.depth || input(1).rank() != 1) {
+  if (op.depth || input(1).rank() == 0) {
     const View out = allocate_result();
     emit_gather(emit_, x, indexing, out);
     return result(out);
   }
-  // The rank stays, so the layout can too.
+  // The result keeps the layout of x, with the axes of the indices in place of the indexed one.
   const Extents order = x.axis_order();
-  const View out = emit_.allocate(x.dtype, result_type().shape, order);
+  const Extents out_order = with_axis_split(order, op.axis, input(1).rank());
+  const View out = emit_.allocate(x.dtype, result_type().shape, out_order);
   indexing.axis = static_cast<int>(std::ranges::find(order, op.axis) - order.begin());
-  emit_gather(emit_, x.transposed(order), indexing, out.transposed(order));
+  emit_gather(emit_, x.transposed(order), indexing, out.transposed(out_order));
   result(out);
 }
 

@@ -46,10 +46,11 @@ void Lowering::visit(const Concat& op) {
   // The largest part keeps its layout, so its copy, if it needs one, is a plain one.
   const View& largest =
       *std::ranges::max_element(parts, {}, [](const View& part) { return part.size().typical(); });
-  const View out = emit_.allocate(largest.dtype, result_type().shape, largest.axis_order());
+  const View out = allocate_image(largest.axis_order());
   Dim start = 0;
   for (const View& part : parts) {
-    emit_.place(part, out.sliced(op.axis, start, part.shape[op.axis]));
+    const View to = out.sliced(op.axis, start, part.shape[op.axis]);
+    destination_ ? emit_.copy(part, to) : emit_.place(part, to);  // others write a destination too
     start += part.shape[op.axis];
   }
   result(out);

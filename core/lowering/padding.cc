@@ -66,6 +66,13 @@ View pad_with(Emitter& emit, const View& x, const Shape& begin, const Shape& end
   return out;
 }
 
+View with_channels_last(Emitter& emit, const View& image) {
+  if (image.is_adjacent(1)) return image;
+  View copy = emit.allocate(image.dtype, image.shape, channels_last(image.rank()));
+  emit.copy(image, copy);
+  return copy;
+}
+
 void Lowering::visit(const Pad& op) {
   const View& x = input(0);
   if (op.mode == Pad::Mode::constant) {

@@ -10,6 +10,9 @@ namespace nnc {
 View pad_with(Emitter& emit, const View& x, const Shape& begin, const Shape& end, const View& value,
               const Extents& axis_order);
 
+// An image [N, C, spatial...], or a copy of it, whose channels are adjacent.
+View with_channels_last(Emitter& emit, const View& image);
+
 // Fills the margins of `out` with the scalar `value`, and gives what lies inside them.
 View fill_margins(Emitter& emit, const View& out, const Shape& begin, const Shape& end,
                   const View& value);

@@ -46,6 +46,11 @@ struct View {
   std::optional<View> reshaped(const Shape& target) const;
 };
 
+// Whether two views lie in one buffer, at any places.
+inline bool share_memory(const View& a, const View& b) {
+  return a.address.space == b.address.space && a.address.index == b.address.index;
+}
+
 // The fewest nested loops that walk views of one shape together, in the order of their axes.
 struct LoopNest {
   Shape extents;               // at least one, and at most kMaxRank

@@ -61,6 +61,11 @@ Graph fuse_epilogues(const Graph& graph, const Options& options);
 // Only the first of those two.
 Graph fuse_scales_and_biases(const Graph& graph, const Options& options);
 
+// Makes one convolution of those that read the same image and have too few columns to fill a
+// vector, such as a detector's heads.
+Graph join_siblings(const Graph& graph, const Options& options);
+bool has_narrow_sibling(const Node& node);
+
 // A streaming model's dilated convolution has one window over a long history. This gives it only
 // the positions under its taps, so that no others are padded, rounded or copied.
 Graph take_only_taps(const Graph& graph, const Options& options);

@@ -7,7 +7,8 @@
 #define NNC_PLAIN_TABLES(X) X(algorithms) X(arithmetic) X(micro) X(movement)
 
 // hot_NAME.cc, built once for each instruction set.
-#define NNC_HOT_TABLES(X) X(attention) X(coded) X(elementwise) X(integer) X(products) X(quantized)
+#define NNC_HOT_TABLES(X) \
+  X(attention) X(coded) X(convolutions) X(elementwise) X(integer) X(products) X(quantized)
 
 #define NNC_DECLARE_TABLE(name) KernelTable name();
 // Its features have commas between them.

@@ -282,6 +282,17 @@ TEST_F(KernelCoverage, EveryKernelIsCalledAndEveryCallHasAKernel) {
             type),
         {.frozen = {{"w", Tensor(dtype, {512, 512})}}});
   }
+  for (const auto& [taps, stride] : {std::pair{3, 1}, {3, 2}, {5, 1}, {5, 2}, {7, 1}}) {
+    reach(fmt::format(R"((float[1, 2, 32] x) => (float[] y) <int64[3] of_w = {{2, 1, {}}}> {{
+        w = ConstantOfShape(of_w)
+        y = Conv<group = 2, strides = [{}]>(x, w)
+      }})",
+                      taps, stride));
+  }
+  reach(R"((float[1, 32, 32, 32] x) => (float[] y) <int64[4] of_w = {32, 32, 3, 3}> {
+    w = ConstantOfShape<value = float[1] {0.01}>(of_w)
+    y = Conv(x, w)
+  })");
   // Its images are too large for the cache, so it runs in strips.
   reach(R"((float[1, 16, 2048, 64] x) => (float[] y) {
     h = MaxPool<kernel_shape = [3, 3]>(x)
@@ -302,6 +313,7 @@ TEST_F(KernelCoverage, EveryKernelIsCalledAndEveryCallHasAKernel) {
   const std::regex spare(R"(unary_\w+<Fn::Identity.*|cast_scalars<(.*), \1>|)"
                          R"((binary|reduce)_scalars<Fn::(Sum|Prod|Max|Min|Sub|Div|PRelu), float>)");
   std::erase_if(unreached_, [&](const std::string& name) { return std::regex_match(name, spare); });
+  unreached_.erase("winograd_weights");  // it runs while that convolution is lowered
   EXPECT_THAT(unreached_, testing::IsEmpty()) << "add a model that calls them to this file";
 }
 

@@ -38,6 +38,17 @@ std::vector<std::string> optimized(const std::string& text) {
   return classes;
 }
 
+TEST(Optimization, NarrowHeadsOnOneImageAreOneConvolution) {
+  EXPECT_THAT(optimized(R"(
+    g (float[1,5,9,9] x, float[1,5,1,1] w1, float[4,5,1,1] w2, float[4] wb, float[2,5,3,3] w3)
+        => (float[] score, float[] box, float[] other) {
+      score = Conv(x, w1)
+      box = Conv(x, w2, wb)
+      other = Conv(x, w3)
+    })"),
+              ElementsAre("Conv", "Slice", "Slice", "Conv"));
+}
+
 TEST(Optimization, AResidualBlockIsOneConvolution) {
   EXPECT_THAT(optimized(R"(
     g (float[2,4,5,5] x, float[4,2,3,3] w, float[4] ws, float[4] wb, float[4] wm, float[4] pv)

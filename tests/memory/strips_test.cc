@@ -159,7 +159,9 @@ TEST(Strips, RandomChainsGiveWhatTheyDoUnoptimized) {
     const Graph graph = chain.build();
     const Profile profile = random_profile(dice);
     const Program plain = lower(graph, {KernelSet::portable(), {.optimize = false}});
-    const Program program = lower(graph, {KernelSet::portable(), options_for(profile)});
+    Options options = options_for(profile);
+    options.threads = dice.pick<int>({1, 1, 2, 3});  // which take a band each
+    const Program program = lower(graph, {KernelSet::portable(), options});
     in_strips += count_calls(program, "roll_rows") > 0 ? 1 : 0;
 
     const std::vector<Tensor> expected = execute(plain, {&chain.input, 1}, chain.dims);

@@ -23,6 +23,7 @@ class ChainMaker {
     if (common > kLargestRate) return false;
     for (std::size_t i = 0; i < periods_.size(); ++i) chain_.images[i].rate = common / periods_[i];
     find_leads();
+    if (chain_.has_bands) find_overhangs();
     find_storage(is_read_later);
     return true;
   }
@@ -102,13 +103,29 @@ class ChainMaker {
     }
   }
 
+  // From the last reader back. Every image has at least the band's own rows.
+  void find_overhangs() {
+    for (auto layer = chain_.layers.rbegin(); layer != chain_.layers.rend(); ++layer) {
+      const Image& own = chain_.images[chain_.index_of(layer->node->outputs[0])];
+      for (const Reach& reach : layer->reaches) {
+        Image& image = chain_.images[chain_.index_of(layer->node->inputs[reach.input])];
+        const std::int64_t before = reach.before[kRowAxis];
+        image.above = std::max(image.above, own.above * reach.stride + before);
+        image.below = std::max(image.below, (own.below - 1) * reach.stride + reach.span - before);
+      }
+    }
+  }
+
   void find_storage(const std::function<bool(const Value*)>& is_read_later) {
     for (std::size_t index = 0; index < chain_.images.size(); ++index) {
       Image& image = chain_.images[index];
       const bool is_source = image.maker < 0;
       image.is_whole = is_source || is_read_later(image.value);
       image.has_window = image.padding || (image.kept > 0 && !image.is_whole);
-      const bool is_spent = is_source && image.value->producer && !is_read_later(image.value);
+      // Rows outside the band are another thread's to store.
+      image.has_window |= !is_source && image.is_whole && image.above + image.below > 0;
+      const bool is_spent =
+          !chain_.has_bands && is_source && image.value->producer && !is_read_later(image.value);
       if (is_spent && !chain_.spent && image.type().shape[0] == 1) chain_.spent = index;
     }
     // The last layer would write over the very rows that it reads, unless it reads a copy.
@@ -136,9 +153,9 @@ Shape Image::window_shape(std::int64_t fresh_rows) const {
   return shape;
 }
 
-std::optional<Chain> Chain::of(std::vector<Layer> layers,
+std::optional<Chain> Chain::of(std::vector<Layer> layers, bool has_bands,
                                const std::function<bool(const Value*)>& is_read_later) {
-  Chain chain{std::move(layers), {}};
+  Chain chain{std::move(layers), has_bands};
   if (!ChainMaker(chain).make(is_read_later)) return std::nullopt;
   return chain;
 }
@@ -147,17 +164,38 @@ std::size_t Chain::index_of(const Value* value) const {
   return std::ranges::find(images, value, &Image::value) - images.begin();
 }
 
-Pace::Pace(const Chain& chain, std::int64_t scale) : chain_(chain), scale_(scale) {
-  for (const Image& image : chain.images) {
-    warm_up_ = std::max(warm_up_, ceil_div(image.lead, image.rate).value());
+Dim Chain::thinnest_strips() const {
+  Dim strips = 0;
+  for (const Image& image : images) {
+    if (image.maker >= 0 && image.is_whole)
+      strips = max(strips, ceil_div(image.rows(), image.rate));
   }
+  return strips;
+}
+
+Pace::Pace(const Chain& chain, std::int64_t scale, std::optional<Band> band)
+    : chain_(chain), scale_(scale), band_(std::move(band)) {
+  for (const Image& image : chain.images) {
+    warm_up_ = std::max(warm_up_, ceil_div(image.lead + image.above, image.rate).value());
+  }
+}
+
+Dim Pace::first_row(const Image& image, bool own) const {
+  if (!band_) return 0;
+  return max(band_->first * image.rate - (own ? 0 : image.above), 0);
+}
+
+Dim Pace::end_row(const Image& image, bool own) const {
+  if (!band_) return image.rows();
+  return min((band_->first + band_->count) * image.rate + (own ? 0 : image.below), image.rows());
 }
 
 Dim Pace::trips() const {
   Dim trips = 0;
   for (const Image& image : chain_.images) {
     if (image.maker < 0 || !image.is_whole) continue;
-    trips = max(trips, ceil_div(image.rows() - first_fresh_row(image, 0), rate(image)));
+    const Dim end = band_ ? (band_->first + band_->count) * image.rate : image.rows();
+    trips = max(trips, ceil_div(end - first_fresh_row(image, 0), rate(image)));
   }
   return trips;
 }

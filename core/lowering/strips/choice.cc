@@ -1,6 +1,7 @@
 #include "core/lowering/strips/choice.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "core/lowering/strips/estimates.h"
@@ -14,8 +15,11 @@ constexpr std::size_t kMostChainsTried = 20'000;
 
 class Chooser {
  public:
-  Chooser(const Graph& graph, const std::vector<const Node*>& nodes, const Profile& profile)
-      : nodes_(nodes), profile_(profile), estimator_(graph, nodes, profile) {}
+  Chooser(const Graph& graph, const std::vector<const Node*>& nodes, const Options& options)
+      : nodes_(nodes),
+        profile_(*options.target),
+        threads_(options.threads),
+        estimator_(graph, nodes, options) {}
 
   std::vector<Strips> choose() {
     list_ways();
@@ -47,7 +51,7 @@ class Chooser {
     for (std::size_t position = begin; position < end; ++position) {
       layers.push_back(*layers_[position]);
     }
-    return Chain::of(std::move(layers),
+    return Chain::of(std::move(layers), /*has_bands=*/threads_ > 1,
                      [&](const Value* value) { return estimator_.is_needed_from(end, value); });
   }
 
@@ -70,12 +74,18 @@ class Chooser {
     }
   }
 
+  // Where time is scarce these are 2^k and 3 * 2^k, which suit the tiles of the kernels.
+  std::int64_t next_scale(std::int64_t scale) const {
+    if (saves_ram()) return scale + scale / 4 + 1;
+    return scale + std::max<std::int64_t>(std::bit_floor<std::uint64_t>(scale) / 2, 1);
+  }
+
   void list_strips(std::size_t begin, std::size_t end) {
     const std::optional<Chain> chain = chain_of(begin, end);
     if (!chain) return;
     const Image& result = chain->result();
-    for (std::int64_t scale = 1; scale * result.rate < result.rows().range().max;
-         scale += scale / 4 + 1) {
+    for (std::int64_t scale = 1; scale * result.rate < result.rows().typical();
+         scale = next_scale(scale)) {
       const std::optional<Estimate> estimate = estimator_.in_strips(begin, *chain, scale);
       if (!estimate) return;
       ways_.push_back({begin, end, scale, *estimate});
@@ -112,6 +122,7 @@ class Chooser {
 
   const std::vector<const Node*>& nodes_;
   const Profile& profile_;
+  const int threads_;
   const Estimator estimator_;
   std::vector<std::optional<Layer>> layers_;  // for each node
   std::vector<Way> ways_;
@@ -127,9 +138,8 @@ std::vector<Strips> choose(const Graph& graph, const std::vector<const Node*>& n
     return slides &&
            (profile.scarce == kernels::Scarce::ram || misses_cache(profile, node->outputs[0]));
   };
-  // Threads share whole layers.
-  if (!options.optimize || options.threads > 1 || std::ranges::none_of(nodes, may_gain)) return {};
-  return Chooser(graph, nodes, profile).choose();
+  if (!options.optimize || std::ranges::none_of(nodes, may_gain)) return {};
+  return Chooser(graph, nodes, options).choose();
 }
 
 }  // namespace nnc::strips

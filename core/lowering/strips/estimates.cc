@@ -5,6 +5,7 @@
 
 #include "core/ir/traits.h"
 #include "core/ir/weights.h"
+#include "core/lowering/sliding_depthwise.h"
 
 namespace nnc::strips {
 namespace {
@@ -21,7 +22,7 @@ constexpr double kCachesToMiss = 2;
 
 double bytes_of(const Type& type) {
   double bytes = static_cast<double>(element_size(type.dtype));
-  for (const Dim& dim : type.shape) bytes *= static_cast<double>(dim.range().max);
+  for (const Dim& dim : type.shape) bytes *= static_cast<double>(dim.typical());
   return bytes;
 }
 
@@ -45,9 +46,10 @@ bool misses_cache(const Profile& profile, const Value* value) {
 }
 
 Estimator::Estimator(const Graph& graph, const std::vector<const Node*>& nodes,
-                     const Profile& profile)
+                     const Options& options)
     : nodes_(nodes),
-      profile_(profile),
+      options_(options),
+      profile_(*options.target),
       owners_(graph.value_count()),
       last_reads_(graph.value_count()),
       last_reads_of_memory_(graph.value_count()),
@@ -58,8 +60,10 @@ Estimator::Estimator(const Graph& graph, const std::vector<const Node*>& nodes,
       if (value && owners_[value->id]) last_reads_of_memory_[owners_[value->id]->id] = position;
     }
   };
+  planners_.reserve(nodes.size());
   for (std::size_t position = 0; position < nodes.size(); ++position) {
     const Node& node = *nodes[position];
+    planners_.push_back(winograd::Planner::of(node, options));
     note_reads(node.inputs, position);
     for (const Value* result : node.outputs) {
       const bool takes_none = is_view(node) || is_narrow_constant(result);
@@ -93,12 +97,30 @@ double Estimator::to_fetch(const Value* value) const {
   return misses_cache(profile_, value) ? bytes_of(value->type) * kPerMissedByte : 0;
 }
 
+Estimate Estimator::of_winograd(std::size_t position, std::int64_t rows) const {
+  const std::optional<winograd::Planner>& planner = planners_[position];
+  if (!planner) return {};
+  const auto [known, is_new] = known_of_winograd_.try_emplace({position, rows});
+  if (!is_new) return known->second;
+  Shape whole = nodes_[position]->outputs[0]->type.shape, strip = whole;
+  const std::int64_t all_rows = whole[kRowAxis].typical();
+  whole[kRowAxis] = all_rows;
+  strip[kRowAxis] = rows;
+  const double strips = static_cast<double>(all_rows) / static_cast<double>(rows);
+  const double lost = std::max(strips * planner->cost(strip) - planner->cost(whole), 0.0);
+  const std::optional<winograd::Plan> plan = planner->plan(strip);
+  return known->second = {plan ? static_cast<double>(plan->bytes) : 0, lost};
+}
+
+double Estimator::arithmetic_of(const Node& node) const {
+  return static_cast<double>(traits_of(node.op).work(node).multiply_adds.typical()) /
+         profile_.lanes;
+}
+
 double Estimator::arithmetic() const {
-  double multiply_adds = 0;
-  for (const Node* node : nodes_) {
-    multiply_adds += static_cast<double>(traits_of(node->op).work(*node).multiply_adds.range().max);
-  }
-  return multiply_adds / profile_.lanes;
+  double instructions = 0;
+  for (const Node* node : nodes_) instructions += arithmetic_of(*node);
+  return instructions;
 }
 
 Estimate Estimator::alone(std::size_t position, const std::optional<Layer>& layer) const {
@@ -114,10 +136,13 @@ Estimate Estimator::alone(std::size_t position, const std::optional<Layer>& laye
   if (!layer) return estimate;
 
   estimate.overhead = kLayerCall + to_fetch(node.outputs[0]);
+  const auto& planner = planners_[position];
+  const bool pads_itself = suits_sliding_depthwise(node, options_) ||
+                           (planner && planner->plan(node.outputs[0]->type.shape));
   for (const Reach& reach : layer->reaches) {
     const Value* input = node.inputs[reach.input];
     estimate.overhead += to_fetch(input);
-    if (!layer->slides || !reach.is_padded()) continue;
+    if (!layer->slides || !reach.is_padded() || pads_itself) continue;
     Type padded = input->type;
     for (std::size_t axis = 0; axis < padded.shape.size(); ++axis) {
       padded.shape[axis] += reach.before[axis] + reach.after[axis];
@@ -131,7 +156,7 @@ Estimate Estimator::alone(std::size_t position, const std::optional<Layer>& laye
 std::optional<Estimate> Estimator::in_strips(std::size_t position, const Chain& chain,
                                              std::int64_t scale) const {
   const Pace pace(chain, scale);
-  const auto trips = static_cast<double>(pace.trips().range().max);
+  const auto trips = static_cast<double>(pace.trips().typical());
   Estimate estimate{alive_before_[position]};
   double windows = 0, weights = 0;
   double strips[2] = {};  // the largest that are in no window: a layer's input and its result
@@ -143,7 +168,11 @@ std::optional<Estimate> Estimator::in_strips(std::size_t position, const Chain& 
     if (maker) {
       const double calls = std::ceil(whole / static_cast<double>(image.row_bytes() * rate));
       estimate.overhead += calls * (kLayerCall + to_move(weight_bytes(*maker)));
-      weights += weight_bytes(*maker);
+      const Estimate winograd = of_winograd(position + image.maker, rate);
+      const auto twice = static_cast<double>((image.above + image.below) * (options_.threads - 1));
+      const double share_made_twice = twice * static_cast<double>(image.row_bytes()) / whole;
+      estimate.overhead += winograd.overhead + share_made_twice * arithmetic_of(*maker->node);
+      weights += winograd.bytes > 0 ? winograd.bytes : weight_bytes(*maker);
     }
     if (maker && image.is_whole) estimate.bytes += whole;
     if (image.is_whole) estimate.overhead += to_fetch(image.value);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/lowering/lowering.h"
+#include "core/lowering/sharing.h"
 #include "kernels/integer_layout.h"
 
 namespace nnc::strips {
@@ -24,26 +25,26 @@ struct HeldRows {
   }
 };
 
-bool share_memory(const View& a, const View& b) {
-  return a.address.space == b.address.space && a.address.index == b.address.index;
-}
-
 class LoopEmitter {
  public:
   LoopEmitter(Emitter& emit, GraphLowering& graph, const Strips& strips)
       : emit_(emit),
         graph_(graph),
         chain_(strips.chain),
-        pace_(chain_, strips.scale),
+        scale_(strips.scale),
         stores_(chain_.images.size()) {}
 
   void emit() {
     Emitter::Label outer = emit_.set_label({});
-    for (const Image& image : chain_.images) allocate(image);
-    emit_.repeat(pace_.trips(), std::nullopt, [&](const Dim& trip) {
-      emit_trip(trip);
-      emit_.set_label(label_of_loop());
-    });
+    for (const Image& image : chain_.images) allocate_whole(image);
+    if (chain_.has_bands) {
+      cut_range(emit_, chain_.thinnest_strips(), 1, emit_.threads(),
+                [&](const Dim& first, const Dim& count) {
+                  emit_band(Band{first, count});
+                });
+    } else {
+      emit_band(std::nullopt);
+    }
     emit_.set_label(std::move(outer));
 
     if (chain_.spent) allow_overlap(chain_.images[*chain_.spent], chain_.result());
@@ -63,7 +64,7 @@ class LoopEmitter {
 
   Emitter::Label label_of_loop() const {
     const Image& result = chain_.result();
-    return {fmt::format("strips of height {}", pace_.rate(result)),
+    return {fmt::format("strips of height {}", pace_->rate(result)),
             fmt::format("{} -> {}", chain_.images[0].type().shape, result.type().shape)};
   }
 
@@ -71,17 +72,31 @@ class LoopEmitter {
     emit_.set_label(graph_.label_of(*chain_.layers[image.last_reader].node));
   }
 
-  void allocate(const Image& image) {
+  void emit_band(const std::optional<Band>& band) {
+    pace_.emplace(chain_, scale_, band);
+    for (const Image& image : chain_.images) allocate_window(image);
+    emit_.repeat(pace_->trips(), std::nullopt, [&](const Dim& trip) {
+      emit_trip(trip);
+      emit_.set_label(label_of_loop());
+    });
+  }
+
+  void allocate_whole(const Image& image) {
+    if (!image.is_whole) return;
+    const auto& [dtype, shape] = image.type();
+    const Extents order = channels_last(static_cast<int>(shape.size()));
+    Store& own = store(image);
+    own.whole = image.maker < 0 ? graph_.view(image.value) : emit_.allocate(dtype, shape, order);
+    own.held = {*own.whole};
+  }
+
+  void allocate_window(const Image& image) {
+    if (!image.has_window) return;
     const auto& [dtype, shape] = image.type();
     Extents order = channels_last(static_cast<int>(shape.size()));
     Store& own = store(image);
-    if (image.is_whole) {
-      own.whole = image.maker < 0 ? graph_.view(image.value) : emit_.allocate(dtype, shape, order);
-      own.held = {*own.whole};
-    }
-    if (!image.has_window) return;
     std::swap(order[0], order[1]);  // a row of every image in the batch is one piece
-    own.window = emit_.allocate_with_slack(dtype, image.window_shape(pace_.rate(image)), order,
+    own.window = emit_.allocate_with_slack(dtype, image.window_shape(pace_->rate(image)), order,
                                            kernels::kIntegerOverread);
     if (image.padding || image.kept > 0) roll(image, 0, 0, /*pads=*/true);
   }
@@ -101,7 +116,7 @@ class LoopEmitter {
   }
 
   void move_window(const Image& image, const Dim& trip) {
-    const Dim fresh = pace_.first_fresh_row(image, trip);
+    const Dim fresh = pace_->first_fresh_row(image, trip);
     const bool pads = image.after[kRowAxis] > 0;
     if (pads || image.kept > 0) roll(image, image.kept, image.rows() - fresh, pads);
     View inside = *store(image).window;
@@ -111,15 +126,16 @@ class LoopEmitter {
     store(image).held = {inside, fresh - image.kept};
   }
 
-  // Runs `body` on the fresh rows that lie in the image, if any do.
+  // Runs `body` on the fresh rows that the loop makes, or on its `own`, if there are any.
   template <class Body>
-  void with_fresh_rows(const Image& image, const Dim& trip, const Body& body) {
-    const std::int64_t rate = pace_.rate(image);
-    const Dim fresh = pace_.first_fresh_row(image, trip);
-    const Dim end = min(fresh + rate, image.rows());
-    emit_.if_positive(end - max(fresh, 0), [&] {
-      const bool starts_evenly = pace_.first_fresh_row(image, 0) % rate == 0;
-      const Dim above = starts_evenly ? 0 : emit_.define("above", max(-fresh, 0), {0, rate - 1});
+  void with_fresh_rows(const Image& image, const Dim& trip, const Body& body, bool own = false) {
+    const std::int64_t rate = pace_->rate(image);
+    const Dim fresh = pace_->first_fresh_row(image, trip), first = pace_->first_row(image, own);
+    const Dim end = min(fresh + rate, pace_->end_row(image, own));
+    emit_.if_positive(end - max(fresh, first), [&] {
+      const bool starts_evenly = !chain_.has_bands && pace_->first_fresh_row(image, 0) % rate == 0;
+      const Dim above =
+          starts_evenly ? 0 : emit_.define("above", max(first - fresh, 0), {0, rate - 1});
       const bool is_full = starts_evenly && (rate == 1 || image.rows() % rate == 0);
       const Dim count = is_full ? rate : emit_.define("rows", end - fresh - above, {1, rate});
       body(RowRange{fresh + above, count});
@@ -127,7 +143,13 @@ class LoopEmitter {
   }
 
   static bool keep_step(const Image& a, const Image& b) {
-    return a.rate == b.rate && a.lead == b.lead && a.rows() == b.rows();
+    return a.rate == b.rate && a.lead == b.lead && a.rows() == b.rows() && a.above == b.above &&
+           a.below == b.below;
+  }
+
+  // From its window.
+  void store_rows(const Image& image, const RowRange& rows) {
+    emit_.copy(store(image).held.at(rows), HeldRows{*store(image).whole}.at(rows));
   }
 
   void emit_trip(const Dim& trip) {
@@ -150,6 +172,11 @@ class LoopEmitter {
           emit_layer(*layer++, rows);
         }
       });
+    }
+    for (const Image& image : chain_.images) {
+      if (!chain_.has_bands || image.maker < 0 || !image.is_whole || !image.has_window) continue;
+      with_fresh_rows(
+          image, trip, [&](const RowRange& rows) { store_rows(image, rows); }, /*own=*/true);
     }
   }
 
@@ -188,7 +215,7 @@ class LoopEmitter {
 
     if (!destination) own.held = {made, rows.first};
     if (destination && !share_memory(made, *destination)) emit_.copy(made, *destination);
-    if (own.whole && own.window) emit_.copy(*destination, HeldRows{*own.whole}.at(rows));
+    if (own.whole && own.window && !chain_.has_bands) store_rows(image, rows);
   }
 
   // Whether another value than the spent source lies in its memory.
@@ -204,13 +231,14 @@ class LoopEmitter {
 
   void allow_overlap(const Image& spent, const Image& result) {
     if (spent_has_alias_ || !lies_row_by_row(spent) || !lies_row_by_row(result)) return;
-    emit_.allow_overlap(*store(spent).whole, *store(result).whole, pace_.lead_over_spent());
+    emit_.allow_overlap(*store(spent).whole, *store(result).whole, pace_->lead_over_spent());
   }
 
   Emitter& emit_;
   GraphLowering& graph_;
   const Chain& chain_;
-  const Pace pace_;
+  const std::int64_t scale_;
+  std::optional<Pace> pace_;
   std::vector<Store> stores_;  // for each image
   bool spent_has_alias_ = false;
 };

@@ -1,0 +1,38 @@
+#include "core/lowering/sliding_depthwise.h"
+
+#include <algorithm>
+
+#include "core/lowering/sharing.h"
+
+namespace nnc {
+
+bool suits_sliding_depthwise(const Node& node, const Options& options) {
+  // The taps and the stride of each kernel, along the last axis.
+  constexpr std::pair<std::int64_t, std::int64_t> kWindows[] = {
+      {3, 1}, {3, 2}, {5, 1}, {5, 2}, {7, 1}};
+  constexpr std::int64_t kShortestRow = 5;
+  const Conv* conv = node.op.as<Conv>();
+  if (!conv || !options.optimize || !options.target->is_desktop()) return false;
+  const Window& window = conv->window;
+  const auto& [dtype, result] = node.outputs[0]->type;
+  const bool is_depthwise =
+      conv->groups > 1 && result[1] == conv->groups && node.inputs[1]->type.shape[1] == 1;
+  return is_depthwise && dtype == DType::float32 && !conv->transposed && node.inputs[1]->constant &&
+         window.kernel.size() <= 2 && window.dilations.back() == 1 &&
+         result.back().typical() >= kShortestRow &&
+         std::ranges::count(kWindows, std::pair(window.kernel.back(), window.strides.back())) > 0;
+}
+
+void emit_sliding_depthwise(Emitter& emit, const ImageConvolution& convolution) {
+  const Window& window = convolution.op.window;
+  const ArrangedConvolution whole(emit, convolution, static_cast<int>(window.kernel.size()) - 1);
+  const std::string kernel =
+      fmt::format("sliding_depthwise<{}, {}>", window.kernel.back(), window.strides.back());
+  const int axis = whole.outermost_long_axis();
+  const Dim cost = convolution.out.size() * (product(window.kernel) + kElementCost);
+  share_range(emit, convolution.out.shape[axis], 1, cost, [&](const Dim& first, const Dim& count) {
+    emit.call(kernel, whole.sliced(axis, first, count).operands());
+  });
+}
+
+}  // namespace nnc
