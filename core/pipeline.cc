@@ -21,6 +21,13 @@ bool is_a(const Node& node) {
   return node.op.kind() == Class::kKind;
 }
 
+bool is_desktop(const Options& options) { return options.target->is_desktop(); }
+
+// Narrowing factors the bases that it would otherwise round.
+bool is_plain_desktop(const Options& options) {
+  return is_desktop(options) && options.weights == DType::float32 && !options.swappable;
+}
+
 constexpr Pass kPasses[] = {
     // A range goes by the name of a tensor as the model stores it, so --ranges keeps those.
     {"keep_floats", keep_floats, true, only_stores_halves,
@@ -51,6 +58,9 @@ constexpr Pass kPasses[] = {
     {"sink_transposes", sink_transposes, true, follows_transposed_layer},
     // Late, since an epilogue would hide a part of the patterns that the others look for.
     {"fuse_epilogues", fuse_epilogues, true},
+    // Once a layer has the bias and the residual that these two take over.
+    {"factor_fourier_bases", factor_fourier_bases, true, may_hold_fourier_basis, is_plain_desktop},
+    {"shift_histories", shift_histories, true, filters_a_history, is_desktop},
     // Once their activations show. Narrow weights are chosen layer by layer.
     {"join_siblings", join_siblings, true, has_narrow_sibling,
      [](const Options& o) { return o.target->is_desktop() && o.weights == DType::float32; }},

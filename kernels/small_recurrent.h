@@ -18,7 +18,7 @@
 namespace nnc::kernels {
 namespace {
 
-// A row of the table or of `work` has every gate's units side by side, with no gap between gates.
+// A row of the table or of `work` has every gate's units side by side, `gate_step` apart.
 // The pointers in the second group may be null.
 struct SmallRecurrentArgs {
   using Specialized = void;  // generated code compiles the kernel for its sizes
@@ -37,10 +37,11 @@ struct SmallRecurrentArgs {
   float* final_c;
 
   Index steps, inputs, hidden, outputs;
-  Index row;  // leaves room for a vector after the last gate
+  Index gate_step;  // at least 8, so that no vector spans three gates
+  Index row;        // leaves room for a vector after the last gate
   Index x_stride, residual_strides[2];
   NNC_FIELDS(x, table, work, initial_h, initial_c, head, head_bias, residual, y, final_h, final_c,
-             steps, inputs, hidden, outputs, row, x_stride, residual_strides)
+             steps, inputs, hidden, outputs, gate_step, row, x_stride, residual_strides)
 };
 
 // The standard activations, in half the time from input to result.
@@ -61,7 +62,7 @@ struct GaplessStrip {
   NNC_INLINE void for_each(Stage stage) const {
     NNC_UNROLL_KNOWN
     for (Index unit = 0; unit < cell.hidden; unit += kLanes) {
-      stage(Units{cell, row, unit, kLanes, row.sums + unit, cell.hidden});
+      stage(Units{cell, row, unit, kLanes, row.sums + unit, cell.gate_offsets[1]});
     }
   }
 };
@@ -157,11 +158,12 @@ NNC_INLINE void apply_head(const SmallRecurrentArgs& args, const float* h, Index
   }
 }
 
-// Takes 3 gates for a GRU that resets after its product, or 4 for an LSTM, of 8 units or more. The
+// Takes 3 gates for a GRU that resets after its product, or 4 for an LSTM. The
 // final state may lie over the initial one, and y over x or the residual.
 template <int kGates>
 NNC_INLINE void small_recurrent(const SmallRecurrentArgs& args) {
-  const Index hidden = args.hidden, columns = kGates * hidden, row = args.row;
+  const Index hidden = args.hidden, columns = (kGates - 1) * args.gate_step + hidden,
+              row = args.row;
   const float* const recurrent = args.table + args.inputs * row;
   const float* const bias = recurrent + hidden * row;
   float* const sums = args.work;
@@ -172,7 +174,7 @@ NNC_INLINE void small_recurrent(const SmallRecurrentArgs& args) {
   CellArgs cell{};
   cell.hidden = hidden;
   NNC_UNROLL
-  for (int gate = 0; gate < kGates; ++gate) cell.gate_offsets[gate] = gate * hidden;
+  for (int gate = 0; gate < kGates; ++gate) cell.gate_offsets[gate] = gate * args.gate_step;
   cell.cell_clip = kInfinity;
   const CellRow places{sums, input, h, h, c, nullptr, nullptr, nullptr};
 

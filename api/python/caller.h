@@ -45,6 +45,8 @@ class Caller {
 class BatchCaller {
  public:
   explicit BatchCaller(Model model);
+  BatchCaller(const BatchCaller&) = delete;
+  BatchCaller& operator=(const BatchCaller&) = delete;
 
   // Gives what each caller's `run` would for its feed. If one fails, `at_fault` gets its place.
   nb::list run(const nb::list& names, const nb::list& callers, const nb::list& feeds,

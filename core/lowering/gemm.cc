@@ -120,7 +120,7 @@ void emit_product(Emitter& emit, const Product& p) {
   if (suits_dot_products(p)) return emit_packed(emit, "packed_dot", p, prepare_columns(emit, p));
   const WeightEncoding encoding = encoding_of(emit, p.b);
   if (encoding.element != DType::float32) return emit_narrow(emit, p, encoding);
-  emit_packed(emit, "packed_gemm", p, panels_for(emit, p));
+  emit_packed(emit, p.skips_zeros ? "packed_sparse_gemm" : "packed_gemm", p, panels_for(emit, p));
 }
 
 bool insists_on_blas(const Emitter& emit) {

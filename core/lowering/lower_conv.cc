@@ -4,12 +4,15 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/lowering/arithmetic.h"
+#include "core/lowering/channel_dots.h"
 #include "core/lowering/gemm.h"
 #include "core/lowering/integer_epilogue.h"
 #include "core/lowering/integer_product.h"
 #include "core/lowering/lowering.h"
 #include "core/lowering/padding.h"
 #include "core/lowering/sliding_depthwise.h"
+#include "core/lowering/sparse_rows.h"
 #include "core/lowering/winograd/calls.h"
 
 namespace nnc {
@@ -220,6 +223,7 @@ void Lowering::visit(const Conv& op) {
   const View out = allocate_image(channels_last(x.rank()));
   result(out);
   if (out.size() == 0) return;
+  if (filters_whole_channels(node_) && emit_channel_dots(emit_, op, inputs_, out)) return;
 
   const ImageConvolution image{op, x, input(1), out, optional_input(2), optional_input(3)};
   if (suits_sliding_depthwise(node_, emit_.options())) return emit_sliding_depthwise(emit_, image);
@@ -235,15 +239,21 @@ void Lowering::visit(const Conv& op) {
     }
   }
   const bool is_pointwise = op.groups == 1 && product(op.window.kernel) == 1;
+  // A phase of a few channels would give the activation a sliver of a vector at a time.
+  const bool activates_last = op.transposed && product(op.window.strides) > 1 &&
+                              op.activation.fn != Fn::Identity && op.activation.fn != Fn::Relu &&
+                              provably_le(out.shape[1] * 4, emit_.profile().lanes - 1);
   Product whole{.a = grouped(arrange_input(emit_, x, plans, is_pointwise), op.groups),
                 .b = grouped_weights(input(1), op),
                 .out = grouped(out, op.groups),
                 .bias = by_group(optional_input(2), op.groups),
-                .activation = op.activation};
+                .activation = activates_last ? Activation{} : op.activation,
+                .skips_zeros = may_skip_zeros(node_, emit_.options())};
   if (const auto residual = optional_input(3)) {
     whole.residual = grouped(residual->broadcast_to(type.shape), op.groups);
   }
   emit_convolution(emit_, whole, plans);
+  if (activates_last) emit_unary(emit_, op.activation, out, out);
 }
 
 void Lowering::visit(const IntegerConv& op) {

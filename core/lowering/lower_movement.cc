@@ -13,6 +13,23 @@ bool repeats_elements(const View& view) {
   return false;
 }
 
+// Where short rows are as far apart in both, as when a history moves along, it is quicker to copy
+// them as one, with the gaps between them. The caller then fills the gaps of `to`.
+bool copy_with_gaps(Emitter& emit, View from, View to, int axis, const Dim& pitch) {
+  constexpr std::int64_t kShortestRowPerGap = 2;
+  const Dim length = from.shape[axis];
+  if (from.strides[axis] != 1 || to.strides[axis] != 1 || !pitch.is_constant()) return false;
+  if (!provably_le((pitch - length) * kShortestRowPerGap, length)) return false;
+  for (int rows = 0; rows < from.rank(); ++rows) {
+    if (!provably_lt(1, from.shape[rows]) || from.strides[rows] != pitch) continue;
+    if (to.strides[rows] != pitch || rows == axis) continue;
+    from.shape[axis] = to.shape[axis] = (from.shape[rows] - 1) * pitch + length;
+    emit.copy(from.at(rows, 0), to.at(rows, 0));
+    return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 void Lowering::visit(const Reshape& op) {
@@ -50,7 +67,13 @@ void Lowering::visit(const Concat& op) {
   Dim start = 0;
   for (const View& part : parts) {
     const View to = out.sliced(op.axis, start, part.shape[op.axis]);
-    destination_ ? emit_.copy(part, to) : emit_.place(part, to);  // others write a destination too
+    const bool may_spill =
+        &part == &parts.front() && emit_.options().optimize && emit_.profile().is_desktop();
+    if (destination_) {
+      emit_.copy(part, to);  // others write a destination too
+    } else if (!may_spill || !copy_with_gaps(emit_, part, to, op.axis, out.shape[op.axis])) {
+      emit_.place(part, to);
+    }
     start += part.shape[op.axis];
   }
   result(out);

@@ -1,6 +1,7 @@
 // MatMul and FullyConnected.
 #include "core/lowering/gemm.h"
 #include "core/lowering/lowering.h"
+#include "core/lowering/sparse_rows.h"
 
 namespace nnc {
 
@@ -50,7 +51,8 @@ void Lowering::visit(const FullyConnected& op) {
   Product product{.a = input(0).with_axis(0),
                   .b = weights.with_axis(0),
                   .out = out.with_axis(0),
-                  .activation = op.activation};
+                  .activation = op.activation,
+                  .skips_zeros = may_skip_zeros(node_, emit_.options())};
   if (const auto bias = optional_input(2)) product.bias = bias->broadcast_to({1, out.shape.back()});
   if (const auto residual = optional_input(3)) {
     product.residual = residual->broadcast_to(product.out.shape);

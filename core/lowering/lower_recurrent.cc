@@ -7,6 +7,7 @@
 #include "core/lowering/gemm.h"
 #include "core/lowering/lowering.h"
 #include "core/lowering/panels.h"
+#include "core/lowering/sparse_rows.h"
 #include "kernels/gate_places.h"
 
 namespace nnc {
@@ -20,6 +21,7 @@ struct Layer {
   bool reverse = false;
   std::optional<View> y{}, final_h{}, final_c{};  // [T, B, H], and dense [B, H]
   std::optional<View> saved{};  // the gates, dense, where a backward pass reads them
+  bool skips_zeros = false;     // of x
 
   const Dim& steps() const { return inputs[kX]->shape[0]; }
   const Dim& batch() const { return inputs[kX]->shape[1]; }
@@ -85,7 +87,8 @@ View emit_input_product(Emitter& emit, const Layer& layer) {
   View out = emit.allocate(DType::float32, {layer.steps(), layer.batch(), weights.shape[0]});
   Product product{.a = layer.inputs[kX]->with_axis(0),
                   .b = weights.transposed({1, 0}).with_axis(0),
-                  .out = out.with_axis(0)};
+                  .out = out.with_axis(0),
+                  .skips_zeros = layer.skips_zeros};
   if (layer.inputs[kBias]) product.bias = input_bias(emit, layer).with_axis(0);
   emit_product(emit, product);
   return out;
@@ -237,6 +240,7 @@ void Lowering::visit(const Cell& op) {
   Layer layer{op.spec};
   for (std::size_t i = 0; i < layer.inputs.size(); ++i) layer.inputs[i] = optional_input(i);
   layer.inputs[kX] = input(kX).with_axis(0);
+  layer.skips_zeros = may_skip_zeros(node_, emit_.options());
   const bool has_c = op.spec.kind == CellKind::lstm;
   if (is_used(0)) layer.final_h = allocate_result(0);
   if (has_c && is_used(1)) layer.final_c = allocate_result(1);

@@ -15,14 +15,22 @@ Dim row_length(const Emitter& emit, const Dim& columns) {
   return ((ceil_div(columns, panel).value() + 1) | 1) * panel;
 }
 
-View padded_table(Emitter& emit, const View& table) {
-  return emit.prepare("padded rows", {table}, [](Emitter& e, const std::vector<View>& from) {
-    const Shape& shape = from[0].shape;
-    View padded = e.allocate(DType::float32, {shape[0], row_length(e, shape[1])});
+// A vector must not span three gates, so the narrowest get a panel each.
+Dim gate_step(const Emitter& emit, const Dim& hidden) {
+  constexpr std::int64_t kFewestGapless = 8;
+  return hidden.value() < kFewestGapless ? emit.profile().panel_width : hidden;
+}
+
+View padded_table(Emitter& emit, const View& table, int gates) {
+  const Dim hidden = table.shape[1] / gates, step = gate_step(emit, hidden);
+  const auto pad = [&](Emitter& e, const std::vector<View>& from) {
+    View padded = e.allocate(DType::float32, {table.shape[0], row_length(e, step * gates)});
     e.fill(padded, 0);
-    e.copy(from[0], padded.sliced(1, 0, shape[1]));
+    const View by_gate = padded.sliced(1, 0, step * gates).split(1, gates, step);
+    e.copy(from[0].split(1, gates, hidden), by_gate.sliced(2, 0, hidden));
     return padded;
-  });
+  };
+  return emit.prepare(fmt::format("padded rows of {} gates", gates), {table}, pad);
 }
 
 }  // namespace
@@ -34,7 +42,7 @@ void Lowering::visit(const SmallRecurrent& op) {
     return emit_.dense(input(i));
   };
   const View x = with_adjacent_columns(emit_, input(kX));
-  const View table = padded_table(emit_, input(kTable));
+  const View table = padded_table(emit_, input(kTable), op.gates());
   const std::optional<View> residual = optional_input(kResidual);
   const std::optional<View> h = dense(kInitialH), c = dense(kInitialC);
   std::array<std::optional<View>, 3> results;
@@ -59,6 +67,7 @@ void Lowering::visit(const SmallRecurrent& op) {
               {"inputs", x.shape[1]},
               {"hidden", result_type(1).shape[0]},
               {"outputs", result_type(0).shape[1]},
+              {"gate_step", gate_step(emit_, result_type(1).shape[0])},
               {"row", table.shape[1]},
               {"x_stride", x.strides[0]},
               {"residual_strides", residual ? Operand(residual->strides) : kAbsent}});

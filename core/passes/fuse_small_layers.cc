@@ -6,14 +6,16 @@
 namespace nnc {
 namespace {
 
-// Below the first, a vector would span three gates. Past the second, steps wait for the cache.
-constexpr Range kHiddenSizes{8, 64};
+// Past this, steps wait for the cache.
+constexpr std::int64_t kMostUnits = 64;
+// A tiny layer leaves gaps between its gates. That pays over a sequence, in either direction.
+constexpr std::int64_t kMostTinyUnits = 7, kFewestTinySteps = 8;
 // A product of one row with more weights than this no longer hides behind a step's activations.
 constexpr std::int64_t kMostOuterWeights = 2048;
 // Each output of a head is a sum across lanes.
 constexpr std::int64_t kMostOutputs = 4;
-// Generated code has a copy of the kernel for each layer.
-constexpr std::size_t kMostLayers = 4;
+// Generated code has a copy of the kernel for each layer, and a tiny one's is short.
+constexpr std::int64_t kMostLayers = 4, kMostTinyLayers = 16;
 
 enum HeadInput { kHeadX, kHeadWeights, kHeadBias, kHeadResidual };  // of a FullyConnected
 
@@ -28,15 +30,50 @@ const CellSpec* forward_cell(const Node& node) {
   return layer && layer->direction == Direction::forward ? &layer->cells.front() : nullptr;
 }
 
-bool is_small_layer(const Node& node) {
-  const CellSpec* spec = forward_cell(node);
+bool is_tiny(const Node& layer) {
+  return provably_le(layer.input(kR)->type.shape.back(), kMostTinyUnits);
+}
+
+bool suits_kernel(const Node& node, const CellSpec* spec) {
   if (!spec || (spec->kind != CellKind::lstm && !spec->resets_after_product())) return false;
   if (spec->needs_slopes(node.input(kPeepholes) != nullptr) || node.input(kLengths)) return false;
   if (!is_float_constant(node.input(kW)) || !is_float_constant(node.input(kR))) return false;
-  const Dim& batch = node.input(kX)->type.shape.rbegin()[1];
+  const Shape& x = node.input(kX)->type.shape;
+  if (is_tiny(node) && !provably_le(kFewestTinySteps, x[0])) return false;
+  const Dim& batch = x.rbegin()[1];
   return batch == 1 && (!node.input(kBias) || is_float_constant(node.input(kBias))) &&
-         kHiddenSizes.contains(node.input(kR)->constant->extents().back()) &&
+         Range{1, kMostUnits}.contains(node.input(kR)->constant->extents().back()) &&
          Range{1, kMostOuterWeights}.contains(node.input(kW)->constant->size());
+}
+
+bool is_small_layer(const Node& node) { return suits_kernel(node, forward_cell(node)); }
+
+bool is_tiny_and_goes_back(const Node& node) {
+  const auto* layer = node.op.as<Recurrent>();
+  const auto suits = [&](const CellSpec& spec) { return suits_kernel(node, &spec); };
+  return layer && layer->direction != Direction::forward && is_tiny(node) &&
+         std::ranges::all_of(layer->cells, suits);
+}
+
+// Each direction as a layer that runs forwards.
+std::optional<Exprs> split_directions(const Site& site) {
+  if (!is_tiny_and_goes_back(site.node)) return std::nullopt;
+  const Recurrent& op = *site.node.op.as<Recurrent>();
+  std::vector<Exprs> parts(site.node.outputs.size());
+  for (int direction = 0; direction < std::ssize(op.cells); ++direction) {
+    const bool goes_back = direction + 1 == std::ssize(op.cells);
+    Exprs inputs = site.inputs;
+    for (Expr& input : std::span(inputs).subspan(kW)) {
+      if (input) input = slice(input, 0, direction, 1);
+    }
+    if (goes_back) inputs[kX] = reverse(inputs[kX], 0);
+    Exprs results = site.builder.emit_all(Recurrent{{op.cells[direction]}}, inputs);
+    if (goes_back) results[0] = reverse(results[0], 0);
+    for (std::size_t i = 0; i < parts.size(); ++i) parts[i].push_back(results[i]);
+  }
+  Exprs joined(parts.size());
+  for (std::size_t i = 0; i < parts.size(); ++i) joined[i] = concat(parts[i], i == 0 ? 1 : 0);
+  return joined;
 }
 
 // Whether the node leaves its operand's elements in their order.
@@ -85,15 +122,20 @@ Expr table_of(const Site& site, const CellSpec& spec) {
 
 class SmallLayers {
  public:
-  explicit SmallLayers(const Graph& graph) {
+  SmallLayers(const Graph& graph, std::int64_t most_tiny_layers) {
     for (const auto& node : graph.nodes()) {
       if (is_small_layer(*node)) heads_[node.get()] = nullptr;
       if (const Node* layer = layer_under(*node); layer && !heads_[layer])
         heads_[layer] = node.get();
     }
+    for (const bool tiny : {true, false}) {
+      const auto is_of_kind = [&](const auto& entry) { return is_tiny(*entry.first) == tiny; };
+      const std::int64_t most = tiny ? most_tiny_layers : kMostLayers;
+      if (std::ranges::count_if(heads_, is_of_kind) > most) std::erase_if(heads_, is_of_kind);
+    }
   }
 
-  bool are_worth_fusing() const { return !heads_.empty() && heads_.size() <= kMostLayers; }
+  bool are_worth_fusing() const { return !heads_.empty(); }
 
   std::optional<Exprs> operator()(const Site& site) {
     if (heads_.contains(&site.node)) return replace_layer(site, heads_.at(&site.node));
@@ -153,13 +195,19 @@ class SmallLayers {
 }  // namespace
 
 Graph fuse_small_layers(const Graph& graph, const Options& options) {
-  const SmallLayers layers(graph);
   // A microcontroller overlaps nothing, and has tiles of its own.
   const bool is_wanted = options.target->scarce == kernels::Scarce::time &&
                          options.recurrent == RecurrentForm::fused &&
                          options.weights == DType::float32 &&
                          options.gemm != GemmProvider::openblas;
-  return is_wanted && layers.are_worth_fusing() ? rewrite(graph, options, layers) : Graph(graph);
+  if (!is_wanted) return Graph(graph);
+  const bool takes_tiny = options.target->is_desktop();
+  const auto fuse = [&](const Graph& forward) {
+    const SmallLayers layers(forward, takes_tiny ? kMostTinyLayers : 0);
+    return layers.are_worth_fusing() ? rewrite(forward, options, layers) : Graph(forward);
+  };
+  if (!takes_tiny || !graph.any_node(is_tiny_and_goes_back)) return fuse(graph);
+  return fuse(rewrite(graph, options, split_directions));
 }
 
 }  // namespace nnc

@@ -71,6 +71,15 @@ bool has_narrow_sibling(const Node& node);
 Graph take_only_taps(const Graph& graph, const Options& options);
 bool skips_most_of_its_input(const Node& node);
 
+// A streaming model joins a step to its history, filters the whole, and keeps all but the oldest
+// step. This filters the history where it lies, and shifts it with one copy.
+Graph shift_histories(const Graph& graph, const Options& options);
+bool filters_a_history(const Node& node);
+
+// Makes a layer whose weights are a Fourier basis two small products: see fourier_basis.h.
+Graph factor_fourier_bases(const Graph& graph, const Options& options);
+bool may_hold_fourier_basis(const Node& node);
+
 // PyTorch exports `x[k][i] = v` as a changed copy of x[k] that is then written back. This makes it
 // a change of x itself, which can run in place.
 Graph update_items_in_place(const Graph& graph, const Options& options);

@@ -5,7 +5,7 @@
 #include "core/builder/weights.h"
 #include "core/ir/weights.h"
 #include "core/ops/movement.h"
-#include "core/transforms/fourier_basis.h"
+#include "core/passes/fourier_basis.h"
 #include "core/transforms/transforms.h"
 #include "core/transforms/weight_rounding.h"
 
@@ -156,7 +156,7 @@ class Narrower {
       narrows = true;
     }
     if (narrows) return site.builder.append(site.node.op, inputs);
-    const Expr factored = is_spared ? factored_fourier_layer(site) : Expr();
+    const Expr factored = is_spared ? factored_fourier_layer(site, kExportersError) : Expr();
     return factored ? std::optional(Exprs{factored}) : std::nullopt;
   }
 

@@ -1,9 +1,11 @@
 // Float matrix products, convolutions and recurrent layers on packed weights.
+#include "kernels/channel_dots.h"
 #include "kernels/dot.h"
 #include "kernels/gemm.h"
 #include "kernels/recurrent.h"
 #include "kernels/recurrent_backward.h"
 #include "kernels/small_recurrent.h"
+#include "kernels/sparse_gemm.h"
 #include "runtime/tables/table.h"
 
 namespace nnc::tables::NNC_ISA {
@@ -31,6 +33,8 @@ constexpr KernelEntry kEntries[] = {
     NNC_KERNEL("kernels/small_recurrent.h", small_recurrent<3>),
     NNC_KERNEL("kernels/small_recurrent.h", small_recurrent<4>),
     NNC_KERNEL("kernels/dot.h", packed_dot<float>),
+    NNC_KERNEL("kernels/sparse_gemm.h", packed_sparse_gemm<float>),
+    NNC_KERNEL("kernels/channel_dots.h", channel_dots),
 };
 
 KernelTable products() { return table_of(kEntries); }

@@ -293,6 +293,13 @@ TEST_F(KernelCoverage, EveryKernelIsCalledAndEveryCallHasAKernel) {
     w = ConstantOfShape<value = float[1] {0.01}>(of_w)
     y = Conv(x, w)
   })");
+  reach(R"((float[1, 128] x, float[1, 2, 4] past) => (float[] y, float[] z)
+      <int64[2] size = {128, 64}, float[2, 1, 4] taps = {1, 2, 3, 4, 5, 6, 7, 8}> {
+    w = ConstantOfShape(size)
+    sparse = Relu(x)
+    y = MatMul(sparse, w)
+    z = Conv<group = 2>(past, taps)
+  })");
   // Its images are too large for the cache, so it runs in strips.
   reach(R"((float[1, 16, 2048, 64] x) => (float[] y) {
     h = MaxPool<kernel_shape = [3, 3]>(x)

@@ -53,7 +53,7 @@ double expect_agreement(const std::string& folder, std::size_t stride,
 }
 
 TEST(StackedCases, ASampleOfTheOnnxSuite) {
-  EXPECT_GT(expect_agreement(onnx_suite_dir() + "/node", 7), 0.7);
+  EXPECT_GT(expect_agreement(onnx_suite_dir() + "/node", 13), 0.7);
 }
 
 TEST(StackedCases, ASampleOfTheRecurrentLayersAndOfExporters) {

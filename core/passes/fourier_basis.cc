@@ -1,12 +1,14 @@
 // One step of Cooley and Tukey's: a frame of `high * low` samples is cut into `low` interleaved
 // parts. One product transforms each part, and another joins them.
-#include "core/transforms/fourier_basis.h"
+#include "core/passes/fourier_basis.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numbers>
 
+#include "core/ir/traits.h"
 #include "core/ops/movement.h"
+#include "core/passes/passes.h"
 
 namespace nnc {
 namespace {
@@ -26,9 +28,8 @@ struct Basis {
   }
 };
 
-// Within what float32 angles, as exporters compute them, leave of it.
-bool describes(const Basis& basis, std::span<const float> filters) {
-  const double tolerance = std::ranges::max(basis.window) * 0x1p-16;
+bool describes(const Basis& basis, std::span<const float> filters, double most_error) {
+  const double tolerance = std::ranges::max(basis.window) * most_error;
   auto tap = filters.begin();
   for (const double phase : basis.phases) {
     std::vector<double> wave(basis.length());
@@ -44,7 +45,7 @@ bool describes(const Basis& basis, std::span<const float> filters) {
 }
 
 // `filters` are a constant [channels, length].
-std::optional<Basis> find_basis(const Expr& filters) {
+std::optional<Basis> find_basis(const Expr& filters, double error) {
   const std::vector<double> layouts[] = {
       {kCosine, kMinusSine}, {kCosine, kSine}, {kCosine}, {kMinusSine}, {kSine}};
   const std::int64_t channels = filters.dim(0).value();
@@ -52,7 +53,8 @@ std::optional<Basis> find_basis(const Expr& filters) {
   for (const std::vector<double>& phases : layouts) {
     basis.phases = phases;
     basis.bins = channels / std::ssize(phases);
-    if (channels % std::ssize(phases) == 0 && describes(basis, filters.constant()->as<float>())) {
+    if (channels % std::ssize(phases) == 0 &&
+        describes(basis, filters.constant()->as<float>(), error)) {
       return basis;
     }
   }
@@ -144,11 +146,11 @@ Expr filters_of(const Site& site) {
 
 }  // namespace
 
-Expr factored_fourier_layer(const Site& site) {
+Expr factored_fourier_layer(const Site& site, double error) {
   const Expr filters = filters_of(site);
   if (!filters) return {};
   const std::int64_t high = part_length(filters.dim(1).value(), filters.dim(0).value());
-  const std::optional<Basis> basis = high > 0 ? find_basis(filters) : std::nullopt;
+  const std::optional<Basis> basis = high > 0 ? find_basis(filters, error) : std::nullopt;
   if (!basis) return {};
 
   const auto* conv = site.node.op.as<Conv>();
@@ -158,6 +160,30 @@ Expr factored_fourier_layer(const Site& site) {
   if (conv) y = transpose(y, {0, 2, 1});
   if (site.node.input(3)) y = y + site.inputs[3];
   return unary(conv ? conv->activation : site.node.op.as<FullyConnected>()->activation, y);
+}
+
+// By its sizes alone, which spares other layers a look at their weights.
+bool may_hold_fourier_basis(const Node& node) {
+  if (!node.op.as<Conv>() && !node.op.as<FullyConnected>()) return false;
+  const Shape &x = node.inputs[0]->type.shape, &y = node.outputs[0]->type.shape;
+  if (!node.inputs[1]->constant) return false;
+  if (node.op.as<Conv>()) return x.size() == 3 && x[1] == 1;
+  const Dim bins = x.back() / 2 + 1;
+  return y.back() == bins || y.back() == bins * 2;
+}
+
+Graph factor_fourier_bases(const Graph& graph, const Options& options) {
+  constexpr double kRoundingError = 0x1p-22;
+  // A phase shows the sign of a part that should be zero, which rounding then decides.
+  const auto takes_phase = [](const Node& node) {
+    return traits_of(node.op).conduct.applies == Fn::Atan;
+  };
+  if (graph.any_node(takes_phase)) return Graph(graph);
+  return rewrite(graph, options, [](const Site& site) -> std::optional<Exprs> {
+    if (!may_hold_fourier_basis(site.node)) return std::nullopt;
+    if (const Expr factored = factored_fourier_layer(site, kRoundingError)) return Exprs{factored};
+    return std::nullopt;
+  });
 }
 
 }  // namespace nnc
