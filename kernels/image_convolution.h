@@ -60,24 +60,30 @@ struct ImageConvolution {
 // What is quick enough of an activation to apply in registers: all of it, or else nothing.
 class QuickActivation {
  public:
-  explicit QuickActivation(const Activation& activation) {
-    switch (activation.fn) {
-      case Fn::Identity: break;
-      case Fn::Relu: low_ = 0; break;
-      case Fn::Clip: low_ = activation.alpha, high_ = activation.beta; break;
-      case Fn::LeakyRelu: slope_ = activation.alpha, leaks_ = true; break;
-      default: is_all_ = false;
-    }
+  explicit QuickActivation(const Activation& activation)
+      : fn_(activation.fn), alpha_(activation.alpha), beta_(activation.beta) {}
+
+  bool is_all() const {
+    return fn_ == Fn::Identity || fn_ == Fn::Relu || fn_ == Fn::Clip || fn_ == Fn::LeakyRelu;
   }
 
-  bool is_all() const { return is_all_; }
-  NNC_INLINE Vec operator()(Vec v) const {
-    return leaks_ ? if_less(v, Vec{}, v * slope_, v) : at_most(at_least(v, low_), high_);
+  template <int kCount>
+  NNC_INLINE void apply(Vec (&values)[kCount]) const {
+    if (fn_ == Fn::Relu) return apply_as<Fn::Relu>(values);
+    if (fn_ == Fn::Clip) return apply_as<Fn::Clip>(values);
+    if (fn_ == Fn::LeakyRelu) return apply_as<Fn::LeakyRelu>(values);
   }
 
  private:
-  float low_ = -__builtin_inff(), high_ = __builtin_inff(), slope_ = 1;
-  bool leaks_ = false, is_all_ = true;
+  template <Fn kFn, int kCount>
+  NNC_INLINE void apply_as(Vec (&values)[kCount]) const {
+    NNC_UNROLL
+    for (int i = 0; i < kCount; ++i)
+      values[i] = Functor<kFn>::apply(values[i], splat(alpha_), splat(beta_));
+  }
+
+  Fn fn_;
+  float alpha_, beta_;
 };
 
 // In place, on `count` pixels of `width` columns.

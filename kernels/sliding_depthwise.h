@@ -60,12 +60,20 @@ struct SlidingDepthwise {
         add_row<kIsInside>(sums, run, run.a + tap * row_step + column, step, weights, lanes);
       }
       const Vec bias = args.bias ? load_lanes(args.bias + column, lanes) : Vec{};
+      const Index outputs = kIsInside ? kOutputs : run.outputs;
+      NNC_UNROLL
+      for (int i = 0; i < kOutputs; ++i) sums[i] += bias;
+      if (run.residual) {
+        NNC_UNROLL
+        for (int i = 0; i < kOutputs; ++i) {
+          if (i < outputs)
+            sums[i] += load_lanes(run.residual + i * args.x.residual + column, lanes);
+        }
+      }
+      quick.apply(sums);
       NNC_UNROLL
       for (int i = 0; i < kOutputs; ++i) {
-        if (!kIsInside && i == run.outputs) break;
-        sums[i] += bias;
-        if (run.residual) sums[i] += load_lanes(run.residual + i * args.x.residual + column, lanes);
-        store_lanes(run.out + i * out_step + column, quick(sums[i]), lanes);
+        if (i < outputs) store_lanes(run.out + i * out_step + column, sums[i], lanes);
       }
     }
   }

@@ -84,7 +84,7 @@ NNC_INLINE void store_tile(TileVec (&sums)[kRows][kVectors], const TileResult& r
   }
   if (result.clamps) {
     NNC_FOR_TILE(r, v) sums[r][v] = at_least(sums[r][v], result.low);
-    if (!kIsCramped || result.high < __builtin_inff()) {
+    if (!(kIsCramped || kProfile.is_desktop()) || result.high < __builtin_inff()) {
       NNC_FOR_TILE(r, v) sums[r][v] = at_most(sums[r][v], result.high);
     }
   }
@@ -100,7 +100,8 @@ NNC_INLINE void store_tile(TileVec (&sums)[kRows][kVectors], const TileResult& r
 }
 
 // Tuned for AMD's processors, GCC would load a vector again for each product that it is part of.
-NNC_INLINE TileVec in_register(TileVec v) {
+template <class Vector>
+NNC_INLINE Vector in_register(Vector v) {
 #if defined(NNC_SIMD_AVX512) || defined(NNC_SIMD_AVX2)
   __asm__("" : "+v"(v));
 #endif

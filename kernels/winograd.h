@@ -51,7 +51,9 @@ struct FinishingStore {
     not_finite |= bit_cast<IntVec>(v - v);  // NOLINT(misc-redundant-expression)
     v += own_bias;
     if (residual) v += load_lanes(residual + own_residual + output * residual_step, lanes);
-    store_lanes(to, quick(v), lanes);
+    Vec result[] = {v};
+    quick.apply(result);
+    store_lanes(to, result[0], lanes);
   }
 
   bool saw_only_finite() const { return sum_lanes(bit_cast<Vec>(not_finite)) == 0; }

@@ -22,7 +22,7 @@ struct WinogradTiling {
 constexpr Index kMostWinogradPoints = 8;
 // The channels or columns that are transformed at a time.
 constexpr Index kWinogradWidth = 64;
-// The channels whose weights are transformed at a time, where that is done on each run.
+// The channels whose weights are transformed at a time, where each block does that.
 constexpr Index kWinogradDepth = 64;
 // Floats after the values of each point. Vectors may spill there, and it spreads the points over a
 // cache's sets.

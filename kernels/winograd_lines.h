@@ -37,8 +37,8 @@ struct PointFactors {
         const double root = point(other) * point(other);
         value *= square - root;
         for (int i = kPairs; i >= 0; --i) {
-          const double lower = i > 0 ? vanishing[own][i - 1] : 0;
-          vanishing[own][i] = static_cast<float>(lower - root * vanishing[own][i]);
+          vanishing[own][i] *= static_cast<float>(-root);
+          if (i > 0) vanishing[own][i] += vanishing[own][i - 1];
         }
       }
       scales[own] = static_cast<float>(1 / value);

@@ -7,7 +7,7 @@ namespace nnc {
 
 struct TensorSource::Answers {
   std::mutex mutex;
-  std::map<std::pair<Digest, std::string>, bool> known;
+  std::map<std::pair<Digest, std::string>, double> known;
 };
 
 TensorSource::TensorSource(std::string_view name, const TensorSource* parent)
@@ -15,15 +15,15 @@ TensorSource::TensorSource(std::string_view name, const TensorSource* parent)
 
 std::optional<Tensor> TensorSource::part(std::int64_t, std::int64_t) const { return std::nullopt; }
 
-bool TensorSource::remembered(std::string_view question,
-                              const std::function<bool()>& answer) const {
+double TensorSource::measured(std::string_view question,
+                              const std::function<double()>& answer) const {
   const std::pair key(key_, std::string(question));
   std::unique_lock lock(answers_->mutex);
   if (const auto found = answers_->known.find(key); found != answers_->known.end()) {
     return found->second;
   }
   lock.unlock();
-  const bool result = answer();
+  const double result = answer();
   lock.lock();
   return answers_->known[key] = result;
 }

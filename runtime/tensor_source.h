@@ -28,7 +28,10 @@ class TensorSource {
   virtual std::optional<Tensor> part(std::int64_t offset, std::int64_t size) const;
 
   // The answer to a question about the elements, which is worked out only once.
-  bool remembered(std::string_view question, const std::function<bool()>& answer) const;
+  double measured(std::string_view question, const std::function<double()>& answer) const;
+  bool remembered(std::string_view question, const std::function<bool()>& answer) const {
+    return measured(question, answer) != 0;
+  }
 
  private:
   struct Answers;

@@ -39,12 +39,24 @@ bool is_reduced_along_runs(const View& kept, const View& reduced) {
          (!provably_lt(nest.extents.back(), kShortestVectorRun) || kept.size() == 1);
 }
 
-bool suits_max_pool(const View& kept, const View& reduced, const View& out) {
-  if (!is_byte(out.dtype) && out.dtype != DType::int16) return false;
+// A kernel for the largest values of windows whose channels lie side by side.
+std::optional<std::string> max_pool_kernel(const Emitter& emit, const View& kept, const View& reduced, const View& out) {
+  constexpr std::int64_t kMostTaps = 16, kFewestWindows = 3;  // see kernels/max_pool.h
   const LoopNest results = merge_loops_in_memory_order(std::array{kept, out});
-  return results.strides[0].back() == 1 && results.strides[1].back() == 1 &&
-         provably_lt(1, results.extents.back()) &&
-         merge_loops_in_memory_order({&reduced, 1}).extents.size() <= 2;
+  if (results.strides[0].back() != 1 || results.strides[1].back() != 1 ||
+      !provably_lt(1, results.extents.back())) {
+    return std::nullopt;
+  }
+  if (is_byte(out.dtype) || out.dtype == DType::int16) {
+    if (merge_loops_in_memory_order({&reduced, 1}).extents.size() > 2) return std::nullopt;
+    return by_type("max_pool", out.dtype);
+  }
+  const bool has_rows = results.extents.size() > 1 && results.extents.end()[-2].typical() >= kFewestWindows;
+  if (out.dtype != DType::float32 || !emit.profile().is_desktop() || !has_rows ||
+      !provably_le(1, reduced.size()) || !provably_le(reduced.size(), kMostTaps)) {
+    return std::nullopt;
+  }
+  return "max_pool_floats";
 }
 
 }  // namespace
@@ -89,8 +101,8 @@ void emit_reduce(Emitter& emit, Fn function, const View& x, const View& out) {
                           {"kept", sweep_over({out, kept}, /*leader=*/1)},
                           {"reduced", sweep_over({reduced})}};
 
-  if (function == Fn::Max && suits_max_pool(kept, reduced, out)) {
-    return emit.call(by_type("max_pool", x.dtype), operands);
+  if (function == Fn::Max) {
+    if (const auto kernel = max_pool_kernel(emit, kept, reduced, out)) return emit.call(*kernel, operands);
   }
   if (function == Fn::Mean) function = Fn::Sum;
   const char* variant = is_reduced_along_runs(kept, reduced) ? "_along" : "_across";

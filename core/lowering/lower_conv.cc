@@ -118,10 +118,19 @@ AxisPlan plan_transposed(const Window& window, int axis, const Dim& inputs, cons
   return plan;
 }
 
+// A picture's few planes are read as quickly as its pixels would be, which spares it the copy.
+bool reads_planes(const Emitter& emit, const Conv& op, const View& x, const View& out) {
+  constexpr std::int64_t kMostPlanes = 4, kMostTaps = 9, kFewestColumns = 8;
+  return emit.profile().is_desktop() && op.groups == 1 && !op.transposed &&
+         x.is_adjacent(x.rank() - 1) && provably_le(x.shape[1], kMostPlanes) &&
+         product(op.window.kernel) <= kMostTaps && provably_le(kFewestColumns, out.shape[1]) &&
+         provably_le(out.shape[1], emit.profile().panel_width);
+}
+
 // Whether more calls, each with its own copy of some weights, cost less than a padded copy of `x`.
 bool suits_separate_borders(const View& x, const View& weights) {
   constexpr std::int64_t kCostOfCalls = 8192, kCopiesOfWeights = 8;  // in elements copied
-  return is_constant(x.shape) && x.rank() <= kFirstSpatial + 2 && x.is_adjacent(1) &&
+  return is_constant(x.shape) && x.rank() <= kFirstSpatial + 2 &&
          Emitter::is_constant(weights) &&
          provably_le(kCostOfCalls + weights.size() * kCopiesOfWeights, x.size());
 }
@@ -150,14 +159,14 @@ std::pair<Shape, Shape> make_room(std::vector<AxisPlan>& plans) {
   return {begin, end};
 }
 
-// Windows are read channels last.
-View arrange_input(Emitter& emit, const View& x, std::vector<AxisPlan>& plans, bool is_pointwise) {
+// Windows are read channels last, unless `any_layout` will do.
+View arrange_input(Emitter& emit, const View& x, std::vector<AxisPlan>& plans, bool any_layout) {
   const auto [begin, end] = make_room(plans);
   const Extents order = channels_last(x.rank());
   if (const Shape none(x.rank()); begin != none || end != none) {
     return pad_with(emit, x, begin, end, emit.scalar(x.dtype, 0), order);
   }
-  return is_pointwise ? x : with_channels_last(emit, x);
+  return any_layout ? x : with_channels_last(emit, x);
 }
 
 // [N, G * C, spatial...] as [G, N, spatial..., C].
@@ -233,7 +242,8 @@ void Lowering::visit(const Conv& op) {
   }
 
   std::vector<AxisPlan> plans = plan_axes(op, x, out);
-  if (!op.transposed && suits_separate_borders(x, input(1))) {
+  const bool in_planes = reads_planes(emit_, op, x, out);
+  if (!op.transposed && (in_planes || x.is_adjacent(1)) && suits_separate_borders(x, input(1))) {
     for (int axis = kFirstSpatial; AxisPlan & plan : plans) {
       plan = with_separate_borders(plan, x.shape[axis++]);
     }
@@ -243,7 +253,7 @@ void Lowering::visit(const Conv& op) {
   const bool activates_last = op.transposed && product(op.window.strides) > 1 &&
                               op.activation.fn != Fn::Identity && op.activation.fn != Fn::Relu &&
                               provably_le(out.shape[1] * 4, emit_.profile().lanes - 1);
-  Product whole{.a = grouped(arrange_input(emit_, x, plans, is_pointwise), op.groups),
+  Product whole{.a = grouped(arrange_input(emit_, x, plans, is_pointwise || in_planes), op.groups),
                 .b = grouped_weights(input(1), op),
                 .out = grouped(out, op.groups),
                 .bias = by_group(optional_input(2), op.groups),

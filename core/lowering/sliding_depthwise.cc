@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/ir/weights.h"
 #include "core/lowering/sharing.h"
 
 namespace nnc {
@@ -17,7 +18,9 @@ bool suits_sliding_depthwise(const Node& node, const Options& options) {
   const auto& [dtype, result] = node.outputs[0]->type;
   const bool is_depthwise =
       conv->groups > 1 && result[1] == conv->groups && node.inputs[1]->type.shape[1] == 1;
-  return is_depthwise && dtype == DType::float32 && !conv->transposed && node.inputs[1]->constant &&
+  const Value* weights = node.inputs[1];
+  const bool has_floats = weights->constant || (is_narrow_constant(weights) && made_by<Cast>(weights));
+  return is_depthwise && dtype == DType::float32 && !conv->transposed && has_floats &&
          window.kernel.size() <= 2 && window.dilations.back() == 1 &&
          result.back().typical() >= kShortestRow &&
          std::ranges::count(kWindows, std::pair(window.kernel.back(), window.strides.back())) > 0;

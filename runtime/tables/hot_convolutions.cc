@@ -1,4 +1,5 @@
-// Float convolutions that are not plain products.
+// Float convolutions that are not plain products, and pools.
+#include "kernels/max_pool.h"
 #include "kernels/sliding_depthwise.h"
 #include "kernels/winograd.h"
 #include "runtime/tables/table.h"
@@ -6,6 +7,7 @@
 namespace nnc::tables::NNC_ISA {
 
 constexpr KernelEntry kEntries[] = {
+    NNC_KERNEL("kernels/max_pool.h", max_pool_floats),
     NNC_KERNEL("kernels/sliding_depthwise.h", sliding_depthwise<3, 1>),
     NNC_KERNEL("kernels/sliding_depthwise.h", sliding_depthwise<3, 2>),
     NNC_KERNEL("kernels/sliding_depthwise.h", sliding_depthwise<5, 1>),

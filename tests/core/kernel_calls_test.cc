@@ -300,6 +300,10 @@ TEST_F(KernelCoverage, EveryKernelIsCalledAndEveryCallHasAKernel) {
     y = MatMul(sparse, w)
     z = Conv<group = 2>(past, taps)
   })");
+  reach(R"((float[1, 8, 8, 16] x) => (float[] y) {
+    image = Transpose<perm = [0, 3, 1, 2]>(x)
+    y = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(image)
+  })");
   // Its images are too large for the cache, so it runs in strips.
   reach(R"((float[1, 16, 2048, 64] x) => (float[] y) {
     h = MaxPool<kernel_shape = [3, 3]>(x)
@@ -320,7 +324,6 @@ TEST_F(KernelCoverage, EveryKernelIsCalledAndEveryCallHasAKernel) {
   const std::regex spare(R"(unary_\w+<Fn::Identity.*|cast_scalars<(.*), \1>|)"
                          R"((binary|reduce)_scalars<Fn::(Sum|Prod|Max|Min|Sub|Div|PRelu), float>)");
   std::erase_if(unreached_, [&](const std::string& name) { return std::regex_match(name, spare); });
-  unreached_.erase("winograd_weights");  // it runs while that convolution is lowered
   EXPECT_THAT(unreached_, testing::IsEmpty()) << "add a model that calls them to this file";
 }
 

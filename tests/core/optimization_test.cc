@@ -49,6 +49,15 @@ TEST(Optimization, NarrowHeadsOnOneImageAreOneConvolution) {
               ElementsAre("Conv", "Slice", "Slice", "Conv"));
 }
 
+TEST(Optimization, AGatherReadsAnImageInAnyLayout) {
+  const char* text = R"(g (float[3,2] x, int64[2,2] i) => (float[] y) {
+    image = Transpose(x)
+    y = Gather<axis = 1>(image, i)
+  })";
+  const Feeds feeds{{"x", floats({3, 2}, {0, 10, 1, 11, 2, 12})}, {"i", int64s({2, 2}, {2, 0, 0, 1})}};
+  EXPECT_TRUE(matches(run(text, feeds)[0], floats({2, 2, 2}, {2, 0, 0, 1, 12, 10, 10, 11})));
+}
+
 TEST(Optimization, AResidualBlockIsOneConvolution) {
   EXPECT_THAT(optimized(R"(
     g (float[2,4,5,5] x, float[4,2,3,3] w, float[4] ws, float[4] wb, float[4] wm, float[4] pv)

@@ -196,6 +196,19 @@ TEST(Strips, AChainNeverHoldsTheImagesInsideIt) {
   EXPECT_LT(program_of(text, options_for(profile)).arena_size, kImageBytes / 2);
 }
 
+TEST(Strips, AreNotNeededForASumToTakeThePlaceOfItsResidual) {
+  const std::string text = R"(g (float[1, 1, 64, 64] x) => (float[] y) <int64[4] size = {16, 1, 1, 1}> {
+    w = ConstantOfShape<value = float[1] {0.5}>(size)
+    linear = Conv(x, w)
+    residual = Relu(linear)
+    negative = Neg(x)
+    branch = Conv(negative, w)
+    z = Add(branch, residual)
+    y = GlobalAveragePool(z)
+  })";
+  EXPECT_LT(program_of(text).arena_size, kImageBytes * 5 / 4);
+}
+
 TEST(Strips, TakeNarrowWeights) {
   const std::string text = network(R"(
     b = Conv<pads = [1, 1, 1, 1]>(a, w)

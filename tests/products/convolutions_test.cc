@@ -91,5 +91,16 @@ TEST(Products, ConvolutionsOfLargeImages) {
   });
 }
 
+TEST(Products, APictureIsReadInItsPlanes) {
+  for_each_case(6, [](Case& c) {
+    const std::int64_t side = 62, columns = c.pick({8, 16}), out = side / 2;
+    const Conv op{{{3, 3}, {2, 2}, {1, 1}, {1, 1}, {1, 1}}};
+    Array x = c.array({1, 3, side, side}), weights = c.array({columns, 3, 3, 3});
+    Array y = zeros({1, columns, out, out});
+    convolve(op, x, weights, y);
+    expect_close(c.run(op, {x, weights}, {0})[0], y);
+  });
+}
+
 }  // namespace
 }  // namespace nnc::test

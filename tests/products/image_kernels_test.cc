@@ -1,4 +1,4 @@
-// Winograd's method and the sliding depthwise sums, against the same convolution in float64.
+// Winograd's method, the sliding depthwise sums and max pools, against the same in float64.
 #include "core/builder/expr.h"
 #include "tests/products/random_case.h"
 #include "tests/support/models.h"
@@ -97,6 +97,30 @@ TEST(SlidingDepthwise, TakesAnyPaddingAndChannels) {
   EXPECT_GT(taken, kCases / 4);
 }
 
+TEST(MaxPool, GivesWhatItDoesInFloat64) {
+  int taken = 0;
+  for_each_case(60, [&](Case& c) {
+    Pool op;
+    Extents inputs{c.between(1, 2), c.pick({2, 16, 21})};
+    for (int axis = 0; axis < 2; ++axis) {
+      inputs.push_back(add_axis(c, op.window, c.between(2, 4), c.between(1, 3), 1, c.between(2, 9)));
+    }
+    Array x = c.array({inputs[0], inputs[2], inputs[3], inputs[1]});
+    x.values[c.between(0, std::ssize(x.values) - 1)] = c.chance(2) ? NAN : -INFINITY;
+    Tensor pixels = floats(x.extents, x.values);
+    BuildContext context{c.options};
+    Builder builder(context);
+    const Expr image = move_axis(builder.input("x", type_of(pixels)), 3, 1);
+    const Expr wide = builder.emit(op, {cast(image, DType::float64)});
+    const Graph graph = builder.finish({builder.emit(op, {image}), cast(wide, DType::float32)});
+    const Program program = lower(graph, {kernels_for(c.pick(available_isas())), c.options});
+    const std::vector<Tensor> results = execute(program, {&pixels, 1});
+    EXPECT_TRUE(matches(results[0], results[1], 0));
+    taken += calls(program, "max_pool_floats") ? 1 : 0;
+  });
+  EXPECT_GT(taken, 20);
+}
+
 // A convolution of a square image, with padding that keeps its size.
 struct Layer {
   Tensor weights;
@@ -123,7 +147,7 @@ struct Layer {
 // The bounds of docs/architecture.md, relative to the root mean square of the results.
 constexpr double kTypicalError = 3e-6, kLargestError = 4e-5;
 
-// The last layer is too large to store its weights transformed.
+// The last layer is too large to transform all its weights at once.
 TEST(Winograd, ErrorStaysWithinItsBound) {
   for (const Layer& layer :
        {Layer{weights_of({32, 32, 3, 3})}, Layer{weights_of({32, 32, 5, 5})},

@@ -135,7 +135,10 @@ Estimate Estimator::alone(std::size_t position, const std::optional<Layer>& laye
   }
   if (!layer) return estimate;
 
-  estimate.overhead = kLayerCall + to_fetch(node.outputs[0]);
+  // A residual that ends here is the result's memory, which is then fetched once.
+  constexpr std::size_t kResidual = 3;
+  const Value* residual = node.op.as<Conv>() ? node.input(kResidual) : nullptr;
+  estimate.overhead = kLayerCall + (can_be_overwritten(residual) ? 0 : to_fetch(node.outputs[0]));
   const auto& planner = planners_[position];
   const bool pads_itself = suits_sliding_depthwise(node, options_) ||
                            (planner && planner->plan(node.outputs[0]->type.shape));

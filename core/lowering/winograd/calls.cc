@@ -23,23 +23,19 @@ View room_for_weights(Emitter& emit, const Plan& plan, const Dim& panels, const 
   return floats(emit, {panels, plan.points(), point});
 }
 
-View prepare_transformed(Emitter& emit, const View& panels, const Dim& channels, const Plan& plan) {
-  const kernels::WinogradTiling &y = plan.y.tiling, &x = plan.x.tiling;
-  const std::string recipe = fmt::format("winograd {} {} {} {} {} {}", y.taps, y.points, y.outputs,
-                                         x.taps, x.points, x.outputs);
-  return emit.prepare(recipe, {panels}, [&](Emitter& e, const std::vector<View>& from) {
-    View out = room_for_weights(e, plan, from[0].shape[0], channels);
-    e.fill(out, 0);  // for the gaps
-    e.call("winograd_weights", {{"panels", from[0]},
-                                {"out", out},
-                                {"spare", spare_tile(e)},
-                                {"count", from[0].shape[0]},
-                                {"depth", channels},
-                                {"channels", channels},
-                                {"y", tiling_operands(plan.y)},
-                                {"x", tiling_operands(plan.x)}});
-    return out;
-  });
+// On every run, so that only the ordinary panels are stored.
+View transform_weights(Emitter& emit, const ArrangedConvolution& convolution, const Plan& plan) {
+  const Dim &panels = convolution.panels().shape[0], &channels = convolution.channels();
+  View out = room_for_weights(emit, plan, panels, channels);
+  emit.call("winograd_weights", {{"panels", convolution.panels()},
+                                 {"out", out},
+                                 {"spare", spare_tile(emit)},
+                                 {"count", panels},
+                                 {"depth", channels},
+                                 {"channels", channels},
+                                 {"y", tiling_operands(plan.y)},
+                                 {"x", tiling_operands(plan.x)}});
+  return out;
 }
 
 Operands scratch_operands(Emitter& emit, const Plan& plan, const Dim& channels,
@@ -49,7 +45,7 @@ Operands scratch_operands(Emitter& emit, const Plan& plan, const Dim& channels,
       ceil_div(std::min(columns.range().max, kWinogradWidth), panel).value();
   const Dim inputs = ceil_div(channels * (plan.block + plan.x.halo()), panel) * panel;
   std::optional<View> weights;
-  if (!plan.stores_weights) weights = room_for_weights(emit, plan, panels, kernels::kWinogradDepth);
+  if (!plan.keeps_weights) weights = room_for_weights(emit, plan, panels, kernels::kWinogradDepth);
   return {{"block", plan.block},
           {"inputs", floats(emit, {plan.points(), inputs + kWinogradGap})},
           {"products", floats(emit, {plan.points(), plan.block * panels * panel + kWinogradGap})},
@@ -60,7 +56,7 @@ Operands scratch_operands(Emitter& emit, const Plan& plan, const Dim& channels,
 // The axis of the result that threads share, and the grain that they cut it in.
 std::pair<int, std::int64_t> cut_for_threads(const ArrangedConvolution& whole, const Plan& plan) {
   // Then no two transform the same weights.
-  if (!plan.stores_weights && provably_le(2 * kWinogradWidth, whole.columns())) {
+  if (!plan.keeps_weights && provably_le(2 * kWinogradWidth, whole.columns())) {
     return {ArrangedConvolution::kColumnAxis, kWinogradWidth};
   }
   const int axis = whole.outermost_long_axis();
@@ -72,11 +68,10 @@ std::pair<int, std::int64_t> cut_for_threads(const ArrangedConvolution& whole, c
 
 void emit_calls(Emitter& emit, const ImageConvolution& convolution, const Plan& plan) {
   const ArrangedConvolution whole(emit, convolution, *plan.x.spatial);
-  std::optional<View> transformed;
-  if (plan.stores_weights)
-    transformed = prepare_transformed(emit, whole.panels(), whole.channels(), plan);
   const std::pair<int, std::int64_t> cut = cut_for_threads(whole, plan);
   const auto emit_piece = [&](const Dim& first, const Dim& count) {
+    std::optional<View> transformed;
+    if (plan.keeps_weights) transformed = transform_weights(emit, whole, plan);
     const ArrangedConvolution piece = whole.sliced(cut.first, first, count);
     emit.call("winograd_convolution",
               {{"convolution", piece.operands()},

@@ -4,12 +4,13 @@
 #include <cmath>
 
 #include "core/ir/ops.h"
+#include "runtime/tensor_source.h"
 
 namespace nnc::winograd {
 namespace {
 
 // Costs, in multiply-adds of a vector.
-constexpr double kPerInput = 3.5, kPerProduct = 4, kPerWeight = 8;  // to transform a vector
+constexpr double kPerInput = 3.5, kPerProduct = 4, kPerWeight = 7;  // to transform a vector
 constexpr double kPerTile = 150;
 constexpr double kPerPointOfBlock = 100;
 // A smaller gain is not worth the larger error.
@@ -34,6 +35,12 @@ std::int64_t likely_extent(const Dim& extent) {
   return extent.is_constant() || is_open(extent) ? typical : std::min(typical, kLongest);
 }
 
+double tiles_along(const AxisPlan& axis, const Shape& result) {
+  if (!axis.spatial) return 1;
+  const std::int64_t outputs = likely_extent(result[kFirstSpatialAxis + *axis.spatial]);
+  return static_cast<double>(divide_up(outputs, axis.period()) * axis.dilation + axis.halo());
+}
+
 double root_mean_square(std::span<const float> values) {
   constexpr std::size_t kSamples = 1 << 12, kPrimeToTaps = 2 * 3 * 5 * 7;
   const std::size_t step = values.size() / kSamples / kPrimeToTaps * kPrimeToTaps + 1;
@@ -51,6 +58,14 @@ bool gives_exact_sums(std::span<const float> weights, double typical) {
   return std::ranges::all_of(weights, [&](float w) { return w * scale == std::trunc(w * scale); });
 }
 
+// How much larger the sums are than the inputs. Infinite if no further error is allowed them.
+double gain_of(const Tensor& weights) {
+  const double typical = root_mean_square(weights.as<float>());
+  const double gain = typical * std::sqrt(weights.size() / weights.extents()[0]);
+  const bool is_ordinary = std::isfinite(gain) && gain >= kLeastGain;
+  return is_ordinary && !gives_exact_sums(weights.as<float>(), typical) ? gain : HUGE_VAL;
+}
+
 bool has_the_form(const Node& node) {
   const Conv* conv = node.op.as<Conv>();
   if (!conv || conv->transposed || conv->groups != 1) return false;
@@ -63,12 +78,11 @@ bool has_the_form(const Node& node) {
 
 }  // namespace
 
-Planner::Planner(const Node& node, const kernels::Profile& profile, double gain)
+Planner::Planner(const Node& node, const kernels::Profile& profile)
     : node_(&node),
       profile_(&profile),
       channels_(node.inputs[1]->type.shape[1].value()),
-      columns_(node.inputs[1]->type.shape[0].value()),
-      gain_(gain) {}
+      columns_(node.inputs[1]->type.shape[0].value()) {}
 
 std::optional<Planner> Planner::of(const Node& node, const Options& options) {
   // The choice goes by the weights' values, which a swappable program must not.
@@ -77,12 +91,15 @@ std::optional<Planner> Planner::of(const Node& node, const Options& options) {
       !has_the_form(node)) {
     return std::nullopt;
   }
-  const Tensor& weights = *node.inputs[1]->constant;
-  const double typical = root_mean_square(weights.as<float>());
-  const double gain = typical * std::sqrt(weights.size() / weights.extents()[0]);
-  if (!std::isfinite(gain) || gain < kLeastGain) return std::nullopt;
-  if (gives_exact_sums(weights.as<float>(), typical)) return std::nullopt;
-  return Planner(node, *options.target, gain);
+  return Planner(node, *options.target);
+}
+
+double Planner::gain() const {
+  const Tensor& weights = *node_->inputs[1]->constant;
+  const auto measure = [&] { return gain_of(weights.loaded()); };
+  const std::string question = fmt::format("gain of {} columns", columns_);
+  if (!gain_) gain_ = weights.source() ? weights.source()->measured(question, measure) : measure();
+  return *gain_;
 }
 
 std::vector<AxisPlan> Planner::ways_along(int spatial, bool is_x) const {
@@ -115,40 +132,38 @@ double Planner::direct_cost(const Shape& result) const {
   return cost;
 }
 
-Plan Planner::estimated(const AxisPlan& y, const AxisPlan& x, const Shape& result) const {
+// Chooses how many of so many tiles go at a time.
+void Planner::fit_to_cache(Plan& plan, double tiles) const {
   constexpr std::int64_t kLeastBlock = 24, kMostBlock = 132, kTilesForEachOfHalo = 4;
-  const auto tiles_along = [&](const AxisPlan& axis) -> double {
-    if (!axis.spatial) return 1;
-    const std::int64_t outputs = likely_extent(result[kFirstSpatialAxis + *axis.spatial]);
-    return static_cast<double>(divide_up(outputs, axis.period()) * axis.dilation + axis.halo());
-  };
-  const double tiles = likely_extent(result[0]) * tiles_along(y) * tiles_along(x) - x.halo();
-
-  Plan plan{y, x};
-  const std::int64_t inputs = plan.points() * divide_up(channels_, profile_->lanes);
-  const std::int64_t products = plan.points() * divide_up(columns_, profile_->lanes);
-  const std::int64_t weights = products * x.tiling.groups() * channels_;
-  // Stored weights take more memory, and large ones load no faster than they are transformed.
   const std::int64_t cache = profile_->cache / std::int64_t{sizeof(float)};
-  plan.stores_weights = weights * profile_->lanes <= cache + cache / 4;
-  const std::int64_t each =
-      plan.points() * (channels_ + std::min(columns_, kernels::kWinogradWidth));
+  const std::int64_t weights = weight_vectors(plan) * profile_->lanes;
+  // Larger weights would come back no faster than they are transformed.
+  plan.keeps_weights = weights <= cache + cache / 4;
+  const std::int64_t each = plan.points() * (channels_ + std::min(columns_, kernels::kWinogradWidth));
   const std::int64_t fitting = std::clamp(cache / 4 / each, kLeastBlock, kMostBlock);
-  const double block =
-      std::max(plan.stores_weights ? fitting : kMostBlock, kTilesForEachOfHalo * x.halo());
-  plan.block =
-      divide_up(std::llround(std::min(block, tiles)), profile_->tile_rows) * profile_->tile_rows;
+  const std::int64_t most = std::max(plan.keeps_weights ? fitting : kMostBlock, kTilesForEachOfHalo * plan.x.halo());
+  const std::int64_t block = std::llround(std::min(static_cast<double>(most), tiles));
+  plan.block = divide_up(block, profile_->tile_rows) * profile_->tile_rows;
+  plan.bytes = std::int64_t{sizeof(float)} * (plan.block * each + std::min(weights, cache / 4));
+}
 
-  plan.bytes = std::int64_t{sizeof(float)} *
-               (plan.block * each + std::min(weights * profile_->lanes, cache / 4));
+std::int64_t Planner::weight_vectors(const Plan& plan) const {
+  return plan.points() * plan.x.tiling.groups() * channels_ * divide_up(columns_, profile_->lanes);
+}
+
+Plan Planner::estimated(const AxisPlan& y, const AxisPlan& x, const Shape& result) const {
+  const double tiles = likely_extent(result[0]) * tiles_along(y, result) * tiles_along(x, result) - x.halo();
+  Plan plan{y, x};
+  fit_to_cache(plan, tiles);
 
   const double blocks = std::ceil(tiles / plan.block);
-  const double transforms = (tiles + blocks * x.halo()) * (inputs * kPerInput + kPerTile) +
+  const std::int64_t inputs = plan.points() * divide_up(channels_, profile_->lanes);
+  const std::int64_t products = plan.points() * divide_up(columns_, profile_->lanes);
+  const double for_tiles = (tiles + blocks * x.halo()) * (inputs * kPerInput + kPerTile) +
                             tiles * products * kPerProduct;
-  // Even stored weights take some time to arrive.
-  const double for_weights = weights * (plan.stores_weights ? 1 : kPerWeight);
-  plan.cost = std::max<double>(tiles, profile_->tile_rows) * weights + transforms +
-              blocks * (for_weights + plan.points() * kPerPointOfBlock);
+  const double for_each_weight = std::max<double>(tiles, profile_->tile_rows) + blocks +
+      kPerWeight * (plan.keeps_weights ? 1 : blocks);
+  plan.cost = weight_vectors(plan) * for_each_weight + for_tiles + blocks * plan.points() * kPerPointOfBlock;
   return plan;
 }
 
@@ -160,10 +175,10 @@ std::optional<Plan> Planner::plan(const Shape& result) const {
   for (const int x_axis : {1, 0}) {
     for (const AxisPlan& x : ways_along(x_axis, /*is_x=*/true)) {
       for (const AxisPlan& y : ways_along(1 - x_axis, /*is_x=*/false)) {
-        const double error = gain_ * kRoundingError * kMagnification[y.tiling.points / 2] *
+        const double error = kRoundingError * kMagnification[y.tiling.points / 2] *
                              kMagnification[x.tiling.points / 2];
         const Plan plan = estimated(y, x, result);
-        if (error > kLargestError || plan.cost >= to_beat) continue;
+        if (plan.cost >= to_beat || error * gain() > kLargestError) continue;
         best = plan;
         to_beat = plan.cost;
       }

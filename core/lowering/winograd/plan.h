@@ -21,10 +21,10 @@ struct AxisPlan {
 
 struct Plan {
   AxisPlan y{}, x{};
-  std::int64_t block = 0;       // tiles at a time
-  bool stores_weights = false;  // transformed. Otherwise each block transforms them
-  std::int64_t bytes = 0;       // that it keeps in the cache
-  double cost = 0;              // in multiply-adds of a vector
+  std::int64_t block = 0;      // tiles at a time
+  bool keeps_weights = false;  // transformed, for all blocks. Otherwise each transforms them
+  std::int64_t bytes = 0;      // that it keeps in the cache
+  double cost = 0;             // in multiply-adds of a vector
 
   std::int64_t points() const { return y.tiling.points * x.tiling.points; }
 };
@@ -39,16 +39,21 @@ class Planner {
   double cost(const Shape& result) const;               // of the quicker method
 
  private:
-  Planner(const Node& node, const kernels::Profile& profile, double gain);
+  Planner(const Node& node, const kernels::Profile& profile);
+
+  double gain() const;
 
   std::vector<AxisPlan> ways_along(int spatial, bool is_x) const;
   double direct_cost(const Shape& result) const;
+  std::int64_t weight_vectors(const Plan& plan) const;  // once they are transformed
+  void fit_to_cache(Plan& plan, double tiles) const;
   Plan estimated(const AxisPlan& y, const AxisPlan& x, const Shape& result) const;
 
   const Node* node_;
   const kernels::Profile* profile_;
   std::int64_t channels_, columns_;
-  double gain_;  // how much larger the sums are than the inputs
+  mutable std::optional<double>
+      gain_;  // found only if a plan would pay, since it reads the weights
 };
 
 }  // namespace nnc::winograd
