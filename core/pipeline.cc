@@ -2,6 +2,7 @@
 
 #include "core/lowering/lowering.h"
 #include "core/passes/passes.h"
+#include "core/stacked_program.h"
 #include "core/transforms/ranges/ranges.h"
 #include "core/transforms/transforms.h"
 
@@ -68,22 +69,6 @@ constexpr Pass kPasses[] = {
     {"fuse_small_layers", fuse_small_layers, true},
 };
 
-// Null for a model whose streams must take turns.
-std::shared_ptr<const Program> lower_stacked(const Graph& graph, const Program& alone,
-                                             const Target& target) {
-  try {
-    const Graph stacked = stack_streams(graph, target.options);
-    if (target.options.after_pass) target.options.after_pass("stack_streams", stacked);
-    auto program = std::make_shared<Program>(lower(stacked, target));
-    program->flushes_subnormals = alone.flushes_subnormals;
-    return program;
-  } catch (const Error& error) {
-    if (error.kind() == Error::Kind::unsupported || error.kind() == Error::Kind::undecided)
-      return {};
-    throw error.within("--streams");
-  }
-}
-
 }  // namespace
 
 Graph optimize(Graph graph, const Options& options) {
@@ -110,7 +95,7 @@ Program compile(const Model& model, const Target& target, const Feeds* feeds, Se
       target.options);
   Program program = lower(graph, target);
   program.most_streams = target.options.streams;
-  if (program.most_streams > 1) program.stacked = lower_stacked(graph, program, target);
+  program.stacked = lower_stacked(graph, program, target);
   return program;
 }
 

@@ -174,7 +174,7 @@ bool Runner::try_run(Plan& plan, const Feeds& feeds, const Destinations& destina
 
 const std::vector<Data>& Runner::results() const { return plans_.at(0)->results; }
 const Program& Runner::program() const { return *plans_.at(0)->program; }
-Executable& Runner::executable() { return *plans_.at(0)->executable; }
+Executable& Runner::executable() { return plans_.at(0)->executable(); }
 
 void Runner::reset() {
   state_.clear();

@@ -46,7 +46,6 @@ std::int64_t extent_in(const Program& program, const Extents& dims, const Dim& s
 
 Runner::Plan::Plan(std::shared_ptr<const Program> source, Runner& runner)
     : program(std::move(source)),
-      executable(runner.session_->backend().load(*program)),
       results(program->signature.outputs.size()),
       runner_(runner),
       strings_(*program),
@@ -225,11 +224,17 @@ void Runner::Plan::shape_results(const Extent& extent_of) {
   }
 }
 
+Executable& Runner::Plan::executable() {
+  if (!executable_) executable_ = runner_.session_->backend().load(*program);
+  return *executable_;
+}
+
 const Failure* Runner::Plan::run() {
+  Executable& steps = executable();
   if (!program->grows) for_arena(program->arena_size, 0);
   const kernels::FlushToZero flush(program->flushes_subnormals);
-  if (const Failure* failure = executable->run(frame(runner_.arena_.data()))) return failure;
-  shape_results([&](int output, int axis) { return executable->output_extent(output, axis); });
+  if (const Failure* failure = steps.run(frame(runner_.arena_.data()))) return failure;
+  shape_results([&](int output, int axis) { return steps.output_extent(output, axis); });
   return nullptr;
 }
 

@@ -28,8 +28,10 @@ class Runner::Plan final : private GrowingMemory {
   // A result, which is copied out now if it is state that grows.
   const Data& read(int port);
 
+  // Made on first use, since a runner that only goes in batches needs none.
+  Executable& executable();
+
   const std::shared_ptr<const Program> program;
-  const std::unique_ptr<Executable> executable;
   Extents dims;
   std::vector<Data> results;
   TrackRecord record;
@@ -61,6 +63,7 @@ class Runner::Plan final : private GrowingMemory {
   void shape_results(const Extent& extent_of);
 
   Runner& runner_;
+  std::unique_ptr<Executable> executable_;
   RunStrings strings_;
   std::vector<const void*> inputs_;
   std::vector<std::span<const std::byte>> input_bytes_;

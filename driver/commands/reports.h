@@ -10,8 +10,8 @@
 namespace nnc {
 
 inline constexpr char kStreamsTakeTurns[] =
-    "--streams: these streams take turns, since strings, random numbers, state that grows or a "
-    "size that data decides keep them apart";
+    "--streams: these streams take turns, since they have few weights to share for the size of "
+    "their tensors, or have strings, random numbers, state that grows or a size that data decides";
 
 using Report = nlohmann::ordered_json;
 

@@ -8,6 +8,7 @@ cc_suite(
         "*.h",
     ]),
     deps = [
+        "//settings",
         "//tests/generated:workshop",
         "//tests/support:allocations",
     ],

@@ -139,6 +139,23 @@ TEST(Batch, ADynamicQuantizationHasAScaleForEachStream) {
   EXPECT_TRUE(server.went_together());
 }
 
+TEST(Batch, ANanStaysInItsStream) {
+  const char* text = R"(g (float[1,64,4] x, float[64,64,3] w) => (y) {
+    y = Conv<pads = [1, 1]>(x, w)
+  })";
+  Tensor weights = random_floats({64, 64, 3});
+  for (float& weight : weights.as<float>()) weight /= 8;
+  Server server(parse_model(text), {.frozen = {{"w", weights}}}, 32);
+  std::map<int, Feeds> call;
+  for (int stream = 0; stream < 5; ++stream) {
+    Tensor x = random_floats({1, 64, 4}, stream);
+    if (stream % 2 == 1) std::ranges::fill(x.as<float>(), NAN);
+    call[stream] = {{"x", x}};
+  }
+  EXPECT_TRUE(server.agrees(call, 1e-4));
+  EXPECT_TRUE(server.went_together());
+}
+
 TEST(Batch, StreamsThatCannotShareTheirStepsTakeTurns) {
   for (const char* node : {"NonZero", "RandomUniformLike"}) {
     Server server(parse_model(fmt::format("g (float[3] x) => (y) {{ y = {}(x) }}", node)), {}, 2);

@@ -1,7 +1,7 @@
 // Whole suites of models, each for three streams with other inputs, against the same runs alone.
 #include "driver/checking/test_case.h"
 #include "importers/load.h"
-#include "io/files.h"
+#include "settings/settings.h"
 #include "tests/streams/server.h"
 #include "tests/support/paths.h"
 
@@ -62,6 +62,40 @@ TEST(StackedCases, ASampleOfTheRecurrentLayersAndOfExporters) {
   EXPECT_GT(expect_agreement(*shared_dir() + "/cases/exporters", 3), 0.5);
 }
 
+// Each stream takes random frames of this shape for a few calls, and the first skips one.
+void expect_steady_agreement(const std::string& path, const Settings& settings,
+                             const std::string& input, const Extents& shape) {
+  const auto read = [](const std::string& text, const Declaration&) {
+    return Tensor::scalar(DType::int64, std::stod(text));
+  };
+  const auto session =
+      open_session(std::make_shared<const Model>(load_model(path, {})), settings, read);
+  Server server({session, &session->model()}, session->options(), 3);
+  for (int tick = 0; tick < 3; ++tick) {
+    std::map<int, Feeds> call;
+    for (int stream = tick % 2; stream < 3; ++stream) {
+      call[stream] = {{input, random_floats(shape, 3 * tick + stream)}};
+    }
+    EXPECT_TRUE(server.agrees(call, 1e-3)) << path;
+    EXPECT_TRUE(server.went_together()) << path;
+  }
+}
+
+TEST(StackedCases, SileroWithItsContextAndNarrowWeights) {
+  expect_steady_agreement(silero_vad_model(),
+                          {{"freeze", "sr=16000"}, {"shape", "state=2x1x128"}, {"state", "state=stateN"},
+                           {"context", "input=64"}, {"weights", "int8"}},
+                          "input", {1, 512});
+}
+
+TEST(StackedCases, ADenoiserFromSoundToSound) {
+  if (!shared_dir()) GTEST_SKIP() << "../shared is absent";
+  expect_steady_agreement(*shared_dir() + "/models/dtln_1/model.onnx",
+                          {{"stft", "512"}, {"hop", "128"}, {"window", "hann"},
+                           {"state", "input_3=tf_op_layer_stack_2"}},
+                          "input_2", {128});
+}
+
 // These take a minute: --gtest_also_run_disabled_tests.
 TEST(StackedCases, DISABLED_TheOnnxSuite) { EXPECT_GT(expect_agreement(onnx_suite_dir(), 1), 0.7); }
 
@@ -69,6 +103,7 @@ TEST(StackedCases, DISABLED_AllSamples) {
   for (const char* group : {"/recurrent", "/cases", "/models", "/tflite", "/openvino"}) {
     EXPECT_GT(expect_agreement(shared_dir().value() + group, 1), 0.5) << group;
   }
+  EXPECT_GT(expect_agreement(shared_dir().value() + "/models", 1, {.optimize = false}), 0.5);
   EXPECT_GT(expect_agreement(shared_dir().value() + "/models", 1, {.weights = DType::int8}), 0.5);
 }
 
