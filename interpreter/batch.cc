@@ -89,7 +89,7 @@ void Batch::run(std::span<const Turn> turns) {
   for (int stream = 0; stream < std::ssize(turns); ++stream) {
     const Turn& turn = turns[stream];
     for_stream(stream,
-               [&] { frames_.push_back(turn.runner->bind(*turn.feeds, *turn.destinations)); });
+               [&] { frames_.push_back(turn.runner->bind(*turn.feeds)); });
     waiting_.push_back(stream);
   }
   while (!waiting_.empty()) {
@@ -103,7 +103,11 @@ void Batch::run(std::span<const Turn> turns) {
     std::erase_if(waiting_, is_alike);
     compute_group(turns);
   }
-  for (const Turn& turn : turns) turn.runner->commit();
+  // A destination may hold an input, or state that the caller carries, so those wait too.
+  for (const Turn& turn : turns) {
+    turn.runner->deliver(*turn.destinations);
+    turn.runner->commit();
+  }
 }
 
 void Batch::check(std::span<const Turn> turns) {
@@ -130,8 +134,8 @@ void Batch::compute_group(std::span<const Turn> turns) {
   for (const int stream : group_) {
     const Turn& turn = turns[stream];
     for_stream(stream, [&] {
-      if (is_done) return turn.runner->accept(*turn.destinations);
-      turn.runner->compute(*turn.feeds, *turn.destinations);
+      is_done ? turn.runner->accept() : turn.runner->compute(*turn.feeds, kNoDestinations);
+      turn.runner->expect_room(*turn.destinations);
     });
   }
 }

@@ -104,18 +104,20 @@ void Runner::forget_replaced_plans() {
 
 void Runner::commit() { plans_.at(0)->commit(); }
 
-Frame Runner::bind(const Feeds& feeds, const Destinations& destinations) {
-  check_apart(destinations);
+Frame Runner::bind(const Feeds& feeds) {
   Plan& plan = likeliest_plan(feeds);
   plan.bind(feeds, {});
   return plan.frame(nullptr);
 }
 
-void Runner::accept(const Destinations& destinations) {
-  Plan& plan = *plans_.front();
-  plan.shape_results_by_inputs();
-  plan.deliver(destinations);
+void Runner::accept() { plans_.at(0)->shape_results_by_inputs(); }
+
+void Runner::expect_room(const Destinations& destinations) {
+  check_apart(destinations);
+  plans_.at(0)->expect_room(destinations);
 }
+
+void Runner::deliver(const Destinations& destinations) { plans_.at(0)->deliver(destinations); }
 
 // The one that `compute` would try first. It moves to the front.
 Runner::Plan& Runner::likeliest_plan(const Feeds& feeds) {
@@ -168,6 +170,7 @@ bool Runner::try_run(Plan& plan, const Feeds& feeds, const Destinations& destina
     return false;
   }
   plan.record.add(true);
+  plan.expect_room(destinations);
   plan.deliver(destinations);
   return true;
 }

@@ -47,8 +47,11 @@ class Runner {
   void commit();
   // In place of `compute`, a Batch may fill the outputs of this frame, which has no arena, as
   // program() would. The runner then accepts them.
-  Frame bind(const Feeds& feeds, const Destinations& destinations);
-  void accept(const Destinations& destinations);
+  Frame bind(const Feeds& feeds);
+  void accept();
+  // Copy out results that were made without their destinations. Only the first can fail.
+  void expect_room(const Destinations& destinations);
+  void deliver(const Destinations& destinations);
 
   const Session& session() const { return *session_; }
   // Those of the last run.

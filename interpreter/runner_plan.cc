@@ -244,7 +244,7 @@ void Runner::Plan::shape_results_by_inputs() {
   });
 }
 
-void Runner::Plan::deliver(const Destinations& destinations) {
+void Runner::Plan::expect_room(const Destinations& destinations) {
   for_each_destination(destinations, [&](int number, std::span<std::byte> memory) {
     const Tensor& result = read(number).tensor();
     if (std::ssize(memory) >= result.byte_size()) return;
@@ -252,6 +252,9 @@ void Runner::Plan::deliver(const Destinations& destinations) {
             quote(program->signature.outputs[number].name), to_string(result), result.byte_size(),
             memory.size());
   });
+}
+
+void Runner::Plan::deliver(const Destinations& destinations) {
   for_each_destination(destinations, [&](int number, std::span<std::byte> memory) {
     if (outputs_[program->signature.outputs[number].first] == memory.data()) return;
     const Tensor& result = results[number].tensor();

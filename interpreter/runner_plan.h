@@ -15,9 +15,10 @@ class Runner::Plan final : private GrowingMemory {
   // It uses the runner's state and arena.
   Plan(std::shared_ptr<const Program> source, Runner& runner);
 
-  // A run is these four, and only the last changes the state.
+  // A run is these five, and only the last changes the state.
   void bind(const Feeds& feeds, const Destinations& destinations);
   const Failure* run();
+  void expect_room(const Destinations& destinations);
   void deliver(const Destinations& destinations);
   void commit();
 

@@ -38,6 +38,23 @@ TEST(PublicBatch, StreamsJoinAndFailOnTheirOwn) {
   EXPECT_EQ(y_of(late), std::vector{10.F});
 }
 
+TEST(PublicBatch, AFailureLeavesStateThatTheCallerCarries) {
+  const nnc::Model model = load_for_streams(kRunningSum, {{"streams", 2}});
+  nnc::Batch batch(model);
+  nnc::Runner good(model), cramped(model);
+  float one = 1, sums[] = {5, 7};
+  for (float* sum = sums; nnc::Runner * runner : {&good, &cramped}) {
+    runner->set_input("x", {nnc::DType::float32, {1}, &one});
+    runner->set_input("sum", {nnc::DType::float32, {1}, sum});
+    runner->set_output("next", sum++, runner == &good ? sizeof(float) : 1);
+  }
+  EXPECT_THROW(batch.run({&good, &cramped}), nnc::Error);
+  EXPECT_THAT(sums, ::testing::ElementsAre(5, 7));
+  cramped.set_output("next", &sums[1], sizeof(float));
+  batch.run({&good, &cramped});
+  EXPECT_THAT(sums, ::testing::ElementsAre(6, 8));
+}
+
 TEST(PublicBatch, SequencesEndAtTheirOwnTimes) {
   const nnc::Model model = load_for_streams(kPairSums, {{"stream", "T=2"}, {"streams", 2}});
   nnc::Batch batch(model);

@@ -252,8 +252,8 @@ class Batch {
   Batch& operator=(Batch&&) noexcept;
   ~Batch();
 
-  // Does what each runner's own run would. If one fails, all states stay as they were, and none has
-  // outputs. No runner's output buffer may overlap the memory of another.
+  // Does what each runner's own run would. If one fails, all states and output buffers stay as they
+  // were, and none has outputs. No runner's input may lie in the results of another.
   void run(Runner* const* runners, std::size_t count);
   void run(const std::vector<Runner*>& runners) { run(runners.data(), runners.size()); }
   // The place of the runner that failed the last call, or -1 if it was no single one.
