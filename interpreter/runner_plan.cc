@@ -91,6 +91,7 @@ void Runner::Plan::for_each_destination(const Destinations& destinations,
 
 void Runner::Plan::bind(const Feeds& feeds, const Destinations& destinations) {
   bind_inputs(feeds);
+  bind_unchanged(feeds);
   bind_growing(feeds, destinations);
   bind_outputs(destinations);
 }
@@ -129,6 +130,23 @@ const Tensor& Runner::Plan::carried(const Port& port) {
   return found->second;
 }
 
+// State that the model hands on as it is, such as an encoder's keys, is its own result.
+void Runner::Plan::bind_unchanged(const Feeds& feeds) {
+  const Signature& signature = program->signature;
+  for (const auto& [input, output] : signature.states) {
+    const int index = signature.outputs[output].first;
+    if (is_growing_[input] || !program->output_uses[index].is_held) continue;
+    Tensor& result = *buffers_[index].result;
+    std::swap(result, buffers_[index].spare);  // an input may lie in the last result
+    if (const auto feed = feeds.find(signature.inputs[input].name); feed != feeds.end()) {
+      result = feed->second.tensor().clone();
+    } else {
+      result = carried(signature.inputs[input]);
+    }
+    outputs_[index] = result.data();
+  }
+}
+
 void Runner::Plan::bind_growing(const Feeds& feeds, const Destinations& destinations) {
   for (std::size_t i = 0; i < unread_.size(); ++i) {
     Data& result = results[program->signature.growths[i].tensor.output];
@@ -150,9 +168,9 @@ void Runner::Plan::bind_outputs(const Destinations& destinations) {
   });
   if (program->grows) return;
   for (int index = 0; index < std::ssize(buffers_); ++index) {
-    const OutputBuffer& buffer = buffers_[index];
-    if (!buffer.result) continue;
-    for_output(index, buffer.held >= 0 ? buffer.held : max_byte_size(program->outputs[index]));
+    if (program->output_uses[index].is_held) continue;
+    const std::int64_t held = buffers_[index].held;
+    for_output(index, held >= 0 ? held : max_byte_size(program->outputs[index]));
   }
 }
 
@@ -167,8 +185,8 @@ std::byte* Runner::Plan::for_arena(std::int64_t bytes, std::int64_t kept) {
 // A caller may feed a result back, and state is one, so a buffer that is an input gives way to a
 // spare. The two then take turns.
 void Runner::Plan::for_output(int index, std::int64_t bytes) {
+  if (program->output_uses[index].is_held) return;
   OutputBuffer& buffer = buffers_[index];
-  if (!buffer.result) return;
   const auto is_read = [&] { return busy_.overlaps(buffer.result->data(), buffer.held); };
   if (buffer.held >= 0 && is_read()) {
     std::swap(*buffer.result, buffer.spare);

@@ -50,6 +50,7 @@ class Runner::Plan final : private GrowingMemory {
   void bind_inputs(const Feeds& feeds);
   void bind_input(int index, const Tensor& tensor);
   const Tensor& carried(const Port& port);
+  void bind_unchanged(const Feeds& feeds);
   void bind_growing(const Feeds& feeds, const Destinations& destinations);
   void bind_outputs(const Destinations& destinations);
 

@@ -163,6 +163,7 @@ struct OutputUse {
   int first_write = 0;
   std::optional<int> overwrites{};      // an input that it may be written over from the same start
   std::optional<std::int64_t> spare{};  // all have one, but for state that can be updated in place
+  bool is_held = false;  // state that grows or never changes, whose memory must be its input's
 };
 
 struct Program {

@@ -43,9 +43,4 @@ const Growth* Signature::growth_of_output(int port) const {
   return found == growths.end() ? nullptr : &*found;
 }
 
-bool Signature::is_length_input(int port) const {
-  return std::ranges::any_of(growths,
-                             [&](const Growth& growth) { return growth.length.input == port; });
-}
-
 }  // namespace nnc

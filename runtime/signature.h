@@ -97,7 +97,6 @@ struct Signature {
   // Of the tensor at that port, or null.
   const Growth* growth_of_input(int port) const;
   const Growth* growth_of_output(int port) const;
-  bool is_length_input(int port) const;
 };
 
 }  // namespace nnc

@@ -21,9 +21,19 @@ HeldState::HeldState(Signature& signature, const std::vector<Value*>& inputs,
     const Port& port = signature.inputs[growth.tensor.input];
     const Value* stored = inputs[port.first];
     const int output = signature.outputs[growth.tensor.output].first;
-    held_.push_back({&growth, static_cast<std::size_t>(output), outputs[output],
-                     emitter.held_output(output, stored->type), port.name});
-    lowering.bind(stored, held_.back().memory);
+    const View& memory = memories_[output] = emitter.held_output(output, stored->type);
+    held_.push_back({&growth, outputs[output], memory, port.name});
+    lowering.bind(stored, memory);
+  }
+  for (const StatePair& pair : signature.states) {
+    const Value* stored = inputs[signature.inputs[pair.input].first];
+    const int output = signature.outputs[pair.output].first;
+    // Strings are numbered anew for each run.
+    if (outputs[output] == stored && stored->type.dtype != DType::string &&
+        std::ranges::count(signature.states, pair.output, &StatePair::output) == 1 &&
+        !memories_.contains(output)) {
+      memories_[output] = emitter.held_output(output, stored->type);
+    }
   }
   for (const Value* input : inputs) {
     for (const Dim& dim : input->type.shape) {
@@ -82,8 +92,8 @@ void HeldState::check_room_early() {
 }
 
 const View* HeldState::memory_of(std::size_t output) const {
-  const auto held = std::ranges::find(held_, output, &Held::output);
-  return held == held_.end() ? nullptr : &held->memory;
+  const auto found = memories_.find(output);
+  return found == memories_.end() ? nullptr : &found->second;
 }
 
 void HeldState::finish() {

@@ -1,9 +1,10 @@
-// Lowers state that grows, which a program updates in its caller's memory.
+// Lowers state that grows or never changes, which stays in its caller's memory.
 //
 // A Concat of the past and new positions writes those behind the past, where a run that fails does
 // no harm. Any other next state is copied over the old one, once no step can fail any more.
 #pragma once
 
+#include <map>
 #include <set>
 #include <string>
 #include <vector>
@@ -21,7 +22,7 @@ class HeldState {
 
   // Lowers any node, as an append if it is one.
   void lower(const Node& node);
-  // The memory for an output of the graph, if it is state that grows.
+  // The memory for an output of the graph, if it is such state.
   const View* memory_of(std::size_t output) const;
   // Comes after all other steps. Records in the signature which state only appends.
   void finish();
@@ -29,7 +30,6 @@ class HeldState {
  private:
   struct Held {
     Growth* growth;
-    std::size_t output;
     const Value* next;
     View memory;
     std::string name;
@@ -45,6 +45,7 @@ class HeldState {
   Emitter& emit_;
   GraphLowering& lowering_;
   std::vector<Held> held_;
+  std::map<std::size_t, View> memories_;  // by output
   std::set<std::string> known_symbols_;
   std::set<std::string> checked_lengths_;
 };

@@ -103,6 +103,31 @@ TEST(GrowingState, ABatchFromZeroUpIsStillFixedState) {
   EXPECT_TRUE(matches(runner.run({{"x", floats({2}, {1, 2})}})[0], floats({2}, {2, 4})));
 }
 
+TEST(GrowingState, WhatIsHandedOnBesideItIsNotCopied) {
+  Runner runner(session_of(R"(
+    g (float[P] past, float[2] heard) => (float[] present, float[] still_heard) {
+      present = Concat<axis = 0>(past, heard)
+      still_heard = Identity(heard)
+    })", {.dims = {{"P", {0, 6}}}, .states = {{"past", "present"}, {"heard", "still_heard"}}}));
+  Tensor heard = floats({2}, {1, 2});
+  const std::byte* const kept = runner.run({{"heard", heard}})[1].tensor().data();
+  heard.as<float>()[0] = 9;
+  EXPECT_EQ(runner.run({})[1].tensor().data(), kept);
+  EXPECT_TRUE(matches(runner.run({})[0], floats({6}, {1, 2, 1, 2, 1, 2})));
+  runner.reset();
+  EXPECT_TRUE(matches(runner.run({})[1], floats({2}, {0, 0})));
+}
+
+TEST(GrowingState, PromptsOfManyLengthsShareAProgram) {
+  Runner runner(session_of(kDecoder, kCarriesCache));
+  for (const int length : {2, 3, 4, 5}) {
+    runner.reset();
+    EXPECT_EQ(total_of(runner, tokens_after(0, std::vector<double>(length, 1))), 11 * length);
+    EXPECT_EQ(runner.program().grows, length > 3);
+    EXPECT_EQ(total_of(runner, tokens_after(length, {2})), 11 * length + 22);
+  }
+}
+
 TEST(GrowingState, ARefusedNanDoesNotLinger) {
   Options options{.refuse_nonfinite = true, .dims = {{"P", {0, 4}}}, .states = {{"past", "all"}}};
   Runner runner(session_of(

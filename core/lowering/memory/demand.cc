@@ -19,6 +19,7 @@ class DemandMaker {
     for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
       const Lifetime& lifetime = timeline_.buffers[buffer];
       if (lifetime.last >= 0 && !lifetime.has_predecessor) house_chain(buffer);
+      if (buffers_[buffer].is_held) demand_.outputs[*buffers_[buffer].output].is_held = true;
     }
     demand_.buffer_leases = demand_.leases.size();
     for (int buffer = 0; buffer < std::ssize(buffers_); ++buffer) {
@@ -78,17 +79,12 @@ class DemandMaker {
   // Gives the first time at which the state itself is written.
   int spare_outputs() {
     const std::vector<std::optional<int>> replaced = replaced_inputs(program_);
-    std::vector<bool> is_held(demand_.outputs.size());
-    int state_changes = timeline_.end;
-    for (const Growth& growth : program_.signature.growths) {
-      const int output = program_.signature.outputs[growth.tensor.output].first;
-      is_held[output] = true;
-      if (!growth.appends) state_changes = 0;
-    }
+    const bool only_appends = std::ranges::all_of(program_.signature.growths, &Growth::appends);
+    int state_changes = only_appends ? timeline_.end : 0;
     for (std::size_t output = 0; output < demand_.outputs.size(); ++output) {
       OutputUse& use = demand_.outputs[output];
       const std::optional<int>& input = replaced[output];
-      if (is_held[output]) continue;
+      if (use.is_held) continue;
       if (input && timeline_.last_failure < use.first_write &&
           (demand_.inputs[*input].last_read < use.first_write || use.overwrites == input)) {
         state_changes = std::min(state_changes, use.first_write);
