@@ -28,9 +28,8 @@ void require_constant(const Argument::Value& value) {
 bool comes_in_parts(const Tensor& tensor) { return tensor.source() && tensor.source()->part(0, 0); }
 
 // Runs calls one at a time, each with only its own constants in memory.
-Tensor execute_in_steps(Program program) {
-  const Type& type = program.outputs.front();
-  Tensor result(type.dtype, to_extents(type.shape)), arena(DType::uint8, {program.arena_size});
+Tensor execute_in_steps(Program program, Tensor result) {
+  Tensor arena(DType::uint8, {program.arena_size});
   void* const outputs[] = {result.data()};
   const std::vector<Tensor> deferred = program.constants;
   for (Step& step : std::exchange(program.steps, {})) {
@@ -121,8 +120,14 @@ Tensor Emitter::compute(const std::vector<View>& sources, const Maker& make) {
   for (Tensor& constant : program.constants) {
     if (!comes_in_parts(constant)) constant = constant.loaded();
   }
+  const Extents extents = to_extents(made.shape);
+  if (target_.weights && made.dtype != DType::string) {
+    if (std::optional<Tensor> pooled = target_.weights->pool().take(made.dtype, extents)) {
+      return execute_in_steps(std::move(program), std::move(*pooled));
+    }
+  }
   if (std::ranges::any_of(program.constants, &Tensor::source)) {
-    return execute_in_steps(std::move(program));
+    return execute_in_steps(std::move(program), Tensor(made.dtype, extents));
   }
   return execute(program, {}).front();
 }

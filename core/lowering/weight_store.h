@@ -7,7 +7,7 @@
 #include <mutex>
 #include <string>
 
-#include "runtime/tensor.h"
+#include "runtime/huge_page_pool.h"
 
 namespace nnc {
 
@@ -20,6 +20,9 @@ class WeightStore {
     return found->second;
   }
 
+  // Only for `make`, which holds the lock.
+  HugePagePool& pool() { return pool_; }
+
   // Frees what no program holds.
   void release_unused() {
     const std::scoped_lock lock(mutex_);
@@ -28,6 +31,7 @@ class WeightStore {
 
  private:
   std::mutex mutex_;
+  HugePagePool pool_;
   std::map<std::string, Tensor> weights_;
 };
 
