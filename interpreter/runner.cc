@@ -100,6 +100,7 @@ void Runner::forget_replaced_plans() {
            std::ranges::count(current, plan->program) == 0;
   };
   plans_.erase(std::remove_if(plans_.begin() + 1, plans_.end(), is_replaced), plans_.end());
+  session_->release_unused_weights();
 }
 
 void Runner::commit() { plans_.at(0)->commit(); }

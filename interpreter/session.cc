@@ -71,6 +71,8 @@ bool Session::has_steady_sizes(const Feeds& feeds) const {
   return !history_of(kind_of_call(feeds, options_)).has_varying_data();
 }
 
+void Session::release_unused_weights() const { weights_->release_unused(); }
+
 SizeHistory Session::history_of(const std::string& kind) const {
   const std::scoped_lock lock(mutex_);
   const auto found = histories_.find(kind);
@@ -106,7 +108,7 @@ void Session::remember(const Cached& made, SizeHistory history) const {
   }
   programs_.insert(programs_.begin(), made);
   if (programs_.size() > kMaxCachedPrograms) programs_.pop_back();
-  weights_->release_unused();
+  release_unused_weights();
 }
 
 }  // namespace nnc

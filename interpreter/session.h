@@ -51,6 +51,8 @@ class Session {
   std::shared_ptr<const Program> program_for(const Feeds& feeds) const;
   // Whether a program that is specialized for these inputs' shapes would serve any values too.
   bool has_steady_sizes(const Feeds& feeds) const;
+  // Frees the packed weights that no program holds any more.
+  void release_unused_weights() const;
 
  private:
   struct Cached {

@@ -5,6 +5,7 @@
 #include "core/gradient_model.h"
 #include "core/input_binding.h"
 #include "core/lowering/emitter.h"
+#include "core/missing_bounds.h"
 #include "core/stft_model.h"
 #include "cpp_backend/board_backend.h"
 #include "cpp_backend/cpp_backend.h"
@@ -67,7 +68,15 @@ std::shared_ptr<const Backend> choose_backend(const Settings& settings) {
 Program compile_for_generation(const Session& session) {
   const Options& options = session.options();
   refuse_openblas(options);
-  return compile(session.model(), {KernelSet::portable(), options});
+  try {
+    return compile(session.model(), {KernelSet::portable(), options});
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::undecided) throw;
+    const std::vector<Symbol> missing = missing_bounds(session.model(), options);
+    if (missing.size() < 2) throw;
+    undecided("{} sizes have no bound; add {}, each with the most that it can be for its N",
+              missing.size(), bounding_flags(missing));
+  }
 }
 
 Assignment split_assignment(const Model& model, std::string_view flag, const std::string& text) {

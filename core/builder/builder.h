@@ -63,6 +63,12 @@ class Builder {
   Dim measure(const Expr& x, const std::string& name, Range range,
               std::optional<std::int64_t> typical = {});
 
+  bool is_input_size(const Dim& size) const;  // that of an axis of an input
+  // Lets x keep axes that would be gone in some runs, so long as only its elements matter: it may
+  // go through functions of single elements to the outputs. Anything else is refused with `why`.
+  // Gives false where that cannot be followed, or samples can tell the rank.
+  bool loosen_rank(const Expr& x, const Error& why);
+
   // ---- Conditions. Each is an error if false, and a run-time check if unknown.
   void require_equal(const Dim& found, const Dim& expected, std::string_view what);
   void require_at_least(const Dim& found, const Dim& least, std::string_view what);
@@ -73,6 +79,7 @@ class Builder {
   Exprs emit_anew(const Op& op, Exprs inputs);
   Exprs add_node(const Op& op, const Exprs& inputs, const std::vector<Type>& types);
   Exprs copy_node(const Site& site, const Rule& rule);
+  void follow_loose_ranks(const Exprs& inputs, std::size_t first_node, const Exprs& outputs);
   void assume(const std::vector<Assert>& assumptions);
 
   BuildContext& context_;
@@ -81,6 +88,7 @@ class Builder {
   std::vector<Origin> origins_;
   std::unordered_map<const Value*, Tensor> decided_;
   std::unordered_map<const Value*, Dim> measured_;
+  std::unordered_map<const Value*, Error> loose_ranks_;
   std::unordered_map<std::string, Value*> shared_constants_;
   std::unordered_map<std::string, Exprs> results_by_key_;  // so that equal nodes are shared
 };

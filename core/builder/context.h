@@ -24,6 +24,7 @@ using Rule = std::function<std::optional<Exprs>(const Site&)>;
 struct Trace {
   std::unordered_map<const Value*, Type> types;
   const Node* failed_node = nullptr;
+  std::optional<Symbol> unbounded{};  // that it failed for want of a bound on
 };
 
 struct Target;

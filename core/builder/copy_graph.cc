@@ -105,8 +105,12 @@ Exprs Builder::copy_node(const Site& site, const Rule& rule) {
       context_.count_nodes(1);
       if (rule) outputs = rule(site);
       if (outputs) return;
+      const std::size_t first_node = graph_.nodes().size();
+      const auto is_loose = [&](const Expr& x) { return loose_ranks_.contains(x.value()); };
+      const bool takes_loose = !loose_ranks_.empty() && std::ranges::any_of(site.inputs, is_loose);
       outputs = rule && is_undisturbed(site) ? add_node(node.op, site.inputs, result_types(node))
                                              : emit_all(node.op, site.inputs);
+      if (takes_loose) follow_loose_ranks(site.inputs, first_node, *outputs);
     });
   } catch (const Error&) {
     if (context_.trace && !context_.trace->failed_node) context_.trace->failed_node = &node;

@@ -184,6 +184,37 @@ Shape Builder::dims(const Expr& x) {
   return dims;
 }
 
+bool Builder::is_input_size(const Dim& size) const {
+  return std::ranges::any_of(graph_.inputs, [&](const Value* input) {
+    return std::ranges::count(input->type.shape, size) > 0;
+  });
+}
+
+bool Builder::loosen_rank(const Expr& x, const Error& why) {
+  if (context_.samples || is_inner_) return false;
+  loose_ranks_.emplace(x.value(), why.within(to_string(origins_)));
+  return true;
+}
+
+void Builder::follow_loose_ranks(const Exprs& inputs, std::size_t first_node,
+                                 const Exprs& outputs) {
+  const auto is_loose = [&](const Expr& x) { return loose_ranks_.contains(x.value()); };
+  const Expr loose = *std::ranges::find_if(inputs, is_loose);
+  const Error why = loose_ranks_.at(loose.value());
+  const auto is_alike = [&](const Expr& x) {
+    return x && x.structure() == Structure::tensor && x.shape() == loose.shape();
+  };
+  const auto adds_no_axis = [&](const Expr& x) {
+    return !x || (is_loose(x) ? is_alike(x) : x.structure() == Structure::tensor && x.rank() == 0);
+  };
+  const auto maps_elements = [](const auto& node) { return is_elementwise(node->op); };
+  if (!std::ranges::all_of(inputs, adds_no_axis) || !std::ranges::all_of(outputs, is_alike) ||
+      !std::all_of(graph_.nodes().begin() + first_node, graph_.nodes().end(), maps_elements)) {
+    throw Error(why);
+  }
+  for (const Expr& output : outputs) loose_ranks_.emplace(output.value(), why);
+}
+
 Dim Builder::measure(const Expr& x, const std::string& name, Range range,
                      std::optional<std::int64_t> typical) {
   if (const std::optional<Shape> known = known_dims(x)) return known->at(0);

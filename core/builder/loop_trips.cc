@@ -21,6 +21,7 @@ bool can_reserve(const LoopParts& loop, const Graph& body, const Symbol& trips) 
   const bool is_bounded = trips.range.max < loop.builder.options().limits.max_iterations;
   if (!loop.builder.has_samples()) {
     if (is_bounded) return true;
+    if (Trace* trace = loop.builder.context().trace) trace->unbounded = trips;
     undecided("data decides how many values it scans: bound them with --dim {}=0..N", trips.name);
   }
   double bytes = 0;

@@ -65,8 +65,8 @@ Dim range_length(const Expr& start, const Expr& limit, const Expr& delta) {
   return ceil_div(span, max(stride, -stride));
 }
 
-// A rank cannot depend on a symbol, so this must be decided.
-bool is_unit_axis(const Expr& x, int axis) {
+// A rank cannot depend on a symbol, so this must be decided. Nothing if it cannot be.
+std::optional<bool> is_unit_axis(const Expr& x, int axis) {
   Builder& builder = x.builder();
   const Dim& size = x.dim(axis);
   if (is_streamed(size) && size.range().contains(1)) {
@@ -75,10 +75,7 @@ bool is_unit_axis(const Expr& x, int axis) {
   if (!may_stretch(size, 0)) return false;
   if (is_at_most_one(size)) return builder.decide_size(size) == 1;
   if (builder.has_samples()) return builder.decide_size(differs(size, 1)) == 0;
-  undecided(
-      "without `axes`, its rank depends on whether {} is 1; pin that with --dim {}=N, or bound it "
-      "from 2 up",
-      size, printable(size.symbols().front().name));
+  return std::nullopt;
 }
 
 }  // namespace
@@ -109,10 +106,25 @@ Expr reshape_to(const Expr& x, const Shape& given, bool zero_copies) {
 
 Expr squeeze_all(const Expr& x) {
   Extents axes;
+  Shape doubtful;
   for (int axis = 0; axis < x.rank(); ++axis) {
-    if (is_unit_axis(x, axis)) axes.push_back(axis);
+    const std::optional<bool> is_unit = is_unit_axis(x, axis);
+    if (is_unit.value_or(false)) axes.push_back(axis);
+    if (!is_unit) doubtful.push_back(x.dim(axis));
   }
-  return squeeze(x, axes);
+  const Expr squeezed = squeeze(x, axes);
+  if (doubtful.empty()) return squeezed;
+
+  const Error why(Error::Kind::undecided,
+                  fmt::format("without `axes`, its rank depends on whether {} is 1; pin that with "
+                              "--dim {}=N, or bound it from 2 up",
+                              doubtful[0], printable(doubtful[0].symbols().front().name)));
+  // Only a caller who gave the size can tell that an output has an axis too many.
+  const auto is_given = [&](const Dim& size) { return x.builder().is_input_size(size); };
+  if (!std::ranges::all_of(doubtful, is_given) || !x.builder().loosen_rank(squeezed, why)) {
+    throw Error(why);
+  }
+  return squeezed;
 }
 
 Expr merge_axes(const Expr& x, int first, int last) {

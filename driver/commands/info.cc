@@ -7,6 +7,7 @@
 #include "core/input_binding.h"
 #include "core/ir/traits.h"
 #include "core/lowering/lowering.h"
+#include "core/missing_bounds.h"
 #include "driver/commands/commands.h"
 #include "driver/commands/reports.h"
 #include "driver/feeds.h"
@@ -106,20 +107,11 @@ Report port_report(Declaration port, const Value* value, const Trace& trace) {
 
 // ---- The specialized graph ----
 
-std::string advice_on_unbounded_symbols(const Graph& graph) {
-  std::set<std::string> seen;
-  std::vector<std::string> flags;
-  for (const Value* input : graph.inputs) {
-    for (const Dim& dim : input->type.shape) {
-      for (const Symbol& symbol : dim.symbols()) {
-        if (symbol.range.max < Range::kUnbounded || !seen.insert(symbol.name).second) continue;
-        flags.push_back(fmt::format("--dim {}=N", printable(symbol.name)));
-      }
-    }
-  }
-  if (flags.empty()) return {};
-  return fmt::format("for the memory that it takes, add {} (or a range, such as 1..N)",
-                     join(flags, " "));
+std::string advice_on_bounds(const Session& session) {
+  const std::vector<Symbol> missing = missing_bounds(session.model(), session.options());
+  if (missing.empty()) return {};
+  return fmt::format("for the memory that it takes, add {} (or pin a size, as NAME=N)",
+                     bounding_flags(missing));
 }
 
 // What generated code takes on its target.
@@ -167,15 +159,14 @@ Findings try_to_compile(const Session& session, const std::optional<Feeds>& feed
     found.growing = growing_report(graph);
     graph = optimize(std::move(graph), options);
     found.multiply_adds = dim_report(count_multiply_adds(graph));
-    found.advice = advice_on_unbounded_symbols(graph);
-    if (found.advice.empty()) {
-      const Program program = lower(graph, Target{session.backend().kernels(), options});
-      found.arena_bytes = program.arena_size;
-      if (options.target != &kernels::kDefaultProfile) found.footprint = footprint_of(program);
-    }
+    const Program program = lower(graph, Target{session.backend().kernels(), options});
+    found.arena_bytes = program.arena_size;
+    if (options.target != &kernels::kDefaultProfile) found.footprint = footprint_of(program);
   } catch (const Error& error) {
     // The model may still run, since a run knows its inputs.
-    (error.kind() == Error::Kind::undecided ? found.advice : found.error) = error.what();
+    const bool is_undecided = error.kind() == Error::Kind::undecided;
+    if (is_undecided && !feeds) found.advice = advice_on_bounds(session);
+    if (found.advice.empty()) (is_undecided ? found.advice : found.error) = error.what();
   }
   return found;
 }

@@ -198,6 +198,21 @@ TEST(RunTimeSizes, WorkThatLeavesALoopIsCheckedFirst) {
   EXPECT_TRUE(std::holds_alternative<Check>(program.steps.front().action));
 }
 
+TEST(RunTimeSizes, AnOutputKeepsASqueezedAxisThatOnlyItsCallerWouldMiss) {
+  const auto model = [](const char* rest) {
+    return fmt::format("g (float[B,1] x) => (float[] y) <float two = {{2}}> {{ s = Squeeze(x) {} }}",
+                       rest);
+  };
+  const Options options{.dims = {{"B", {1, 4}}}};
+  const Feeds one{{"x", floats({1, 1}, {-3})}};
+  EXPECT_TRUE(
+      matches(run_unsampled(model("a = Abs(s) y = Mul(a, two)"), one, options)[0], floats({1}, {6})));
+  for (const char* rest : {"a = Abs(s) n = Shape(a) y = Cast<to = 1>(n)", "y = Add(s, x)"}) {
+    EXPECT_THAT(error_of([&] { run_unsampled(model(rest), one, options); }),
+                HasSubstr("Squeeze 's': without `axes`, its rank depends on whether B is 1"));
+  }
+}
+
 TEST(RunTimeSizes, ARankThatDataDecidesIsSpecializedForOrRefused) {
   const char* text = "g (float[3] x) => (int64[] y) { hits = NonZero(x) y = Squeeze(hits) }";
   Runner runner(std::make_shared<Session>(parse_model(text), Options{}));

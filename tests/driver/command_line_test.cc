@@ -263,6 +263,21 @@ TEST_F(CommandLine, InfoListsTheInputsThatGradientsGiveDefaults) {
               HasSubstr("Inputs with defaults\n  y_grad  float32[]\n  w       float32[]\n"));
 }
 
+TEST_F(CommandLine, EveryMissingBoundIsNamedAtOnce) {
+  // The count of NonZero needs no bound of its own.
+  write_model(R"(g (float[B, "a b"] x) => (int64[] y) <float zero = {0}, float one = {1}> {
+    total = ReduceSum<keepdims = 0>(x)
+    [frames] steps = Range(zero, total, one)
+    y = NonZero(steps)
+  })");
+  const std::string flags = "--dim B=1..N --dim 'a b=1..N' --dim frames_size=0..N";
+  EXPECT_THAT(error_of({"compile", "m.onnx"}), HasSubstr("add " + flags + ","));
+  EXPECT_THAT(output_of({"info", "m.onnx"}), HasSubstr("add " + flags + " ("));
+  std::string bounded = flags;
+  std::ranges::replace(bounded, 'N', '9');
+  EXPECT_EQ(shell("$nnc compile m.onnx " + bounded).status, 0);
+}
+
 TEST_F(CommandLine, InfoListsEveryUnsupportedOperator) {
   write_model("g (float[2] x) => (float[2] y) { a = Frobnicate(x)  y = Twiddle(a) }");
   const ProcessResult result = nnc({"info", "m.onnx", "--json"});
