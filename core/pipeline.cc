@@ -53,7 +53,7 @@ constexpr Pass kPasses[] = {
     // Once cells are found, and while activations and sums are still nodes with named results.
     {"apply_ranges", apply_ranges, false, {}, [](const Options& o) { return bool(o.ranges); }},
     // After the ranges, which go by the names of its inner tensors.
-    {"recognize_attention", recognize_attention, true, is_a<Softmax>},
+    {"recognize_attention", recognize_attention, true, may_attend},
     {"take_only_taps", take_only_taps, true, skips_most_of_its_input},
     {"update_items_in_place", update_items_in_place, true, scatters_a_scatter},
     {"sink_transposes", sink_transposes, true, follows_transposed_layer},

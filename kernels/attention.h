@@ -45,7 +45,7 @@ class BlockedHead {
   void attend(Index first, Index count) {
     Block block(args_, head_, first, count);
     Span reach = block.reach().overlap(keys_);
-    if (reach.end <= reach.begin || keys_.end - keys_.begin <= kBlockKeys) reach = keys_;
+    if (reach.end <= reach.begin || keys_.end - keys_.begin <= kRunKeys) reach = keys_;
     block.meet(reach);
     const Span beyond[] = {{keys_.begin, reach.begin}, {reach.end, keys_.end}};
     for (const Span& keys : beyond) {
@@ -58,13 +58,17 @@ class BlockedHead {
   }
 
  private:
-  // Of the keys. It is not finite if a value is not.
+  // Of the keys. It is NaN unless they and the values are finite.
   float largest_feature() {
     if (!(largest_feature_ < 0)) return largest_feature_;
-    const auto of = [&](const Matrix<const float>& m, Index depth) {
-      return ceiling_of(m.from(keys_.begin, 0), keys_.end - keys_.begin, depth, true);
-    };
-    return largest_feature_ = of(head_.key, args_.depth) + 0 * of(head_.value, args_.value_depth);
+    float largest = 0, poison = 0;
+    for (Index j = keys_.begin; j < keys_.end; j += kRunKeys) {
+      const Run run = head_.run(args_, j, keys_.end);
+      const float here = ceiling_of(run.key, run.count, args_.depth, true);
+      poison += 0 * here + 0 * ceiling_of(run.value, run.count, args_.value_depth, true);
+      if (here > largest) largest = here;
+    }
+    return largest_feature_ = largest + poison;
   }
 
   float largest_bias(Index first, Index count, const Span& keys) const {

@@ -5,7 +5,6 @@
 #ifndef NNC_KERNELS_ATTENTION_BLOCKS_H_
 #define NNC_KERNELS_ATTENTION_BLOCKS_H_
 
-#include "kernels/attention_layout.h"
 #include "kernels/attention_rows.h"
 
 namespace nnc::kernels {
@@ -14,7 +13,6 @@ namespace attending {
 
 constexpr int kBlockVectors = kRegisters >= 16 ? kAttentionVectors : 1;
 constexpr Index kBlockQueries = kBlockVectors * kLanes;
-constexpr Index kBlockKeys = attention_keys(kProfile);
 // Both divide the usual depths.
 constexpr int kProductRows = kRegisters >= 32 && kLanes > 1 ? 8 : 4;
 static_assert(kPanelWidth % kProductRows == 0);
@@ -112,7 +110,7 @@ class Block {
         count_(count),
         vectors_((count + kLanes - 1) / kLanes),
         scores_(first_line(args.scratch)),
-        queries_(scores_ + kBlockKeys),
+        queries_(scores_ + kRunKeys),
         sums_(queries_ + whole_panels(args.depth)) {
     for (Index v = 0; v < vectors_; ++v) start_vector(v);
   }
@@ -121,8 +119,8 @@ class Block {
   const Span& reach() const { return reach_; }
 
   void meet(const Span& keys) {
-    for (Index j = keys.begin; j < keys.end; j += kBlockKeys) {
-      meet_some(j, lesser(kBlockKeys, keys.end - j));
+    for (Index j = keys.begin; j < keys.end; j += kRunKeys) {
+      meet_run(head_.run(args_, j, keys.end));
     }
   }
 
@@ -185,12 +183,12 @@ class Block {
   }
 
   template <int kVectors = kBlockVectors>
-  void meet_some(Index first, Index count) {
+  void meet_run(const Run& run) {
     if constexpr (kVectors > 1) {
-      if (vectors_ < kVectors) return meet_some<kVectors - 1>(first, count);
+      if (vectors_ < kVectors) return meet_run<kVectors - 1>(run);
     }
-    multiply_lines<kVectors>(head_.key.from(first, 0), count, args_.depth, queries_, nullptr,
-                             scores_);
+    const Index first = run.first, count = run.count;
+    multiply_lines<kVectors>(run.key, count, args_.depth, queries_, nullptr, scores_);
     const bool crosses_bounds = first < common_.begin || common_.end < first + count;
     if (crosses_bounds || args_.softcap != 0 || !holds_only(head_.mask, first, count, 1) ||
         !holds_only(head_.bias, first, count, 0)) {
@@ -198,7 +196,7 @@ class Block {
     }
     Line fading;
     weigh<kVectors>(first, count, fading);
-    multiply_lines<kVectors>(head_.value.from(first, 0).transposed(), args_.value_depth, count,
+    multiply_lines<kVectors>(run.value.transposed(), args_.value_depth, count,
                              scores_, fading, sums_);
   }
 
@@ -233,18 +231,18 @@ class Block {
       NNC_UNROLL
       for (int v = 0; v < kVectors; ++v) largest[v] = at_least(largest[v], scores[j][v]);
     }
-    const bool are_spread = head_.key.row > args_.depth;  // then the next ones come in meanwhile
+    const bool are_spread = head_.key.is_spread(args_.depth);
     for (Index j = 0; j < count; ++j) {
-      if (are_spread) head_.prefetch(args_, first + count + j, 1);
+      if (are_spread) head_.prefetch(args_, first + count + j);  // for the next run
       NNC_UNROLL
       for (int v = 0; v < kVectors; ++v) {
-        scores[j][v] = exp_of_negative(scores[j][v] - largest[v]);
+        scores[j][v] = weight_of(scores[j][v], largest[v]);
         total[v] += scores[j][v];
       }
     }
     NNC_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      fading[v] = exp_of_negative(largest_[v] - largest[v]);
+      fading[v] = weight_of(largest_[v], largest[v]);
       total_[v] = fma(total_[v], fading[v], total[v]);
       largest_[v] = largest[v];
     }

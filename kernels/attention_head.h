@@ -3,9 +3,11 @@
 #ifndef NNC_KERNELS_ATTENTION_HEAD_H_
 #define NNC_KERNELS_ATTENTION_HEAD_H_
 
+#include "kernels/attention_layout.h"
 #include "kernels/integer_lanes.h"
 #include "kernels/panel.h"
 #include "kernels/vector_math.h"
+#include "kernels/weights.h"
 
 namespace nnc::kernels {
 namespace {
@@ -19,6 +21,13 @@ struct HeadMatrices {
   NNC_FIELDS(data, strides, row, column)
 };
 
+// Keys or values, whose rows or columns are adjacent.
+struct StoredMatrices {
+  HeadMatrices<const void> all;
+  float* widened;  // null for float32. For float16, room for attention_keys() of them
+  NNC_FIELDS(all, widened)
+};
+
 struct AttentionArgs {
   Index rank;
   // The loops over heads. Along the last one, they share their keys, values and bounds.
@@ -26,7 +35,7 @@ struct AttentionArgs {
   Index queries, keys, depth, value_depth;
   HeadMatrices<float> out;  // its columns are adjacent, and so are the query's
   HeadMatrices<const float> query;
-  HeadMatrices<const float> key, value;         // their rows or their columns are adjacent
+  StoredMatrices key, value;
   HeadMatrices<const float> bias;               // may be null
   HeadMatrices<const std::uint8_t> mask;        // may be null
   HeadMatrices<const std::int64_t> begin, end;  // may be null
@@ -43,6 +52,7 @@ namespace attending {
 
 // A running maximum starts here and not at -inf, so that -inf less it is no NaN.
 constexpr float kLowest = -__FLT_MAX__;
+constexpr Index kRunKeys = attention_keys(kProfile);
 
 NNC_INLINE Index lesser(Index a, Index b) { return a < b ? a : b; }
 NNC_INLINE Index greater(Index a, Index b) { return a < b ? b : a; }
@@ -68,6 +78,61 @@ struct Matrix {
   Matrix transposed() const { return {data, column, row}; }
 };
 
+// e^(score - largest). It is zero where that would be subnormal, and so slow.
+NNC_INLINE Vec weight_of(Vec score, Vec largest) {
+  return exp2_of_negative(at_least((score - largest) * kLog2E, splat(-kFloatBias)));
+}
+
+// One head's keys or values.
+struct Stored {
+  const StoredMatrices* source;
+  Index start;
+
+  // Some of them as floats. Those that are widened last until the next call.
+  Matrix<const float> floats(Index first, Index count, Index depth) const {
+    const HeadMatrices<const void>& all = source->all;
+    const Index offset = start + first * all.row;
+    if (!source->widened) return {static_cast<const float*>(all.data) + offset, all.row, all.column};
+    const F16* halves = static_cast<const F16*>(all.data) + offset;
+    if (all.column == 1) return {widen(halves, all.row, count, depth), depth, 1};
+    return {widen(halves, all.column, depth, count), 1, count};
+  }
+
+  // Whether other heads' lie between them, so that the processor does not fetch ahead by itself.
+  bool is_spread(Index depth) const {
+    return kProfile.scarce == Scarce::time && source->all.column == 1 && source->all.row > depth;
+  }
+
+  NNC_INLINE void prefetch(Index number, Index depth) const {
+    constexpr Index kLineBytes = 64;
+    constexpr int kToSecondLevel = 2;
+    const Index bytes = source->widened ? sizeof(F16) : sizeof(float);
+    const char* row = static_cast<const char*>(source->all.data);
+    row += (start + number * source->all.row) * bytes;
+    for (Index i = 0; i < depth * bytes; i += kLineBytes) __builtin_prefetch(row + i, 0, kToSecondLevel);
+  }
+
+ private:
+  NNC_NOINLINE const float* widen(const F16* from, Index stride, Index lines, Index length) const {
+    float* to = source->widened;
+    for (Index line = 0; line < lines; ++line, from += stride, to += length) {
+      Index i = 0;
+      for (; i + kLanes <= length; i += kLanes) store(to + i, load_weights(from + i));
+      if (i == length) continue;
+      F16 rest[kLanes] = {};
+      for (Index j = i; j < length; ++j) rest[j - i] = from[j];
+      store_partial(to + i, load_weights(rest), length - i);
+    }
+    return source->widened;
+  }
+};
+
+// Keys that are taken in together, and their values.
+struct Run {
+  Index first, count;
+  Matrix<const float> key, value;
+};
+
 struct Head {
   Head() = default;
   NNC_NOINLINE Head(const AttentionArgs& args, Index number) {
@@ -76,20 +141,29 @@ struct Head {
       position[loop] = number % args.extents[loop];
       number /= args.extents[loop];
     }
-    const auto point = [&](auto& matrix, const auto& all) {
-      matrix = {all.data, all.row, all.column};
-      for (Index loop = 0; all.data && loop < args.rank; ++loop) {
-        matrix.data += position[loop] * all.strides[loop];
-      }
+    const auto start = [&](const Index* strides) {
+      Index offset = 0;
+      for (Index loop = 0; loop < args.rank; ++loop) offset += position[loop] * strides[loop];
+      return offset;
     };
+    const auto point = [&](auto& matrix, const auto& all) {
+      matrix = {all.data ? all.data + start(all.strides) : nullptr, all.row, all.column};
+    };
+    key = {&args.key, start(args.key.all.strides)};
+    value = {&args.value, start(args.value.all.strides)};
     point(out, args.out);
     point(query, args.query);
-    point(key, args.key);
-    point(value, args.value);
     point(bias, args.bias);
     point(mask, args.mask);
     point(begin, args.begin);
     point(end, args.end);
+  }
+
+  // Up to `most` keys from `first` on, of those before `last`.
+  Run run(const AttentionArgs& args, Index first, Index last, Index most = kRunKeys) const {
+    const Index count = lesser(most, last - first);
+    return {first, count, key.floats(first, count, args.depth),
+            value.floats(first, count, args.value_depth)};
   }
 
   // The keys within a query's bounds. The end may come before the beginning.
@@ -108,24 +182,15 @@ struct Head {
     return all;
   }
 
-  // Asks for the keys and values that there are among these, if each is in one piece.
-  NNC_INLINE void prefetch(const AttentionArgs& args, Index first, Index count) const {
-    constexpr Index kLine = 16;
-    constexpr int kToSecondLevel = 2;
-    if constexpr (kProfile.scarce == Scarce::ram) return;
-    if (key.column != 1 || value.column != 1) return;
-    for (Index j = first; j < lesser(first + count, args.keys); ++j) {
-      for (Index c = 0; c < args.depth; c += kLine) {
-        __builtin_prefetch(key.data + j * key.row + c, 0, kToSecondLevel);
-      }
-      for (Index c = 0; c < args.value_depth; c += kLine) {
-        __builtin_prefetch(value.data + j * value.row + c, 0, kToSecondLevel);
-      }
-    }
+  NNC_INLINE void prefetch(const AttentionArgs& args, Index number) const {
+    if (number >= args.keys) return;
+    if (key.is_spread(args.depth)) key.prefetch(number, args.depth);
+    if (value.is_spread(args.value_depth)) value.prefetch(number, args.value_depth);
   }
 
   Matrix<float> out;
-  Matrix<const float> query, key, value, bias;
+  Stored key, value;
+  Matrix<const float> query, bias;
   Matrix<const std::uint8_t> mask;
   Matrix<const std::int64_t> begin, end;
 };

@@ -84,24 +84,24 @@ class Row {
   void start() const { fill_with_zeros(out_, args_.value_depth); }
 
   // Takes in up to kRowKeys more keys.
-  void meet(Index first, Index count, Progress& progress) const {
+  void meet(const Run& run, Progress& progress) const {
+    const Index count = run.count;
     alignas(sizeof(Vec)) float scores[kRowKeys];
     fill_with_zeros(scores, count);
-    add_product(head_.query.at(row_, 0), head_.key.from(first, 0).transposed(), args_.depth, count,
-                scores);
-    score(scores, first, count);
+    add_product(head_.query.at(row_, 0), run.key.transposed(), args_.depth, count, scores);
+    score(scores, run.first, count);
     const float here = largest_in_row(scores, count);
     const float largest = here > progress.largest ? here : progress.largest;
     Vec totals{};
     for (Index j = 0; j < count; j += kLanes) {
-      const Vec weights = exp_of_negative(load(scores + j) - largest);
+      const Vec weights = weight_of(load(scores + j), splat(largest));
       store(scores + j, weights);
       totals += weights;
     }
-    const float fading = exp_of_negative(splat(progress.largest - largest))[0];
+    const float fading = weight_of(splat(progress.largest), splat(largest))[0];
     progress = {largest, progress.total * fading + sum_lanes(totals)};
     scale_result(fading);
-    add_product(scores, head_.value.from(first, 0), count, args_.value_depth, out_);
+    add_product(scores, run.value, count, args_.value_depth, out_);
   }
 
   void finish(const Span& keys, float total) const {
@@ -115,10 +115,10 @@ class Row {
     if (!args_.zeroes_nan_rows && !(args_.zeroes_empty_rows && is_empty(keys))) {
       return scale_result(__builtin_nanf(""));
     }
-    const float weights[kRowKeys] = {};  // which still pass on a NaN among the values
-    for (Index j = keys.begin; j < keys.end; j += kRowKeys) {
-      add_product(weights, head_.value.from(j, 0), lesser(kRowKeys, keys.end - j),
-                  args_.value_depth, out_);
+    const float weights[kRunKeys] = {};  // which still pass on a NaN among the values
+    for (Index j = keys.begin; j < keys.end; j += kRunKeys) {
+      const Run run = head_.run(args_, j, keys.end);
+      add_product(weights, run.value, run.count, args_.value_depth, out_);
     }
   }
 
@@ -165,16 +165,19 @@ class Row {
   float* out_;
 };
 
+// Short runs keep both streams, of keys and of values, coming from memory. But a run of transposed
+// ones is a piece of each feature, which must be long to be a stream at all.
+NNC_INLINE Index length_of_runs(const AttentionArgs& args) {
+  if (args.key.all.column == 1 && args.value.all.column == 1) return kPanelWidth;
+  return args.key.widened || args.value.widened ? kRunKeys : kRowKeys;
+}
+
 // All queries of the heads from `first_head` on that share their keys. Several take each run of
 // keys in turn, while it is in the cache.
 inline void attend_by_rows(const AttentionArgs& args, Index first_head) {
   constexpr Index kTogether = kPanelWidth / 2;
   const Index rows = args.extents[args.rank - 1] * args.queries;
-  // Short runs keep both streams, of keys and of values, coming. The processor follows neither
-  // if other heads lie between the keys, and a run of transposed ones must be long to be a stream.
-  const bool are_whole = args.key.column == 1 && args.value.column == 1;
-  const bool are_spread = are_whole && args.key.row > args.depth;
-  const Index run = are_whole ? kPanelWidth : kRowKeys;
+  const Index length = length_of_runs(args);
   for (Index first = 0; first < rows; first += kTogether) {
     const Index count = lesser(kTogether, rows - first);
     Head heads[kTogether];
@@ -185,9 +188,12 @@ inline void attend_by_rows(const AttentionArgs& args, Index first_head) {
       row(i).start();
     }
     const Span keys = heads[0].present_keys(args);
-    for (Index j = keys.begin; j < keys.end; j += run) {
-      if (are_spread) heads[0].prefetch(args, j + run, run);
-      for (Index i = 0; i < count; ++i) row(i).meet(j, lesser(run, keys.end - j), progress[i]);
+    for (Index j = keys.begin; j < keys.end; j += length) {
+      if (heads[0].key.is_spread(args.depth)) {
+        for (Index i = 0; i < length; ++i) heads[0].prefetch(args, j + length + i);
+      }
+      const Run run = heads[0].run(args, j, keys.end, length);
+      for (Index i = 0; i < count; ++i) row(i).meet(run, progress[i]);
     }
     for (Index i = 0; i < count; ++i) row(i).finish(keys, progress[i].total);
   }

@@ -62,11 +62,13 @@ struct SplitExp {
   NNC_INLINE Vec plus(float addend) const { return fma(power(), excess, add(power(), addend)); }
 };
 
+constexpr float kLog2E = 1.44269504f;
+// A sum with it is whole, and has the biased exponent of 2^x in its low bits.
+constexpr float kExponentRounder = (3 << (kFloatMantissaBits - 1)) + kFloatBias;
+
 NNC_INLINE SplitExp split_exp(Vec x) {
-  constexpr float kLog2E = 1.44269504f;
-  constexpr float kRounder = (3 << (kFloatMantissaBits - 1)) + kFloatBias;
-  Vec shifted = fma(x, kLog2E, splat(kRounder));
-  Vec n = add(shifted, -kRounder);
+  Vec shifted = fma(x, kLog2E, splat(kExponentRounder));
+  Vec n = add(shifted, -kExponentRounder);
   Vec r = fma(n, -kLn2Low, fma(n, -kLn2High, x));
   Vec r2 = r * r;
   // Two short chains rather than one long one, since recurrent steps wait for the result.
@@ -88,6 +90,15 @@ NNC_INLINE Vec exp(Vec x) {
 // For x <= 0. 2 ULP, but zero below e^-87.7, which spares masked softmax scores the slow
 // subnormals.
 NNC_INLINE Vec exp_of_negative(Vec x) { return split_exp(at_least(x, splat(-88))).plus(0); }
+
+// 2^x for x from -127, which gives zero, to 0. 3 ULP, with six multiplications where e^x has ten.
+NNC_INLINE Vec exp2_of_negative(Vec x) {
+  const Vec shifted = add(x, kExponentRounder), f = x - add(shifted, -kExponentRounder);
+  const Vec power = bit_cast<Vec>(bits_of(shifted) << kFloatMantissaBits);
+  const Vec series =
+      polynomial(f, 0.693147004f, 0.240222469f, 0.0555071123f, 0.00967129413f, 0.0013269406f);
+  return fma(power, f * series, power);
+}
 
 // e^x - 1 for x <= 0. 2 ULP.
 NNC_INLINE Vec expm1_of_negative(Vec x) { return split_exp(at_least(x, splat(-20))).plus(-1); }

@@ -19,6 +19,7 @@ struct Family {
 
 constexpr Family kFamilies[] = {
     {"kernels/gemm.h", 0, 10500},
+    {"kernels/attention.h", 0, 12500},
     {"kernels/dot.h", 0, 1700},
     {"kernels/recurrent.h", 1000, 1900},
     {"kernels/map_vectors.h", 2900, 250},

@@ -51,7 +51,8 @@ void ShapeInference::visit(const Attention&) {
   };
   Shape heads;
   for (const auto input : {kQuery, kKey, kValue}) {
-    expect_dtype(input, DType::float32, "an operand of attention");
+    const bool is_half = input != kQuery && type(input).dtype == DType::float16;
+    if (!is_half) expect_dtype(input, DType::float32, "an operand of attention");
     if (shape(input).size() < 2) invalid("{} must be a matrix", shape(input));
     heads = broadcast(heads, {shape(input).begin(), shape(input).end() - 2});
   }

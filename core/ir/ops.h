@@ -102,9 +102,10 @@ struct FullyConnected {
 };
 
 // query [..., Q, D], key [..., K, D], value [..., K, E], bias? and mask? [..., Q, K], begin? and
-// end? [..., Q, 1] (int64)  ->  [..., Q, E], all float32. The leading axes broadcast, and so do the
-// last four inputs. softmax(scale * query * key' + bias) * value, where a query sees the keys from
-// `begin` to before `end` for which the boolean mask is true. core/ops/attention.cc spells it out.
+// end? [..., Q, 1] (int64)  ->  [..., Q, E], all float32, or the key and the value float16. The
+// leading axes broadcast, and so do the last four inputs.
+// softmax(scale * query * key' + bias) * value, where a query sees the keys from `begin` to before
+// `end` for which the boolean mask is true. core/ops/attention.cc spells it out.
 struct Attention {
   enum Input { kQuery, kKey, kValue, kBias, kMask, kBegin, kEnd, kInputs };
 

@@ -135,7 +135,7 @@ Traits row(const BiasScale&)         { return {arithmetic, kPure, light, axes_of
 Traits row(const MatMul&)            { return {arithmetic, kPure, dot_products, every_axis}; }
 Traits row(const FullyConnected& op) { return {arithmetic, {op.activation.fn}, dot_products,
                                                every_axis}; }
-Traits row(const Attention&)         { return {arithmetic, kPure, both_products, outer_axes}; }
+Traits row(const Attention&)         { return {plain, kPure, both_products, outer_axes}; }
 Traits row(const Conv& op)           { return {arithmetic, {op.activation.fn}, filter_taps,
                                                batch_of_images}; }
 Traits row(const Pool&)              { return {arithmetic, kPure, pool_taps, before(1)}; }

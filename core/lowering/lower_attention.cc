@@ -42,6 +42,11 @@ Operands head_matrices(const std::optional<View>& x, const Shape& strides) {
   return {{"data", x}, {"strides", strides}, {"row", stride(2)}, {"column", stride(1)}};
 }
 
+std::optional<View> room_to_widen(Emitter& emit, const View& stored) {
+  if (stored.dtype == DType::float32) return std::nullopt;
+  return emit.allocate(DType::float32, {kernels::attention_keys(emit.profile()), stored.shape.back()});
+}
+
 // As the query is laid out, so that heads that came side by side go back without a copy.
 Extents order_of_result(const View& query) {
   Extents order = query.axis_order();
@@ -96,8 +101,10 @@ void Lowering::visit(const Attention& op) {
                     {"zeroes_nan_rows", op.zeroes_nan_rows},
                     {"crops", op.crops},
                     {"all_shares", rows}};
+  const auto operand = [&](std::size_t i) { return head_matrices(views[i], heads.strides[i]); };
   for (std::size_t i = 0; i < views.size(); ++i) {
-    operands.emplace_back(kAttentionFields[i], head_matrices(views[i], heads.strides[i]));
+    const bool is_stored = i == field_of(Attention::kKey) || i == field_of(Attention::kValue);
+    if (!is_stored) operands.emplace_back(kAttentionFields[i], operand(i));
   }
 
   const Profile& profile = emit_.profile();
@@ -108,7 +115,11 @@ void Lowering::visit(const Attention& op) {
   share_range(emit_, rows, 1, cost, [&](const Dim& first, const Dim& count) {
     std::optional<View> scratch;
     if (queries != 1) scratch = emit_.allocate(DType::float32, scratch_shape);
-    const Operands part{{"first_share", first}, {"shares", count}, {"scratch", scratch}};
+    Operands part{{"first_share", first}, {"shares", count}, {"scratch", scratch}};
+    for (const std::size_t i : {field_of(Attention::kKey), field_of(Attention::kValue)}) {
+      const std::optional<View> room = room_to_widen(emit_, views[i].value());
+      part.emplace_back(kAttentionFields[i], Operands{{"all", operand(i)}, {"widened", room}});
+    }
     emit_.call("attention", operands + part);
   });
   result(out);

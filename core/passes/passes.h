@@ -43,7 +43,9 @@ Graph recognize_functions(const Graph& graph, const Options& options);
 
 // Makes one node of a product, a softmax and a product, with the scales and masks between them, so
 // that no matrix of scores exists. A mask that compares positions becomes bounds on the keys.
+// A float16 cache is read as it is stored.
 Graph recognize_attention(const Graph& graph, const Options& options);
+bool may_attend(const Node& node);
 
 // Turns a one-hot vector times a matrix into a look-up of one row.
 Graph look_up_one_hots(const Graph& graph, const Options& options);

@@ -46,6 +46,7 @@ std::optional<Exprs> attention_ending_in(const Site& site) {
   }
   Expr value = site.inputs[1];
   if (value.constant() || is_narrow_constant(value.value())) return std::nullopt;
+  value = attending::as_stored(value);
   site.builder.absorb(*weights->producer);
   auto scores = attending::scores_of(site, weights->producer->inputs[0], value.dim(-2));
   if (!scores) return std::nullopt;
@@ -66,10 +67,20 @@ std::optional<Exprs> attention_ending_in(const Site& site) {
   return Exprs{reshape(y, result)};
 }
 
+std::optional<Exprs> reading_as_stored(const Site& site) {
+  Exprs inputs = site.inputs;
+  for (const auto i : {Attention::kKey, Attention::kValue}) inputs[i] = attending::as_stored(inputs[i]);
+  return site.builder.emit_all(site.node.op, inputs);
+}
+
 }  // namespace
 
+bool may_attend(const Node& node) { return node.op.as<Softmax>() || node.op.as<Attention>(); }
+
 Graph recognize_attention(const Graph& graph, const Options& options) {
-  return rewrite(graph, options, attention_ending_in);
+  return rewrite(graph, options, [](const Site& site) {
+    return site.node.op.as<Attention>() ? reading_as_stored(site) : attention_ending_in(site);
+  });
 }
 
 }  // namespace nnc

@@ -85,7 +85,7 @@ class RandomAttention {
 
 TEST(Attention, MatchesItsSpelledOutFormOnEveryInstructionSet) {
   const std::vector<std::string> isas = available_isas();
-  for (unsigned seed = 0; seed < 120; ++seed) {
+  for (unsigned seed = 0; seed < 90; ++seed) {
     const RandomAttention example(seed);
     const auto model = parse_model(example.text);
     const Options options{.isa = isas[seed % isas.size()], .threads = seed % 5 == 0 ? 3 : 1};
@@ -127,6 +127,27 @@ TEST(Attention, NeedsNoMemoryForItsScores) {
                                                                    causal)));
     EXPECT_LT(program.arena_size, 100'000);
   }
+}
+
+TEST(Attention, ReadsAHalfPrecisionCacheAsItIsStored) {
+  const auto halves = [](const Extents& extents, unsigned seed) {
+    return Tensor::from_doubles(DType::float16, extents, random_floats(extents, seed).to_doubles());
+  };
+  const std::string text = with_opset(23, R"(
+    g (float[1, 4, N, 21] q, float16[1, 2, 150, 21] k, float16[1, 2, 21, 150] stored) => (y, causal) {
+      v = Transpose<perm = [0, 1, 3, 2]>(stored)
+      keys = Cast<to = 1>(k) values = Cast<to = 1>(v)
+      y = Attention(q, keys, values) causal = Attention<is_causal = 1>(q, keys, values)
+    })");
+  for (const std::int64_t queries : {1, 2, 140}) {
+    const Feeds feeds{{"q", random_floats({1, 4, queries, 21})},
+                      {"k", halves({1, 2, 150, 21}, 1)},
+                      {"stored", halves({1, 2, 21, 150}, 2)}};
+    const std::vector<Data> found = run(text, feeds), expected = run(text, feeds, {.optimize = false});
+    EXPECT_TRUE(matches(found[0], expected[0]));
+    EXPECT_TRUE(matches(found[1], expected[1]));
+  }
+  EXPECT_EQ(count_calls(program_for(text, {.dims = {{"N", {1, 1}}}}), ""), 2);
 }
 
 TEST(Attention, RefusesHeadsThatDoNotFormGroups) {

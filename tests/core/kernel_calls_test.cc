@@ -80,7 +80,7 @@ constexpr const char* kModelsOfAnyType[] = {
     "(T[2, 3] a, T[3, 4] b) => (int32[] y) { y = MatMulInteger(a, b) }",
     "(T[2, 3] a, T[3, 4] b) => (T[] y) { y = MatMul(a, b) }",
     "(T[2, 16] a, T[16, 1] b) => (T[] y) { y = MatMul(a, b) }",
-    "(T[1, 1, 2, 3] x) => (T[] y) { y = Attention(x, x, x) }",
+    "(T[1, 3, 3] x) => (T[] y) { s = MatMul(x, x) p = Softmax(s) y = MatMul(p, x) }",
     "(T[1, 2, 5] x, T[2, 1, 3] w) => (T[] y) { y = Conv<group = 2>(x, w) }",
 };
 

@@ -36,7 +36,11 @@ TEST_P(Core, LayersMatchTheInterpreterAndCarryState) {
             float[1, 28, 21] lstm_w, float[1, 28, 7] lstm_r, float[1, 15, 7] gru_w,
             float[1, 15, 5] gru_r, float[1, 1, 5] h) => (float[] y, float[] next)
         <float[1] slope = {0.25}, int64[3] steps = {19, 1, 21}> {
-      convolved = Conv<pads = [1, 0, 1, 0]>(x, w, bias)
+      keys = Transpose<perm = [0, 1, 3, 2]>(x)
+      scores = MatMul(x, keys)
+      weights = Softmax(scores)
+      attended = MatMul(weights, x)
+      convolved = Conv<pads = [1, 0, 1, 0]>(attended, w, bias)
       rectified = PRelu(convolved, slope)
       filtered = Conv<group = 19, pads = [1, 1, 1, 1]>(rectified, taps, bias)
       positive = Relu(filtered)

@@ -62,6 +62,12 @@ TEST(GradientRules, StayFiniteFarOut) {
   EXPECT_TRUE(has_gradient("y = LogSoftmax(x)", {-1e4, 1e4}, {1, -1}));
 }
 
+TEST(GradientRules, GoThroughAttention) {
+  EXPECT_TRUE(has_gradient(R"(s = Constant<value_ints = [1, 1, 2, 1]>() v = Reshape(x, s)
+                              q = Expand(zero, s) y = Attention<is_causal = 1>(q, q, v))",
+                           {3, 5}, {1.5, 0.5}));
+}
+
 TEST(GradientRules, GiveZeroThroughSteps) {
   EXPECT_TRUE(has_gradient("t = Round(x) y = Mul(t, x)", {1.25, 2.75}, {1, 3}));
   EXPECT_TRUE(has_gradient("t = ArgMax(x) y = Cast<to=1>(t)", {1, 2}, {0, 0}));

@@ -79,7 +79,7 @@ class Compactor {
   // Its nodes are appended, since folding would undo them.
   static Expr placed_constant(const Expr& x, const Tensor& values, const Placement& place) {
     Builder& builder = x.builder();
-    const std::optional<Band> band = band_of(values);
+    const std::optional<Band> band = band_of(values.loaded());
     if (!band) return place(x);
     const Expr inside = builder.constant(band->inside);
     if (!band->outside) return inside;

@@ -31,11 +31,15 @@ std::optional<std::pair<std::size_t, double>> scaling_by(const Node& node) {
   return std::nullopt;
 }
 
+bool only_moves(const Expr& x) {
+  return made_by<Transpose>(x) || made_by<Reshape>(x) || made_by<Expand>(x) || made_by<Slice>(x);
+}
+
 // Moves x's constant factors into `scale`, or every step would scale the whole cache.
 Expr unscaled(const Expr& x, float& scale, int depth = 8) {
   const Node* node = x.value()->producer;
   if (!node || depth == 0) return x;
-  if (made_by<Transpose>(x) || made_by<Reshape>(x) || made_by<Expand>(x)) {
+  if (only_moves(x)) {
     const Expr source = unscaled(operand(x), scale, depth - 1);
     return is_same(source, operand(x)) ? x : x.builder().emit(node->op, {source});
   }
@@ -144,7 +148,7 @@ class ScoresReader {
     if (node.inputs[1]->constant || is_narrow_constant(node.inputs[1])) return std::nullopt;
     Scores scores{.shape = node.outputs[0]->type.shape};
     scores.query = unscaled(site_.mapped(node.inputs[0]), scores.op.scale);
-    scores.key = unscaled(site_.mapped(node.inputs[1]), scores.op.scale);
+    scores.key = as_stored(unscaled(site_.mapped(node.inputs[1]), scores.op.scale));
     if (!layer || !layer->transposed_weights) scores.key = transposed_matrices(scores.key);
     site_.builder.absorb(node);
     return scores;
@@ -203,6 +207,19 @@ void Scores::regroup(const Shape& heads) {
     *x = regrouped(*x, heads_of(shape), heads);
   }
   shape = ops::joined(heads, {shape.end() - 2, shape.end()});
+}
+
+Expr as_stored(const Expr& x) {
+  std::vector<const Op*> movements;
+  Expr source = x;
+  for (; only_moves(source); source = operand(source)) {
+    movements.push_back(&source.value()->producer->op);
+  }
+  const bool is_widened = made_by<Cast>(source) && operand(source).dtype() == DType::float16;
+  if (!is_widened || operand(source).constant()) return x;
+  source = operand(source);
+  for (auto op = movements.rbegin(); op != movements.rend(); ++op) source = x.builder().emit(**op, {source});
+  return source;
 }
 
 std::optional<Scores> scores_of(const Site& site, const Value* x, const Dim& values) {

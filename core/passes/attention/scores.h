@@ -18,6 +18,9 @@ struct Scores {
   void regroup(const Shape& heads);  // as if the scores were reshaped
 };
 
+// Keys or values in float16, if they are widened from it. Every step would widen the whole cache.
+Expr as_stored(const Expr& x);
+
 // `x` is in the old graph, and goes on to be multiplied by so many `values`. Nothing if it has
 // another form, or if something else needs a tensor on the way.
 std::optional<Scores> scores_of(const Site& site, const Value* x, const Dim& values);
