@@ -196,8 +196,8 @@ class Block {
     }
     Line fading;
     weigh<kVectors>(first, count, fading);
-    multiply_lines<kVectors>(run.value.transposed(), args_.value_depth, count,
-                             scores_, fading, sums_);
+    multiply_lines<kVectors>(run.value.transposed(), args_.value_depth, count, scores_, fading,
+                             sums_);
   }
 
   // Turns one vector's products into scores.

@@ -92,7 +92,8 @@ struct Stored {
   Matrix<const float> floats(Index first, Index count, Index depth) const {
     const HeadMatrices<const void>& all = source->all;
     const Index offset = start + first * all.row;
-    if (!source->widened) return {static_cast<const float*>(all.data) + offset, all.row, all.column};
+    if (!source->widened)
+      return {static_cast<const float*>(all.data) + offset, all.row, all.column};
     const F16* halves = static_cast<const F16*>(all.data) + offset;
     if (all.column == 1) return {widen(halves, all.row, count, depth), depth, 1};
     return {widen(halves, all.column, depth, count), 1, count};
@@ -109,7 +110,8 @@ struct Stored {
     const Index bytes = source->widened ? sizeof(F16) : sizeof(float);
     const char* row = static_cast<const char*>(source->all.data);
     row += (start + number * source->all.row) * bytes;
-    for (Index i = 0; i < depth * bytes; i += kLineBytes) __builtin_prefetch(row + i, 0, kToSecondLevel);
+    for (Index i = 0; i < depth * bytes; i += kLineBytes)
+      __builtin_prefetch(row + i, 0, kToSecondLevel);
   }
 
  private:

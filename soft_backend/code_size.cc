@@ -18,14 +18,10 @@ struct Family {
 };
 
 constexpr Family kFamilies[] = {
-    {"kernels/gemm.h", 0, 10500},
-    {"kernels/attention.h", 0, 12500},
-    {"kernels/dot.h", 0, 1700},
-    {"kernels/recurrent.h", 1000, 1900},
-    {"kernels/map_vectors.h", 2900, 250},
-    {"kernels/map_scalars.h", 1000, 300},
-    {"kernels/copy.h", 0, 700},
-    {"kernels/micro_product.h", 3500, 2000},
+    {"kernels/gemm.h", 0, 10500},         {"kernels/attention.h", 0, 12500},
+    {"kernels/dot.h", 0, 1700},           {"kernels/recurrent.h", 1000, 1900},
+    {"kernels/map_vectors.h", 2900, 250}, {"kernels/map_scalars.h", 1000, 300},
+    {"kernels/copy.h", 0, 700},           {"kernels/micro_product.h", 3500, 2000},
     {"kernels/micro_quantize.h", 0, 350},
 };
 constexpr Family kAnyOther = {"", 0, 1200};

@@ -44,7 +44,8 @@ Operands head_matrices(const std::optional<View>& x, const Shape& strides) {
 
 std::optional<View> room_to_widen(Emitter& emit, const View& stored) {
   if (stored.dtype == DType::float32) return std::nullopt;
-  return emit.allocate(DType::float32, {kernels::attention_keys(emit.profile()), stored.shape.back()});
+  return emit.allocate(DType::float32,
+                       {kernels::attention_keys(emit.profile()), stored.shape.back()});
 }
 
 // As the query is laid out, so that heads that came side by side go back without a copy.

@@ -69,7 +69,8 @@ std::optional<Exprs> attention_ending_in(const Site& site) {
 
 std::optional<Exprs> reading_as_stored(const Site& site) {
   Exprs inputs = site.inputs;
-  for (const auto i : {Attention::kKey, Attention::kValue}) inputs[i] = attending::as_stored(inputs[i]);
+  for (const auto i : {Attention::kKey, Attention::kValue})
+    inputs[i] = attending::as_stored(inputs[i]);
   return site.builder.emit_all(site.node.op, inputs);
 }
 

@@ -143,7 +143,8 @@ TEST(Attention, ReadsAHalfPrecisionCacheAsItIsStored) {
     const Feeds feeds{{"q", random_floats({1, 4, queries, 21})},
                       {"k", halves({1, 2, 150, 21}, 1)},
                       {"stored", halves({1, 2, 21, 150}, 2)}};
-    const std::vector<Data> found = run(text, feeds), expected = run(text, feeds, {.optimize = false});
+    const std::vector<Data> found = run(text, feeds),
+                            expected = run(text, feeds, {.optimize = false});
     EXPECT_TRUE(matches(found[0], expected[0]));
     EXPECT_TRUE(matches(found[1], expected[1]));
   }

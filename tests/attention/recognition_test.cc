@@ -135,13 +135,15 @@ TEST(SpelledOutAttention, SeesThroughAMaskWithALengthOfItsOwn) {
 }
 
 TEST(SpelledOutAttention, AStepCopiesNoneOfAHalfPrecisionCache) {
-  const Program program = program_for(R"(
+  const Program program =
+      program_for(R"(
     g (float16[1, 4, 1, 8] q, float16[1, 2, 1, P, 8] past, float16[1, 2, 1, 1, 8] new) => (y, present)
       <float16 scale = {14336}, int64[5] twice = {1, 1, 2, 1, 1}, int64[4] heads = {1, 4, -1, 8}> {
       present = Concat<axis = 3>(past, new) both = Expand(present, twice) v = Reshape(both, heads)
       k = Transpose<perm = [0, 1, 3, 2]>(v) scaled = Mul(k, scale) scores = MatMul(q, scaled)
       weights = Softmax(scores) y = MatMul(weights, v)
-    })", {.dims = {{"P", {0, 4000}}}, .states = {{"past", "present"}}});
+    })",
+                  {.dims = {{"P", {0, 4000}}}, .states = {{"past", "present"}}});
   EXPECT_EQ(count_calls(program, "attention"), 1);
   EXPECT_LT(program.arena_size, 20'000);
 }

@@ -21,11 +21,10 @@ def attention(g: Graph, x: Value) -> Value:
         past = [g.op("Cos", x), g.op("Neg", x)]
     elif x.is_fixed(2):
         mask = g.maybe_weights([x.shape[2], x.shape[2]])
-    attributes = {
-        "is_causal": g.pick(0, 1),
-        "scale": g.pick(None, 0.3),
-        "softcap": g.pick(None, None, 1.5),
-    }
+    causal = g.pick(0, 1)
+    # ONNX Runtime caps the scores after it has masked them, against the standard and its cases.
+    softcap = None if causal or mask else g.pick(None, 1.5)
+    attributes = {"is_causal": causal, "scale": g.pick(None, 0.3), "softcap": softcap}
     results = g.ops("Attention", 3 if past[0] else 1, query, key, value, mask, *past, **attributes)
     return results[0]
 

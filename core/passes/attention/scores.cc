@@ -218,7 +218,8 @@ Expr as_stored(const Expr& x) {
   const bool is_widened = made_by<Cast>(source) && operand(source).dtype() == DType::float16;
   if (!is_widened || operand(source).constant()) return x;
   source = operand(source);
-  for (auto op = movements.rbegin(); op != movements.rend(); ++op) source = x.builder().emit(**op, {source});
+  for (auto op = movements.rbegin(); op != movements.rend(); ++op)
+    source = x.builder().emit(**op, {source});
   return source;
 }
 
