@@ -64,6 +64,13 @@ bool suits_dot_products(const Product& p) {
          provably_le(p.columns() * kDotMinRunPerColumn, depth.extents.back());
 }
 
+// Whether a single row may read so many weights that a model's do not stay in a desktop's cache.
+bool may_be_lone_row(const Emitter& emit, const Product& p) {
+  constexpr std::int64_t kFewestWeights = 1 << 16;
+  return &emit.profile() == &kernels::kDefaultProfile && Emitter::is_constant(p.b) &&
+         p.groups() == 1 && p.rows().range().min <= 1 && provably_le(kFewestWeights, p.b.size());
+}
+
 // Each column as a panel of its own.
 View prepare_columns(Emitter& emit, const Product& p) {
   const View columns = emit.widened(p.b).moved(p.b.rank() - 1, 1);
@@ -120,7 +127,9 @@ void emit_product(Emitter& emit, const Product& p) {
   if (suits_dot_products(p)) return emit_packed(emit, "packed_dot", p, prepare_columns(emit, p));
   const WeightEncoding encoding = encoding_of(emit, p.b);
   if (encoding.element != DType::float32) return emit_narrow(emit, p, encoding);
-  emit_packed(emit, p.skips_zeros ? "packed_sparse_gemm" : "packed_gemm", p, panels_for(emit, p));
+  if (p.skips_zeros) return emit_packed(emit, "packed_sparse_gemm", p, panels_for(emit, p));
+  const char* kernel = may_be_lone_row(emit, p) ? "packed_row_gemm" : "packed_gemm";
+  emit_packed(emit, kernel, p, panels_for(emit, p));
 }
 
 bool insists_on_blas(const Emitter& emit) {

@@ -2,6 +2,7 @@
 #include "kernels/channel_dots.h"
 #include "kernels/dot.h"
 #include "kernels/gemm.h"
+#include "kernels/lone_row.h"
 #include "kernels/recurrent.h"
 #include "kernels/recurrent_backward.h"
 #include "kernels/small_recurrent.h"
@@ -30,6 +31,7 @@ constexpr KernelEntry kEntries[] = {
     NNC_PACKED_KERNELS(F16),
     NNC_PACKED_KERNELS(BF16),
     NNC_KERNEL("kernels/gemm.h", packed_depthwise<float>),
+    NNC_KERNEL("kernels/lone_row.h", packed_row_gemm<float>),
     NNC_KERNEL("kernels/small_recurrent.h", small_recurrent<3>),
     NNC_KERNEL("kernels/small_recurrent.h", small_recurrent<4>),
     NNC_KERNEL("kernels/dot.h", packed_dot<float>),

@@ -94,6 +94,8 @@ constexpr const char* kModelsOfFixedTypes[] = {
     R"((int64[3] x) => (int64[] y) {
          y = ai.onnx.ml.LabelEncoder<keys_int64s = [1], values_int64s = [2]>(x) })",
     "(float[3] x) => (float[] y) { y = RandomUniformLike(x) }",
+    R"((float[1, 256] x) => (float[] y) <int64[2] s = {256, 256}> {
+         w = ConstantOfShape(s) y = MatMul(x, w) })",
     "(float[3] x) => (int64[] y) { found = NonZero(x) y = Shape(found) }",
 };
 
