@@ -1,6 +1,7 @@
 #include "core/pipeline.h"
 
 #include "core/lowering/lowering.h"
+#include "core/lowering/weight_store.h"
 #include "core/passes/passes.h"
 #include "core/stacked_program.h"
 #include "core/transforms/ranges/ranges.h"
@@ -17,9 +18,9 @@ struct Pass {
   bool (*is_asked_for)(const Options&) = nullptr;
 };
 
-template <class Class>
+template <class... Classes>
 bool is_a(const Node& node) {
-  return node.op.kind() == Class::kKind;
+  return ((node.op.kind() == Classes::kKind) || ...);
 }
 
 bool is_desktop(const Options& options) { return options.target->is_desktop(); }
@@ -34,13 +35,13 @@ constexpr Pass kPasses[] = {
     {"keep_floats", keep_floats, true, only_stores_halves,
      [](const Options& o) { return !o.ranges; }},
     // Early, while every quantized constant still has its integers.
-    {"fuse_quantized", fuse_quantized, true},
+    {"fuse_quantized", fuse_quantized, true, is_a<Dequantize, IntegerMatMul, IntegerConv>},
     {"keep_integers", keep_integers, true, is_a<Quantize>},
-    {"move_weights_right", move_weights_right, false},
+    {"move_weights_right", move_weights_right, false, has_weights_on_the_left},
     {"expand_stray_weights", expand_stray_weights, true, is_a<Dequantize>},
     {"scan_filled_lists", scan_filled_lists, true, is_a<Loop>},
     // Before the recurrent forms, so that a cell that was spelled out can take any of them too.
-    {"recognize_cells", recognize_cells, true},
+    {"recognize_cells", recognize_cells, true, opens_a_gate},
     {"single_steps_to_cells", single_steps_to_cells, true, is_a<Recurrent>},
     {"expand_sequences", expand_sequences, false, is_a<Recurrent>},
     {"expand_cells", expand_cells, false, is_a<Cell>},
@@ -66,7 +67,7 @@ constexpr Pass kPasses[] = {
     {"join_siblings", join_siblings, true, has_narrow_sibling,
      [](const Options& o) { return o.target->is_desktop() && o.weights == DType::float32; }},
     // Once a layer's head has its bias and its residual.
-    {"fuse_small_layers", fuse_small_layers, true},
+    {"fuse_small_layers", fuse_small_layers, true, is_a<Cell, Recurrent>},
 };
 
 }  // namespace
@@ -93,9 +94,12 @@ Program compile(const Model& model, const Target& target, const Feeds* feeds, Se
   const Graph graph = optimize(
       seen ? specialize(model, target, *feeds, *seen) : specialize(model, target.options, feeds),
       target.options);
-  Program program = lower(graph, target);
+  WeightStore own_weights;  // which a stacked program shares
+  Target sharing = target;
+  if (!sharing.weights) sharing.weights = &own_weights;
+  Program program = lower(graph, sharing);
   program.most_streams = target.options.streams;
-  program.stacked = lower_stacked(graph, program, target);
+  program.stacked = lower_stacked(graph, program, sharing);
   return program;
 }
 

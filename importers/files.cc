@@ -88,7 +88,7 @@ FileContents map_file(const std::string& path) {
   void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file.get()), 0);
   if (start == MAP_FAILED) invalid("cannot map it: {}", std::strerror(errno));
   const std::shared_ptr<void> mapping(start, [size](void* mapped) { munmap(mapped, size); });
-  FileContents contents{{static_cast<const char*>(start), size}, mapping, true};
+  FileContents contents{{static_cast<const char*>(start), size}, mapping};
   if (size >= kSmallestKeptFile) contents.kept = std::make_shared<KeptFile>(path, std::move(file));
   return contents;
 }

@@ -20,12 +20,11 @@ class KeptFile;
 struct FileContents {
   std::string_view bytes;
   std::shared_ptr<const void> owner{};  // keeps `bytes` valid
-  bool is_mapped = false;
   std::shared_ptr<KeptFile> kept{};  // if the file is so large that its weights stay there
   std::size_t offset = 0;            // of `bytes` in the file
 
   FileContents part(std::size_t first, std::size_t size) const {
-    return {bytes.substr(first, size), owner, is_mapped, kept, offset + first};
+    return {bytes.substr(first, size), owner, kept, offset + first};
   }
   // Lets the pages of some bytes that have been read leave memory. They come back if read again.
   void release(std::string_view read) const;

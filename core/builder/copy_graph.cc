@@ -121,8 +121,7 @@ Exprs Builder::copy_node(const Site& site, const Rule& rule) {
 
 void Builder::on_behalf_of(const std::vector<Origin>& origins,
                            const std::function<void()>& action) {
-  std::vector<Origin> outer = origins_;
-  if (!origins.empty()) origins_ = origins;
+  std::vector<Origin> outer = origins.empty() ? origins_ : std::exchange(origins_, origins);
   try {
     action();
   } catch (const Error& error) {

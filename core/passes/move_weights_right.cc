@@ -14,17 +14,17 @@ Expr turned(const Expr& matrices) { return move_axis(matrices, -1, -2); }
 
 }  // namespace
 
+bool has_weights_on_the_left(const Node& node) {
+  if (!node.op.as<MatMul>() && !node.op.as<FullyConnected>()) return false;
+  const Value *left = node.inputs[0], *right = node.inputs[1];
+  return (left->constant || is_narrow(left)) && !right->constant && !is_narrow(right) &&
+         left->type.shape.size() == 2 && left->type.dtype == DType::float32;
+}
+
 Graph move_weights_right(const Graph& graph, const Options& options) {
-  const auto has_weights_on_the_left = [&](const Node& node) {
-    if (!node.op.as<MatMul>() && !node.op.as<FullyConnected>()) return false;
-    const Value *left = node.inputs[0], *right = node.inputs[1];
-    const bool narrows = left->constant && options.weights == DType::int8;
-    return (narrows || is_narrow(left)) && !right->constant && !is_narrow(right) &&
-           left->type.shape.size() == 2 && left->type.dtype == DType::float32;
-  };
-  if (!graph.any_node(has_weights_on_the_left)) return Graph(graph);
   return rewrite(graph, options, [&](const Site& site) -> std::optional<Exprs> {
     if (!has_weights_on_the_left(site.node)) return std::nullopt;
+    if (site.node.inputs[0]->constant && options.weights != DType::int8) return std::nullopt;
     const Exprs& in = site.inputs;
     const auto* dense = site.node.op.as<FullyConnected>();
     const Expr rows = dense && dense->transposed_weights ? in[1] : turned(in[1]);

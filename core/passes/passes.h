@@ -21,6 +21,7 @@ Graph keep_integers(const Graph& graph, const Options& options);
 // Turns a product round if its left factor is narrow or will be, since only the right one is
 // packed.
 Graph move_weights_right(const Graph& graph, const Options& options);
+bool has_weights_on_the_left(const Node& node);
 
 // Folds each dequantized constant that no layer reads as its weights. The rest stay narrow.
 Graph expand_stray_weights(const Graph& graph, const Options& options);
@@ -28,6 +29,7 @@ Graph expand_stray_weights(const Graph& graph, const Options& options);
 // Finds LSTM and GRU cells that an exporter spelled out, by their structure, and makes each a Cell.
 // It reads plain products, sums and activations, so it runs before the passes that fuse those.
 Graph recognize_cells(const Graph& graph, const Options& options);
+bool opens_a_gate(const Node& node);
 
 // TensorFlow's loops carry the list of their steps' results, and copy it whole to set one item.
 // This makes the item a scanned value, so that time grows with the steps and not with their square.

@@ -298,6 +298,8 @@ class Recognizer {
 
 }  // namespace
 
+bool opens_a_gate(const Node& node) { return node.op.as<Unary>() && gating(node.outputs[0]); }
+
 Graph recognize_cells(const Graph& graph, const Options& options) {
   Recognizer recognizer(graph, options);
   return rewrite(graph, options, [&](const Site& site) { return recognizer.replace(site); });
