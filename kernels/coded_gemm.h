@@ -5,6 +5,7 @@
 #ifndef NNC_KERNELS_CODED_GEMM_H_
 #define NNC_KERNELS_CODED_GEMM_H_
 
+#include "kernels/coded_block_ways.h"
 #include "kernels/coded_cortex_m.h"
 #include "kernels/coded_panels.h"
 #include "kernels/gemm.h"
@@ -48,6 +49,29 @@ inline NNC_NOINLINE void finish_ragged(const Vec* totals, const CodedColumns& co
     store_up_to(row.out + column, total, left);
   }
 }
+
+// A lone row reads each weight once, as fast as memory delivers, and a panel is too short for the
+// processor to see a pattern in it. So a tile asks for the next one's panels, in the order in which
+// they lie, and at the rate at which it reads its own.
+template <int kRows, int kVectors>
+class ReadAhead {
+ public:
+  ReadAhead(const std::uint32_t* panels, Index panel_step) : next_(panels + kPanels * panel_step) {}
+
+  NNC_INLINE void advance() {
+    constexpr int kIntoSecondLevel = 2;
+    NNC_UNROLL
+    for (int i = 0; i < kPanels; ++i, next_ += kPanelWidth) {
+      __builtin_prefetch(next_, 0, kIntoSecondLevel);
+    }
+  }
+
+ private:
+  static constexpr bool kPays = kRows == 1 && kProfile.scarce == Scarce::time;
+  static constexpr int kPanels = kPays ? kVectors * kLanes / kPanelWidth : 0;
+
+  const std::uint32_t* next_;
+};
 
 // Multiplies rows, as they are added, by one matrix.
 template <class Way, int kBits>
@@ -133,7 +157,9 @@ class CodedRows {
     const Index size = size_, words = layout.code_rows();
     const Index block_words = layout.block / codes_in_word(kBits);
     NNC_FOR(r, kRows) NNC_FOR(v, kVectors) totals[r][v] = Vec{};
+    ReadAhead<kRows, kVectors> ahead(lanes[0], panel_step_);
     for (Index block = 0, word = 0; word < words; ++block) {
+      ahead.advance();  // for the row of scales
       UintVec zeros[kVectors];
       typename Way::Sum sums[kRows][kVectors];
       NNC_FOR(v, kVectors) zeros[v] = zeros_of(layout, lanes[v], block);
@@ -145,6 +171,7 @@ class CodedRows {
         for (; word < end; ++word) add_word(sums, a, size, lanes, word, zeros);
       } else {
         do {
+          ahead.advance();
           add_word(sums, a, size, lanes, word, zeros);
         } while (++word < end);
       }
@@ -243,7 +270,7 @@ void multiply_coded_group(const GemmArgs<std::uint32_t>& args, const CodedProduc
   }
 }
 
-// `Activations` is Exact or Rounded.
+// `Activations` is Exact, Rounded or RoundedByBlock.
 template <int kBits, class Activations>
 void packed_coded_gemm(const CodedGemmArgs& args) {
   with_coded_way(Activations{}, [&](auto way) {

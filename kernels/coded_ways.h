@@ -1,7 +1,7 @@
 // The ways to multiply float activations by coded weights.
 //
-// `Exact` turns each code into a float in its register. The others round each row of activations to
-// 16 bits, and sum integers. They give the same sums as one another.
+// `Exact` turns each code into a float in its register. The others round the activations, and sum
+// integers. Those that round alike give the same sums.
 //
 // A way stages a row in the form that it reads, and takes a word of codes kTerms at a time.
 #ifndef NNC_KERNELS_CODED_WAYS_H_
@@ -10,6 +10,7 @@
 #include "kernels/byte_products.h"
 #include "kernels/coded_layout.h"
 #include "kernels/fold_lanes.h"
+#include "kernels/integer_epilogue.h"
 
 namespace nnc::kernels {
 namespace {
@@ -57,53 +58,69 @@ struct Exact {
   static NNC_INLINE Vec value(Vec sum, UintVec, const float*, Index, Index) { return sum; }
 };
 
+// As integers, the bits of magnitudes have their order, and those of NaN are greatest.
+NNC_INLINE float largest_magnitude(const float* terms, Index first, Index end) {
+  constexpr float kLeast = 0x1p-110F;  // a step is still a normal number
+  IntVec peak = bit_cast<IntVec>(splat(kLeast));
+  for_each_vector(terms, first, end, end, [&](Index, Vec x) {
+    peak = greater_of(peak, bit_cast<IntVec>(x) & INT32_MAX);
+  });
+  return bit_cast<float>(largest_lane(peak));
+}
+
+// How a way rounds: a whole row to 16 bits, or each block to 8, in steps of its own.
+//
 // A staged row of `size` floats holds its integers in the first half, then the sum of each block,
-// and last the value of one step.
-template <class Way>
-struct Rounding16 {
+// and from its end backwards the value of a step.
+template <class Way, bool kByBlock>
+struct IntegerWay {
   static constexpr bool kIsRounded = true;
-  // Its two bytes, both signed, reach no further.
-  static constexpr float kLargest = 127 * 256 + 127;
+  // Two bytes, both signed, reach no further.
+  static constexpr float kLargest = kByBlock ? 127 : 127 * 256 + 127;
+
+  static NNC_INLINE Index step_place(Index size, Index block) {
+    return size - 1 - (kByBlock ? block : 0);
+  }
+
+  // Notes the step of some terms, and returns its reciprocal.
+  static NNC_INLINE Vec measure(const float* terms, Index first, Index end, float& step) {
+    const float peak = largest_magnitude(terms, first, end);
+    step = peak < __builtin_inff() ? peak * (1 / kLargest) : __builtin_nanf("");
+    return splat(kLargest / peak);
+  }
 
   static void stage(const float* terms, const CodedLayout& layout, float* row) {
     const Index size = staged_row_size(layout.depth), depth = layout.depth;
-    const Index padded = padded_depth(layout), block = layout.block;
-    const float peak = largest_magnitude(terms, depth);
-    const Vec factor = splat(kLargest / peak);
-    row[size - 1] = peak < __builtin_inff() ? peak * (1 / kLargest) : __builtin_nanf("");
-    float* sums = row + size / 2;
-    for (Index first = 0; first < padded; first += block) {
-      const Index end = first + block < padded ? first + block : padded;
+    const Index padded = padded_depth(layout), length = layout.block;
+    Vec factor = kByBlock ? Vec{} : measure(terms, 0, depth, row[step_place(size, 0)]);
+    for (Index block = 0, first = 0; first < padded; ++block, first += length) {
+      const Index end = first + length < padded ? first + length : padded;
+      const Index given = end < depth ? end : depth;
+      if constexpr (kByBlock) factor = measure(terms, first, given, row[step_place(size, block)]);
       UintVec sum{};
-      for_each_vector(terms, first, end < depth ? end : depth, end, [&](Index k, Vec x) {
-        const UintVec steps =
-            bit_cast<UintVec>(fma(x, factor, splat(kRounder))) - bit_cast<UintVec>(splat(kRounder));
+      for_each_vector(terms, first, given, end, [&](Index k, Vec x) {
+        // A step of a byte is wide enough that every target should take the same one.
+        const Vec shifted =
+            kByBlock ? unfused(x * factor) + kRounder : fma(x, factor, splat(kRounder));
+        const UintVec steps = bit_cast<UintVec>(shifted) - bit_cast<UintVec>(splat(kRounder));
         Way::put(row, size, k, steps);
         sum += steps;
       });
       const std::uint32_t total = sum_of_lanes(sum);
-      __builtin_memcpy(sums++, &total, sizeof total);
+      __builtin_memcpy(row + size / 2 + block, &total, sizeof total);
     }
-  }
-
-  // As integers, the bits of magnitudes have their order, and those of NaN are greatest.
-  static NNC_INLINE float largest_magnitude(const float* terms, Index count) {
-    constexpr float kLeast = 0x1p-110F;  // a step is still a normal number
-    IntVec peak = bit_cast<IntVec>(splat(kLeast));
-    for_each_vector(terms, 0, count, count, [&](Index, Vec x) {
-      peak = greater_of(peak, bit_cast<IntVec>(x) & INT32_MAX);
-    });
-    return bit_cast<float>(largest_lane(peak));
   }
 
   static NNC_INLINE Vec value(UintVec sum, UintVec zeros, const float* row, Index size,
                               Index block) {
-    return to_floats(sum - zeros * broadcast_word(row + size / 2 + block)) * row[size - 1];
+    return to_floats(sum - zeros * broadcast_word(row + size / 2 + block)) *
+           row[step_place(size, block)];
   }
 };
 
 // Two products of 16 bits to a lane: of a word's terms 0 and 2, and then 1 and 3.
-struct RoundedPairs : Rounding16<RoundedPairs> {
+template <bool kByBlock>
+struct RoundedPairs : IntegerWay<RoundedPairs<kByBlock>, kByBlock> {
   static constexpr int kTerms = 2, kAccumulators = 1;
   using Sum = UintVec;
 
@@ -146,7 +163,8 @@ struct RoundedPairs : Rounding16<RoundedPairs> {
 
 #ifdef NNC_SIMD_HELIUM
 // One product to a lane, with the activation in an integer register.
-struct RoundedSingles : Rounding16<RoundedSingles> {
+template <bool kByBlock>
+struct RoundedSingles : IntegerWay<RoundedSingles<kByBlock>, kByBlock> {
   static constexpr int kTerms = 1, kAccumulators = 1;
   using Sum = UintVec;
 
@@ -174,7 +192,7 @@ struct RoundedSingles : Rounding16<RoundedSingles> {
 
 #ifdef NNC_BYTE_DOT
 // Four products of bytes to a lane, once with the activations' low bytes and once with the high.
-struct RoundedQuads : Rounding16<RoundedQuads> {
+struct RoundedQuads : IntegerWay<RoundedQuads, false> {
   static constexpr int kTerms = 4, kAccumulators = 2;
   struct Sum {
     UintVec low, high;
@@ -205,13 +223,24 @@ struct RoundedQuads : Rounding16<RoundedQuads> {
   }
   static NNC_INLINE Vec value(const Sum& sum, UintVec zeros, const float* row, Index size,
                               Index block) {
-    return Rounding16::value((sum.high << 8) + sum.low, zeros - kFlip, row, size, block);
+    return IntegerWay::value((sum.high << 8) + sum.low, zeros - kFlip, row, size, block);
   }
 };
 #endif
 
-// Stands for the quickest way that this machine has.
+// Stands for the quickest way to round whole rows that this machine has.
 struct Rounded {};
+
+template <bool kByBlock, class Visit>
+NNC_INLINE void with_way_of_halves(Visit visit) {
+#if NNC_LANES == 1 || defined(NNC_SIMD_AVX) || defined(NNC_SIMD_SSE2) || defined(NNC_SIMD_WASM)
+  visit(RoundedPairs<kByBlock>{});
+#elif defined(NNC_SIMD_HELIUM)
+  visit(RoundedSingles<kByBlock>{});
+#else
+  visit(Exact{});  // since no instruction adds pairs
+#endif
+}
 
 template <class Visit>
 NNC_INLINE void with_coded_way(Exact, Visit visit) {
@@ -223,13 +252,7 @@ NNC_INLINE void with_coded_way(Rounded, Visit visit) {
 #ifdef NNC_BYTE_DOT
   if (NNC_BYTE_DOT) return visit(RoundedQuads{});
 #endif
-#if NNC_LANES == 1 || defined(NNC_SIMD_AVX) || defined(NNC_SIMD_SSE2) || defined(NNC_SIMD_WASM)
-  visit(RoundedPairs{});
-#elif defined(NNC_SIMD_HELIUM)
-  visit(RoundedSingles{});
-#else
-  visit(Exact{});  // since no instruction adds pairs
-#endif
+  with_way_of_halves<false>(visit);
 }
 
 }  // namespace

@@ -39,12 +39,14 @@ void ShapeInference::visit(const QuantizeToSpan&) {
   result(DType::uint8, {});
 }
 
-void ShapeInference::visit(const Dequantize&) {
+void ShapeInference::visit(const Dequantize& op) {
   const bool is_narrower = is_integer(type(0).dtype) && bit_width(type(0).dtype) < 8;
   if (!is_narrower) expect_quantizable(type(0).dtype, "the quantized type");
-  expect_spread(1, DType::float32, shape(0), "the scale");
-  expect_spread(2, DType::float32, shape(0), "the zero point");
-  result(DType::float32, shape(0));
+  Shape codes = shape(0);
+  if (op.packed) codes.back() *= bit_width(type(0).dtype) / bit_width(*op.packed);
+  expect_spread(1, DType::float32, codes, "the scale");
+  expect_spread(2, DType::float32, codes, "the zero point");
+  result(DType::float32, codes);
 }
 
 }  // namespace nnc

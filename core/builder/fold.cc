@@ -22,8 +22,9 @@ bool can_fold(const Op& op) {
 
 // Weights stay narrow. A pass expands what turns out to be something else.
 bool is_kept_quantized(const Candidate& candidate) {
-  return candidate.op.as<Dequantize>() && candidate.inputs[0].rank() >= 2 &&
-         candidate.builder.options().optimize;
+  const auto* op = candidate.op.as<Dequantize>();
+  return op &&
+         (op->packed || (candidate.inputs[0].rank() >= 2 && candidate.builder.options().optimize));
 }
 
 bool is_worth_storing(const Candidate& candidate) {

@@ -166,7 +166,11 @@ struct QuantizeToSpan {
 // x (integers of up to 16 bits), scale, zero point (as Quantize's). The float32
 // (x - zero point) * scale. Of constants, it is narrow weights: see weights.h.
 struct Dequantize {
-  NNC_OP(Dequantize)
+  // Only for constants: x is uint8, and its last axis holds integers of this type of 2 or 4 bits,
+  // from each byte's low bits up. The result has an element for each.
+  std::optional<DType> packed{};
+  bool rounds_activations = false;  // whether a layer may, to multiply integers by these weights
+  NNC_OP(Dequantize, packed, rounds_activations)
 };
 
 // ---- Recurrence ----

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/lowering/code_reader.h"
+
 namespace nnc {
 namespace {
 
@@ -43,7 +45,8 @@ class ScaleFinder {
 
   explicit ScaleFinder(const NarrowConstant& source) {
     std::vector<View> views = source.parts();
-    for (View& view : views) view = view.broadcast_to(source.elements.shape);
+    views[0] = source.unpacked();
+    for (View& view : views) view = view.broadcast_to(views[0].shape);
     const LoopNest nest = merge_loops(views);
     for (std::size_t i = 0; i < nest.extents.size(); ++i) {
       axes_.push_back({nest.extents[i].value(),
@@ -104,15 +107,21 @@ int code_bias(DType stored, const CodedLayout& layout) {
   return category(stored) == Category::signed_integer ? static_cast<int>(layout.middle_code()) : 0;
 }
 
+// The four codes of two bytes, each in the low half of a byte.
+std::uint32_t spread_nibbles(const std::uint8_t* two) {
+  const std::uint32_t apart = two[0] | two[1] << 16;
+  return (apart | apart << 4) & 0x0f0f0f0f;
+}
+
 class Packer {
  public:
   Packer(Emitter& emit, const NarrowConstant& source, const CodedLayout& layout)
       : layout_(layout),
         finder_(source),
-        codes_(emit.read_constant(source.elements)),
+        codes_(emit.read_constant(source.elements), source.packed),
         scales_(emit.read_constant(*source.scales)),
         zeros_(emit.read_constant(*source.zeros)),
-        bias_(code_bias(codes_.dtype(), layout)),
+        bias_(code_bias(source.unpacked().dtype, layout)),
         width_(emit.profile().panel_width) {}
 
   Tensor pack(const std::vector<View>& matrices) const {
@@ -122,11 +131,12 @@ class Packer {
     const std::int64_t panels = (columns + width_ - 1) / width_ * count;
     Tensor packed(DType::uint32, {groups, panels, layout_.rows(), width_});
     const Extents terms = term_offsets(shape), starts = column_offsets(shape);
+    const bool are_adjacent = shape.only_axes(1, shape.rank() - 2).is_dense();
     for (std::int64_t slot = 0; slot < count; ++slot) {
       for (std::int64_t i = 0; i < groups * columns; ++i) {
         const std::int64_t column = i % columns;
         const std::int64_t panel = i / columns * panels + column / width_ * count + slot;
-        pack_column(matrices[slot].address.offset.value() + starts[i], terms,
+        pack_column(matrices[slot].address.offset.value() + starts[i], terms, are_adjacent,
                     &packed.as<std::uint32_t>()[panel * layout_.rows() * width_ + column % width_]);
       }
     }
@@ -134,12 +144,25 @@ class Packer {
   }
 
  private:
-  void pack_column(std::int64_t first, const Extents& terms, std::uint32_t* lane) const {
-    const std::uint8_t* codes = codes_.as<std::uint8_t>().data() + first;
+  // Adjacent codes that are packed in 4 bits already move a word at a time. Returns how many did.
+  std::int64_t copy_words(std::int64_t first, std::uint32_t* lane) const {
+    if (codes_.bits() != 4 || first % 2 != 0) return 0;
+    const std::int64_t words = layout_.depth / kernels::codes_in_word(4);
+    const std::uint32_t flip = bias_ * 0x11111111U;  // adds the bias to each
+    const std::uint8_t* bytes = codes_.byte_of(first);
+    for (std::int64_t row = 0; row < words; ++row, bytes += kernels::kWordBytes) {
+      lane[row * width_] = (spread_nibbles(bytes) | spread_nibbles(bytes + 2) << 4) ^ flip;
+    }
+    return words;
+  }
+
+  void pack_column(std::int64_t first, const Extents& terms, bool are_adjacent,
+                   std::uint32_t* lane) const {
     const int in_word = kernels::codes_in_word(layout_.bits);
-    for (std::int64_t k = 0, row = 0; k < layout_.depth; ++row) {
+    std::int64_t row = are_adjacent ? copy_words(first, lane) : 0;
+    for (std::int64_t k = row * in_word; k < layout_.depth; ++row) {
       for (int term = 0; term < in_word && k < layout_.depth; ++term, ++k) {
-        const std::uint32_t code = static_cast<std::uint8_t>(codes[terms[k]] + bias_);
+        const std::uint32_t code = static_cast<std::uint8_t>(codes_.at(first + terms[k]) + bias_);
         lane[row * width_] |= code << kernels::code_shift(term);
       }
     }
@@ -155,7 +178,8 @@ class Packer {
 
   CodedLayout layout_;
   ScaleFinder finder_;
-  Tensor codes_, scales_, zeros_;
+  CodeReader codes_;
+  Tensor scales_, zeros_;
   int bias_;
   std::int64_t width_;
 };
@@ -191,7 +215,7 @@ View prepare_coded_panels(Emitter& emit, const std::vector<View>& matrices,
   std::vector<View> sources = source.parts();
   sources.insert(sources.end(), matrices.begin(), matrices.end());
   const auto pack = [&](Emitter& e, const std::vector<View>& from) {
-    return e.constant(Packer(e, {from[0], from[1], from[2]}, layout).pack(matrices));
+    return e.constant(Packer(e, source.with_parts(from), layout).pack(matrices));
   };
   return emit.prepare(fmt::format("coded panels in blocks of {}", layout.block), sources, pack);
 }

@@ -71,10 +71,15 @@ Operands operator+(Operands first, const Operands& second);
 struct NarrowConstant {
   View elements;
   std::optional<View> scales{}, zeros{};
+  std::optional<DType> packed{};  // these two are Dequantize's
+  bool rounds_activations = false;
 
+  // With an element for each value. Where they are packed, it only numbers them.
+  View unpacked() const;
   std::vector<View> parts() const {
     return scales ? std::vector{elements, *scales, *zeros} : std::vector{elements};
   }
+  NarrowConstant with_parts(const std::vector<View>& views) const;
 };
 
 class Emitter {

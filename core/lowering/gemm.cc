@@ -50,9 +50,11 @@ bool suits_widening(const Emitter& emit, const Product& p, const WeightEncoding&
          provably_le(p.b.size(), most_weights);
 }
 
-void emit_narrow(Emitter& emit, const Product& p, const WeightEncoding& encoding) {
+void emit_narrow(Emitter& emit, const Product& p, WeightEncoding encoding) {
   const View panels = prepare_panels(emit, {p.b}, encoding);
-  if (encoding.is_coded() && suits_widening(emit, p, encoding)) {
+  // Where the model itself allows rounding, it expects ONNX Runtime's.
+  encoding.rounds_by_block = encoding.codes.bits == 4 && emit.narrow_source(p.b)->rounds_activations;
+  if (encoding.is_coded() && !encoding.rounds_by_block && suits_widening(emit, p, encoding)) {
     return emit_packed(emit, "packed_gemm", p, widen_panels(emit, panels, encoding));
   }
   emit_packed(emit, encoding.is_coded() ? "packed_coded_gemm" : "packed_gemm", p, panels, encoding);

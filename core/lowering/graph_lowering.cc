@@ -59,7 +59,10 @@ bool GraphLowering::release(const Node& node, const Value* target) {
 
 void GraphLowering::bind_narrow(const Node& node) {
   NarrowConstant constant{view(node.inputs[0])};
-  if (node.input(1)) constant = {constant.elements, view(node.inputs[1]), view(node.inputs[2])};
+  if (const auto* op = node.op.as<Dequantize>()) {
+    constant = {constant.elements, view(node.inputs[1]), view(node.inputs[2]), op->packed,
+                op->rounds_activations};
+  }
   bind(node.outputs[0], emit_.add_narrow(constant));
 }
 

@@ -89,7 +89,8 @@ void Lowering::visit(const QuantizeToSpan&) {
                                   {"count", input(0).size()}});
 }
 
-void Lowering::visit(const Dequantize&) {
+void Lowering::visit(const Dequantize& op) {
+  if (op.packed) internal_error("packed codes or their scales are not constant");
   result(allocate_like(emit_, result_type(), {input(0)}));
   emit_coding(emit_, "dequantize", input(0).dtype, inputs_from(0), results_[0], false);
 }

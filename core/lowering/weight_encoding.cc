@@ -6,6 +6,7 @@ namespace nnc {
 
 std::string WeightEncoding::kernel_arguments() const {
   if (!is_coded()) return float_type_name(element);
+  if (rounds_by_block) return fmt::format("{}, RoundedByBlock", codes.bits);
   return fmt::format("{}, {}", codes.bits, rounds_activations ? "Rounded" : "Exact");
 }
 
@@ -37,7 +38,7 @@ WeightEncoding encoding_of(Emitter& emit, const View& b) {
   if (!source->scales) return {b.dtype};
   const std::optional<kernels::CodedLayout> layout = coded_layout_of(emit, b);
   if (!layout) return {};
-  return {DType::uint32, *layout, emit.options().weights == DType::int8};
+  return {DType::uint32, *layout, source->rounds_activations || emit.options().weights == DType::int8};
 }
 
 std::string float_type_name(DType stored) {

@@ -10,6 +10,7 @@ struct WeightEncoding {
   DType element = DType::float32;   // or float16 or bfloat16; or uint32, for words of codes
   kernels::CodedLayout codes{};     // their bits, blocks and zero points
   bool rounds_activations = false;  // to 16 bits, so that the sums are of integers
+  bool rounds_by_block = false;     // and to 8 bits, which only packed_coded_gemm can
 
   bool is_coded() const { return element == DType::uint32; }
   // As the first template arguments of a kernel: "F16", or "8, Rounded".

@@ -55,9 +55,10 @@ Expr layer_norm(Expr x, Expr scale, Expr bias, std::int64_t axis, float epsilon,
   return bias ? scaled + bias : scaled;
 }
 
-Exprs layer_statistics(const Expr& x, std::int64_t axis, float epsilon) {
+Exprs layer_statistics(const Expr& x, std::int64_t axis, float epsilon, bool center) {
   const Extents axes = axis_range(x.axis(axis), x.rank());
-  const Expr mean = reduce(Fn::Mean, widened(x), axes);
+  Expr mean = reduce(Fn::Mean, widened(x), axes);
+  if (!center) mean = x.builder().full(mean.dtype(), mean.shape(), 0);
   const Expr deviation = unary(Fn::Sqrt, mean_square(widened(x) - mean, axes) + epsilon);
   return {mean, unary(Fn::Reciprocal, deviation)};
 }

@@ -14,8 +14,8 @@ Exprs train_batch_norm(const Exprs& in, float epsilon, double momentum);
 // broadcast to x. Narrow floats give float32.
 Expr layer_norm(Expr x, Expr scale, Expr bias, std::int64_t axis, float epsilon,
                 bool center = true);
-// The mean, and the reciprocal of the deviation.
-Exprs layer_statistics(const Expr& x, std::int64_t axis, float epsilon);
+// The mean, which is zero without `center`, and the reciprocal of the deviation from it.
+Exprs layer_statistics(const Expr& x, std::int64_t axis, float epsilon, bool center = true);
 
 // Normalizes each group of channels, and then scales and shifts each channel or each group.
 Expr group_norm(const Expr& x, const Expr& scale, const Expr& bias, const Dim& groups,

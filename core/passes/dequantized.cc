@@ -98,7 +98,7 @@ std::optional<ops::Quantized> dequantized(const Site& site, const Value* x, int 
     movements.insert(movements.begin(), x->producer);
     x = x->producer->inputs[0];
   }
-  if (!made_by<Dequantize>(x)) return std::nullopt;
+  if (!made_by<Dequantize>(x) || made_by<Dequantize>(x)->packed) return std::nullopt;
   const std::vector<Value*>& inputs = x->producer->inputs;
   if (!is_activation_type(inputs[0]->type.dtype)) return std::nullopt;
   ops::Quantized found{site.mapped(inputs[0]), site.mapped(inputs[1]), site.mapped(inputs[2])};

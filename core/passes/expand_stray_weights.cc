@@ -3,6 +3,7 @@
 
 #include "core/builder/match.h"
 #include "core/ir/weights.h"
+#include "core/ops/packed_weights.h"
 #include "core/passes/passes.h"
 
 namespace nnc {
@@ -32,13 +33,15 @@ Graph expand_stray_weights(const Graph& graph, const Options& options) {
   std::unordered_set<const Value*> weights;
   find_weights(graph, weights);
   return rewrite(graph, options, [&](const Site& site) -> std::optional<Exprs> {
-    if (!site.node.op.as<Dequantize>()) return std::nullopt;
+    const auto* op = site.node.op.as<Dequantize>();
+    if (!op) return std::nullopt;
     const Value* result = site.node.outputs[0];
     const Exprs& in = site.inputs;
     if (!is_narrow_constant(result)) return std::nullopt;
-    if (weights.contains(result) && in[0].size().value() >= kFewestPackedWeights)
+    if (weights.contains(result) && product(result->type.shape).value() >= kFewestPackedWeights)
       return std::nullopt;
-    return Exprs{(cast(in[0], DType::float32) - in[2]) * in[1]};
+    const Expr codes = op->packed ? ops::unpacked(in[0], *op->packed) : in[0];
+    return Exprs{(cast(codes, DType::float32) - in[2]) * in[1]};
   });
 }
 

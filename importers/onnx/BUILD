@@ -30,6 +30,8 @@ cc_component(
         "model_parser.h",
         "node_order.cc",
         "node_order.h",
+        "packed_tables.cc",
+        "packed_tables.h",
         "tensor_proto.cc",
         "tensor_proto.h",
         "writer.cc",

@@ -158,6 +158,8 @@ Graph GraphImporter::import_graph(const onnx::GraphProto& proto, const Names& in
     scope.graph.inputs.push_back(scope.graph.add_value(name));
     scope.define(name, scope.graph.inputs.back());
   }
+  scope.packed_tables = find_packed_tables(proto, inputs, finder_);
+  for (const auto& [name, table] : scope.packed_tables) tensors_.keep_packed(*table);
   const std::set<std::string_view> is_input(inputs.begin(), inputs.end());
   for_each_initializer(proto, [&](const std::string& name, const auto& tensor) {
     if (is_input.contains(name)) return;
@@ -186,7 +188,7 @@ void GraphImporter::import_node(const NodeProto& node, Scope& scope) {
   Composite::Recapture with_capture;
   Translation translation = [&] {
     try {
-      NodeReader reader = read_node(node, captures, scope.opsets);
+      NodeReader reader = read_node(node, captures, scope);
       drawn = reader.drawn_attributes();
       if (std::ranges::any_of(node.attribute(), &AttributeProto::has_g)) {
         const auto row = operators().find(qualified_name(node.domain(), node.op_type()));
@@ -221,8 +223,12 @@ void GraphImporter::import_node(const NodeProto& node, Scope& scope) {
 }
 
 NodeReader GraphImporter::read_node(const NodeProto& node, const Names& captures,
-                                    const Opsets& opsets) {
+                                    const Scope& scope) {
+  const Opsets& opsets = scope.opsets;
   SourceNode source{.op_type = node.op_type(), .captures = captures.size()};
+  if (node.input_size() > 0 && scope.packed_tables.contains(node.input(0))) {
+    source.packed_table = to_dtype(scope.packed_tables.at(node.input(0))->data_type());
+  }
   if (const auto opset = opsets.find(canonical_domain(node.domain())); opset != opsets.end()) {
     source.opset = opset->second;
   }

@@ -13,6 +13,7 @@
 #include "importers/onnx/functions.h"
 #include "importers/onnx/node_order.h"
 #include "importers/onnx/operator.h"
+#include "importers/onnx/packed_tables.h"
 #include "importers/onnx/tensor_proto.h"
 
 namespace nnc::importer {
@@ -36,6 +37,7 @@ class GraphImporter {
     const Opsets& opsets;
     Graph graph{};
     std::unordered_map<std::string, Value*> values{};
+    PackedTables packed_tables{};
 
     void define(const std::string& name, Value* value);
     Value* find(const std::string& name) const;  // null for the empty name
@@ -50,7 +52,7 @@ class GraphImporter {
   };
 
   void import_node(const onnx::NodeProto& node, Scope& scope);
-  NodeReader read_node(const onnx::NodeProto& node, const Names& captures, const Opsets& opsets);
+  NodeReader read_node(const onnx::NodeProto& node, const Names& captures, const Scope& scope);
   SourceAttribute::Value read_attribute(const onnx::AttributeProto& attribute,
                                         const Names& captures, const Opsets& opsets);
   Subgraph import_nested(const onnx::GraphProto& proto, const Names& captures,

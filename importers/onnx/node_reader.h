@@ -37,6 +37,7 @@ struct SourceNode {
   std::vector<bool> inputs{};  // false where one is omitted
   std::vector<bool> outputs{};
   std::size_t captures = 0;
+  std::optional<DType> packed_table{};
 };
 
 class NodeReader {
@@ -54,6 +55,8 @@ class NodeReader {
   // The outer values that its subgraphs use. They follow the node's own inputs, and each subgraph
   // takes all of them after its own.
   std::size_t capture_count() const { return node_.captures; }
+  // The type of its first input's elements, if that comes as bytes: see packed_tables.h.
+  std::optional<DType> packed_table() const { return node_.packed_table; }
 
   // ---- Attributes. T is one of SourceAttribute::Value's types.
   bool has(std::string_view name) const;

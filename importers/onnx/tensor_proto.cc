@@ -168,8 +168,12 @@ std::int64_t TensorReader::checked_size(DType dtype, const Extents& extents) con
 }
 
 Tensor TensorReader::read(const TensorProto& proto) {
-  const DType dtype = to_dtype(proto.data_type());
-  const Extents extents(proto.dims().begin(), proto.dims().end());
+  DType dtype = to_dtype(proto.data_type());
+  Extents extents(proto.dims().begin(), proto.dims().end());
+  if (kept_packed_.erase(&proto) > 0) {
+    extents.back() /= kByteBits / bit_width(dtype);
+    dtype = DType::uint8;
+  }
   checked_size(dtype, extents);
   if (proto.has_segment()) unsupported("tensors in segments are not supported");
   if (dtype == DType::string) {

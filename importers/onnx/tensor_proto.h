@@ -3,6 +3,8 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <set>
+
 #include "core/ir/graph.h"
 #include "core/options.h"
 #include "importers/files.h"
@@ -19,6 +21,8 @@ class TensorReader {
   TensorReader(const Limits& limits, ExternalFiles& files, FileContents model = {})
       : max_bytes_(limits.max_memory), files_(files), model_(std::move(model)) {}
 
+  // Has the next reading of these 4-bit elements give their bytes, along a last axis half as long.
+  void keep_packed(const onnx::TensorProto& proto) { kept_packed_.insert(&proto); }
   Tensor read(const onnx::TensorProto& proto);
   Tensor read(const onnx::SparseTensorProto& proto);
 
@@ -30,6 +34,7 @@ class TensorReader {
   std::int64_t max_bytes_;
   ExternalFiles& files_;
   FileContents model_;
+  std::set<const onnx::TensorProto*> kept_packed_;
 };
 
 void write_tensor(const Tensor& tensor, onnx::TensorProto& proto);

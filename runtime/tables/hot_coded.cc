@@ -9,13 +9,15 @@ namespace nnc::tables::NNC_ISA {
       NNC_KERNEL("kernels/coded_recurrent.h", packed_coded_recurrent<__VA_ARGS__, StandardGates>), \
       NNC_KERNEL("kernels/coded_recurrent.h", packed_coded_recurrent<__VA_ARGS__, CustomGates>)
 
-using kernels::CustomGates, kernels::StandardGates, kernels::Exact, kernels::Rounded;
+using kernels::CustomGates, kernels::StandardGates, kernels::Exact, kernels::Rounded,
+    kernels::RoundedByBlock;
 
 constexpr KernelEntry kEntries[] = {
     NNC_CODED_KERNELS(8, Exact),
     NNC_CODED_KERNELS(8, Rounded),
     NNC_CODED_KERNELS(4, Exact),
     NNC_CODED_KERNELS(4, Rounded),
+    NNC_KERNEL("kernels/coded_gemm.h", packed_coded_gemm<4, RoundedByBlock>),
     NNC_KERNEL("kernels/coded_panels.h", widen_panels),
     NNC_KERNEL("kernels/coded_panels.h", widen_columns),
 };

@@ -25,7 +25,7 @@ void expect_to_pass(const Words& way) {
     const ProcessResult result = run_process(check + arguments);
     EXPECT_EQ(result.status, 0) << result.output << result.errors;
   };
-  for (const char* group : {"cases/exporters", "cases/reported"}) {
+  for (const char* group : {"cases/contrib", "cases/exporters", "cases/reported"}) {
     const std::string folder = join_path(*shared_dir(), group);
     expect_passes({folder});
     for (const std::string& directory : find_cases(folder)) {

@@ -5,6 +5,8 @@ from pathlib import Path
 from tests.differential import (
     arithmetic,
     attention,
+    contrib,
+    contrib_attention,
     control,
     layers,
     movement,
@@ -27,6 +29,8 @@ FAMILIES = {
     quantized.STEPS: 2,
     sizes.STEPS: 3,
     strings.STEPS: 1,
+    contrib.STEPS: 2,
+    contrib_attention.STEPS: 1,
 }
 MOST_STEPS = 7
 ATTEMPTS = 4  # to find attributes of one step that suit a value

@@ -33,6 +33,13 @@ EXACT_OPERATORS = frozenset(
     GatherND Identity Max MaxPool Min Neg Pad ReduceMax ReduceMin Relu Reshape ReverseSequence Round
     Sign Slice SpaceToDepth Split Squeeze Tile TopK Transpose Trilu Unsqueeze Where""".split()  # noqa: SIM905
 )
+# ONNX Runtime runs these only on weights that it sees when it loads the model.
+NEED_WEIGHTS = (
+    "EmbedLayerNormalization",
+    "GatherBlockQuantized",
+    "MatMulNBits",
+    "QEmbedLayerNormalization",
+)
 IR_VERSION = 10
 ML_DOMAIN = "ai.onnx.ml"
 MICROSOFT_DOMAIN = "com.microsoft"
@@ -173,10 +180,17 @@ class Graph(random.Random):
         return self.ops(op_type, 1, *inputs, **attributes)[0]
 
     def ops(
-        self, op_type: str, outputs: int, /, *inputs: Value | None, **attributes: object
+        self,
+        op_type: str,
+        outputs: int | list[bool],
+        /,
+        *inputs: Value | None,
+        **attributes: object,
     ) -> list[Value]:
+        """`outputs` is how many the node has, or which of them it names."""
         domain, _, op_type = op_type.rpartition(".")
-        names = [self.fresh_name() for _ in range(outputs)]
+        named = [True] * outputs if isinstance(outputs, int) else outputs
+        names = [self.fresh_name() if is_named else "" for is_named in named]
         node = helper.make_node(
             op_type, [x.name if x else "" for x in inputs], names, None, None, domain
         )
@@ -207,7 +221,8 @@ class Graph(random.Random):
     def add(self, nodes: list[onnx.NodeProto], inputs: list[Value], exact: bool) -> list[Value]:
         """Gives the outputs of the last node."""
         results = []
-        for name, samples in zip(nodes[-1].output, self.evaluate(nodes, inputs), strict=True):
+        names = filter(None, nodes[-1].output)
+        for name, samples in zip(names, self.evaluate(nodes, inputs), strict=True):
             is_real = samples[0].dtype.kind == "f"
             require(all(sample.size <= MOST_ELEMENTS for sample in samples))
             require(not is_real or all(np.all(abs(sample) <= LARGEST_VALUE) for sample in samples))
@@ -224,12 +239,15 @@ class Graph(random.Random):
         options.log_severity_level = FATAL_ONLY
         options.intra_op_num_threads = 1
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        stored = [x for x in inputs if nodes[-1].op_type in NEED_WEIGHTS and x in self.constants]
+        inputs = [x for x in inputs if x not in stored]
         declared = [
             declare(x.name, x.samples[0], ["?" + x.name + str(i) for i in range(x.rank)])
             for x in inputs
         ]
-        outputs = [onnx.ValueInfoProto(name=name) for name in nodes[-1].output]
-        model = self.model(helper.make_graph(nodes, "step", declared, outputs))
+        outputs = [onnx.ValueInfoProto(name=name) for name in nodes[-1].output if name]
+        constants = [numpy_helper.from_array(x.samples[0], x.name) for x in stored]
+        model = self.model(helper.make_graph(nodes, "step", declared, outputs, constants))
         try:
             session = onnxruntime.InferenceSession(model.SerializeToString(), options)
             runs = [

@@ -44,14 +44,21 @@ def save(data_set: Path, kind: str, arrays: Iterable[np.ndarray]) -> None:
 
 
 def check_in_pieces(case: Path, magnifies: Callable[[onnx.NodeProto], bool], folder: Path) -> None:
-    """Checks the case with a cut at the first input of each node that magnifies errors."""
+    """Checks the case with a cut at the first input of each node that magnifies errors.
+
+    A quantized LSTM rounds its own state at every step, where there is no place for a cut. So what
+    follows it starts from ONNX Runtime's result, which is not compared.
+    """
     model = onnx.load(case / "model.onnx")
     graph = model.graph
-    steps = [node for node in graph.node if magnifies(node)]
+    lstms = {node.output[0] for node in graph.node if node.op_type == "DynamicQuantizeLSTM"}
+    steps = [node for node in graph.node if magnifies(node) or lstms & set(node.input[:1])]
     cuts = list(dict.fromkeys(node.input[0] for node in steps))
     assert cuts
     first_cut = len(graph.output)
+    cuts.sort(key=lambda name: name in lstms)
     graph.output.extend(onnx.ValueInfoProto(name=name) for name in cuts)
+    compared = len(graph.output) - len(lstms.intersection(cuts))
 
     session = onnxruntime.InferenceSession(model.SerializeToString())
     for data_set in case.glob("test_data_set_*"):
@@ -59,7 +66,7 @@ def check_in_pieces(case: Path, magnifies: Callable[[onnx.NodeProto], bool], fol
         feeds = {port.name: load(data_set / f"input_{i}.pb") for i, port in enumerate(ports)}
         outputs = session.run(None, feeds)
         save(folder / data_set.name, "input", [*feeds.values(), *outputs[first_cut:]])
-        save(folder / data_set.name, "output", outputs)
+        save(folder / data_set.name, "output", outputs[:compared])
 
     for name, value in zip(cuts, outputs[first_cut:], strict=True):
         shape = [None] * value.ndim
@@ -68,6 +75,7 @@ def check_in_pieces(case: Path, magnifies: Callable[[onnx.NodeProto], bool], fol
         )
     for node in steps:
         node.input[0] = f"given {node.input[0]}"
+    del graph.output[compared:]
     onnx.save(model, folder / "model.onnx")
     nnc("check", folder)
 
@@ -97,8 +105,23 @@ def test_quantized_minilm_between_its_quantizers(tmp_path: Path) -> None:
     check_in_pieces(case, lambda node: node.op_type == "DynamicQuantizeLinear", tmp_path)
 
 
-def test_kokoro_between_its_phases(tmp_path: Path) -> None:
+def is_kokoro_phase(node: onnx.NodeProto) -> bool:
     """It takes the sine of phases up to 1e4, and then the angles of bins that are nearly zero."""
     generator = "/decoder/decoder/generator"
-    steps = {f"{generator}/m_source/l_sin_gen/Sin", f"{generator}/Transpose_3"}
-    check_in_pieces(prepared("kokoro"), lambda node: node.name in steps, tmp_path)
+    return node.name in {f"{generator}/m_source/l_sin_gen/Sin", f"{generator}/Transpose_3"}
+
+
+def test_kokoro_between_its_phases(tmp_path: Path) -> None:
+    check_in_pieces(prepared("kokoro"), is_kokoro_phase, tmp_path)
+
+
+def test_quantized_kokoro_between_its_quantizers(tmp_path: Path) -> None:
+    def magnifies(node: onnx.NodeProto) -> bool:
+        return node.op_type.startswith("DynamicQuantize") or is_kokoro_phase(node)
+
+    check_in_pieces(prepared("kokoro_int8"), magnifies, tmp_path)
+
+
+def test_smollm2_in_4_bits_between_its_products(tmp_path: Path) -> None:
+    """Each rounds its activations to bytes."""
+    check_in_pieces(prepared("smollm2_q4"), lambda node: node.op_type == "MatMulNBits", tmp_path)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/ops/pooling.h"
+#include "core/ops/quantized.h"
 #include "importers/onnx/operator.h"
 
 // clang-format off
@@ -11,14 +12,18 @@
   X(constant)                    \
   X(control)                     \
   X(conversion)                  \
+  X(fused)                       \
+  X(grouped_query)               \
   X(indexing)                    \
   X(math)                        \
   X(ml_features)                 \
   X(ml_svm)                      \
   X(ml_trees)                    \
   X(movement)                    \
+  X(multi_head)                  \
   X(ngram)                       \
   X(normalization)               \
+  X(packed)                      \
   X(quantization)                \
   X(random)                      \
   X(recurrent)                   \
@@ -45,5 +50,9 @@ std::optional<Extents> attribute_or_input(const std::optional<Extents>& attribut
 
 Convolution read_convolution(NodeReader& node);
 Pooling read_pooling(NodeReader& node, bool count_pads = false);
+std::optional<float> read_attention_scale(NodeReader& node);  // ONNX Runtime's, where 0 is none
+
+// x, if its values are bytes, and its parameters' types suit them.
+Quantized checked_bytes(const Quantized& x);
 
 }  // namespace nnc::importer

@@ -42,9 +42,15 @@ Translation import_layer_norm(NodeReader& node) {
 }
 
 Translation import_rms_norm(NodeReader& node) {
-  node.dtype("stash_type");  // sums are never narrower than float32
-  return [axis = node.integer("axis", -1), epsilon = read_epsilon(node)](const Exprs& in) {
-    return cast(layer_norm(in[0], in[1], {}, axis, epsilon, /*center=*/false), in[1].dtype());
+  const std::int64_t axis = node.integer("axis", -1);
+  const float epsilon = read_epsilon(node);
+  const DType stash = node.dtype("stash_type").value_or(DType::float32);
+  const bool wants_deviation = node.has_output(1);
+  return [=](const Exprs& in) {
+    const Expr y =
+        cast(layer_norm(in[0], in[1], {}, axis, epsilon, /*center=*/false), in[1].dtype());
+    if (!wants_deviation) return Exprs{y};
+    return Exprs{y, cast(layer_statistics(in[0], axis, epsilon, /*center=*/false)[1], stash)};
   };
 }
 
@@ -81,6 +87,7 @@ constexpr Operator kNormalizationOperators[] = {
     {"LayerNormalization", 1, {2, 3}, 3, import_layer_norm},
     {"LpNormalization", 1, {1, 1}, 1, import_lp_norm},
     {"RMSNormalization", 23, {2, 2}, 1, import_rms_norm},
+    {"SimplifiedLayerNormalization", 1, {2, 2}, 2, import_rms_norm, "ONNX Runtime's own"},
 };
 
 }  // namespace

@@ -4,6 +4,16 @@
 #include "importers/onnx/operators/families.h"
 
 namespace nnc::importer {
+
+Quantized checked_bytes(const Quantized& x) {
+  const DType dtype = x.values.dtype();
+  if (!is_byte(dtype)) unsupported("a quantized operand must be int8 or uint8, but is {}", dtype);
+  if (x.zero && x.zero.dtype() != dtype)
+    invalid("a zero point must be {}, but is {}", dtype, x.zero.dtype());
+  if (x.scale) expect_float(x.scale, "a scale");
+  return x;
+}
+
 namespace {
 
 Granularity read_granularity(NodeReader& node) {
@@ -61,15 +71,6 @@ Translation import_dynamic_quantize(NodeReader&) {
 
 // ---- Products ----
 
-Quantized checked(const Quantized& x) {
-  const DType dtype = x.values.dtype();
-  if (!is_byte(dtype)) unsupported("a quantized operand must be int8 or uint8, but is {}", dtype);
-  if (x.zero && x.zero.dtype() != dtype)
-    invalid("a zero point must be {}, but is {}", dtype, x.zero.dtype());
-  if (x.scale) expect_float(x.scale, "a scale");
-  return x;
-}
-
 // On the left of a product, a vector of parameters runs along the rows.
 Quantized left_operand(Quantized a) {
   for (Expr* parameter : {&a.scale, &a.zero}) {
@@ -77,13 +78,13 @@ Quantized left_operand(Quantized a) {
     *parameter =
         reshape(*parameter, parameter->size() == 1 ? Shape{} : Shape{parameter->size(), 1});
   }
-  return checked(a);
+  return checked_bytes(a);
 }
 
 Quantized per_tensor(Quantized x) {
   x.scale = as_scalar(x.scale, "the input's scale");
   x.zero = as_scalar(x.zero, "the input's zero point");
-  return checked(x);
+  return checked_bytes(x);
 }
 
 Expr typed_bias(const Expr& bias, DType dtype) {
@@ -93,14 +94,14 @@ Expr typed_bias(const Expr& bias, DType dtype) {
 
 Translation import_matmul_integer(NodeReader&) {
   return [](const Exprs& in) {
-    return quantized_matmul(left_operand({in[0], {}, in[2]}), checked({in[1], {}, in[3]}));
+    return quantized_matmul(left_operand({in[0], {}, in[2]}), checked_bytes({in[1], {}, in[3]}));
   };
 }
 
 Translation import_qlinear_matmul(NodeReader&) {
   return [](const Exprs& in) {
     const Quantized y = left_operand({in[7], in[6], in[7]});
-    return requantized(left_operand({in[0], in[1], in[2]}), checked({in[3], in[4], in[5]}), y.scale,
+    return requantized(left_operand({in[0], in[1], in[2]}), checked_bytes({in[3], in[4], in[5]}), y.scale,
                        y.zero, [](const Quantized& a, const Quantized& b, const Narrowing& to) {
                          return quantized_matmul(a, b, {}, to);
                        });
@@ -111,7 +112,7 @@ Translation import_matmul_integer_to_float(NodeReader&) {
   return [](const Exprs& in) {
     const Expr bias = in[6] ? cast(typed_bias(in[6], in[2].dtype()), DType::float32) : Expr();
     return cast(
-        quantized_matmul(left_operand({in[0], in[2], in[4]}), checked({in[1], in[3], in[5]}), bias),
+        quantized_matmul(left_operand({in[0], in[2], in[4]}), checked_bytes({in[1], in[3], in[5]}), bias),
         in[2].dtype());
   };
 }
@@ -119,7 +120,7 @@ Translation import_matmul_integer_to_float(NodeReader&) {
 Translation import_dynamic_quantize_matmul(NodeReader&) {
   return [](const Exprs& in) {
     if (in[0].dtype() != DType::float32) invalid("A must be float32, but is {}", in[0].dtype());
-    return quantized_matmul(quantize_dynamically(in[0]), checked({in[1], in[2], in[3]}),
+    return quantized_matmul(quantize_dynamically(in[0]), checked_bytes({in[1], in[2], in[3]}),
                             typed_bias(in[4], DType::float32));
   };
 }
@@ -133,7 +134,7 @@ Translation import_qgemm(NodeReader& node) {
     expect_rank(in[3], 2, "B");
     const Quantized a =
         per_tensor({transposes_a ? transpose(in[0], {1, 0}) : in[0], in[1] * alpha, in[2]});
-    const Quantized b = checked({transposes_b ? transpose(in[3], {1, 0}) : in[3], in[4], in[5]});
+    const Quantized b = checked_bytes({transposes_b ? transpose(in[3], {1, 0}) : in[3], in[4], in[5]});
     const auto product = [&](const Quantized& left, const Quantized& right, const Narrowing& to) {
       return quantized_matmul(left, right, typed_bias(in[6], DType::int32), to);
     };
@@ -150,13 +151,13 @@ Expr convolve(const Convolution& how, const Quantized& x, const Quantized& weigh
 
 Translation import_conv_integer(NodeReader& node) {
   return [how = read_convolution(node)](const Exprs& in) {
-    return convolve(how, per_tensor({in[0], {}, in[2]}), checked({in[1], {}, in[3]}));
+    return convolve(how, per_tensor({in[0], {}, in[2]}), checked_bytes({in[1], {}, in[3]}));
   };
 }
 
 Translation import_qlinear_conv(NodeReader& node) {
   return [how = read_convolution(node)](const Exprs& in) {
-    return requantized(per_tensor({in[0], in[1], in[2]}), checked({in[3], in[4], in[5]}),
+    return requantized(per_tensor({in[0], in[1], in[2]}), checked_bytes({in[3], in[4], in[5]}),
                        as_scalar(in[6], "y_scale"), as_scalar(in[7], "y_zero_point"),
                        [&](const Quantized& x, const Quantized& weights, const Narrowing& to) {
                          return convolve(how, x, weights, in[8], to);
