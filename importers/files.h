@@ -20,8 +20,8 @@ class KeptFile;
 struct FileContents {
   std::string_view bytes;
   std::shared_ptr<const void> owner{};  // keeps `bytes` valid
-  std::shared_ptr<KeptFile> kept{};  // if the file is so large that its weights stay there
-  std::size_t offset = 0;            // of `bytes` in the file
+  std::shared_ptr<KeptFile> kept{};     // if the file is so large that its weights stay there
+  std::size_t offset = 0;               // of `bytes` in the file
 
   FileContents part(std::size_t first, std::size_t size) const {
     return {bytes.substr(first, size), owner, kept, offset + first};

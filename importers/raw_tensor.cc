@@ -26,7 +26,8 @@ Tensor unpacked(std::string_view bytes, DType dtype, const Extents& extents) {
 class Unpacking final : public TensorSource {
  public:
   Unpacking(const Tensor& bytes, DType dtype, std::int64_t count)
-      : TensorSource(fmt::format("{} {} of {:x}.{:x}", count, dtype, bytes.key()[0], bytes.key()[1])),
+      : TensorSource(
+            fmt::format("{} {} of {:x}.{:x}", count, dtype, bytes.key()[0], bytes.key()[1])),
         bytes_(bytes),
         dtype_(dtype),
         count_(count) {}

@@ -88,8 +88,7 @@ void Batch::run(std::span<const Turn> turns) {
   waiting_.clear();
   for (int stream = 0; stream < std::ssize(turns); ++stream) {
     const Turn& turn = turns[stream];
-    for_stream(stream,
-               [&] { frames_.push_back(turn.runner->bind(*turn.feeds)); });
+    for_stream(stream, [&] { frames_.push_back(turn.runner->bind(*turn.feeds)); });
     waiting_.push_back(stream);
   }
   while (!waiting_.empty()) {

@@ -62,9 +62,8 @@ struct Exact {
 NNC_INLINE float largest_magnitude(const float* terms, Index first, Index end) {
   constexpr float kLeast = 0x1p-110F;  // a step is still a normal number
   IntVec peak = bit_cast<IntVec>(splat(kLeast));
-  for_each_vector(terms, first, end, end, [&](Index, Vec x) {
-    peak = greater_of(peak, bit_cast<IntVec>(x) & INT32_MAX);
-  });
+  for_each_vector(terms, first, end, end,
+                  [&](Index, Vec x) { peak = greater_of(peak, bit_cast<IntVec>(x) & INT32_MAX); });
   return bit_cast<float>(largest_lane(peak));
 }
 

@@ -13,6 +13,12 @@ namespace nnc::kernels {
 // A recurrent kernel keeps this many [batch, hidden] arrays, with rows padded to whole panels.
 constexpr Index kStatePlanes = 4;
 
+// The shortest vectors with which dense_recurrent is faster than the general kernel.
+constexpr int kDenseLanes = 8;
+
+// What a call does of a sequence. Its pieces are a start, any number of advances and a finish.
+enum class SequenceTask { whole, start, advance, finish };
+
 // The same on every target, since the saved gates are a tensor of the graph.
 constexpr Index kSavedGrain = 16;
 constexpr Index saved_width(Index hidden) { return (hidden + kSavedGrain - 1) & -kSavedGrain; }

@@ -125,9 +125,10 @@ struct Strip {
 
 #define NNC_STAGE [&](const Units& units) __attribute__((always_inline))
 
-template <class Gates>
-void update_rnn(const Strip& strip) {
-  strip.for_each<1>(NNC_STAGE { units.set_state(Gates::squash(units, 0, units.total(0))); });
+template <class Gates, class Rows = Strip>
+NNC_INLINE void update_rnn(const Rows& strip) {
+  strip.template for_each<1>(
+      NNC_STAGE { units.set_state(Gates::squash(units, 0, units.total(0))); });
 }
 
 // A GRU that resets after its product.
@@ -149,20 +150,20 @@ NNC_INLINE void update_gru(const Rows& strip) {
 }
 
 // A GRU that resets before its product needs all of r first, so it takes two products.
-template <class Gates>
-void update_gru_gates(const Strip& strip) {
+template <class Gates, class Rows = Strip>
+NNC_INLINE void update_gru_gates(const Rows& strip) {
   using namespace gru;
-  strip.for_each<2>(NNC_STAGE {
+  strip.template for_each<2>(NNC_STAGE {
     const Vec reset = Gates::f(units, kReset, units.total(kReset));
     store(units.row.gated + units.first, reset * units.previous());
     store(units.row.memory + units.first, Gates::f(units, kUpdate, units.total(kUpdate)));
   });
 }
 
-template <class Gates>
-void update_gru_candidate(const Strip& strip) {
+template <class Gates, class Rows = Strip>
+NNC_INLINE void update_gru_candidate(const Rows& strip) {
   using namespace gru;
-  strip.for_each<1>(NNC_STAGE {
+  strip.template for_each<1>(NNC_STAGE {
     units.blend_state(units.memory(), Gates::g(units, kNew, units.input(kNew) + units.slot(0)));
   });
 }

@@ -142,6 +142,19 @@ NNC_INLINE Index count_repeats(Index rows) {
   return rows < kMostRepeats * kTileRows ? rows / kTileRows : kMostRepeats;
 }
 
+// A processor follows a row only once it has missed its first lines. So while one long tile is
+// summed, its results and the start of the next tile's rows arrive.
+NNC_INLINE void prefetch_ahead(const TileFactors& factors, const TileResult& result,
+                               const float* next, Index spacing) {
+  constexpr Index kLine = 16, kLongSum = 128;
+  if (kProfile.cache == 0 || factors.run_step != 1 || factors.run_length < kLongSum) return;
+  next += factors.run_offsets[0];
+  for (Index r = 0; r < factors.rows; ++r, next += spacing) {
+    for (Index i = 0; i < result.columns; i += kLine) __builtin_prefetch(result.out[r] + i, 1, 2);
+    for (Index i = 0; i < kLongSum; i += kLine) __builtin_prefetch(next + i, 0, 2);
+  }
+}
+
 template <class Tiles, class Weight>
 NNC_INLINE void multiply_block(const ProductLoops& rows, const ProductBlock<Weight>& block,
                                TileFactors& factors) {
@@ -173,6 +186,7 @@ NNC_INLINE void multiply_block(const ProductLoops& rows, const ProductBlock<Weig
       if (residuals) residuals[r] = block.residual + row.residual;
     }
     if (factors.repeats > 1) row.advance((factors.repeats - 1) * kTileRows);
+    if (left > kTileRows) prefetch_ahead(factors, result, block.a + row.a, rows.a[line]);
     Tiles::multiply(factors, block.weights, result, block.columns);
     if (activates_later) activate_rows(block.activation, factors, result, block.columns);
   }

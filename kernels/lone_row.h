@@ -51,7 +51,8 @@ void packed_row_gemm(const GemmArgs<Weight>& args) {
   for (Index column = 0; column < args.columns; column += kPanelWidth) {
     multiply_lone_row(args, column);
   }
-  if (args.activation.fn != Fn::Identity) activate(args.activation, args.out, args.out, args.columns);
+  if (args.activation.fn != Fn::Identity)
+    activate(args.activation, args.out, args.out, args.columns);
 }
 
 }  // namespace

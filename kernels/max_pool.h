@@ -9,7 +9,8 @@ namespace {
 
 constexpr Index kMostPoolTaps = 16;
 
-// A window is less work than finding it, so several go together. Those past `count` repeat the last.
+// A window is less work than finding it, so several go together. Those past `count` repeat the
+// last.
 template <int kWindows>
 NNC_INLINE void max_of_windows(const Sweep& kept, const Index* offsets, Index taps, const float* x,
                                float* out, Index count) {
@@ -30,7 +31,8 @@ NNC_INLINE void max_of_windows(const Sweep& kept, const Index* offsets, Index ta
       }
     }
     NNC_UNROLL
-    for (int i = 0; i < kWindows; ++i) store_up_to(out + places[i] * out_step + column, most[i], left);
+    for (int i = 0; i < kWindows; ++i)
+      store_up_to(out + places[i] * out_step + column, most[i], left);
   }
 }
 
@@ -42,10 +44,9 @@ inline void max_pool_floats(const ReduceArgs& args) {
   const Sweep& kept = args.kept;
   for (SweepCursor plane(kept, 2); plane; ++plane) {
     for (Index i = 0; i < kept.extents[1]; i += kWindows) {
-      max_of_windows<kWindows>(kept, offsets, taps,
-                               static_cast<const float*>(args.x) + plane[1] + i * kept.stride(1, 1),
-                               static_cast<float*>(args.out) + plane[0] + i * kept.stride(1, 0),
-                               kept.extents[1] - i);
+      max_of_windows<kWindows>(
+          kept, offsets, taps, static_cast<const float*>(args.x) + plane[1] + i * kept.stride(1, 1),
+          static_cast<float*>(args.out) + plane[0] + i * kept.stride(1, 0), kept.extents[1] - i);
     }
   }
 }

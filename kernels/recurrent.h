@@ -10,6 +10,19 @@
 namespace nnc::kernels {
 namespace {
 
+// All zeros is the whole sequence. Otherwise `state` carries it from one call to the next, and
+// threads may each advance some units by the same one product.
+struct SequencePiece {
+  Index task;
+  Index first_product, end_product;  // counting two a step for a GRU that takes two
+  Index first_unit, end_unit;        // from the start of a panel
+  Index first_time;                  // that `inputs` holds
+  NNC_FIELDS(task, first_product, end_product, first_unit, end_unit, first_time)
+};
+
+// Only a target with a cache gets pieces, so the others have no code for them.
+constexpr bool kTakesPieces = kProfile.cache > 0;
+
 // Hidden units are adjacent in every tensor. Those in the second group may be null.
 template <class Weight>
 struct RecurrentArgs {
@@ -29,10 +42,11 @@ struct RecurrentArgs {
 
   Index steps, batch, reverse, saved_bytes;
   Index initial_h_stride, initial_c_stride, y_strides[2];
+  SequencePiece piece;
   CellArgs cell;
   NNC_FIELDS(inputs, weights, state, candidate_weights, lengths, initial_h, initial_c, y, final_h,
              final_c, sums, saved, steps, batch, reverse, saved_bytes, initial_h_stride,
-             initial_c_stride, y_strides, cell)
+             initial_c_stride, y_strides, piece, cell)
 };
 
 // Where each row's data is at each step. A row takes part in its first `length` steps.
@@ -42,6 +56,13 @@ struct Sequence {
 
   const RecurrentArgs<Weight>& args;
   Index padded = whole_panels(args.cell.hidden);
+
+  SequenceTask task() const {
+    return kTakesPieces ? static_cast<SequenceTask>(args.piece.task) : SequenceTask::whole;
+  }
+  bool is_whole() const { return task() == SequenceTask::whole; }
+  Index first_unit() const { return is_whole() ? 0 : args.piece.first_unit; }
+  Index end_unit() const { return is_whole() ? args.cell.hidden : args.piece.end_unit; }
 
   Index length(Index row) const { return args.lengths ? args.lengths[row] : args.steps; }
   float* plane(Index which, Index row) const {
@@ -54,8 +75,9 @@ struct Sequence {
 
   NNC_INLINE CellRow at(Index step, Index row, float* sums) const {
     const Index time = args.reverse ? length(row) - 1 - step : step;
+    const Index input_time = kTakesPieces ? time - args.piece.first_time : time;
     return {sums,
-            args.inputs + (time * args.batch + row) * args.cell.gates * args.cell.hidden,
+            args.inputs + (input_time * args.batch + row) * args.cell.gates * args.cell.hidden,
             state_before(step, row),
             state_before(step + 1, row),
             plane(kMemory, row),
@@ -132,7 +154,7 @@ class PackedStep {
   static void multiply(const Sequence<Weight>& sequence, const StepProduct<Weight>& product) {
     PackedStep step(sequence, product);
     const Index units = step.tile_units_ * (sequence.args.batch <= kTileRows ? kTilesInStrip : 1);
-    step.for_each_part(0, sequence.args.cell.hidden, units,
+    step.for_each_part(sequence.first_unit(), sequence.end_unit(), units,
                        [&](Index first, Index end) { step.multiply_strip(first, end); });
   }
 
@@ -209,33 +231,44 @@ NNC_INLINE CellForm kind_of(const CellArgs& cell) {
   return cell.gates == 1 ? CellForm::rnn : CellForm::lstm;
 }
 
+template <class Gates, class Weight>
+NNC_INLINE StepProduct<Weight> product_of(const RecurrentArgs<Weight>& args, CellForm cell,
+                                          Index number) {
+  if (cell == CellForm::gru_in_two) {
+    const Index step = number >> 1;
+    if (number == 2 * step) return {step, args.weights, step & 1, 2, update_gru_gates<Gates>};
+    return {step, args.candidate_weights, Sequence<Weight>::kGated, 1, update_gru_candidate<Gates>};
+  }
+  if (cell == CellForm::rnn) return {number, args.weights, number & 1, 1, update_rnn<Gates>};
+  if (cell == CellForm::gru) return {number, args.weights, number & 1, 3, update_gru<Gates>};
+  return {number, args.weights, number & 1, 4, update_lstm<Gates>};
+}
+
 // Fails if a length is negative or more than the steps.
 template <class Gates, CellForm kCell = CellForm::any, class Weight, class Multiply>
 bool run_sequence(const RecurrentArgs<Weight>& args, Multiply multiply_step) {
   const Sequence<Weight> sequence{args};
-  const auto multiply = [&](const StepProduct<Weight>& product) {
-    multiply_step(sequence, product);
+  const auto has_task = [&](SequenceTask task) {
+    return sequence.is_whole() || sequence.task() == task;
   };
   Index longest = 0;
   for (Index row = 0; row < args.batch; ++row) {
     const Index length = sequence.length(row);
     if (length < 0 || length > args.steps) return false;
     if (length > longest) longest = length;
-    start_row(sequence, row);
+    if (has_task(SequenceTask::start)) start_row(sequence, row);
   }
   const CellForm cell = kind_of<kCell>(args.cell);
-  for (Index step = 0; step < longest; ++step) {
-    const Index state = step & 1, gates = args.cell.gates;
-    if (cell == CellForm::gru_in_two) {
-      multiply({step, args.weights, state, 2, update_gru_gates<Gates>});
-      multiply({step, args.candidate_weights, sequence.kGated, 1, update_gru_candidate<Gates>});
-    } else {
-      const auto update = cell == CellForm::rnn   ? update_rnn<Gates>
-                          : cell == CellForm::gru ? update_gru<Gates>
-                                                  : update_lstm<Gates>;
-      multiply({step, args.weights, state, gates, update});
-    }
+  const Index in_step = cell == CellForm::gru_in_two ? 2 : 1;
+  Index first = 0, end = longest * in_step;
+  if (!sequence.is_whole()) {
+    first = args.piece.first_product;
+    if (args.piece.end_product < end) end = args.piece.end_product;
   }
+  for (Index product = first; product < end; ++product) {
+    multiply_step(sequence, product_of<Gates>(args, cell, product));
+  }
+  if (!has_task(SequenceTask::finish)) return true;
   for (Index row = 0; row < args.batch; ++row) finish_row(sequence, row);
   return true;
 }

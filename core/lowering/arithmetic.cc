@@ -3,6 +3,7 @@
 #include "core/ir/weights.h"
 #include "core/lowering/kernel_names.h"
 #include "core/lowering/map_calls.h"
+#include "core/lowering/sharing.h"
 #include "core/lowering/weight_encoding.h"
 
 namespace nnc {
@@ -40,7 +41,8 @@ bool is_reduced_along_runs(const View& kept, const View& reduced) {
 }
 
 // A kernel for the largest values of windows whose channels lie side by side.
-std::optional<std::string> max_pool_kernel(const Emitter& emit, const View& kept, const View& reduced, const View& out) {
+std::optional<std::string> max_pool_kernel(const Emitter& emit, const View& kept,
+                                           const View& reduced, const View& out) {
   constexpr std::int64_t kMostTaps = 16, kFewestWindows = 3;  // see kernels/max_pool.h
   const LoopNest results = merge_loops_in_memory_order(std::array{kept, out});
   if (results.strides[0].back() != 1 || results.strides[1].back() != 1 ||
@@ -51,12 +53,22 @@ std::optional<std::string> max_pool_kernel(const Emitter& emit, const View& kept
     if (merge_loops_in_memory_order({&reduced, 1}).extents.size() > 2) return std::nullopt;
     return by_type("max_pool", out.dtype);
   }
-  const bool has_rows = results.extents.size() > 1 && results.extents.end()[-2].typical() >= kFewestWindows;
+  const bool has_rows =
+      results.extents.size() > 1 && results.extents.end()[-2].typical() >= kFewestWindows;
   if (out.dtype != DType::float32 || !emit.profile().is_desktop() || !has_rows ||
       !provably_le(1, reduced.size()) || !provably_le(reduced.size(), kMostTaps)) {
     return std::nullopt;
   }
   return "max_pool_floats";
+}
+
+std::string reduce_kernel(Emitter& emit, Fn function, const View& kept, const View& reduced,
+                          const View& out) {
+  if (function == Fn::Max) {
+    if (auto kernel = max_pool_kernel(emit, kept, reduced, out)) return *std::move(kernel);
+  }
+  const char* variant = is_reduced_along_runs(kept, reduced) ? "_along" : "_across";
+  return best_kernel(emit, "reduce", function == Fn::Mean ? Fn::Sum : function, kept, variant);
 }
 
 }  // namespace
@@ -95,18 +107,14 @@ void emit_reduce(Emitter& emit, Fn function, const View& x, const View& out) {
   View reduced = x;
   for (int axis = 0; axis < x.rank(); ++axis)
     (out.shape[axis] == 1 ? kept : reduced).shape[axis] = 1;
-  const Operands operands{{"out", out},
-                          {"x", x},
-                          {"mean", function == Fn::Mean},
-                          {"kept", sweep_over({out, kept}, /*leader=*/1)},
-                          {"reduced", sweep_over({reduced})}};
-
-  if (function == Fn::Max) {
-    if (const auto kernel = max_pool_kernel(emit, kept, reduced, out)) return emit.call(*kernel, operands);
-  }
-  if (function == Fn::Mean) function = Fn::Sum;
-  const char* variant = is_reduced_along_runs(kept, reduced) ? "_along" : "_across";
-  emit.call(best_kernel(emit, "reduce", function, x, variant), operands);
+  share_views(emit, {out, kept}, x.size() * kElementCost, [&](const std::vector<View>& part) {
+    emit.call(reduce_kernel(emit, function, part[1], reduced, part[0]),
+              {{"out", part[0]},
+               {"x", part[1]},
+               {"mean", function == Fn::Mean},
+               {"kept", sweep_over(part, /*leader=*/1)},
+               {"reduced", sweep_over({reduced})}});
+  });
   // The least of no bytes is 255, which is not a boolean.
   if (x.dtype == DType::boolean && function == Fn::Min && !provably_lt(0, reduced.size())) {
     emit_binary(emit, Fn::Min, out, emit.scalar(DType::boolean, 1), out);

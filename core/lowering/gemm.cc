@@ -53,7 +53,8 @@ bool suits_widening(const Emitter& emit, const Product& p, const WeightEncoding&
 void emit_narrow(Emitter& emit, const Product& p, WeightEncoding encoding) {
   const View panels = prepare_panels(emit, {p.b}, encoding);
   // Where the model itself allows rounding, it expects ONNX Runtime's.
-  encoding.rounds_by_block = encoding.codes.bits == 4 && emit.narrow_source(p.b)->rounds_activations;
+  encoding.rounds_by_block =
+      encoding.codes.bits == 4 && emit.narrow_source(p.b)->rounds_activations;
   if (encoding.is_coded() && !encoding.rounds_by_block && suits_widening(emit, p, encoding)) {
     return emit_packed(emit, "packed_gemm", p, widen_panels(emit, panels, encoding));
   }

@@ -125,7 +125,8 @@ void emit_packed(Emitter& emit, std::string_view kernel, Product p, const View& 
   const std::string name = fmt::format("{}<{}>", kernel, encoding.kernel_arguments());
   const int axis = axis_to_share(emit, p, /*can_cut_columns=*/kernel.ends_with("gemm"));
   const std::int64_t grain = axis == p.out.rank() - 1 ? emit.profile().panel_width : 1;
-  const Dim cost = p.out.size() * p.depth();
+  // A lone row waits for its weights, as long as it would take to sum three.
+  const Dim cost = p.groups() * (p.rows() + 2) * p.columns() * p.depth();
   share_range(emit, p.out.shape[axis], grain, cost, [&](const Dim& first, const Dim& count) {
     const Operands part = part_operands(p, panels, axis, first, count);
     if (!encoding.is_coded()) return emit.call(name, part);

@@ -2,6 +2,7 @@
 #include "core/lowering/arithmetic.h"
 #include "core/lowering/kernel_names.h"
 #include "core/lowering/lowering.h"
+#include "core/lowering/sharing.h"
 
 namespace nnc {
 namespace {
@@ -47,15 +48,23 @@ void Lowering::visit(const Fourier& op) {
   const View x = emit_.dense(input(0));
   const Dim& length = x.shape[x.rank() - 2];
   const View out = allocate_result();
-  emit_.call(by_type("fourier", x.dtype),
-             {{"x", x},
-              {"out", out},
-              {"roots", roots_of_unity(emit_, length)},
-              {"scratch", emit_.allocate(DType::float64, {2, length, 2})},
-              {"rows", product(std::span(x.shape).first(x.rank() - 2))},
-              {"length", length},
-              {"parts", x.shape.back()},
-              {"bins", op.bins}});
+  const Dim rows = product(std::span(x.shape).first(x.rank() - 2));
+  const View from = View::dense(x.dtype, x.address, {rows, length, x.shape.back()});
+  const View to = View::dense(out.dtype, out.address, {rows, op.bins, 2});
+  const View roots = roots_of_unity(emit_, length);
+  constexpr std::int64_t kCostOfPoint = 200;
+  share_range(emit_, rows, 1, rows * length * kCostOfPoint,
+              [&](const Dim& first, const Dim& count) {
+                emit_.call(by_type("fourier", x.dtype),
+                           {{"x", from.at(0, first)},
+                            {"out", to.at(0, first)},
+                            {"roots", roots},
+                            {"scratch", emit_.allocate(DType::float64, {2, length, 2})},
+                            {"rows", count},
+                            {"length", length},
+                            {"parts", x.shape.back()},
+                            {"bins", op.bins}});
+              });
   result(out);
 }
 

@@ -130,8 +130,7 @@ bool reads_planes(const Emitter& emit, const Conv& op, const View& x, const View
 // Whether more calls, each with its own copy of some weights, cost less than a padded copy of `x`.
 bool suits_separate_borders(const View& x, const View& weights) {
   constexpr std::int64_t kCostOfCalls = 8192, kCopiesOfWeights = 8;  // in elements copied
-  return is_constant(x.shape) && x.rank() <= kFirstSpatial + 2 &&
-         Emitter::is_constant(weights) &&
+  return is_constant(x.shape) && x.rank() <= kFirstSpatial + 2 && Emitter::is_constant(weights) &&
          provably_le(kCostOfCalls + weights.size() * kCopiesOfWeights, x.size());
 }
 

@@ -5,8 +5,8 @@
 namespace nnc {
 namespace {
 
-// About 5 microseconds, which is some ten times what it takes to hand a part over.
-constexpr std::int64_t kLeastCostOfPart = 250'000;
+// About 3 microseconds, which is three times what it takes to hand a part over.
+constexpr std::int64_t kLeastCostOfPart = 160'000;
 
 // The outermost axis that cuts evenly enough.
 std::optional<int> axis_to_cut(const View& out, std::int64_t parts) {
@@ -14,7 +14,7 @@ std::optional<int> axis_to_cut(const View& out, std::int64_t parts) {
   std::optional<int> symbolic;
   for (const std::int64_t axis : out.axis_order()) {
     const Dim& extent = out.shape[axis];
-    const bool is_even = extent % parts == 0 || parts * kFewestInUnevenPart <= extent.range().max;
+    const bool is_even = extent % parts == 0 || parts * kFewestInUnevenPart <= extent.typical();
     if (!is_even || out.strides[axis] == 0) continue;
     // A symbolic axis may turn out short, but is still better than to cut every row.
     if (extent.is_constant()) return symbolic && out.strides[axis] == 1 ? *symbolic : axis;
@@ -30,22 +30,27 @@ Dim parts_worth(const Emitter& emit, const Dim& cost) {
   return max(min(cost / kLeastCostOfPart, emit.threads()), 1);
 }
 
+Stretch stretch_of_part(Emitter& emit, const Dim& extent, std::int64_t grain, const Dim& parts,
+                        const Dim& part) {
+  if (parts == 1) return {0, extent};
+  if (parts.is_constant() && extent % (parts * grain) == 0) {
+    return {extent / parts * part, extent / parts};
+  }
+  const Dim grains = ceil_div(extent, grain);
+  const std::int64_t longest = min(extent, ceil_div(grains, parts) * grain).range().max;
+  const Dim divisor = emit.define("parts", parts, parts.range());
+  const Dim first = emit.define("first", grains * part / divisor, {0, grains.range().max}) * grain;
+  const Dim end = min(extent, grains * (part + 1) / divisor * grain);
+  return {first, emit.define("count", end - first, {0, longest})};
+}
+
 void cut_range(Emitter& emit, const Dim& extent, std::int64_t grain, const Dim& parts,
                const RangeEmitter& emit_part) {
   if (parts == 1) return emit_part(0, extent);
-  const Dim grains = ceil_div(extent, grain);
-  const Dim count = max(min(parts, grains), 1);
-  if (count == 1) return emit_part(0, extent);
-  const Range whole = extent.range();
-  const std::int64_t longest = (ceil_div(grains, count) * grain).range().max;
-  const Range lengths{std::clamp<std::int64_t>(whole.min, 0, 1), std::min(whole.max, longest)};
+  const Dim count = max(min(parts, ceil_div(extent, grain)), 1);
   emit.parallel(count, [&](const Dim& part) {
-    const Dim divisor = emit.define("parts", count, count.range());
-    const Dim first = emit.define("first", grains * part / divisor, {0, grains.range().max - 1});
-    const Dim end = min(extent, grains * (part + 1) / divisor * grain);
-    const bool is_even = count.is_constant() && extent % (count * grain) == 0;
-    emit_part(first * grain,
-              is_even ? extent / count : emit.define("count", end - first * grain, lengths));
+    const Stretch own = stretch_of_part(emit, extent, grain, count, part);
+    emit_part(own.first, own.count);
   });
 }
 
@@ -69,7 +74,7 @@ void share_views(Emitter& emit, const std::vector<View>& views, const Dim& cost,
 
 bool is_likely_longer(const Dim& inner, const Dim& outer) {
   const std::int64_t margin = inner.is_constant() ? 1 : 0;
-  return outer.range().max + margin <= inner.range().max;
+  return outer.typical() + margin <= inner.typical();
 }
 
 }  // namespace nnc

@@ -15,6 +15,14 @@ inline constexpr std::int64_t kElementCost = 8;
 // How many threads pay for work of this cost.
 Dim parts_worth(const Emitter& emit, const Dim& cost);
 
+struct Stretch {
+  Dim first{}, count{};
+};
+
+// Within a part: its share of 0..extent, which is cut evenly into `parts` runs of whole `grain`s.
+Stretch stretch_of_part(Emitter& emit, const Dim& extent, std::int64_t grain, const Dim& parts,
+                        const Dim& part);
+
 // Cuts 0..extent into at most `parts` runs of whole `grain`s, which write apart. `emit_part` is
 // called once, with symbols for the run, and what it allocates is each run's own.
 using RangeEmitter = std::function<void(const Dim& first, const Dim& count)>;

@@ -19,7 +19,8 @@ bool suits_sliding_depthwise(const Node& node, const Options& options) {
   const bool is_depthwise =
       conv->groups > 1 && result[1] == conv->groups && node.inputs[1]->type.shape[1] == 1;
   const Value* weights = node.inputs[1];
-  const bool has_floats = weights->constant || (is_narrow_constant(weights) && made_by<Cast>(weights));
+  const bool has_floats =
+      weights->constant || (is_narrow_constant(weights) && made_by<Cast>(weights));
   return is_depthwise && dtype == DType::float32 && !conv->transposed && has_floats &&
          window.kernel.size() <= 2 && window.dilations.back() == 1 &&
          result.back().typical() >= kShortestRow &&

@@ -38,7 +38,8 @@ WeightEncoding encoding_of(Emitter& emit, const View& b) {
   if (!source->scales) return {b.dtype};
   const std::optional<kernels::CodedLayout> layout = coded_layout_of(emit, b);
   if (!layout) return {};
-  return {DType::uint32, *layout, source->rounds_activations || emit.options().weights == DType::int8};
+  return {DType::uint32, *layout,
+          source->rounds_activations || emit.options().weights == DType::int8};
 }
 
 std::string float_type_name(DType stored) {

@@ -18,12 +18,14 @@ Expr arranged_as(const Expr& x, const Shape& shape, std::string_view what) {
 }
 
 // As float32 [rows, blocks, 1], or as a scalar.
-Expr zeros_of_blocks(const Quantized& packed, const Dim& rows, const Dim& blocks, const BlockCoding& coding) {
+Expr zeros_of_blocks(const Quantized& packed, const Dim& rows, const Dim& blocks,
+                     const BlockCoding& coding) {
   Expr zeros = packed.zero;
   if (!zeros) return packed.values.builder().scalar(DType::float32, coding.default_zero);
   if (zeros.dtype() == DType::uint8) {
     const Shape bytes{rows, ceil_div(blocks, coding.codes_in_byte())};
-    zeros = slice(unpacked(arranged_as(zeros, bytes, "the zero points"), coding.code), 1, 0, blocks);
+    zeros =
+        slice(unpacked(arranged_as(zeros, bytes, "the zero points"), coding.code), 1, 0, blocks);
   } else if (zeros.dtype() != coding.code) {
     expect_float(zeros, "zero points that are not uint8");
   }

@@ -1,5 +1,6 @@
 // Float matrix products, convolutions and recurrent layers on packed weights.
 #include "kernels/channel_dots.h"
+#include "kernels/dense_recurrent.h"
 #include "kernels/dot.h"
 #include "kernels/gemm.h"
 #include "kernels/lone_row.h"
@@ -32,6 +33,7 @@ constexpr KernelEntry kEntries[] = {
     NNC_PACKED_KERNELS(BF16),
     NNC_KERNEL("kernels/gemm.h", packed_depthwise<float>),
     NNC_KERNEL("kernels/lone_row.h", packed_row_gemm<float>),
+    NNC_KERNEL("kernels/dense_recurrent.h", dense_recurrent<float>),
     NNC_KERNEL("kernels/small_recurrent.h", small_recurrent<3>),
     NNC_KERNEL("kernels/small_recurrent.h", small_recurrent<4>),
     NNC_KERNEL("kernels/dot.h", packed_dot<float>),

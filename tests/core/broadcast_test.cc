@@ -200,13 +200,13 @@ TEST(RunTimeSizes, WorkThatLeavesALoopIsCheckedFirst) {
 
 TEST(RunTimeSizes, AnOutputKeepsASqueezedAxisThatOnlyItsCallerWouldMiss) {
   const auto model = [](const char* rest) {
-    return fmt::format("g (float[B,1] x) => (float[] y) <float two = {{2}}> {{ s = Squeeze(x) {} }}",
-                       rest);
+    return fmt::format(
+        "g (float[B,1] x) => (float[] y) <float two = {{2}}> {{ s = Squeeze(x) {} }}", rest);
   };
   const Options options{.dims = {{"B", {1, 4}}}};
   const Feeds one{{"x", floats({1, 1}, {-3})}};
-  EXPECT_TRUE(
-      matches(run_unsampled(model("a = Abs(s) y = Mul(a, two)"), one, options)[0], floats({1}, {6})));
+  EXPECT_TRUE(matches(run_unsampled(model("a = Abs(s) y = Mul(a, two)"), one, options)[0],
+                      floats({1}, {6})));
   for (const char* rest : {"a = Abs(s) n = Shape(a) y = Cast<to = 1>(n)", "y = Add(s, x)"}) {
     EXPECT_THAT(error_of([&] { run_unsampled(model(rest), one, options); }),
                 HasSubstr("Squeeze 's': without `axes`, its rank depends on whether B is 1"));

@@ -104,11 +104,13 @@ TEST(GrowingState, ABatchFromZeroUpIsStillFixedState) {
 }
 
 TEST(GrowingState, WhatIsHandedOnBesideItIsNotCopied) {
-  Runner runner(session_of(R"(
+  Runner runner(session_of(
+      R"(
     g (float[P] past, float[2] heard) => (float[] present, float[] still_heard) {
       present = Concat<axis = 0>(past, heard)
       still_heard = Identity(heard)
-    })", {.dims = {{"P", {0, 6}}}, .states = {{"past", "present"}, {"heard", "still_heard"}}}));
+    })",
+      {.dims = {{"P", {0, 6}}}, .states = {{"past", "present"}, {"heard", "still_heard"}}}));
   Tensor heard = floats({2}, {1, 2});
   const std::byte* const kept = runner.run({{"heard", heard}})[1].tensor().data();
   heard.as<float>()[0] = 9;

@@ -324,6 +324,7 @@ TEST_F(KernelCoverage, EveryKernelIsCalledAndEveryCallHasAKernel) {
       }
     }
     reach(model, {.gemm = GemmProvider::openblas});
+    reach(model, {.optimize = false, .gemm = GemmProvider::packed});
   }
 
   // These come with a grid of functions and types. Nothing is left to do, or a vector kernel does

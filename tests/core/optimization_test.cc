@@ -54,7 +54,8 @@ TEST(Optimization, AGatherReadsAnImageInAnyLayout) {
     image = Transpose(x)
     y = Gather<axis = 1>(image, i)
   })";
-  const Feeds feeds{{"x", floats({3, 2}, {0, 10, 1, 11, 2, 12})}, {"i", int64s({2, 2}, {2, 0, 0, 1})}};
+  const Feeds feeds{{"x", floats({3, 2}, {0, 10, 1, 11, 2, 12})},
+                    {"i", int64s({2, 2}, {2, 0, 0, 1})}};
   EXPECT_TRUE(matches(run(text, feeds)[0], floats({2, 2, 2}, {2, 0, 0, 1, 12, 10, 10, 11})));
 }
 

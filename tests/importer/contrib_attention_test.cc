@@ -77,7 +77,9 @@ TEST(GroupQueryAttention, WithoutSamplesThePastsShapeSaysWhichCacheItIs) {
 
 TEST(GroupQueryAttention, RefusesLengthsThatCannotBe) {
   for (const std::int64_t last : {-1, 3}) {
-    EXPECT_THAT(error_of([&] { run(grouped(), step({2, 4}, {9}, {last}, 3)); }),
+    EXPECT_THAT(error_of([&] {
+                  run(grouped(), step({2, 4}, {9}, {last}, 3));
+                }),
                 HasSubstr("a sequence's length"));
   }
   EXPECT_THAT(error_of([] { run(grouped(", kv_cache_bit_width = 8"), step({}, {1}, {0}, 1)); }),

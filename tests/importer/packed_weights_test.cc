@@ -61,9 +61,8 @@ struct PackedLayer {
     const std::int64_t packed = block * bits / 8, zeros = (blocks() * bits + 7) / 8;
     Tensor scales = random_floats({columns, blocks()});
     for (float& scale : scales.as<float>()) scale /= static_cast<float>(1 << bits);
-    return {{"w", bytes({columns, blocks(), packed})},
-            {"s", scales},
-            {"z", bytes({columns, zeros})}};
+    return {
+        {"w", bytes({columns, blocks(), packed})}, {"s", scales}, {"z", bytes({columns, zeros})}};
   }
 
   Options frozen(const std::string& isa = "") const {
@@ -98,9 +97,11 @@ struct PackedLayer {
 };
 
 TEST(MatMulNBits, StoredWeightsGiveWhatUnpackedOnesDo) {
-  for (const PackedLayer& layer :
-       {PackedLayer{}, {.depth = 75, .columns = 7, .block = 16, .has_zeros = true},
-        {.depth = 600, .block = 512}, {.bits = 2, .has_zeros = true}, {.bits = 8}}) {
+  for (const PackedLayer& layer : {PackedLayer{},
+                                   {.depth = 75, .columns = 7, .block = 16, .has_zeros = true},
+                                   {.depth = 600, .block = 512},
+                                   {.bits = 2, .has_zeros = true},
+                                   {.bits = 8}}) {
     for (const std::int64_t rows : {1, 5}) {
       const Tensor x = random_floats({rows, layer.depth});
       EXPECT_TRUE(matches(layer.on(x), layer.reference(x))) << layer.text(rows);

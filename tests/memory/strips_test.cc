@@ -197,7 +197,8 @@ TEST(Strips, AChainNeverHoldsTheImagesInsideIt) {
 }
 
 TEST(Strips, AreNotNeededForASumToTakeThePlaceOfItsResidual) {
-  const std::string text = R"(g (float[1, 1, 64, 64] x) => (float[] y) <int64[4] size = {16, 1, 1, 1}> {
+  const std::string text =
+      R"(g (float[1, 1, 64, 64] x) => (float[] y) <int64[4] size = {16, 1, 1, 1}> {
     w = ConstantOfShape<value = float[1] {0.5}>(size)
     linear = Conv(x, w)
     residual = Relu(linear)

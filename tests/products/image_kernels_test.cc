@@ -103,7 +103,8 @@ TEST(MaxPool, GivesWhatItDoesInFloat64) {
     Pool op;
     Extents inputs{c.between(1, 2), c.pick({2, 16, 21})};
     for (int axis = 0; axis < 2; ++axis) {
-      inputs.push_back(add_axis(c, op.window, c.between(2, 4), c.between(1, 3), 1, c.between(2, 9)));
+      inputs.push_back(
+          add_axis(c, op.window, c.between(2, 4), c.between(1, 3), 1, c.between(2, 9)));
     }
     Array x = c.array({inputs[0], inputs[2], inputs[3], inputs[1]});
     x.values[c.between(0, std::ssize(x.values) - 1)] = c.chance(2) ? NAN : -INFINITY;

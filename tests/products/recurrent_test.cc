@@ -165,12 +165,14 @@ TEST(Products, ALengthOutOfRangeStopsTheRun) {
 TEST(Products, TheChosenProviderRunsEveryProduct) {
   for_each_case(20, [](Case& c) {
     const CellSpec spec = random_cell(c);
+    c.options.threads = 1;  // which would take the steps in several calls
     c.run(Recurrent{{spec}}, recurrent_inputs(c, spec, 1, 2), {0});
     int blas = 0, packed = 0;
     for_each_step(c.program.steps, [&](const Step& step) {
       if (const Call* call = std::get_if<Call>(&step.action)) {
-        blas += std::string_view(call->kernel->name).starts_with("openblas_");
-        packed += std::string_view(call->kernel->name).starts_with("packed_");
+        const std::string_view name = call->kernel->name;
+        blas += name.starts_with("openblas_");
+        packed += name.starts_with("packed_") || name.starts_with("dense_");
       }
     });
     EXPECT_EQ(blas, c.options.gemm == GemmProvider::openblas ? 2 : 0);

@@ -83,15 +83,20 @@ void expect_steady_agreement(const std::string& path, const Settings& settings,
 
 TEST(StackedCases, SileroWithItsContextAndNarrowWeights) {
   expect_steady_agreement(silero_vad_model(),
-                          {{"freeze", "sr=16000"}, {"shape", "state=2x1x128"}, {"state", "state=stateN"},
-                           {"context", "input=64"}, {"weights", "int8"}},
+                          {{"freeze", "sr=16000"},
+                           {"shape", "state=2x1x128"},
+                           {"state", "state=stateN"},
+                           {"context", "input=64"},
+                           {"weights", "int8"}},
                           "input", {1, 512});
 }
 
 TEST(StackedCases, ADenoiserFromSoundToSound) {
   if (!shared_dir()) GTEST_SKIP() << "../shared is absent";
   expect_steady_agreement(*shared_dir() + "/models/dtln_1/model.onnx",
-                          {{"stft", "512"}, {"hop", "128"}, {"window", "hann"},
+                          {{"stft", "512"},
+                           {"hop", "128"},
+                           {"window", "hann"},
                            {"state", "input_3=tf_op_layer_stack_2"}},
                           "input_2", {128});
 }

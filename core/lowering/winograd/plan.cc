@@ -139,9 +139,11 @@ void Planner::fit_to_cache(Plan& plan, double tiles) const {
   const std::int64_t weights = weight_vectors(plan) * profile_->lanes;
   // Larger weights would come back no faster than they are transformed.
   plan.keeps_weights = weights <= cache + cache / 4;
-  const std::int64_t each = plan.points() * (channels_ + std::min(columns_, kernels::kWinogradWidth));
+  const std::int64_t each =
+      plan.points() * (channels_ + std::min(columns_, kernels::kWinogradWidth));
   const std::int64_t fitting = std::clamp(cache / 4 / each, kLeastBlock, kMostBlock);
-  const std::int64_t most = std::max(plan.keeps_weights ? fitting : kMostBlock, kTilesForEachOfHalo * plan.x.halo());
+  const std::int64_t most =
+      std::max(plan.keeps_weights ? fitting : kMostBlock, kTilesForEachOfHalo * plan.x.halo());
   const std::int64_t block = std::llround(std::min(static_cast<double>(most), tiles));
   plan.block = divide_up(block, profile_->tile_rows) * profile_->tile_rows;
   plan.bytes = std::int64_t{sizeof(float)} * (plan.block * each + std::min(weights, cache / 4));
@@ -152,7 +154,8 @@ std::int64_t Planner::weight_vectors(const Plan& plan) const {
 }
 
 Plan Planner::estimated(const AxisPlan& y, const AxisPlan& x, const Shape& result) const {
-  const double tiles = likely_extent(result[0]) * tiles_along(y, result) * tiles_along(x, result) - x.halo();
+  const double tiles =
+      likely_extent(result[0]) * tiles_along(y, result) * tiles_along(x, result) - x.halo();
   Plan plan{y, x};
   fit_to_cache(plan, tiles);
 
@@ -160,10 +163,11 @@ Plan Planner::estimated(const AxisPlan& y, const AxisPlan& x, const Shape& resul
   const std::int64_t inputs = plan.points() * divide_up(channels_, profile_->lanes);
   const std::int64_t products = plan.points() * divide_up(columns_, profile_->lanes);
   const double for_tiles = (tiles + blocks * x.halo()) * (inputs * kPerInput + kPerTile) +
-                            tiles * products * kPerProduct;
+                           tiles * products * kPerProduct;
   const double for_each_weight = std::max<double>(tiles, profile_->tile_rows) + blocks +
-      kPerWeight * (plan.keeps_weights ? 1 : blocks);
-  plan.cost = weight_vectors(plan) * for_each_weight + for_tiles + blocks * plan.points() * kPerPointOfBlock;
+                                 kPerWeight * (plan.keeps_weights ? 1 : blocks);
+  plan.cost = weight_vectors(plan) * for_each_weight + for_tiles +
+              blocks * plan.points() * kPerPointOfBlock;
   return plan;
 }
 

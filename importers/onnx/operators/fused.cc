@@ -54,7 +54,8 @@ Translation import_fused_gemm(NodeReader& node) {
   const auto listed = [&](const char* name) {
     return node.has(name) ? Floats{node.get<float>(name)} : Floats{};
   };
-  const Follower follow = read_follower(node, listed("activation_alpha"), listed("activation_beta"));
+  const Follower follow =
+      read_follower(node, listed("activation_alpha"), listed("activation_beta"));
   const Gemm how{node.real("alpha", 1), node.real("beta", 1), node.flag("transA"),
                  node.flag("transB")};
   return [=](const Exprs& in) {
@@ -131,8 +132,8 @@ struct Embedding {
       builder.require(0 <= rows, Fault::bad_index, "an id is negative");
       return real(gather(in[table], expect_broadcast_to(rows, ids.shape(), "the ids"), 0), table);
     };
-    Expr sum = look_up(kWords, ids) +
-               look_up(kPlaces, positions ? positions : builder.iota(ids.dim(1)));
+    Expr sum =
+        look_up(kWords, ids) + look_up(kPlaces, positions ? positions : builder.iota(ids.dim(1)));
     if (in[kSegmentIds]) sum = sum + look_up(kSegments, in[kSegmentIds]);
     const Expr y = layer_norm(sum, real(in[kGamma], kGamma), real(in[kBeta], kBeta), -1, epsilon);
     if (!in[kMask]) return {y, builder.full(DType::int32, {ids.dim(0)}, 0), sum};

@@ -49,8 +49,7 @@ class GroupQueryAttention {
     if (const std::int64_t window = node.integer("local_window_size", -1); window != -1) {
       how_.before = positive(window, "local_window_size") - 1;
     }
-    for (const char* name : {"k_quant_type", "v_quant_type"})
-      node.choice<int>(name, {{"NONE", 0}});
+    for (const char* name : {"k_quant_type", "v_quant_type"}) node.choice<int>(name, {{"NONE", 0}});
     if (node.integer("kv_cache_bit_width", 0) != 0 || node.has_input(kKeyScale) ||
         node.has_input(kValueScale)) {
       unsupported("a quantized cache is not supported");
@@ -154,7 +153,11 @@ class GroupQueryAttention {
 Translation import_group_query_attention(NodeReader& node) { return GroupQueryAttention(node); }
 
 constexpr Operator kGroupedQueryOperators[] = {
-    {"com.microsoft.GroupQueryAttention", 1, {1, 14}, 4, import_group_query_attention,
+    {"com.microsoft.GroupQueryAttention",
+     1,
+     {1, 14},
+     4,
+     import_group_query_attention,
      "no quantized cache"},
     {"com.microsoft.RotaryEmbedding", 1, {4, 4}, 1, import_rotary_embedding, "`scale` 1 only"},
 };

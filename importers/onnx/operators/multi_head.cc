@@ -84,8 +84,8 @@ struct ProjectedInputs {
 Exprs attend_to_self(const MultiHead& layer, const ProjectedInputs& in, const Extents& sizes,
                      bool gives_present) {
   expect_rank(in.projected, 3, "the input");
-  const Exprs parts = split(in.projected, 2,
-                            sizes.empty() ? Shape(3, in.projected.dim(2) / 3) : to_shape(sizes));
+  const Exprs parts =
+      split(in.projected, 2, sizes.empty() ? Shape(3, in.projected.dim(2) / 3) : to_shape(sizes));
   const Expr query = split_heads(parts[0], layer.heads);
   Expr key = split_heads(parts[1], layer.heads), value = split_heads(parts[2], layer.heads);
   Expr present = gives_present || in.past ? stack({key, value}, 0) : Expr();
@@ -136,7 +136,8 @@ Exprs biased_heads(const Exprs& in, std::int64_t heads) {
       continue;
     }
     expect_rank(x, 3, "the key or the value");
-    by_head.push_back(split_heads(bias ? x + slice(bias, 0, i * in[0].dim(2), x.dim(2)) : x, heads));
+    by_head.push_back(
+        split_heads(bias ? x + slice(bias, 0, i * in[0].dim(2), x.dim(2)) : x, heads));
   }
   return by_head;
 }
@@ -165,11 +166,23 @@ Translation import_multi_head_attention(NodeReader& node) {
 }
 
 constexpr Operator kMultiHeadOperators[] = {
-    {"com.microsoft.Attention", 1, {2, 7}, 2, import_projecting_attention,
+    {"com.microsoft.Attention",
+     1,
+     {2, 7},
+     2,
+     import_projecting_attention,
      "no `do_rotary` or shared buffer"},
-    {"com.microsoft.MultiHeadAttention", 1, {1, 10}, 4, import_multi_head_attention,
+    {"com.microsoft.MultiHeadAttention",
+     1,
+     {1, 10},
+     4,
+     import_multi_head_attention,
      "no packed inputs or shared buffer"},
-    {"com.microsoft.QAttention", 1, {5, 9}, 2, import_quantized_attention,
+    {"com.microsoft.QAttention",
+     1,
+     {5, 9},
+     2,
+     import_quantized_attention,
      "no `do_rotary` or shared buffer"},
 };
 

@@ -58,7 +58,9 @@ Translation import_matmul_bnb4(NodeReader& node) {
     expect_float(in[0], "A");
     const Expr weights =
         dequantize_levels(in[1], in[2], builder.constant(levels), product(shape), block_size);
-    return cast(builder.emit(FullyConnected{.transposed_weights = true}, {widened(in[0]), reshape(weights, shape)}), in[0].dtype());
+    return cast(builder.emit(FullyConnected{.transposed_weights = true},
+                             {widened(in[0]), reshape(weights, shape)}),
+                in[0].dtype());
   };
 }
 

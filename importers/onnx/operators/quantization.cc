@@ -101,8 +101,9 @@ Translation import_matmul_integer(NodeReader&) {
 Translation import_qlinear_matmul(NodeReader&) {
   return [](const Exprs& in) {
     const Quantized y = left_operand({in[7], in[6], in[7]});
-    return requantized(left_operand({in[0], in[1], in[2]}), checked_bytes({in[3], in[4], in[5]}), y.scale,
-                       y.zero, [](const Quantized& a, const Quantized& b, const Narrowing& to) {
+    return requantized(left_operand({in[0], in[1], in[2]}), checked_bytes({in[3], in[4], in[5]}),
+                       y.scale, y.zero,
+                       [](const Quantized& a, const Quantized& b, const Narrowing& to) {
                          return quantized_matmul(a, b, {}, to);
                        });
   };
@@ -111,9 +112,9 @@ Translation import_qlinear_matmul(NodeReader&) {
 Translation import_matmul_integer_to_float(NodeReader&) {
   return [](const Exprs& in) {
     const Expr bias = in[6] ? cast(typed_bias(in[6], in[2].dtype()), DType::float32) : Expr();
-    return cast(
-        quantized_matmul(left_operand({in[0], in[2], in[4]}), checked_bytes({in[1], in[3], in[5]}), bias),
-        in[2].dtype());
+    return cast(quantized_matmul(left_operand({in[0], in[2], in[4]}),
+                                 checked_bytes({in[1], in[3], in[5]}), bias),
+                in[2].dtype());
   };
 }
 
@@ -134,7 +135,8 @@ Translation import_qgemm(NodeReader& node) {
     expect_rank(in[3], 2, "B");
     const Quantized a =
         per_tensor({transposes_a ? transpose(in[0], {1, 0}) : in[0], in[1] * alpha, in[2]});
-    const Quantized b = checked_bytes({transposes_b ? transpose(in[3], {1, 0}) : in[3], in[4], in[5]});
+    const Quantized b =
+        checked_bytes({transposes_b ? transpose(in[3], {1, 0}) : in[3], in[4], in[5]});
     const auto product = [&](const Quantized& left, const Quantized& right, const Narrowing& to) {
       return quantized_matmul(left, right, typed_bias(in[6], DType::int32), to);
     };
