@@ -71,10 +71,11 @@ Expr dequantize_rows(const Quantized& packed, const Expr& blocks_by_term, const 
   }
   const bool stays_packed =
       coding.codes_in_byte() > 1 && bytes.constant() && scales.constant() && zeros.constant();
-  Dequantize op{.rounds_activations = coding.rounds_activations};
-  if (stays_packed) op.packed = coding.code;
-  const Expr codes = stays_packed ? bytes : unpacked(bytes, coding.code);
-  return as_rows(bytes.builder().emit(op, {codes, scales, zeros}));
+  const auto dequantized = [&](const Dequantize& op, const Expr& codes) {
+    return as_rows(bytes.builder().emit(op, {codes, scales, zeros}));
+  };
+  if (stays_packed) return dequantized({coding.code, coding.rounds_activations}, bytes);
+  return dequantized({std::nullopt, coding.rounds_activations}, unpacked(bytes, coding.code));
 }
 
 Expr gather_packed_rows(const Quantized& table, const Expr& indices, const BlockCoding& coding) {

@@ -5,6 +5,7 @@ Usage: python -m tests.models.hub_models FOLDER [NAME...]. A case that is alread
 
 import importlib.metadata
 import json
+import logging
 import shutil
 import sys
 import tempfile
@@ -240,6 +241,7 @@ def write_case(folder, maker):
 
 
 if __name__ == "__main__":
+    logging.disable(logging.INFO)  # The quantizer turns it on, and writes a line for each node.
     root, *names = sys.argv[1:]
     for name in names or MAKERS:
         if not (Path(root) / name).exists():
