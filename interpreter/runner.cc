@@ -73,17 +73,33 @@ void Runner::choose_and_run(const Feeds& feeds, const Destinations& destinations
     ++guesses;
   }
 
+  compile_and_run(feeds, destinations);
+}
+
+// Each program is more cautious than the one before.
+void Runner::compile_and_run(const Feeds& feeds, const Destinations& destinations) {
+  const auto serves = [&](const std::shared_ptr<const Program>& program) {
+    return try_run(adopt(program, feeds), feeds, destinations);
+  };
   const Feeds all = with_state(feeds);
-  const std::shared_ptr<const Program> program = session_->program_for(all);
-  if (try_run(adopt(program, feeds), feeds, destinations)) return;
-  if (program->grows && try_run(adopt(session_->specialize_for(all), feeds), feeds, destinations)) {
-    return;
+  const std::shared_ptr<const Program> first = session_->program_for(all);
+  if (serves(first) || (first->grows && serves(session_->specialize_for(all)))) return;
+
+  // The values that decided its shapes were computed before the passes, which round otherwise.
+  if (serves(session_->specialize_with_leeway(all))) return;
+  Options plain = session_->options();
+  const bool has_dense_state = first->signature.growths.empty() && !plain.stream;
+  if (std::exchange(plain.optimize, false) && has_dense_state) {
+    Plan& plan = adopt(session_->with_options(std::move(plain))->specialize_for(all), feeds);
+    plan.is_stopgap = true;
+    if (try_run(plan, feeds, destinations)) return;
   }
   unsupported("a computed value that decides a shape changes from one run to the next");
 }
 
 bool Runner::is_worth_trying(Plan& plan, const Feeds& feeds) const {
   const auto is_general = [](const auto& other) { return other->program->grows; };
+  if (plan.is_stopgap) return false;
   if (!plan.program->grows) {
     return plan.record.is_trusted() || std::ranges::none_of(plans_, is_general);
   }
@@ -93,7 +109,9 @@ bool Runner::is_worth_trying(Plan& plan, const Feeds& feeds) const {
 
 // Only after a run, whose inputs may lie in their results. One that ran again is worth keeping.
 void Runner::forget_replaced_plans() {
-  if (!std::exchange(has_new_general_plan_, false)) return;
+  const bool has_stopgap = std::any_of(plans_.begin() + 1, plans_.end(),
+                                       [](const auto& plan) { return plan->is_stopgap; });
+  if (!std::exchange(has_new_general_plan_, false) && !has_stopgap) return;
   const Session::Programs current = session_->programs();
   const auto is_replaced = [&](const auto& plan) {
     return (plan->program->grows || !plan->record.was_reused()) &&
@@ -123,7 +141,7 @@ void Runner::deliver(const Destinations& destinations) { plans_.at(0)->deliver(d
 // The one that `compute` would try first. It moves to the front.
 Runner::Plan& Runner::likeliest_plan(const Feeds& feeds) {
   for (auto plan = plans_.begin(); plan != plans_.end(); ++plan) {
-    if (!matches(*(*plan)->program, feeds, (*plan)->dims)) continue;
+    if ((*plan)->is_stopgap || !matches(*(*plan)->program, feeds, (*plan)->dims)) continue;
     std::rotate(plans_.begin(), plan, plan + 1);
     return *plans_.front();
   }

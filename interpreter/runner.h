@@ -69,6 +69,7 @@ class Runner {
  private:
   class Plan;
   void choose_and_run(const Feeds& feeds, const Destinations& destinations);
+  void compile_and_run(const Feeds& feeds, const Destinations& destinations);
   bool is_worth_trying(Plan& plan, const Feeds& feeds) const;
   void forget_replaced_plans();
   bool try_run(Plan& plan, const Feeds& feeds, const Destinations& destinations);

@@ -36,6 +36,7 @@ class Runner::Plan final : private GrowingMemory {
   Extents dims;
   std::vector<Data> results;
   TrackRecord record;
+  bool is_stopgap = false;  // unoptimized, and so for one run only
 
  private:
   struct OutputBuffer {

@@ -60,11 +60,16 @@ Session::Programs Session::programs() const {
 }
 
 std::shared_ptr<const Program> Session::specialize_for(const Feeds& feeds) const {
-  return make(feeds, /*may_generalize=*/false);
+  return make(feeds, Wanted::specialized);
 }
 
 std::shared_ptr<const Program> Session::program_for(const Feeds& feeds) const {
-  return make(feeds, backend_->can_grow() && !options_.stream && options_.streams == 0);
+  const bool may_generalize = backend_->can_grow() && !options_.stream && options_.streams == 0;
+  return make(feeds, may_generalize ? Wanted::any : Wanted::specialized);
+}
+
+std::shared_ptr<const Program> Session::specialize_with_leeway(const Feeds& feeds) const {
+  return make(feeds, Wanted::with_leeway);
 }
 
 bool Session::has_steady_sizes(const Feeds& feeds) const {
@@ -80,7 +85,7 @@ SizeHistory Session::history_of(const std::string& kind) const {
 }
 
 // It works on a copy of the history, so that inputs that are refused teach nothing.
-std::shared_ptr<const Program> Session::make(const Feeds& feeds, bool may_generalize) const {
+std::shared_ptr<const Program> Session::make(const Feeds& feeds, Wanted wanted) const {
   Cached made{nullptr, kind_of_call(feeds, options_)};
   SizeHistory history = history_of(made.kind);
   history.add(feeds, *model_, options_);
@@ -88,12 +93,22 @@ std::shared_ptr<const Program> Session::make(const Feeds& feeds, bool may_genera
     const Target target{backend_->kernels(), options_, weights_.get(), grows};
     return std::make_shared<const Program>(compile(*model_, target, &feeds, &history.seen()));
   };
-  try {
-    if (may_generalize && history.takes_general_turn()) made.program = compiled(true);
-  } catch (const Error&) {
-    // It needs some size to be known, or else specializing reports the same in actual sizes.
+  // It needs some size to be known, or else specializing reports the same in actual sizes.
+  const auto compiled_or_null = [&](bool grows) -> std::shared_ptr<const Program> {
+    try {
+      return compiled(grows);
+    } catch (const Error&) {
+      return nullptr;
+    }
+  };
+  if (wanted == Wanted::any && history.takes_general_turn()) made.program = compiled_or_null(true);
+  bool& need_leeway = history.seen().need_leeway;
+  need_leeway |= wanted == Wanted::with_leeway;
+  if (!made.program && need_leeway) made.program = compiled_or_null(false);
+  if (!made.program) {
+    need_leeway = false;
+    made.program = compiled(false);
   }
-  if (!made.program) made.program = compiled(false);
   remember(made, std::move(history));
   return made.program;
 }

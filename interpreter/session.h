@@ -49,6 +49,8 @@ class Session {
   // The same for inputs that no program took. After the first few, that is a general program, if
   // the model has one. It may still fail on what a specialized one takes.
   std::shared_ptr<const Program> program_for(const Feeds& feeds) const;
+  // For inputs that their specialized program did not take: see SeenSizes::need_leeway.
+  std::shared_ptr<const Program> specialize_with_leeway(const Feeds& feeds) const;
   // Whether a program that is specialized for these inputs' shapes would serve any values too.
   bool has_steady_sizes(const Feeds& feeds) const;
   // Frees the packed weights that no program holds any more.
@@ -60,8 +62,10 @@ class Session {
     std::string kind;  // of the call that it was made for
   };
 
+  enum class Wanted { any, specialized, with_leeway };
+
   SizeHistory history_of(const std::string& kind) const;
-  std::shared_ptr<const Program> make(const Feeds& feeds, bool may_generalize) const;
+  std::shared_ptr<const Program> make(const Feeds& feeds, Wanted wanted) const;
   void remember(const Cached& made, SizeHistory history) const;
 
   std::shared_ptr<const Model> model_;

@@ -86,15 +86,45 @@ void note_values(std::vector<Range>& seen, const Extents& values) {
   }
 }
 
+bool is_computed_from_floats(const Value* value) {
+  std::vector<const Value*> pending = {value};
+  std::unordered_set<const Value*> met;
+  while (!pending.empty()) {
+    const Value* next = pending.back();
+    pending.pop_back();
+    if (!next || !next->producer || !met.insert(next).second) continue;
+    if (is_float(next->type.dtype) || !next->producer->op.subgraphs().empty()) return true;
+    pending.insert(pending.end(), next->producer->inputs.begin(), next->producer->inputs.end());
+  }
+  return false;
+}
+
+Dim guarded_size(const Expr& x, std::int64_t size) {
+  Builder& builder = x.builder();
+  const Tensor expected = Tensor::from_integers(DType::int64, {1}, {&size, 1});
+  builder.append(Assert{0, Fault::value_changed, kValueChanged}, {x, builder.constant(expected)});
+  return size;
+}
+
+// Memory is planned for the top of the range, so that is the nearer end.
+Dim size_near(const Expr& x, const std::string& name, std::int64_t sampled) {
+  constexpr std::int64_t kLeastLeeway = 8;
+  if (sampled < 0 || sampled > SeenSizes::kLargest) return guarded_size(x, sampled);
+  Builder& builder = x.builder();
+  const Range range{sampled / 2, sampled + sampled / 4 + kLeastLeeway};
+  const auto require_le = [&](const Expr& a, const Expr& b) {
+    builder.require(binary(Fn::LessOrEqual, a, b), Fault::value_changed, kValueChanged);
+  };
+  require_le(builder.dim_scalar(range.min), x);
+  require_le(x, builder.dim_scalar(range.max));
+  return builder.measure(x, name, range);
+}
+
 // A size of a general program stays a constant unless it was seen to vary.
 Dim general_size(const Expr& x, const std::string& name, const Range* seen) {
   Builder& builder = x.builder();
   if (!seen) return builder.measure(x, name, {0, SeenSizes::kLargest});
-  if (seen->min == seen->max) {
-    const Tensor expected = Tensor::from_integers(DType::int64, {1}, {&seen->min, 1});
-    builder.append(Assert{0, Fault::value_changed, kValueChanged}, {x, builder.constant(expected)});
-    return seen->min;
-  }
+  if (seen->min == seen->max) return guarded_size(x, seen->min);
   const std::int64_t least = std::clamp<std::int64_t>(seen->min, 0, SeenSizes::kLeast);
   return builder.measure(x, name, {least, SeenSizes::kLargest}, std::max(seen->max, least));
 }
@@ -159,7 +189,9 @@ Shape Builder::dims(const Expr& x) {
   SeenSizes* const seen = has_samples() ? context_.samples->seen : nullptr;
   const std::string place = to_string(origins_) + x.value()->name;
   const bool is_general = seen && context_.samples->are_general();
-  if ((context_.samples && !is_general) || x.constant()) {
+  const bool has_leeway =
+      seen && seen->need_leeway && !is_general && is_computed_from_floats(x.value());
+  if ((context_.samples && !is_general && !has_leeway) || x.constant()) {
     const Extents values = decide_integers(x);
     if (seen) note_values(seen->computed[place], values);
     return to_shape(values);
@@ -171,12 +203,16 @@ Shape Builder::dims(const Expr& x) {
                            : origins_.empty()       ? "size"
                                                     : origins_.back().name + "_size";
   const Expr flat = reshape(cast(x, DType::int64), {count});
+  const Extents sampled =
+      has_leeway ? sampled_value(graph_, flat.value(), context_).to_integers() : Extents();
+  if (has_leeway) note_values(seen->computed[place], sampled);
   const bool was_seen =
       is_general && seen->computed.contains(place) && std::ssize(seen->computed[place]) == count;
   Shape dims;
   for (std::int64_t i = 0; i < count; ++i) {
     const std::string own = count == 1 ? name : fmt::format("{}_{}", name, i);
     dims.push_back(measure_element(flat, i, [&](const Expr& element) {
+      if (has_leeway) return size_near(element, own, sampled[i]);
       if (!is_general) return measure(element, own, {});
       return general_size(element, own, was_seen ? &seen->computed[place][i] : nullptr);
     }));

@@ -20,6 +20,9 @@ struct SeenSizes {
   std::map<std::string, Shape> inputs{};
   // The elements of each value that decided a shape, by where it did.
   std::map<std::string, std::vector<Range>> computed{};
+  // A size that is computed from floats, such as a sum of rounded durations, has come out otherwise
+  // in a program than on its samples. Such sizes are then only expected to be near the samples'.
+  bool need_leeway = false;
 };
 
 }  // namespace nnc

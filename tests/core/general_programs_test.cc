@@ -129,6 +129,45 @@ TEST(GeneralPrograms, SizesThatDataDecidesAreMeasured) {
   EXPECT_THAT(client.run({{"x", floats({2}, {0, 0})}})[0].tensor().extents(), ElementsAre(0));
 }
 
+// Each duration is `least` where every operator rounds to float16, and one more where none does.
+constexpr const char* kDelicateDurations = R"(
+  g (float16[T] x, float16[1] big, float16[1] least) => (int64[] y) <int64 zero = {0}, int64 one = {1}> {
+    sum = Add(x, big)
+    rest = Sub(sum, big)
+    extra = Ceil(rest)
+    durations = Add(extra, least)
+    total = ReduceSum<keepdims = 0>(durations)
+    count = Cast<to = 7>(total)
+    y = Range(zero, count, one)
+  })";
+
+std::int64_t total_duration(Client& client, std::int64_t count, double least) {
+  const auto halves = [](std::int64_t size, double value) {
+    return Tensor::from_doubles(DType::float16, {size}, std::vector(size, value));
+  };
+  const Feeds feeds{
+      {"x", halves(count, 0.5)}, {"big", halves(1, 4096)}, {"least", halves(1, least)}};
+  return client.run(feeds)[0].tensor().size();
+}
+
+TEST(GeneralPrograms, ASizeMayDependOnHowTheOptimizedProgramRounds) {
+  Client client(kDelicateDurations);
+  EXPECT_EQ(total_duration(client, 20, 5), 120);
+  const int compiled = client.compiled;
+  EXPECT_EQ(total_duration(client, 20, 5), 120);
+  EXPECT_EQ(client.compiled, compiled);
+  for (const std::int64_t count : {30, 7, 50}) {
+    EXPECT_EQ(total_duration(client, count, 5), 6 * count);
+  }
+  EXPECT_TRUE(client.is_general());
+}
+
+TEST(GeneralPrograms, ASizeThatRoundingChangesUtterlyIsTheUnoptimizedOne) {
+  Client client(kDelicateDurations);
+  EXPECT_EQ(total_duration(client, 100, 1), 100);
+  EXPECT_EQ(total_duration(client, 100, 9), 1000) << "the next run is optimized again";
+}
+
 TEST(GeneralPrograms, ADestinationIsFilledOrRefused) {
   Client client(kLayer, kWeights);
   Tensor memory(DType::float32, {3, 8, 8});
