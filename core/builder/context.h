@@ -53,6 +53,7 @@ struct BuildContext {
   std::int64_t nesting = 0;
   std::int64_t node_count = 0;
   std::int64_t folded_bytes = 0;
+  std::int64_t held_table_bytes = 0;
   std::int64_t random_streams = 0;
 
   // A symbol that no other has the name of. The user's bound for that name narrows `range`.

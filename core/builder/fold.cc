@@ -2,6 +2,7 @@
 
 #include "core/builder/deferred_fold.h"
 #include "core/builder/shortcuts.h"
+#include "core/ir/folding.h"
 #include "core/ir/traits.h"
 #include "runtime/program.h"
 
@@ -13,6 +14,8 @@ constexpr std::int64_t kMaxGrowth = 4;
 constexpr std::int64_t kAlwaysFoldedElements = 1 << 18;
 // More work than this would hold up the loading of a model.
 constexpr std::int64_t kMaxOperations = 1 << 30;
+// Enough for the tables of positions that models have.
+constexpr std::int64_t kMaxHeldTableBytes = 4 << 20;
 
 // Recurrent ops are left to the passes that choose their form.
 bool can_fold(const Op& op) {
@@ -43,6 +46,15 @@ void charge(BuildContext& context, const std::vector<Type>& types) {
   }
 }
 
+// A program keeps only the rows that it takes of a table. Inputs of another length take others, and
+// by then the table's file may have been written over.
+void hold_table(const Tensor& table, BuildContext& context) {
+  if (const Folding* folding = folding_of(table)) return hold_table(*folding->inputs[0], context);
+  if (!table.source() || context.held_table_bytes + table.byte_size() > kMaxHeldTableBytes) return;
+  context.held_table_bytes += table.byte_size();
+  table.data();
+}
+
 // Nothing if it would take too long.
 std::optional<std::vector<Tensor>> evaluate(const Candidate& candidate) {
   const auto& [builder, op, inputs, types] = candidate;
@@ -54,6 +66,9 @@ std::optional<std::vector<Tensor>> evaluate(const Candidate& candidate) {
   const Work work = traits_of(op).work(fold.node());
   if ((work.multiply_adds + work.others).value() > kMaxOperations) return std::nullopt;
   charge(builder.context(), types);
+  if (builder.has_samples() && (op.as<Gather>() || op.as<Slice>())) {
+    hold_table(*constants[0], builder.context());
+  }
   const Options& options = builder.options();
   if (fold.can_wait(options)) return std::vector{fold.deferred(options.limits)};
   return fold.evaluate(options.limits);

@@ -20,8 +20,11 @@ constexpr std::int64_t kWidth = 200, kWords = 1403;
 constexpr std::int64_t kFillerBytes = 8 << 20;
 
 // An embedding, a layer whose scale goes into its weights, and a head that is tied to the table.
+// Beside them, a row for each position.
 constexpr const char* kLayers = R"(
-    g (int64[N] ids) => (y) <float scale = {0.3}> {
+    g (int64[N] ids) => (y) <float scale = {0.3}, int64[1] first = {0}> {
+      count = Shape(ids)
+      positions = Slice(w, first, count)
       x = Gather(table, ids)
       product = MatMul(x, w)
       h = Mul(product, scale)
@@ -138,6 +141,16 @@ TEST_P(KeptFiles, ANewShapeNeedsNoFile) {
   expect_right(words(1));
   fs::resize_file(file(), 0);
   expect_right(words(3));
+}
+
+TEST_P(KeptFiles, ALongerInputTakesMoreRowsOfATableWithoutItsFile) {
+  const Options options{.outputs = {"positions"}};
+  Runner runner(session_->with_options(options));
+  runner.run(words(2));
+  fs::resize_file(file(), 0);
+  for (const std::int64_t count : {5, 50, 100}) {
+    EXPECT_TRUE(matches(runner.run(words(count))[0], run(in_memory_, words(count), options)[0], 0));
+  }
 }
 
 TEST_P(KeptFiles, PackingAnewFromAChangedFileIsAnError) {
