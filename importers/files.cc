@@ -70,8 +70,13 @@ bool is_cached_blob(const fs::path& file, fs::path folder) {
 
 void FileContents::release(std::string_view read) const {
   if (!kept) return;
-  const std::size_t lead = reinterpret_cast<std::uintptr_t>(read.data()) % getpagesize();
-  madvise(const_cast<char*>(read.data()) - lead, lead + read.size(), MADV_DONTNEED);
+  // Touching one page may have mapped all those of a huge page around it.
+  constexpr std::size_t kHugePage = 2 << 20;
+  const char* const file = bytes.data() - offset;
+  const std::size_t first = (read.data() - file) / kHugePage * kHugePage;
+  const std::size_t end = (read.data() + read.size() - file) / kHugePage * kHugePage + kHugePage;
+  const std::size_t from = first == 0 ? 0 : first - kHugePage;
+  madvise(const_cast<char*>(file) + from, std::min(end, kept->size()) - from, MADV_DONTNEED);
 }
 
 FileContents map_file(const std::string& path) {
@@ -85,11 +90,13 @@ FileContents map_file(const std::string& path) {
   if (!S_ISREG(status.st_mode)) invalid("it is a device, not a file");
   const std::size_t size = status.st_size;
   if (size == 0) return {};
-  void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fileno(file.get()), 0);
+  const bool is_kept = size >= kSmallestKeptFile;
+  const int flags = is_kept ? MAP_PRIVATE : MAP_PRIVATE | MAP_POPULATE;
+  void* start = mmap(nullptr, size, PROT_READ, flags, fileno(file.get()), 0);
   if (start == MAP_FAILED) invalid("cannot map it: {}", std::strerror(errno));
   const std::shared_ptr<void> mapping(start, [size](void* mapped) { munmap(mapped, size); });
   FileContents contents{{static_cast<const char*>(start), size}, mapping};
-  if (size >= kSmallestKeptFile) contents.kept = std::make_shared<KeptFile>(path, std::move(file));
+  if (is_kept) contents.kept = std::make_shared<KeptFile>(path, std::move(file));
   return contents;
 }
 

@@ -22,6 +22,7 @@ class KeptFile : public std::enable_shared_from_this<KeptFile> {
  public:
   KeptFile(std::string path, File file);
 
+  std::size_t size() const { return status_.st_size; }
   // A deferred tensor of the bytes from `offset` on, as they are now. They must lie in the file.
   Tensor keep(DType dtype, Extents extents, std::int64_t offset);
 
