@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from benchmarks.case import Array, Case
+from benchmarks.hub import LEEWAY
 
 KIND = "job"
 PAST, PRESENT = "past_key_values.", "present."
@@ -54,6 +55,10 @@ class Sentences(Job):
     """The case's tokens, repeated or cut to each length, in a random order."""
 
     lengths: ClassVar[range] = range(3, 203)
+    leeway: ClassVar[float] = 0
+
+    def mismatch(self, outputs: list[Array], atol: float) -> str | None:
+        return super().mismatch(outputs, atol + self.leeway)
 
     def results(self, call: Call) -> Iterator[Array]:
         for length in np.random.default_rng(0).permutation(self.lengths):
@@ -69,13 +74,12 @@ class Sentences(Job):
 
 
 class HalfSentences(Sentences):
-    def mismatch(self, outputs: list[Array], atol: float) -> str | None:
-        """Runtimes round to float16 at different places. One step of it at 8 is 2^-7."""
-        return super().mismatch(outputs, atol + 2**-6)
+    leeway = 2**-9  # Runtimes round to float16 at different places, and differ by about 2^-10.
 
 
 class Utterances(Sentences):
     lengths = range(20, 140, 6)
+    leeway = LEEWAY * 1e-4  # ONNX Runtime's own optimizations move its waveforms by 1e-4.
 
 
 GROUPS: dict[str, dict[str, type[Job]]] = {
