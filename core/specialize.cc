@@ -25,6 +25,12 @@ struct HiddenState {
   Expr next{};
 };
 
+// A merged decoder gives a constant with a batch of 0 for the state that its branch leaves alone.
+bool means_no_change(const Expr& next, const Expr& state) {
+  return next.constant() && next.dtype() == state.dtype() && next.rank() == state.rank() &&
+         next.rank() > 0 && next.dim(0) == 0 && provably_lt(0, state.dim(0));
+}
+
 class Specializer {
  public:
   Specializer(const Model& model, const Options& options, Trace* trace)
@@ -69,7 +75,7 @@ class Specializer {
       hidden_[first_variable + i].next = results[names.size() + i];
     }
     for (std::size_t i = 0; i < names.size(); ++i) add_output(names[i], results[i]);
-    pair_named_states(bound, growing);
+    pair_named_states(bound, inputs, growing);
     for (std::size_t i = first_length; const GrowingState::Length& length : growing.lengths()) {
       hidden_[i++].next = builder_.dim_scalar(*length.next);
     }
@@ -199,14 +205,16 @@ class Specializer {
     outputs_.insert(outputs_.end(), tensors.begin(), tensors.end());
   }
 
-  void pair_named_states(const BoundInputs& bound, GrowingState& growing) {
+  void pair_named_states(const BoundInputs& bound, const Exprs& inputs, GrowingState& growing) {
     for (const auto& [input, output] : options_.states) {
       StatePair pair{port_number(signature_.inputs, input),
                      port_number(signature_.outputs, output)};
       check_ports(pair);
-      const Expr next = outputs_[signature_.outputs[pair.output].first];
+      const auto number = &find_input(model_, input) - model_.inputs.data();
+      Expr& given = outputs_[signature_.outputs[pair.output].first];
+      if (means_no_change(given, inputs[number])) given = inputs[number];
+      const Expr next = given;
       if (!growing.grows(input)) {
-        const auto number = &find_input(model_, input) - model_.inputs.data();
         refuse_unbounded_growth(bound.inputs[number], output, next.type(), options_);
         pair_state(pair);
         continue;

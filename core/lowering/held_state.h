@@ -38,13 +38,22 @@ class HeldState {
     View first(const Dim& count) const { return memory.sliced(growth->axis, 0, count); }
   };
 
-  bool try_append(const Node& node, const Held& held);
+  // A Concat whose result ends up in a state's memory, at `place`.
+  struct Join {
+    const Held* held;
+    View place;
+    bool appends;  // it is along the axis that grows
+  };
+
+  void find_joins(const Value* value, const View& place, const Held& held);
+  bool try_in_place(const Node& node, const Join& join);
   void check_room(const Held& held);
   void check_room_early();
 
   Emitter& emit_;
   GraphLowering& lowering_;
   std::vector<Held> held_;
+  std::map<const Node*, Join> joins_;
   std::map<std::size_t, View> memories_;  // by output
   std::set<std::string> known_symbols_;
   std::set<std::string> checked_lengths_;

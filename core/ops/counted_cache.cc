@@ -29,8 +29,13 @@ CountedCache::CountedCache(const Expr& lengths, const Expr& longest, const Dim& 
   is_buffer_ = holds_throughout(total <= builder.dim_scalar(past), past.is_constant() && past != 0,
                                 "the total length exceeds that of the cache, which is fixed");
   if (!is_buffer_) {
-    builder.require(totals(past + added), Fault::bad_dimension,
-                    "the total length is not that of the past and the new positions together");
+    // As a check on sizes, it shows that a mask of that length follows the cache.
+    if (const std::optional<Shape> size = builder.known_dims(total)) {
+      builder.require_equal(size->at(0), past + added, "the total length");
+    } else {
+      builder.require(totals(past + added), Fault::bad_dimension,
+                      "the total length is not that of the past and the new positions together");
+    }
     if (holds_throughout(binary(Fn::Equal, each, total), each.size() == 1,
                          "the sequence is shorter than its cache, which grows")) {
       starts_ = builder.dim_scalar(past);

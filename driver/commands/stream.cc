@@ -93,6 +93,9 @@ class StreamResults {
       tensors.push_back(&results[port].tensor());
       if (saved_) saved_->stack(name, frame, *tensors.back());
     }
+    if (tensors.empty() && !signature.growths.empty()) {
+      invalid("there is nothing to show, since state that grows is left out; add --output NAME");
+    }
     if (!saved_ || (tensors.size() == 1 && tensors[0]->size() == 1)) print(time, tensors, bar);
   }
 

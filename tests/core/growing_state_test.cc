@@ -96,6 +96,19 @@ TEST(GrowingState, AMissingBoundSaysWhatToAdd) {
   EXPECT_THAT(error_of([&] { specialize(*model, kCarriesCache); }), HasSubstr("--dim B=N"));
 }
 
+TEST(GrowingState, AMaskThatOnlyCountsThePositionsNeedsNoBound) {
+  const auto model = parse_model(R"(
+    g (float[1, 1, 8] x, int32[1, T] mask, float[1, 1, P, 8] past) => (y, present)
+      <int32 one = {1}, int64[1] across = {1}> {
+      sum = ReduceSum(mask, across)  last = Sub(sum, one)
+      size = Size(mask)  total = Cast<to = 6>(size)
+      y, present, values = com.microsoft.GroupQueryAttention<num_heads = 1, kv_num_heads = 1>(
+          x, x, x, past, past, last, total)
+    })");
+  const Graph graph = specialize(*model, {.dims = {{"P", {0, 6}}}, .states = {{"past", "present"}}});
+  EXPECT_EQ(graph.inputs[1]->type.shape[1].range().max, 7);
+}
+
 TEST(GrowingState, ABatchFromZeroUpIsStillFixedState) {
   Runner runner(session_of("g (float[B] x, float[B] h) => (float[B] next) { next = Add(x, h) }",
                            {.dims = {{"B", {0, 4}}}, .states = {{"h", "next"}}}));
@@ -118,6 +131,27 @@ TEST(GrowingState, WhatIsHandedOnBesideItIsNotCopied) {
   EXPECT_TRUE(matches(runner.run({})[0], floats({6}, {1, 2, 1, 2, 1, 2})));
   runner.reset();
   EXPECT_TRUE(matches(runner.run({})[1], floats({2}, {0, 0})));
+}
+
+TEST(GrowingState, AMergedDecoderKeepsWhatItsFirstCallHeard) {
+  const auto model = parse_model(R"(
+    g (float[1, 2] sound, float[1, P] past, float[1, S] heard, bool later) => (present, now_heard) {
+      present, now_heard = If(later) <
+        then_branch = a () => (longer, nothing) {
+          longer = Concat<axis = 1>(past, heard)  nothing = Constant<value = float[0, 1] {}>() },
+        else_branch = b () => (first, fresh) { first = Identity(sound)  fresh = Neg(sound) }>
+    })");
+  for (const Range& heard : {Range{2, 2}, Range{0, 5}}) {
+    Runner runner(std::make_shared<const Session>(
+        model, Options{.dims = {{"P", {0, 6}}, {"S", heard}},
+                       .states = {{"past", "present"}, {"heard", "now_heard"}}}));
+    for (const double later : {0, 1, 1}) {
+      runner.run({{"sound", floats({1, 2}, {1 + later, 2})},
+                  {"later", Tensor::scalar(DType::boolean, later)}});
+    }
+    EXPECT_TRUE(matches(runner.results()[0], floats({1, 6}, {1, 2, -1, -2, -1, -2})));
+    EXPECT_TRUE(matches(runner.results()[1], floats({1, 2}, {-1, -2})));
+  }
 }
 
 TEST(GrowingState, PromptsOfManyLengthsShareAProgram) {
@@ -150,11 +184,28 @@ constexpr const char* kWaysToGrow[] = {
        d = Concat<axis = 1>(b, y)  b_next = Slice(d, window, far, one))",
     R"(c = Slice(a, zero, last, one)  a_next = Concat<axis = 1>(c, x, x)
        d = Slice(b, zero, last, one)  b_next = Concat<axis = 1>(d, y, x))",
+    R"(k, v = Split<num_outputs = 2>(a)  xk, xv = Split<num_outputs = 2>(x)
+       keys = Concat<axis = 1>(k, xk)  values = Concat<axis = 1>(v, xv)
+       a_next = Concat<axis = 0>(keys, keys)  b_next = Concat<axis = 0>(values, keys))",
+};
+
+// These only append, however they spell it.
+constexpr const char* kWaysToAppend[] = {
+    R"(c = Transpose<perm = [2, 0, 1]>(a)  d = Transpose<perm = [2, 0, 1]>(x)
+       e = Concat<axis = 2>(c, d)  a_next = Transpose<perm = [1, 2, 0]>(e)
+       b_next = Concat<axis = 1>(b, y))",
+    R"(k, v = Split<num_outputs = 2>(a)  xk, xv = Split<num_outputs = 2>(x)
+       keys = Concat<axis = 1>(k, xk)  values = Concat<axis = 1>(v, xv)
+       a_next = Concat<axis = 0>(keys, values)  b_next = Concat<axis = 1>(b, y))",
+    R"(c = Unsqueeze(a, one)  d = Unsqueeze(x, one)  e = Concat<axis = 2>(c, d)
+       a_next = Squeeze(e, one)  b_next = Concat<axis = 1>(b, y))",
 };
 
 TEST(GrowingState, EveryWayToGrowGivesWhatFeedingItBackDoes) {
   std::mt19937 random(1);
-  for (const char* body : kWaysToGrow) {
+  std::vector<const char*> bodies(std::begin(kWaysToGrow), std::end(kWaysToGrow));
+  bodies.insert(bodies.end(), std::begin(kWaysToAppend), std::end(kWaysToAppend));
+  for (const char* body : bodies) {
     SCOPED_TRACE(body);
     const auto model = parse_model(fmt::format(R"(
       g (float[2, n, 3] x, int64[1] index, float[2, P, 3] a, float[2, P, 3] b)
@@ -183,6 +234,9 @@ TEST(GrowingState, EveryWayToGrowGivesWhatFeedingItBackDoes) {
       for (std::size_t i = 0; i < expected.size(); ++i)
         EXPECT_TRUE(matches(actual[i], expected[i]));
       state = {{"a", expected[0]}, {"b", expected[1]}};
+    }
+    if (std::ranges::count(kWaysToAppend, body) > 0) {
+      EXPECT_TRUE(runner.program().signature.growths[0].appends);
     }
   }
 }

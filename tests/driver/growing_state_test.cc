@@ -30,6 +30,8 @@ TEST_F(CommandLine, AModelFeedsItselfForACountOfSteps) {
             "0 11\n1 22\n");
   EXPECT_THAT(error_of(counting("stream", {"--steps", "5"})),
               HasSubstr("frame 4, at step 4: the state 'past.self' would grow past its bound"));
+  EXPECT_THAT(error_of(counting("stream", {"--steps", "2", "--output", "present.self"})),
+              HasSubstr("there is nothing to show"));
 }
 
 TEST_F(CommandLine, BenchAndInfoKnowStateThatGrows) {

@@ -12,7 +12,7 @@ TEST(GrowingState, LiesAtItsCapacityBesideItsLength) {
   workshop.generate_from_text("net", kDecoder,
                               {"--state", "past.*=present.*", "--dim", "P=0..4", "--dim", "n=1..2",
                                "--dim", "B=1", "--with-c"});
-  workshop.run_main({"net", "net_c"}, R"(
+  workshop.run_main({"net"}, R"(
     static_assert(net::kStateBytes == 2 * 8 * sizeof(float) + sizeof(std::int64_t));
     static_assert(sizeof(net_state) == net::kStateBytes);
     net::Params params;
@@ -41,7 +41,8 @@ TEST(GrowingState, LiesAtItsCapacityBesideItsLength) {
     saved.P_length[0] = -1;
     CHECK(step(saved, {5, 5}) == net::Status::bad_dimension);
     model.reset();
-    CHECK(step(model.state(), {2}) == net::Status::ok && total == 22);)");
+    CHECK(step(model.state(), {2}) == net::Status::ok && total == 22);)",
+                    "#include \"net_c.h\"\n");
 }
 
 }  // namespace
