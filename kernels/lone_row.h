@@ -35,7 +35,8 @@ NNC_INLINE void multiply_lone_row(const GemmArgs<Weight>& args, Index first, Ind
   NNC_UNROLL
   for (int s = 0; s < kWeightStreams; ++s) {
     const Index panel = first + s * spacing;
-    panels[s] = args.weights + (panel * kPanelWidth < args.columns ? panel : first) * args.panel_step;
+    panels[s] =
+        args.weights + (panel * kPanelWidth < args.columns ? panel : first) * args.panel_step;
   }
   Vec sums[kWeightStreams][kPanelVectors] = {};
   const Index depth = args.depth.extents[0], step = args.depth.a[0];

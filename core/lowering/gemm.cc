@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/ir/weights.h"
 #include "core/lowering/gemm_calls.h"
 #include "core/lowering/integer_product.h"
 #include "core/lowering/panels.h"
@@ -50,15 +51,15 @@ bool suits_widening(const Emitter& emit, const Product& p, const WeightEncoding&
          provably_le(p.b.size(), most_weights);
 }
 
-void emit_narrow(Emitter& emit, const Product& p, WeightEncoding encoding) {
+void emit_coded(Emitter& emit, const Product& p, WeightEncoding encoding) {
   const View panels = prepare_panels(emit, {p.b}, encoding);
   // Where the model itself allows rounding, it expects ONNX Runtime's.
   encoding.rounds_by_block =
       encoding.codes.bits == 4 && emit.narrow_source(p.b)->rounds_activations;
-  if (encoding.is_coded() && !encoding.rounds_by_block && suits_widening(emit, p, encoding)) {
+  if (!encoding.rounds_by_block && suits_widening(emit, p, encoding)) {
     return emit_packed(emit, "packed_gemm", p, widen_panels(emit, panels, encoding));
   }
-  emit_packed(emit, encoding.is_coded() ? "packed_coded_gemm" : "packed_gemm", p, panels, encoding);
+  emit_packed(emit, "packed_coded_gemm", p, panels, encoding);
 }
 
 bool suits_dot_products(const Product& p) {
@@ -128,10 +129,14 @@ void emit_product(Emitter& emit, const Product& p) {
   if (prefers_blas(emit, p)) return emit_unpacked(emit, "openblas_gemm", p);
   if (p.out.dtype != DType::float32) return emit_unpacked(emit, "plain_gemm", p);
   if (suits_dot_products(p)) return emit_packed(emit, "packed_dot", p, prepare_columns(emit, p));
-  const WeightEncoding encoding = encoding_of(emit, p.b);
-  if (encoding.element != DType::float32) return emit_narrow(emit, p, encoding);
-  if (p.skips_zeros) return emit_packed(emit, "packed_sparse_gemm", p, panels_for(emit, p));
+  WeightEncoding encoding = encoding_of(emit, p.b);
+  if (encoding.is_coded()) return emit_coded(emit, p, encoding);
+  if (encoding.element == DType::float32) encoding.element = p.panel_type;
   const char* kernel = may_be_lone_row(emit, p) ? "packed_row_gemm" : "packed_gemm";
+  if (is_half(encoding.element)) {
+    return emit_packed(emit, kernel, p, prepare_panels(emit, {p.b}, encoding), encoding);
+  }
+  if (p.skips_zeros) kernel = "packed_sparse_gemm";
   emit_packed(emit, kernel, p, panels_for(emit, p));
 }
 

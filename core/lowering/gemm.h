@@ -30,7 +30,8 @@ struct Product {
   std::optional<View> residual{};  // as `out`
   Activation activation{};
   std::optional<IntegerEpilogue> integers{};
-  bool skips_zeros = false;  // of `a`: see sparse_rows.h
+  bool skips_zeros = false;           // of `a`: see sparse_rows.h
+  DType panel_type = DType::float32;  // holds a float32 `b` exactly
 
   View rows_of(const View& view) const { return view.only_axes(1, out.rank() - 2); }
   View depth_of_a() const { return a.only_axes(out.rank() - 1, b.rank() - 2); }

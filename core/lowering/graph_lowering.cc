@@ -2,6 +2,7 @@
 
 #include "core/ir/folding.h"
 #include "core/ir/weights.h"
+#include "core/lowering/exact_halves.h"
 #include "core/lowering/lowering.h"
 
 namespace nnc {
@@ -40,6 +41,11 @@ void GraphLowering::note_packed_tables(const std::vector<const Node*>& nodes) {
 bool GraphLowering::is_packed_table(const Value* value) const {
   return value->constant &&
          packed_tables_.contains({value->constant->identity(), value->constant->extents()});
+}
+
+DType GraphLowering::panel_type(const Value* weights) const {
+  if (!prefers_exact_halves_ || !weights->constant) return weights->type.dtype;
+  return exact_type_of(*weights->constant, emit_.target());
 }
 
 View GraphLowering::operand(const Node& node, std::size_t input) {

@@ -26,6 +26,9 @@ class GraphLowering {
   // Finds the matrices whose rows are the columns of a layer, as a tied embedding's are.
   void note_packed_tables(const std::vector<const Node*>& nodes);
   bool is_packed_table(const Value* value) const;
+  // From now on, a layer's panels are as narrow as its weights allow. See exact_halves.h.
+  void prefer_exact_halves() { prefers_exact_halves_ = true; }
+  DType panel_type(const Value* weights) const;
 
  private:
   View stored_view(const Value* value);
@@ -36,6 +39,7 @@ class GraphLowering {
   Ownership ownership_;
   std::unordered_map<const Value*, View> views_;
   std::set<std::pair<std::uint64_t, Extents>> packed_tables_;  // by identity and shape
+  bool prefers_exact_halves_ = false;
 };
 
 std::string shapes_of(const std::vector<Value*>& values);  // "[1, 129, 4], [128]"

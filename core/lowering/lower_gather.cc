@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/ir/weights.h"
+#include "core/lowering/arithmetic.h"
 #include "core/lowering/graph_lowering.h"
 #include "core/lowering/kernel_names.h"
 #include "core/lowering/lowering.h"
@@ -122,19 +123,19 @@ std::optional<View> coded_rows(Emitter& emit, const View& table, const View& ind
 }
 
 // A large table that a layer multiplies by is stored only as that layer's panels.
-std::optional<View> rows_from_panels(Emitter& emit, const View& table, const View& indices,
-                                     const Shape& shape) {
+std::optional<View> rows_from_panels(Emitter& emit, const View& table, DType stored,
+                                     const View& indices, const Shape& shape) {
   constexpr std::int64_t kFewestElements = 1 << 18;
   if ((table.dtype != DType::float32 && !is_half(table.dtype)) ||
       table.size().value() < kFewestElements) {
     return std::nullopt;
   }
-  const View panels = prepare_panels(emit, {table.transposed({1, 0}).with_axis(0)}, {table.dtype});
-  View out = emit.allocate(table.dtype, shape);
-  call_indexed(emit, by_element_size("gather_columns", table.dtype),
+  const View panels = prepare_panels(emit, {table.transposed({1, 0}).with_axis(0)}, {stored});
+  const View out = emit.allocate(stored, shape);
+  call_indexed(emit, by_element_size("gather_columns", stored),
                {{"panels", panels}, {"out", out}, {"panel_width", panels.shape.back()}},
                table.shape, {indices.with_axis(indices.rank()), 0});
-  return out;
+  return cast_of(emit, out, table.dtype);
 }
 
 }  // namespace
@@ -144,7 +145,9 @@ void Lowering::visit(const Gather& op) {
     return result(*rows);
   }
   if (reads_narrow(node_, 0) && graph_.is_packed_table(node_.inputs[0])) {
-    if (const auto rows = rows_from_panels(emit_, input(0), input(1), result_type().shape)) {
+    const DType stored = graph_.panel_type(node_.inputs[0]);
+    if (const auto rows =
+            rows_from_panels(emit_, input(0), stored, input(1), result_type().shape)) {
       return result(*rows);
     }
   }

@@ -1,5 +1,6 @@
 // MatMul and FullyConnected.
 #include "core/lowering/gemm.h"
+#include "core/lowering/graph_lowering.h"
 #include "core/lowering/lowering.h"
 #include "core/lowering/sparse_rows.h"
 
@@ -52,7 +53,8 @@ void Lowering::visit(const FullyConnected& op) {
                   .b = weights.with_axis(0),
                   .out = out.with_axis(0),
                   .activation = op.activation,
-                  .skips_zeros = may_skip_zeros(node_, emit_.options())};
+                  .skips_zeros = may_skip_zeros(node_, emit_.options()),
+                  .panel_type = graph_.panel_type(node_.inputs[1])};
   if (const auto bias = optional_input(2)) product.bias = bias->broadcast_to({1, out.shape.back()});
   if (const auto residual = optional_input(3)) {
     product.residual = residual->broadcast_to(product.out.shape);

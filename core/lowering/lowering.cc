@@ -4,6 +4,7 @@
 
 #include "core/analysis/subnormals.h"
 #include "core/ir/weights.h"
+#include "core/lowering/exact_halves.h"
 #include "core/lowering/graph_lowering.h"
 #include "core/lowering/held_state.h"
 #include "core/lowering/strips/choice.h"
@@ -58,6 +59,7 @@ void lower_nodes(const std::vector<const Node*>& nodes, const std::vector<Value*
                  Signature& signature, Emitter& emitter) {
   GraphLowering lowering(emitter);
   lowering.note_packed_tables(nodes);
+  if (is_decoder(nodes, outputs)) lowering.prefer_exact_halves();
   for (const Value* input : inputs) lowering.bind(input, emitter.add_input(input->type));
   HeldState held(signature, inputs, outputs, emitter, lowering);
   auto strips = all_strips.begin();

@@ -33,6 +33,8 @@ constexpr KernelEntry kEntries[] = {
     NNC_PACKED_KERNELS(BF16),
     NNC_KERNEL("kernels/gemm.h", packed_depthwise<float>),
     NNC_KERNEL("kernels/lone_row.h", packed_row_gemm<float>),
+    NNC_KERNEL("kernels/lone_row.h", packed_row_gemm<F16>),
+    NNC_KERNEL("kernels/lone_row.h", packed_row_gemm<BF16>),
     NNC_KERNEL("kernels/dense_recurrent.h", dense_recurrent<float>),
     NNC_KERNEL("kernels/small_recurrent.h", small_recurrent<3>),
     NNC_KERNEL("kernels/small_recurrent.h", small_recurrent<4>),

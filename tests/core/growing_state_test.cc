@@ -105,7 +105,8 @@ TEST(GrowingState, AMaskThatOnlyCountsThePositionsNeedsNoBound) {
       y, present, values = com.microsoft.GroupQueryAttention<num_heads = 1, kv_num_heads = 1>(
           x, x, x, past, past, last, total)
     })");
-  const Graph graph = specialize(*model, {.dims = {{"P", {0, 6}}}, .states = {{"past", "present"}}});
+  const Graph graph =
+      specialize(*model, {.dims = {{"P", {0, 6}}}, .states = {{"past", "present"}}});
   EXPECT_EQ(graph.inputs[1]->type.shape[1].range().max, 7);
 }
 

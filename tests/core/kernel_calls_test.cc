@@ -94,8 +94,6 @@ constexpr const char* kModelsOfFixedTypes[] = {
     R"((int64[3] x) => (int64[] y) {
          y = ai.onnx.ml.LabelEncoder<keys_int64s = [1], values_int64s = [2]>(x) })",
     "(float[3] x) => (float[] y) { y = RandomUniformLike(x) }",
-    R"((float[1, 256] x) => (float[] y) <int64[2] s = {256, 256}> {
-         w = ConstantOfShape(s) y = MatMul(x, w) })",
     "(float[3] x) => (int64[] y) { found = NonZero(x) y = Shape(found) }",
 };
 
@@ -106,6 +104,8 @@ constexpr const char* kModelsWithWeights[] = {
     R"((float[2, 4] x) => (float[] y) <int64[2] s = {4, 4}> {
          w = ConstantOfShape(s)
          y = MatMul(x, w) })",
+    R"((float[1, 256] x) => (float[] y) <int64[2] s = {256, 256}> {
+         w = ConstantOfShape(s) y = MatMul(x, w) })",
     "(double[2, 3] a, double[3, 4] b) => (double[] y) { y = MatMul(a, b) }",
     R"((float[2, 1, 4] x) => (float[] y) <int64[3] s = {1, 4, 4}> {
          w = ConstantOfShape(s)
