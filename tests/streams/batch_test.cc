@@ -156,6 +156,18 @@ TEST(Batch, ANanStaysInItsStream) {
   EXPECT_TRUE(server.went_together());
 }
 
+TEST(Batch, AnOutputWhoseSizeOnlyARunKnowsTakesTurns) {
+  const char* text = R"(g (float[T] x) => (y) {
+    shape = Shape(x)
+    ones = ConstantOfShape<value = float[1] {1}>(shape)
+    y = NonZero(ones)
+  })";
+  Server server(parse_model(text), {.dims = {{"T", {1, 9}}}}, 2);
+  const Feeds feeds = {{"x", random_floats({3})}};
+  EXPECT_TRUE(server.agrees({{0, feeds}, {1, feeds}}));
+  EXPECT_FALSE(server.went_together());
+}
+
 TEST(Batch, StreamsThatCannotShareTheirStepsTakeTurns) {
   for (const char* node : {"NonZero", "RandomUniformLike"}) {
     Server server(parse_model(fmt::format("g (float[3] x) => (y) {{ y = {}(x) }}", node)), {}, 2);

@@ -1,5 +1,6 @@
 // Copies a graph for several streams, node by node.
 #include <algorithm>
+#include <set>
 
 #include "core/builder/loop.h"
 #include "core/ir/traits.h"
@@ -53,6 +54,23 @@ bool needs_a_run_of_its_own(const Node& node) {
   return node.op.as<Text>() || traits_of(node.op).conduct.varies;
 }
 
+// A batch knows each stream's results by the shapes of its inputs alone.
+bool has_foreseeable_shapes(const Graph& graph) {
+  std::set<std::string> given;
+  for (const Value* input : graph.inputs) {
+    for (const Dim& size : input->type.shape) {
+      for (const Symbol& symbol : size.symbols()) given.insert(symbol.name);
+    }
+  }
+  for (const Value* output : graph.outputs) {
+    for (const Dim& size : output->type.shape) {
+      const auto is_given = [&](const Symbol& symbol) { return given.contains(symbol.name); };
+      if (!std::ranges::all_of(size.symbols(), is_given)) return false;
+    }
+  }
+  return true;
+}
+
 void expect_stackable(const Graph& graph) {
   const auto is_text = [](const Value* value) { return value->type.dtype == DType::string; };
   if (graph.inputs.empty() || std::ranges::any_of(graph.inputs, is_text) ||
@@ -60,6 +78,7 @@ void expect_stackable(const Graph& graph) {
     unsupported("streams cannot share strings or random numbers");
   }
   if (!graph.signature.growths.empty()) unsupported("streams cannot share state that grows");
+  if (!has_foreseeable_shapes(graph)) unsupported("only a run knows the size of an output");
 }
 
 // State is the caller's to carry, and every input is there.
