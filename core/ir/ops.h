@@ -351,7 +351,8 @@ struct Cumulative {
 // It is quick where n has only small prime factors.
 struct Fourier {
   Dim bins{};
-  NNC_OP(Fourier, bins)
+  bool sums_in_float32 = false;  // and not in float64; only for a real x and an even n
+  NNC_OP(Fourier, bins, sums_in_float32)
 };
 
 // x [N, C, H, W], regions [R, 4] (left, top, width, height), their images [R] (int64)

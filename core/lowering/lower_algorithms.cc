@@ -17,6 +17,30 @@ View roots_of_unity(Emitter& emit, const Dim& length) {
   return emit.prepare(fmt::format("roots of unity {}", length), {}, make);
 }
 
+// As [..., bins, 2], in which each row has its real parts first.
+View lane_transforms(Emitter& emit, const View& x, const Dim& bins) {
+  constexpr std::int64_t kCostOfPoint = 50;
+  const std::int64_t lanes = emit.profile().lanes;
+  Shape shape(x.shape.begin(), x.shape.end() - 2);
+  const Dim rows = product(shape), length = x.shape[shape.size()];
+  shape.insert(shape.end(), {2, bins});
+  const View out = emit.allocate(x.dtype, shape);
+  const View from = View::dense(x.dtype, x.address, {rows, length});
+  const View to = View::dense(x.dtype, out.address, {rows, 2 * bins});
+  const View roots = roots_of_unity(emit, length);
+  const auto transform = [&](const Dim& first, const Dim& count) {
+    emit.call("lane_fourier", {{"x", from.at(0, first)},
+                               {"out", to.at(0, first)},
+                               {"roots", roots},
+                               {"scratch", emit.allocate(x.dtype, {2 * (length + bins), lanes})},
+                               {"rows", count},
+                               {"length", length},
+                               {"bins", bins}});
+  };
+  share_range(emit, rows, lanes, rows * length * kCostOfPoint, transform);
+  return out.moved(out.rank() - 1, out.rank() - 2);
+}
+
 // A dense copy in the 64-bit type that keeps the order of its elements.
 View widest_copy(Emitter& emit, const View& x) {
   const DType integers = x.dtype == DType::uint64 ? DType::uint64 : DType::int64;
@@ -46,6 +70,7 @@ void Lowering::visit(const Cumulative& op) {
 
 void Lowering::visit(const Fourier& op) {
   const View x = emit_.dense(input(0));
+  if (op.sums_in_float32) return result(lane_transforms(emit_, x, op.bins));
   const Dim& length = x.shape[x.rank() - 2];
   const View out = allocate_result();
   const Dim rows = product(std::span(x.shape).first(x.rank() - 2));

@@ -1,8 +1,10 @@
-// One step of Cooley and Tukey's: a frame of `high * low` samples is cut into `low` interleaved
-// parts. One product transforms each part, and another joins them.
+// Several frames on a desktop take a fast transform. Any others take one step of Cooley and
+// Tukey's: a frame of `high * low` samples is cut into `low` interleaved parts. One product
+// transforms each part, and another joins them.
 #include "core/passes/fourier_basis.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 #include <numbers>
 
@@ -110,7 +112,7 @@ Expr joining(Builder& builder, const Basis& basis, std::int64_t high, std::int64
 }
 
 // Along the last axis of two or more.
-Expr transformed(const Expr& frames, const Basis& basis, std::int64_t high) {
+Expr by_two_products(const Expr& frames, const Basis& basis, std::int64_t high) {
   Builder& builder = frames.builder();
   const std::int64_t low = basis.length() / high, runs = (basis.bins + high - 1) / high;
   const std::int64_t phases = std::ssize(basis.phases);
@@ -123,6 +125,33 @@ Expr transformed(const Expr& frames, const Basis& basis, std::int64_t high) {
   const Expr bins =
       matmul(joining(builder, basis, high, runs), as(move_axis(spectra, 0, -2), {low * 2, high}));
   return as(slice(as(bins, {phases, runs * high}), -1, 0, basis.bins), {phases * basis.bins});
+}
+
+// It has a frame in each lane, and an odd factor of the length costs its size at each point.
+bool suits_fast_transform(const Expr& frames, const Basis& basis) {
+  constexpr std::int64_t kFewestFrames = 3, kLargestOddPart = 25;
+  const Options& options = frames.builder().options();
+  const auto length = static_cast<std::uint64_t>(basis.length());
+  return options.target->is_desktop() && !options.swappable && basis.bins <= basis.length() &&
+         frames.size().typical() >= kFewestFrames * basis.length() &&
+         length >> std::countr_zero(length) <= kLargestOddPart;
+}
+
+Expr by_fast_transform(const Expr& frames, const Basis& basis) {
+  Builder& builder = frames.builder();
+  const Expr windowed = frames * table(builder, {basis.length()}, basis.window);
+  const Expr spectra = builder.emit(Fourier{basis.bins, /*sums_in_float32=*/true},
+                                    {unsqueeze(windowed, {frames.rank()})});
+  const std::int64_t phases = std::ssize(basis.phases);
+  Expr parts = slice(move_axis(spectra, -1, -2), -2, basis.phases[0] == kCosine ? 0 : 1, phases);
+  if (basis.phases.back() == kSine) {
+    std::vector<double> signs(phases, 1);
+    signs.back() = -1;
+    parts = parts * table(builder, {phases, 1}, signs);
+  }
+  Shape shape = frames.shape();
+  shape.back() = phases * basis.bins;
+  return reshape(parts, shape);
 }
 
 // [N, frames, length]
@@ -154,8 +183,9 @@ Expr factored_fourier_layer(const Site& site, double error) {
   if (!basis) return {};
 
   const auto* conv = site.node.op.as<Conv>();
-  Expr y =
-      transformed(conv ? frames_of(site.inputs[0], conv->window) : site.inputs[0], *basis, high);
+  const Expr frames = conv ? frames_of(site.inputs[0], conv->window) : site.inputs[0];
+  Expr y = suits_fast_transform(frames, *basis) ? by_fast_transform(frames, *basis)
+                                                : by_two_products(frames, *basis, high);
   if (site.node.input(2)) y = y + site.inputs[2];
   if (conv) y = transpose(y, {0, 2, 1});
   if (site.node.input(3)) y = y + site.inputs[3];

@@ -3,6 +3,7 @@
 #include "kernels/dense_recurrent.h"
 #include "kernels/dot.h"
 #include "kernels/gemm.h"
+#include "kernels/lane_fourier.h"
 #include "kernels/lone_row.h"
 #include "kernels/recurrent.h"
 #include "kernels/recurrent_backward.h"
@@ -41,6 +42,7 @@ constexpr KernelEntry kEntries[] = {
     NNC_KERNEL("kernels/dot.h", packed_dot<float>),
     NNC_KERNEL("kernels/sparse_gemm.h", packed_sparse_gemm<float>),
     NNC_KERNEL("kernels/channel_dots.h", channel_dots),
+    NNC_KERNEL("kernels/lane_fourier.h", lane_fourier),
 };
 
 KernelTable products() { return table_of(kEntries); }

@@ -260,6 +260,7 @@ TEST_F(KernelCoverage, EveryKernelIsCalledAndEveryCallHasAKernel) {
   }
   reach(Assert{}, DType::boolean, 1, {});
   reach(Fourier{1}, DType::float32, 1, {Dim(Symbol{"length", {1, 8}}), 1});
+  reach(Fourier{1, /*sums_in_float32=*/true}, DType::float32, 1, {2, 1});
   for (const char* model : kModelsOfAnyType) {
     for (const char* type : kTextTypes)
       reach(std::regex_replace(model, std::regex(R"(\bT\b)"), type));
