@@ -4,6 +4,7 @@
 #define NNC_KERNELS_CHANNEL_DOTS_H_
 
 #include "kernels/simd.h"
+#include "kernels/transpose_lanes.h"
 
 namespace nnc::kernels {
 namespace {
@@ -21,29 +22,11 @@ struct ChannelDotsArgs {
              out_stride)
 };
 
-// The sums of neighbouring lanes: those of `a`, and then those of `b`.
-NNC_INLINE Vec add_pairs(Vec a, Vec b) {
-#if defined(__clang__)
-  Vec even, odd;
-  NNC_UNROLL
-  for (int i = 0; i < kLanes; ++i) {
-    even[i] = (2 * i < kLanes ? a : b)[2 * i % kLanes];
-    odd[i] = (2 * i < kLanes ? a : b)[(2 * i + 1) % kLanes];
-  }
-  return even + odd;
-#else
-  IntVec even{};
-  NNC_UNROLL
-  for (int i = 0; i < kLanes; ++i) even[i] = 2 * i;
-  return __builtin_shuffle(a, b, even) + __builtin_shuffle(a, b, even + 1);
-#endif
-}
-
 // A lane for each of the next channels. Those past the `last` repeat it.
 NNC_INLINE Vec dots_of_channels(const float* x, Index stride, const float* weights, Index taps,
                                 Index last) {
   const Index tail = taps % kLanes, whole = taps - tail;
-  Vec sums[2 * kLanes - 1];  // a tree, from its leaves to its root
+  Vec sums[kLanes];
   NNC_UNROLL
   for (int c = 0; c < kLanes; ++c) {
     Vec sum = load_partial(x + whole, tail) * load_partial(weights + whole, tail);
@@ -52,9 +35,7 @@ NNC_INLINE Vec dots_of_channels(const float* x, Index stride, const float* weigh
     x += c < last ? stride : 0;
     weights += c < last ? taps : 0;
   }
-  NNC_UNROLL
-  for (int i = 0; i < kLanes - 1; ++i) sums[kLanes + i] = add_pairs(sums[2 * i], sums[2 * i + 1]);
-  return sums[2 * kLanes - 2];
+  return sums_as_lanes(sums);
 }
 
 inline void channel_dots(const ChannelDotsArgs& args) {

@@ -9,6 +9,7 @@
 #define NNC_KERNELS_INTEGER_PRODUCT_H_
 
 #include "kernels/integer_epilogue.h"
+#include "kernels/integer_lone_row.h"
 #include "kernels/integer_tiles.h"
 #include "kernels/row_chunk.h"
 
@@ -101,7 +102,7 @@ class GroupProduct {
   NNC_NOINLINE void sum_rows(const std::int8_t* weights, const std::int32_t* offsets, Index first,
                              Index first_row, Index rows, UintVec* to) const {
     constexpr int kFitting = kRegisters / 2 / kVectors;
-    constexpr int kRows = kFitting < kMostTileRows ? kFitting : kMostTileRows;
+    constexpr int kRows = kFitting < Tiles::kMostRows ? kFitting : Tiles::kMostRows;
     constexpr Index kVectorStep = kHeldSums / kVectors;
     const auto* a = static_cast<const typename Way::Input*>(args_.a) + start_in(kOfA) +
                     (Tiles::kIsDepthwise ? first : 0);
@@ -153,10 +154,22 @@ NNC_NOINLINE void multiply_groups(const IntegerProductArgs& args, const Way&) {
   for (Index group = 0; group < args.groups; ++group) GroupProduct<Tiles, Way>(args, group).run();
 }
 
+template <class Way>
+NNC_INLINE void multiply_dense_groups(const IntegerProductArgs& args, const Way& way) {
+  multiply_groups<DenseTiles>(args, way);
+}
+
+#ifdef NNC_SIMD_AVX2
+NNC_INLINE void multiply_dense_groups(const IntegerProductArgs& args, const BytePairs& way) {
+  if (args.rows.size() == 1) return multiply_groups<LoneRowTiles>(args, ByteNibbles{});
+  multiply_groups<DenseTiles>(args, way);
+}
+#endif
+
 // Of std::uint8_t, for bytes of either kind, or of std::int16_t.
 template <class Input>
 void integer_product(const IntegerProductArgs& args) {
-  with_way_for<Input>([&](const auto& way) { multiply_groups<DenseTiles>(args, way); });
+  with_way_for<Input>([&](const auto& way) { multiply_dense_groups(args, way); });
 }
 
 template <class Input>

@@ -4,6 +4,7 @@
 #define NNC_KERNELS_INTEGER_TILES_H_
 
 #include "kernels/byte_products.h"
+#include "kernels/row_chunk.h"
 
 namespace nnc::kernels {
 namespace {
@@ -42,7 +43,7 @@ struct TileOperands {
 
 // All columns meet the same activations, and those of a word lie side by side.
 struct DenseTiles {
-  static constexpr int kMostVectors = kRegisters / 8;
+  static constexpr int kMostRows = kMostTileRows, kMostVectors = kRegisters / 8;
   static constexpr bool kIsDepthwise = false;
 
   template <class Way, int kRows, int kVectors>
@@ -72,7 +73,7 @@ struct DenseTiles {
 // Each column has activations of its own, and those of neighbouring columns lie side by side.
 class DepthwiseTiles {
  public:
-  static constexpr int kMostVectors = 1;
+  static constexpr int kMostRows = kMostTileRows, kMostVectors = 1;
   static constexpr bool kIsDepthwise = true;
 
   // `row_step` is zero unless the rows are evenly spaced.

@@ -3,7 +3,7 @@
 #ifndef NNC_KERNELS_SPARSE_GEMM_H_
 #define NNC_KERNELS_SPARSE_GEMM_H_
 
-#include "kernels/gemm.h"
+#include "kernels/lone_row.h"
 
 namespace nnc::kernels {
 namespace {
@@ -25,48 +25,44 @@ NNC_INLINE std::uint64_t nonzero_lanes(Vec v) {
 #endif
 }
 
-// Which terms of a row are not zero.
-struct NonzeroTerms {
-  static constexpr Index kWordBits = 64;
-  static constexpr Index kMostTerms = 1024;
+constexpr Index kTermsInWord = 64;
 
-  // Gives how many there are.
-  NNC_INLINE Index find(const float* row, Index terms) {
-    Index count = 0;
-    for (Index first = 0; first < terms; first += kWordBits) {
-      std::uint64_t word = 0;
-      for (Index i = 0; i < kWordBits && first + i < terms; i += kLanes) {
-        word |= nonzero_lanes(load_up_to(row + first + i, terms - first - i)) << i;
-      }
-      words[first / kWordBits] = word;
-      count += __builtin_popcountll(word);
-    }
-    return count;
+// A bit for each of the next terms, of which so many are `left`.
+NNC_INLINE std::uint64_t nonzero_terms(const float* terms, Index left) {
+  std::uint64_t word = 0;
+  for (Index i = 0; i < kTermsInWord && i < left; i += kLanes) {
+    word |= nonzero_lanes(load_up_to(terms + i, left - i)) << i;
   }
+  return word;
+}
 
-  NNC_INLINE Index list(Index terms, std::uint16_t* places) const {
-    Index count = 0;
-    for (Index first = 0; first < terms; first += kWordBits) {
-      for (std::uint64_t word = words[first / kWordBits]; word != 0; word &= word - 1) {
+// Those of a stretch of one row's terms that are not zero.
+struct SparseTerms {
+  static constexpr Index kMost = 1024;
+
+  NNC_INLINE SparseTerms(const float* from, Index terms) : values(from) {
+    for (Index first = 0; first < terms; first += kTermsInWord) {
+      std::uint64_t word = nonzero_terms(from + first, terms - first);
+      for (; word != 0; word &= word - 1) {
         places[count++] = static_cast<std::uint16_t>(first + __builtin_ctzll(word));
       }
     }
-    return count;
   }
 
-  std::uint64_t words[kMostTerms / kWordBits];
+  const float* values;
+  Index count = 0;
+  std::uint16_t places[kMost];
 };
 
-// One row times the weights of the listed terms.
+// out = terms * weights + the addends, which may be null.
 struct SparseRow {
   static constexpr int kWidestTile = 8;
 
-  const TileFactors& factors;
+  const SparseTerms& terms;
   const float* weights;
-  const TileResult& result;
-  Index row, columns;
-  const std::uint16_t* places;
-  Index count;
+  Index panel_step, columns;
+  const float* addends[2];
+  float* out;
 
   template <int kVectors = kWidestTile>
   NNC_INLINE void multiply(Index column = 0) const {
@@ -78,67 +74,81 @@ struct SparseRow {
 
   template <int kVectors>
   NNC_INLINE void tile(Index column) const {
-    const float* const a = factors.a[row] + factors.run_offsets[0];
-    const float* panels[kVectors];
-    Vec sums[kVectors];
-    NNC_UNROLL
-    for (int v = 0; v < kVectors; ++v) {
-      const Index first = column + v * kLanes;
-      panels[v] = weights + first / kPanelWidth * factors.panel_step + first % kPanelWidth;
-      sums[v] = Vec{};
-    }
-    for (Index i = 0; i < count; ++i) {
-      const Index offset = places[i] * factors.weight_step;
-      const Vec factor = splat(a[places[i]]);
+    constexpr Index kWidth = kVectors * kLanes;
+    const float* const panels = weights + column / kPanelWidth * panel_step + column % kPanelWidth;
+    // No processor foresees these rows, so each tile asks for those of the next.
+    const Index ahead = columns - column >= 2 * kWidth ? kWidth / kPanelWidth * panel_step : 0;
+    Vec sums[kVectors] = {};
+    for (Index i = 0; i < terms.count; ++i) {
+      const Index place = terms.places[i];
+      const Vec factor = splat(terms.values[place]);
       NNC_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[v] = fma(load(panels[v] + offset), factor, sums[v]);
+      for (int v = 0; v < kVectors; ++v) {
+        const Index panel = v * kLanes / kPanelWidth, within = v * kLanes % kPanelWidth;
+        const float* const row = panels + panel * panel_step + place * kPanelWidth;
+        if (within == 0) __builtin_prefetch(row + ahead);
+        sums[v] = fma(load(row + within), factor, sums[v]);
+      }
     }
     NNC_UNROLL
     for (int v = 0; v < kVectors; ++v) finish(sums[v], column + v * kLanes);
   }
 
   NNC_INLINE void finish(Vec sums, Index column) const {
-    for (int i = 0; i < result.addend_count; ++i) {
-      sums += load_up_to(result.addends[i][row] + column, columns - column);
+    for (const float* addend : addends) {
+      if (addend) sums += load_up_to(addend + column, columns - column);
     }
-    if (result.clamps) sums = at_most(at_least(sums, splat(result.low)), splat(result.high));
-    store_up_to(result.out[row] + column, sums, columns - column);
+    store_up_to(out + column, sums, columns - column);
   }
 };
 
-struct SparseTiles : PanelTiles<Sharing::matrix> {
-  static bool can_repeat(Index) { return false; }
-
-  // A dense tile reads each weight once for all its rows, and in an order that caches foresee.
-  static Index most_nonzeros(const TileFactors& factors) {
-    return factors.run_length * (4 + factors.rows) / 8;
-  }
-
-  static bool is_sparse(const TileFactors& factors, NonzeroTerms* rows) {
-    if (factors.runs != 1 || factors.run_step != 1) return false;
-    if (factors.run_length > NonzeroTerms::kMostTerms) return false;
-    Index left = most_nonzeros(factors);
-    for (Index r = 0; r < factors.rows && left >= 0; ++r) {
-      left -= rows[r].find(factors.a[r] + factors.run_offsets[0], factors.run_length);
-    }
-    return left >= 0;
-  }
-
-  static void multiply(const TileFactors& factors, const float* weights, const TileResult& result,
-                       Index columns) {
-    NonzeroTerms rows[kTileRows];
-    if (!is_sparse(factors, rows)) return PanelTiles::multiply(factors, weights, result, columns);
-    std::uint16_t places[NonzeroTerms::kMostTerms];
-    for (Index r = 0; r < factors.rows; ++r) {
-      const Index count = rows[r].list(factors.run_length, places);
-      SparseRow{factors, weights, result, r, columns, places, count}.multiply();
+// A dense product reads each weight once for all its rows, and in an order that caches foresee. So
+// a further row may bring fewer terms than the first, and fewer still if the weights are many.
+template <class Weight>
+NNC_INLINE bool is_sparse_enough(const GemmArgs<Weight>& args) {
+  constexpr Index kMostCachedWeights = 1 << 17;
+  const Index terms = args.depth.extents[0], rows = trip_count(args.rows);
+  const Index further = terms * args.columns <= kMostCachedWeights ? terms / 5 : terms / 12;
+  Index allowed = terms / 2 + (rows - 1) * further;
+  ProductCursor row(args.rows, args.rows.rank);
+  for (Index left = rows; left > 0 && allowed >= 0; --left, row.advance()) {
+    for (Index first = 0; first < terms; first += kTermsInWord) {
+      allowed -= __builtin_popcountll(nonzero_terms(args.a + row.a + first, terms - first));
     }
   }
-};
+  return allowed >= 0;
+}
 
 template <class Weight>
+NNC_NOINLINE void multiply_sparse_rows(const GemmArgs<Weight>& args) {
+  const Index depth = args.depth.extents[0];
+  ProductCursor row(args.rows, args.rows.rank);
+  for (Index rows = trip_count(args.rows); rows > 0; --rows, row.advance()) {
+    float* const out = args.out + row.out;
+    const float* const residual = args.residual ? args.residual + row.residual : nullptr;
+    for (Index first = 0; first < depth; first += SparseTerms::kMost) {
+      const Index left = depth - first;
+      const SparseTerms terms(args.a + row.a + first,
+                              left < SparseTerms::kMost ? left : SparseTerms::kMost);
+      const SparseRow stretch{terms,
+                              args.weights + first * kPanelWidth,
+                              args.panel_step,
+                              args.columns,
+                              {first == 0 ? args.bias : nullptr, first == 0 ? residual : out},
+                              out};
+      stretch.multiply();
+    }
+    if (args.activation.fn != Fn::Identity) activate(args.activation, out, out, args.columns);
+  }
+}
+
+// As packed_gemm, for dense panels.
+template <class Weight>
 void packed_sparse_gemm(const GemmArgs<Weight>& args) {
-  multiply_blocks<SparseTiles>(args);
+  if (args.groups.count != 1) return packed_gemm(args);
+  const ProductLoops& depth = args.depth;
+  const bool is_one_run = depth.rank == 1 && depth.a[0] == 1 && depth.extents[0] > 0;
+  is_one_run&& is_sparse_enough(args) ? multiply_sparse_rows(args) : packed_row_gemm(args);
 }
 
 }  // namespace

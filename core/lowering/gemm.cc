@@ -68,9 +68,9 @@ bool suits_dot_products(const Product& p) {
          provably_le(p.columns() * kDotMinRunPerColumn, depth.extents.back());
 }
 
-// Whether a single row may read so many weights that a model's do not stay in a desktop's cache.
+// Whether a single row may read so many weights that they do not stay in a desktop's first cache.
 bool may_be_lone_row(const Emitter& emit, const Product& p) {
-  constexpr std::int64_t kFewestWeights = 1 << 16;
+  constexpr std::int64_t kFewestWeights = 1 << 13;
   return &emit.profile() == &kernels::kDefaultProfile && Emitter::is_constant(p.b) &&
          p.groups() == 1 && p.rows().range().min <= 1 && provably_le(kFewestWeights, p.b.size());
 }

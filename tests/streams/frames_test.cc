@@ -58,6 +58,21 @@ TEST(SparseRows, SkipTheWeightsOfZerosAtAnyDensity) {
   }
 }
 
+TEST(SparseRows, TakeLongSumsWithAResidual) {
+  const char* text = R"(g (float[2,2500] x, float[2500,21] w, float[2,21] skip) => (y) {
+    r = Relu(x)
+    p = MatMul(r, w)
+    n = Neg(skip)
+    s = Add(p, n)
+    y = Tanh(s)
+  })";
+  Tensor x = random_floats({2, 2500});
+  for (float& value : x.as<float>()) value -= 0.8F;
+  EXPECT_THAT(kernels_for(text, {{"w", random_floats({2500, 21}, 1)}},
+                          {{"x", x}, {"skip", random_floats({2, 21}, 2)}}),
+              Contains("packed_sparse_gemm<float>"));
+}
+
 TEST(SparseRows, KeepEveryNan) {
   Tensors weights = {{"w", random_floats({128, 64})}, {"b", random_floats({64})}};
   Tensor x(DType::float32, {1, 128});
@@ -69,6 +84,23 @@ TEST(SparseRows, KeepEveryNan) {
   weights["w"].as<float>()[5] = INFINITY;
   EXPECT_THAT(kernels_for(kAfterRelu, weights, {{"x", x}}),
               Not(Contains("packed_sparse_gemm<float>")));
+}
+
+// Where one instruction set takes its own way, the others are its check.
+TEST(LoneIntegerRows, AreExactEvenAtTheExtremes) {
+  const char* text = R"(g (uint8[1,K] x, int8[K,N] w) => (y) <uint8 zero = {3}> {
+    y = MatMulInteger(x, w, zero)
+  })";
+  std::mt19937 random(3);
+  for (int trial = 0; trial < 8; ++trial) {
+    const std::int64_t terms = 40 + random() % 200, columns = 1 + random() % 90;
+    Tensor x(DType::uint8, {1, terms}), w(DType::int8, {terms, columns});
+    for (auto& value : x.as<std::uint8_t>()) value = trial < 2 ? 255 : random() % 256;
+    for (auto& value : w.as<std::int8_t>()) {
+      value = static_cast<std::int8_t>(trial < 2 ? 127 + trial : random() % 256);
+    }
+    kernels_for(text, {{"w", w}}, {{"x", x}}, 0);
+  }
 }
 
 TEST(Histories, AreFilteredWhereTheyLie) {
@@ -95,37 +127,54 @@ TEST(Histories, AreFilteredWhereTheyLie) {
   }
 }
 
-// Cosines and then minus sines, under a Hann window.
-Tensor fourier_filters(std::int64_t length) {
+constexpr double kCosine = 0, kSine = -std::numbers::pi / 2, kMinusSine = std::numbers::pi / 2;
+
+// For each phase in turn, the bins of a one-sided transform under a Hann window.
+Tensor fourier_filters(std::int64_t length, const std::vector<double>& phases) {
   const std::int64_t bins = length / 2 + 1;
   const double step = 2 * std::numbers::pi / static_cast<double>(length);
   std::vector<double> taps;
-  for (std::int64_t filter = 0; filter < 2 * bins; ++filter) {
+  for (std::int64_t filter = 0; filter < std::ssize(phases) * bins; ++filter) {
     for (std::int64_t k = 0; k < length; ++k) {
       const double angle = step * static_cast<double>(filter % bins * k);
       const double window = (1 - std::cos(step * static_cast<double>(k))) / 2;
-      taps.push_back(window * (filter < bins ? std::cos(angle) : -std::sin(angle)));
+      taps.push_back(window * std::cos(angle + phases[filter / bins]));
     }
   }
-  return floats({2 * bins, 1, length}, taps);
+  return floats({std::ssize(phases) * bins, 1, length}, taps);
+}
+
+std::vector<std::string> spectrum_kernels(const Tensor& filters, std::int64_t frames,
+                                          const char* last = "Neg") {
+  const std::string text = fmt::format(R"(g (float[1,1,T] x, float[M,1,K] w) => (y) {{
+    c = Conv<strides = [64]>(x, w)
+    y = {}(c)
+  }})",
+                                       last);
+  const Tensor signal = random_floats({1, 1, filters.extents().back() + 64 * (frames - 1)});
+  return kernels_for(text, {{"w", filters}}, {{"x", signal}}, 2e-5);
+}
+
+TEST(FourierBases, TakeAFastTransformForSeveralFrames) {
+  EXPECT_THAT(spectrum_kernels(fourier_filters(128, {kCosine, kMinusSine}), 3),
+              Contains("lane_fourier"));
+  EXPECT_THAT(spectrum_kernels(fourier_filters(96, {kCosine, kSine}), 21),
+              Contains("lane_fourier"));
+  for (const double phase : {kCosine, kSine, kMinusSine}) {
+    EXPECT_THAT(spectrum_kernels(fourier_filters(128, {phase}), 4), Contains("lane_fourier"));
+  }
 }
 
 TEST(FourierBases, AreFactoredOnlyWhereJustRoundingChanges) {
-  const auto products = [](const char* last, const Tensor& filters) {
-    const std::string text = fmt::format(R"(g (float[1,1,320] x, float[130,1,128] w) => (y) {{
-      c = Conv<strides = [64]>(x, w)
-      y = {}(c)
-    }})",
-                                         last);
-    return std::ranges::count(
-        kernels_for(text, {{"w", filters}}, {{"x", random_floats({1, 1, 320})}}, 2e-5),
-        "packed_gemm<float>");
+  const auto products = [](const Tensor& filters, const char* last) {
+    return std::ranges::count(spectrum_kernels(filters, 2, last), "packed_gemm<float>");
   };
-  EXPECT_EQ(products("Abs", fourier_filters(128)), 2);
-  EXPECT_EQ(products("Atan", fourier_filters(128)), 1);
-  Tensor tuned = fourier_filters(128);
-  tuned.as<float>()[1000] += 5e-6F;
-  EXPECT_EQ(products("Abs", tuned), 1);
+  Tensor filters = fourier_filters(128, {kCosine, kMinusSine});
+  EXPECT_EQ(products(filters, "Abs"), 2);
+  EXPECT_EQ(products(filters, "Atan"), 1);
+  filters = filters.clone();
+  filters.as<float>()[1000] += 5e-6F;
+  EXPECT_EQ(products(filters, "Abs"), 1);
 }
 
 TEST(TinyLayers, GoEitherWayWithAFewUnits) {
