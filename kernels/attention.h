@@ -44,6 +44,16 @@ class BlockedHead {
 
   void attend(Index first, Index count) {
     Block block(args_, head_, first, count);
+    pass(block, first, count);
+    if (args_.rounding.is_needed()) {
+      block.start_second_pass();
+      pass(block, first, count);
+    }
+    block.finish(keys_);
+  }
+
+ private:
+  NNC_NOINLINE void pass(Block& block, Index first, Index count) {
     Span reach = block.reach().overlap(keys_);
     if (reach.end <= reach.begin || keys_.end - keys_.begin <= kRunKeys) reach = keys_;
     block.meet(reach);
@@ -54,10 +64,8 @@ class BlockedHead {
         block.meet(keys);
       }
     }
-    block.finish(keys_);
   }
 
- private:
   // Of the keys. It is NaN unless they and the values are finite.
   float largest_feature() {
     if (!(largest_feature_ < 0)) return largest_feature_;

@@ -124,6 +124,11 @@ class Block {
     }
   }
 
+  void start_second_pass() {
+    is_second_pass_ = true;
+    for (Index v = 0; v < vectors_; ++v) share_[v] = 1 / total_[v];
+  }
+
   // Whether hidden keys would all get a weight of zero, if none of their features is larger than
   // `feature`, and no bias than `bias`. False if either is not a number.
   bool outweighs_hidden(float feature, float bias) const {
@@ -142,7 +147,7 @@ class Block {
   void finish(const Span& keys) const {
     for (Index v = 0; v < vectors_; ++v) {
       const Index first = first_ + v * kLanes, rows = lesser(rows_from(v), kLanes);
-      const Vec share = 1 / total_[v];
+      const Vec share = is_second_pass_ ? splat(1) : 1 / total_[v];
       for (Index c = 0; c < args_.value_depth; c += kLanes) {
         Vec square[kLanes];
         NNC_UNROLL
@@ -196,6 +201,10 @@ class Block {
     }
     Line fading;
     weigh<kVectors>(first, count, fading);
+    if (args_.rounding.is_needed()) {
+      if (!is_second_pass_) return;
+      round_weights(count);
+    }
     multiply_lines<kVectors>(run.value.transposed(), args_.value_depth, count, scores_, fading,
                              sums_);
   }
@@ -217,6 +226,13 @@ class Block {
         if (has_mask) is_visible &= mask[i] != 0;
         scores[i][v] = scoring(scores[i][v], has_bias ? biases[i] : Vec{}, is_visible);
       }
+    }
+  }
+
+  NNC_NOINLINE void round_weights(Index count) {
+    const WeightRounding rounding = args_.rounding;
+    for (Index v = 0; v < vectors_; ++v) {
+      for (Index j = 0; j < count; ++j) scores_[j][v] = rounding(scores_[j][v] * share_[v]);
     }
   }
 
@@ -255,7 +271,8 @@ class Block {
   Span reach_{args_.keys, 0};
   Span common_{0, args_.keys};  // the keys within the bounds of all its queries
   IntVec begin_[kBlockVectors], end_[kBlockVectors];
-  Line largest_, total_;  // as a Row's
+  Line largest_, total_, share_;  // as a Row's
+  bool is_second_pass_ = false;
 };
 
 }  // namespace attending

@@ -28,6 +28,21 @@ struct StoredMatrices {
   NNC_FIELDS(all, widened)
 };
 
+// Of the softmax, to a narrower float. That takes two passes over the keys, since only the first
+// finds what the weights are divided by.
+struct WeightRounding {
+  float magnifier;  // two to the number of bits that go, or 0 for no rounding
+  float least;      // the narrow type's least normal number
+  NNC_FIELDS(magnifier, least)
+
+  bool is_needed() const { return magnifier != 0; }
+  NNC_INLINE Vec operator()(Vec weights) const {
+    const Vec power = bit_cast<Vec>(bit_cast<IntVec>(weights) & bit_cast<IntVec>(splat(kInfinity)));
+    const Vec large = at_least(power, splat(least)) * magnifier;
+    return (weights + large) - large;
+  }
+};
+
 struct AttentionArgs {
   Index rank;
   // The loops over heads. Along the last one, they share their keys, values and bounds.
@@ -40,11 +55,12 @@ struct AttentionArgs {
   HeadMatrices<const std::uint8_t> mask;        // may be null
   HeadMatrices<const std::int64_t> begin, end;  // may be null
   float scale, softcap, hidden;
+  WeightRounding rounding;
   Index keeps_product, keeps_bias, zeroes_empty_rows, zeroes_nan_rows, crops;
   Index first_share, shares, all_shares;  // this call's part of the work
   float* scratch;                         // see attention_layout.h; without it, queries go singly
   NNC_FIELDS(rank, extents, queries, keys, depth, value_depth, out, query, key, value, bias, mask,
-             begin, end, scale, softcap, hidden, keeps_product, keeps_bias, zeroes_empty_rows,
+             begin, end, scale, softcap, hidden, rounding, keeps_product, keeps_bias, zeroes_empty_rows,
              zeroes_nan_rows, crops, first_share, shares, all_shares, scratch)
 };
 

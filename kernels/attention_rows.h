@@ -76,6 +76,7 @@ class Row {
   struct Progress {
     float largest = kLowest;  // of the scores so far
     float total = 0;          // of e^(score - largest)
+    float share = 0;          // in a second pass, the reciprocal of the first one's total
   };
 
   Row(const AttentionArgs& args, const Head& head, Index row)
@@ -99,13 +100,20 @@ class Row {
       totals += weights;
     }
     const float fading = weight_of(splat(progress.largest), splat(largest))[0];
-    progress = {largest, progress.total * fading + sum_lanes(totals)};
-    scale_result(fading);
+    progress = {largest, progress.total * fading + sum_lanes(totals), progress.share};
+    if (args_.rounding.is_needed()) {
+      if (progress.share == 0) return;
+      for (Index j = 0; j < count; j += kLanes)
+        store(scores + j, args_.rounding(load(scores + j) * progress.share));
+    } else {
+      scale_result(fading);
+    }
     add_product(scores, run.value, count, args_.value_depth, out_);
   }
 
   void finish(const Span& keys, float total) const {
-    total > 0 ? scale_result(1 / total) : finish_undefined(keys);
+    if (!(total > 0)) return finish_undefined(keys);
+    if (!args_.rounding.is_needed()) scale_result(1 / total);
   }
 
   // For a query whose softmax is NaN, since it sees nothing or has such a score.
@@ -188,12 +196,15 @@ inline void attend_by_rows(const AttentionArgs& args, Index first_head) {
       row(i).start();
     }
     const Span keys = heads[0].present_keys(args);
-    for (Index j = keys.begin; j < keys.end; j += length) {
-      if (heads[0].key.is_spread(args.depth)) {
-        for (Index i = 0; i < length; ++i) heads[0].prefetch(args, j + length + i);
+    for (int passes = args.rounding.is_needed() ? 2 : 1; passes > 0; --passes) {
+      for (Index j = keys.begin; j < keys.end; j += length) {
+        if (heads[0].key.is_spread(args.depth)) {
+          for (Index i = 0; i < length; ++i) heads[0].prefetch(args, j + length + i);
+        }
+        const Run run = heads[0].run(args, j, keys.end, length);
+        for (Index i = 0; i < count; ++i) row(i).meet(run, progress[i]);
       }
-      const Run run = heads[0].run(args, j, keys.end, length);
-      for (Index i = 0; i < count; ++i) row(i).meet(run, progress[i]);
+      for (Index i = 0; passes > 1 && i < count; ++i) progress[i].share = 1 / progress[i].total;
     }
     for (Index i = 0; i < count; ++i) row(i).finish(keys, progress[i].total);
   }

@@ -119,8 +119,9 @@ struct Attention {
   bool zeroes_empty_rows = false;
   bool zeroes_nan_rows = false;
   bool crops = false;  // keys and values before every `begin`, or from every `end` on, count as 0
+  DType weights = DType::float32;  // or a type of 16 bits, to which the softmax is rounded
   NNC_OP(Attention, scale, softcap, hidden, keeps_product, keeps_bias, zeroes_empty_rows,
-         zeroes_nan_rows, crops)
+         zeroes_nan_rows, crops, weights)
 };
 
 // x [N, C, spatial...], weights [M, C / groups, kernel...], bias? [M], residual? [N, M, ...].

@@ -48,6 +48,12 @@ std::optional<View> room_to_widen(Emitter& emit, const View& stored) {
                        {kernels::attention_keys(emit.profile()), stored.shape.back()});
 }
 
+Operands weight_rounding(DType weights) {
+  if (weights == DType::float32) return {{"magnifier", 0.0F}, {"least", 0.0F}};
+  if (weights == DType::float16) return {{"magnifier", 0x1p13F}, {"least", 0x1p-14F}};
+  return {{"magnifier", 0x1p16F}, {"least", 0x1p-126F}};
+}
+
 // As the query is laid out, so that heads that came side by side go back without a copy.
 Extents order_of_result(const View& query) {
   Extents order = query.axis_order();
@@ -96,6 +102,7 @@ void Lowering::visit(const Attention& op) {
                     {"scale", op.scale},
                     {"softcap", op.softcap},
                     {"hidden", op.hidden},
+                    {"rounding", weight_rounding(op.weights)},
                     {"keeps_product", op.keeps_product},
                     {"keeps_bias", op.keeps_bias},
                     {"zeroes_empty_rows", op.zeroes_empty_rows},

@@ -53,6 +53,8 @@ AttentionScores scores_of(const Attention& op, const Exprs& in) {
   const Expr capped = op.softcap == 0 ? scaled : unary(Fn::Tanh, scaled / op.softcap) * op.softcap;
   const Expr masked = with_bias_and_mask(capped, op, in);
   Expr weights = softmax(masked, -1);
+  if (op.weights != DType::float32)
+    weights = cast(stated_cast(weights, {op.weights}), weights.dtype());
   const Expr zero = scalar_like(weights, 0);
   if (op.zeroes_nan_rows) weights = select(is_nan(weights), zero, weights);
   if (op.zeroes_empty_rows) {
@@ -148,6 +150,7 @@ Request request_for(const Expr& query, const Expr& key, const Expr& value, const
   Request request{{.scale = how.scale.value_or(1),
                    .softcap = how.softcap,
                    .hidden = how.hidden,
+                   .keeps_bias = how.keeps_hidden_bias,
                    .zeroes_empty_rows = how.zeroes_empty_rows}};
   const DType dtype = widened(query).dtype();
   int input = Attention::kQuery;

@@ -28,6 +28,7 @@ struct Attending {
   // Is added to the scores of the other keys. If it is -inf, then padding and what lies before
   // every query's window are never read, and may hold anything.
   float hidden = -HUGE_VALF;
+  bool keeps_hidden_bias = true;   // or else `hidden` is added in its place
   bool zeroes_empty_rows = false;  // a query with -inf added to every score gives 0, and not NaN
 };
 

@@ -23,6 +23,19 @@ const Value* guarded_against_nan(const Site& site, const Value* x) {
   return matches ? p : nullptr;
 }
 
+// What x was before its heads were reshaped, as for a product over one axis of them, and before it
+// was rounded. `rounded` becomes the type that it went through.
+const Value* before_handling(const Value* x, DType& rounded) {
+  for (; x->uses == 1 && (made_by<Reshape>(x) || made_by<Cast>(x)); x = x->producer->inputs[0]) {
+    const Type& source = x->producer->inputs[0]->type;
+    if (!attending::keeps_matrices(source.shape, x->type.shape)) break;
+    if (source.dtype == DType::float32 || source.dtype == rounded) continue;
+    if (!is_half(source.dtype) || rounded != DType::float32) break;
+    rounded = source.dtype;
+  }
+  return x;
+}
+
 // The heads from which x's were reshaped, as when each key is repeated for a group of queries. That
 // Reshape would be a copy.
 Shape original_heads(const Expr& x, const Shape& heads) {
@@ -36,7 +49,9 @@ std::optional<Exprs> attention_ending_in(const Site& site) {
   const bool is_plain = layer && site.inputs.size() == 2 && !layer->transposed_weights &&
                         layer->activation.fn == Fn::Identity;
   if (!site.node.op.as<MatMul>() && !is_plain) return std::nullopt;
-  const Value* weights = site.node.inputs[0];
+  if (site.inputs[0].dtype() != DType::float32) return std::nullopt;
+  DType rounded = DType::float32;
+  const Value* weights = before_handling(site.node.inputs[0], rounded);
   const Value* guarded = guarded_against_nan(site, weights);
   if (!guarded && weights->uses != 1) return std::nullopt;
   if (guarded) weights = guarded;
@@ -50,6 +65,7 @@ std::optional<Exprs> attention_ending_in(const Site& site) {
   site.builder.absorb(*weights->producer);
   auto scores = attending::scores_of(site, weights->producer->inputs[0], value.dim(-2));
   if (!scores) return std::nullopt;
+  scores->regroup(heads_of(site.inputs[0].shape()));
 
   const Shape& result = site.node.outputs[0]->type.shape;
   const Shape heads = heads_of(result);
@@ -60,6 +76,7 @@ std::optional<Exprs> attention_ending_in(const Site& site) {
   value = attending::regrouped(value, heads, groups);
   // A mask may have axes that the product lacks.
   const Shape queries = ops::joined(groups, {result[heads.size()], scores->query.dim(-1)});
+  scores->op.weights = rounded;
   scores->op.zeroes_nan_rows = guarded != nullptr;
   const auto& [mask, begin, end] = scores->sight;
   const Expr y = site.builder.emit(scores->op, {expand(scores->query, queries), scores->key, value,

@@ -40,6 +40,9 @@ constexpr const char* kMasks[] = {
     R"(earlier = LessOrEqual(column, row) start = Sub(row, window) recent = Greater(column, start)
        band = And(earlier, recent) seen = And(band, padding) m = Where(seen, zero, lowest)
        scores = Add(products, m))",
+    // A window to both sides
+    R"(offset = Sub(row, column) distance = Abs(offset) near = LessOrEqual(distance, window)
+       seen = And(near, padding) m = Where(seen, zero, lowest) scores = Add(products, m))",
     // A mask that is only large, so that hidden keys may still count
     R"(later = Less(row, column) count = Cast<to = 1>(later) m = Mul(count, two) scores = Sub(products, m))",
     // GPT-2
@@ -116,6 +119,18 @@ TEST(SpelledOutAttention, NeedsMemoryLinearInItsLength) {
   }
 }
 
+TEST(SpelledOutAttention, MayBeWrittenInEinsums) {
+  const std::string text = R"(g (float[2, 5, 3, 4] q, float[2, 7, 3, 4] k, float[2, 1, 1, 7] m) => (y) {
+    products = Einsum<equation = "bihd,bjhd->bhij">(q, k) scores = Add(products, m)
+    weights = Softmax(scores) y = Einsum<equation = "bhij,bjhd->bihd">(weights, k)
+  })";
+  const Feeds feeds{{"q", random_floats({2, 5, 3, 4}, 1)},
+                    {"k", random_floats({2, 7, 3, 4}, 2)},
+                    {"m", random_floats({2, 1, 1, 7}, 3)}};
+  EXPECT_EQ(count_calls(program_for(text), "attention"), 1);
+  EXPECT_TRUE(matches(run(text, feeds)[0], run(text, feeds, {.optimize = false})[0]));
+}
+
 TEST(SpelledOutAttention, SeesThroughAMaskWithALengthOfItsOwn) {
   const std::string text = R"(
     g (float[1, 2, 3, 4] q, float[1, 2, 4, P] k, float[1, 2, P, 4] v, float[1, 1, 1, T] mask) => (y) {
@@ -146,6 +161,27 @@ TEST(SpelledOutAttention, AStepCopiesNoneOfAHalfPrecisionCache) {
                   {.dims = {{"P", {0, 4000}}}, .states = {{"past", "present"}}});
   EXPECT_EQ(count_calls(program, "attention"), 1);
   EXPECT_LT(program.arena_size, 20'000);
+}
+
+// With queries of zero, each of N keys gets a weight of 1 / N, which no narrow type holds.
+TEST(SpelledOutAttention, RoundsItsWeightsWhereTheModelDoes) {
+  constexpr std::int64_t kKeys = 300;
+  for (const DType narrow : {DType::float16, DType::bfloat16}) {
+    const std::string text = fmt::format(R"(g (float[Q, 4] q, float[4, 300] k, float[300, 4] v) => (y) {{
+      scores = MatMul(q, k) exact = Softmax(scores) stored = Cast<to = {}>(exact)
+      weights = Cast<to = 1>(stored) y = MatMul(weights, v)
+    }})",
+                                         narrow == DType::float16 ? 10 : 16);
+    const double weight = narrow == DType::float16 ? 1748 * 0x1p-19 : 218 * 0x1p-16;
+    EXPECT_EQ(count_calls(program_for(text, {.dims = {{"Q", {1, 40}}}}), "attention"), 1);
+    for (const std::int64_t queries : {1, 40}) {
+      const Feeds feeds{{"q", Tensor(DType::float32, {queries, 4})},
+                        {"k", random_floats({4, kKeys})},
+                        {"v", floats({kKeys, 4}, std::vector<double>(kKeys * 4, 1))}};
+      EXPECT_EQ(run(text, feeds)[0].tensor().to_doubles(),
+                std::vector<double>(queries * 4, kKeys * weight));
+    }
+  }
 }
 
 TEST(SpelledOutAttention, StaysApartWhereItsWeightsAreWanted) {

@@ -69,17 +69,27 @@ void tighten(Expr& bound, Fn function, const Expr& other) {
   bound = bound ? binary(function, bound, other) : other;
 }
 
-// False if the literal is no bound.
-bool narrow_bounds(Sight& sight, const Literal& literal, const Dim& keys) {
-  const bool is_strict = bool(arguments_of(Fn::Less, literal.truth).first);
-  auto [low, high] = arguments_of(is_strict ? Fn::Less : Fn::LessOrEqual, literal.truth);
-  if (!literal.holds) std::swap(low, high);
+// Of high - sign * low >= least. False if that is no bound.
+bool narrow_by_margin(Sight& sight, const Expr& high, int sign, const Expr& low, double least,
+                      const Dim& keys) {
   LinearForm margin(keys);
-  if (!low || !margin.add(high, 1) || !margin.add(low, -1)) return false;
-  const double least = is_strict == literal.holds ? 1 : 0;  // of the margin
+  if (!margin.add(high, 1) || !margin.add(low, -sign)) return false;
   if (margin.slope == 1) tighten(sight.begin, Fn::Max, least - margin.rest);
   if (margin.slope == -1) tighten(sight.end, Fn::Min, margin.rest + (1 - least));
   return std::abs(margin.slope) == 1;
+}
+
+// False if the bounds do not say all that the literal does.
+bool narrow_bounds(Sight& sight, const Literal& literal, const Dim& keys) {
+  const bool is_strict = bool(arguments_of(Fn::Less, literal.truth).first);
+  auto [low, high] = arguments_of(is_strict ? Fn::Less : Fn::LessOrEqual, literal.truth);
+  if (!low) return false;
+  if (!literal.holds) std::swap(low, high);
+  const double least = is_strict == literal.holds ? 1 : 0;
+  const Expr distance = argument_of(Fn::Abs, low);  // a window to both sides
+  if (!distance) return narrow_by_margin(sight, high, 1, low, least, keys);
+  return narrow_by_margin(sight, high, 1, distance, least, keys) &&
+         narrow_by_margin(sight, high, -1, distance, least, keys);
 }
 
 }  // namespace
