@@ -60,8 +60,8 @@ struct AttentionArgs {
   Index first_share, shares, all_shares;  // this call's part of the work
   float* scratch;                         // see attention_layout.h; without it, queries go singly
   NNC_FIELDS(rank, extents, queries, keys, depth, value_depth, out, query, key, value, bias, mask,
-             begin, end, scale, softcap, hidden, rounding, keeps_product, keeps_bias, zeroes_empty_rows,
-             zeroes_nan_rows, crops, first_share, shares, all_shares, scratch)
+             begin, end, scale, softcap, hidden, rounding, keeps_product, keeps_bias,
+             zeroes_empty_rows, zeroes_nan_rows, crops, first_share, shares, all_shares, scratch)
 };
 
 namespace attending {

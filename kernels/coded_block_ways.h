@@ -1,4 +1,4 @@
-// The ways to multiply codes of 4 bits by activations whose blocks are each rounded to 8.
+// The ways to multiply codes by activations whose blocks are each rounded to 8 bits.
 #ifndef NNC_KERNELS_CODED_BLOCK_WAYS_H_
 #define NNC_KERNELS_CODED_BLOCK_WAYS_H_
 
@@ -8,8 +8,6 @@ namespace nnc::kernels {
 namespace {
 
 struct BlockBytes : IntegerWay<BlockBytes, true> {
-  static constexpr std::uint32_t kLowNibbles = 0x0f * kEachByte;
-
   static NNC_INLINE void put(float* row, Index, Index first, UintVec steps) {
     store_integers(reinterpret_cast<std::int8_t*>(row) + first, bit_cast<IntVec>(steps), kLanes);
   }
@@ -17,21 +15,27 @@ struct BlockBytes : IntegerWay<BlockBytes, true> {
 
 #ifdef NNC_BYTE_DOT
 // Four products to a lane.
+template <int kCodeBits>
 struct BlockQuads : BlockBytes {
   static constexpr int kTerms = 4, kAccumulators = 1;
   using Sum = UintVec;
 
   // Four bits are the same with a sign and without.
+  static constexpr std::uint32_t kFlip = kCodeBits == 4 ? 0 : RoundedQuads::kFlip;
+
   template <int kBits>
   static NNC_INLINE UintVec weights(UintVec word, int part, UintVec) {
-    static_assert(kBits == 4);
-    return (word >> kBits * part) & kLowNibbles;
+    return ((word >> 4 * part) & ((1U << kBits) - 1) * kEachByte) ^ kFlip * kEachByte;
   }
   static NNC_INLINE UintVec activations(const float* row, Index, Index part) {
     return broadcast_word(row + part);
   }
   static NNC_INLINE void add(UintVec& sum, UintVec activations, UintVec weights) {
     sum = RoundedQuads::dot(sum, activations, weights);
+  }
+  static NNC_INLINE Vec value(UintVec sum, UintVec zeros, const float* row, Index size,
+                              Index block) {
+    return BlockBytes::value(sum, zeros - kFlip, row, size, block);
   }
 };
 #endif
@@ -48,6 +52,7 @@ struct BlockOctets : BlockBytes {
   template <int kBits>
   static NNC_INLINE Halves weights(UintVec word, int, UintVec) {
     static_assert(kBits == 4);
+    constexpr std::uint32_t kLowNibbles = 0x0f * kEachByte;
     return {word & kLowNibbles, (word >> kBits) & kLowNibbles};
   }
   static NNC_INLINE Halves activations(const float* row, Index, Index part) {
@@ -68,13 +73,17 @@ struct BlockOctets : BlockBytes {
 // Stands for the quickest that this machine has.
 struct RoundedByBlock {};
 
-template <class Visit>
+template <int kBits, class Visit>
 NNC_INLINE void with_coded_way(RoundedByBlock, Visit visit) {
 #ifdef NNC_BYTE_DOT
-  if (NNC_BYTE_DOT) return visit(BlockQuads{});
+  if (NNC_BYTE_DOT) return visit(BlockQuads<kBits>{});
 #endif
 #if defined(NNC_SIMD_AVX2) || (defined(NNC_SIMD_AVX512) && defined(__AVX512BW__))
-  visit(BlockOctets{});
+  if constexpr (kBits == 4) {
+    visit(BlockOctets{});
+  } else {
+    with_way_of_halves<true>(visit);
+  }
 #else
   with_way_of_halves<true>(visit);
 #endif

@@ -273,7 +273,7 @@ void multiply_coded_group(const GemmArgs<std::uint32_t>& args, const CodedProduc
 // `Activations` is Exact, Rounded or RoundedByBlock.
 template <int kBits, class Activations>
 void packed_coded_gemm(const CodedGemmArgs& args) {
-  with_coded_way(Activations{}, [&](auto way) {
+  with_coded_way<kBits>(Activations{}, [&](auto way) {
     for (Index group = 0; group < args.product.groups.count; ++group) {
       multiply_coded_group<decltype(way), kBits>(args.product, args.coded, group);
     }

@@ -43,7 +43,7 @@ void multiply_coded_step(const Sequence<std::uint32_t>& sequence,
 template <int kBits, class Activations, class Gates, CellForm kCell = CellForm::any>
 bool packed_coded_recurrent(const CodedRecurrentArgs& args) {
   return run_sequence<Gates, kCell>(args.steps, [&](const auto& sequence, const auto& product) {
-    with_coded_way(Activations{}, [&](auto way) {
+    with_coded_way<kBits>(Activations{}, [&](auto way) {
       multiply_coded_step<decltype(way), kBits>(sequence, product, args.coded);
     });
   });

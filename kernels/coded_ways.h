@@ -241,12 +241,12 @@ NNC_INLINE void with_way_of_halves(Visit visit) {
 #endif
 }
 
-template <class Visit>
+template <int kBits, class Visit>
 NNC_INLINE void with_coded_way(Exact, Visit visit) {
   visit(Exact{});
 }
 
-template <class Visit>
+template <int kBits, class Visit>
 NNC_INLINE void with_coded_way(Rounded, Visit visit) {
 #ifdef NNC_BYTE_DOT
   if (NNC_BYTE_DOT) return visit(RoundedQuads{});

@@ -51,11 +51,15 @@ bool suits_widening(const Emitter& emit, const Product& p, const WeightEncoding&
          provably_le(p.b.size(), most_weights);
 }
 
+// Where the model itself allows rounding, it expects ONNX Runtime's.
+bool rounds_by_block(const Emitter& emit, const Product& p) {
+  const NarrowConstant* source = emit.narrow_source(p.b);
+  return source && source->rounds_activations;
+}
+
 void emit_coded(Emitter& emit, const Product& p, WeightEncoding encoding) {
   const View panels = prepare_panels(emit, {p.b}, encoding);
-  // Where the model itself allows rounding, it expects ONNX Runtime's.
-  encoding.rounds_by_block =
-      encoding.codes.bits == 4 && emit.narrow_source(p.b)->rounds_activations;
+  encoding.rounds_by_block = rounds_by_block(emit, p);
   if (!encoding.rounds_by_block && suits_widening(emit, p, encoding)) {
     return emit_packed(emit, "packed_gemm", p, widen_panels(emit, panels, encoding));
   }
@@ -128,7 +132,8 @@ void emit_product(Emitter& emit, const Product& p) {
   }
   if (prefers_blas(emit, p)) return emit_unpacked(emit, "openblas_gemm", p);
   if (p.out.dtype != DType::float32) return emit_unpacked(emit, "plain_gemm", p);
-  if (suits_dot_products(p)) return emit_packed(emit, "packed_dot", p, prepare_columns(emit, p));
+  if (suits_dot_products(p) && !rounds_by_block(emit, p))
+    return emit_packed(emit, "packed_dot", p, prepare_columns(emit, p));
   WeightEncoding encoding = encoding_of(emit, p.b);
   if (encoding.is_coded()) return emit_coded(emit, p, encoding);
   if (encoding.element == DType::float32) encoding.element = p.panel_type;

@@ -18,16 +18,18 @@ bool holds_throughout(const Expr& condition, bool presumed, std::string problem)
 }  // namespace
 
 CountedCache::CountedCache(const Expr& lengths, const Expr& longest, const Dim& past,
-                           const Dim& added)
-    : past_(past) {
+                           const Dim& added, bool is_filled)
+    : past_(past), is_filled_(is_filled) {
   Builder& builder = lengths.builder();
   const Expr each = cast(lengths, DType::int64), total = cast(longest, DType::int64);
   const auto totals = [&](const Dim& count) {
     return binary(Fn::Equal, total, builder.dim_scalar(count));
   };
   is_first_step_ = totals(added);
-  is_buffer_ = holds_throughout(total <= builder.dim_scalar(past), past.is_constant() && past != 0,
-                                "the total length exceeds that of the cache, which is fixed");
+  const Expr fits = total <= builder.dim_scalar(past);
+  const char* overflow = "the total length exceeds that of the cache, which is fixed";
+  if (is_filled) builder.require(fits, Fault::bad_dimension, overflow);
+  is_buffer_ = is_filled || holds_throughout(fits, past.is_constant() && past != 0, overflow);
   if (!is_buffer_) {
     // As a check on sizes, it shows that a mask of that length follows the cache.
     if (const std::optional<Shape> size = builder.known_dims(total)) {
@@ -51,6 +53,7 @@ CountedCache::CountedCache(const Expr& lengths, const Expr& longest, const Dim& 
 Expr CountedCache::extended(const Expr& past, const Expr& added) const {
   if (!past) return added;
   expect_shape(past, {added.dim(0), added.dim(1), past_, added.dim(3)}, "the past");
+  if (is_filled_) return past;
   if (!partial_lengths_) return concat({past, added}, 2);
   const Expr is_kept =
       iota_along(past.builder(), past_, 2, 4) < reshape(starts_, {starts_.size(), 1, 1, 1});

@@ -12,8 +12,10 @@ namespace nnc::ops {
 class CountedCache {
  public:
   // `lengths` [B] and the scalar `longest` count the `added` positions too. Where those are all
-  // there is, a row may be shorter, and ends in padding.
-  CountedCache(const Expr& lengths, const Expr& longest, const Dim& past, const Dim& added);
+  // there is, a row may be shorter, and ends in padding. A past that `is_filled` holds them
+  // already.
+  CountedCache(const Expr& lengths, const Expr& longest, const Dim& past, const Dim& added,
+               bool is_filled);
 
   // int64 [B], or one for all: where the added positions go.
   const Expr& starts() const { return starts_; }
@@ -27,7 +29,7 @@ class CountedCache {
 
  private:
   Dim past_;
-  bool is_buffer_ = false;
+  bool is_filled_, is_buffer_ = false;
   Expr is_first_step_, starts_, partial_lengths_;
 };
 

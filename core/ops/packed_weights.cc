@@ -91,6 +91,23 @@ Expr gather_packed_rows(const Quantized& table, const Expr& indices, const Block
   return gather(reshape(rows, joined(leading, {length})), indices, 0);
 }
 
+Expr gather_blocks(const Quantized& table, Granularity blocks, const Expr& indices, int axis) {
+  expect_float(table.scale, "the scales");
+  const int along = table.values.axis(blocks.axis);
+  Shape shape = table.values.shape();
+  shape[along] = ceil_div(shape[along], positive(blocks.block_size, "the size of a block"));
+  const Expr places =
+      along == axis ? indices / indices.builder().dim_scalar(blocks.block_size) : indices;
+  const auto look_up = [&](const Expr& x, std::string_view what) {
+    return x ? gather(expand(expect_broadcast_to(x, shape, what), shape), places, axis) : x;
+  };
+  const Quantized found{gather(table.values, indices, axis), look_up(table.scale, "the scales"),
+                        look_up(table.zero, "the zero points")};
+  if (along == axis) return dequantize(found);
+  blocks.axis = along < axis ? along : along + indices.rank() - 1;
+  return by_granularity(found, blocks, dequantize);
+}
+
 Expr dequantize_levels(const Expr& bytes, const Expr& scales, const Expr& levels, const Dim& count,
                        std::int64_t block_size) {
   expect_bytes(bytes);

@@ -30,6 +30,10 @@ Expr dequantize_rows(const Quantized& packed, const Expr& blocks_by_term, const 
 // Looks up rows of a uint8 table whose last axis is packed so, and may end within a block.
 Expr gather_packed_rows(const Quantized& table, const Expr& indices, const BlockCoding& coding);
 
+// Looks up a table of one code to an element, and widens only what is found. No index is negative.
+// The scales and the zero points? broadcast to the blocks.
+Expr gather_blocks(const Quantized& table, Granularity blocks, const Expr& indices, int axis);
+
 // The first `count` of the weights that bitsandbytes stores: each half of a byte, the high one
 // first, picks one of 16 `levels`, which its block's scale multiplies. The result is not packed.
 Expr dequantize_levels(const Expr& bytes, const Expr& scales, const Expr& levels, const Dim& count,

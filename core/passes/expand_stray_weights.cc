@@ -38,8 +38,8 @@ Graph expand_stray_weights(const Graph& graph, const Options& options) {
     const Value* result = site.node.outputs[0];
     const Exprs& in = site.inputs;
     if (!is_narrow_constant(result)) return std::nullopt;
-    if (weights.contains(result) && product(result->type.shape).value() >= kFewestPackedWeights)
-      return std::nullopt;
+    const bool is_large = product(result->type.shape).value() >= kFewestPackedWeights;
+    if (weights.contains(result) && (is_large || op->rounds_activations)) return std::nullopt;
     const Expr codes = op->packed ? ops::unpacked(in[0], *op->packed) : in[0];
     return Exprs{(cast(codes, DType::float32) - in[2]) * in[1]};
   });

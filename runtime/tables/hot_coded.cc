@@ -17,6 +17,7 @@ constexpr KernelEntry kEntries[] = {
     NNC_CODED_KERNELS(8, Rounded),
     NNC_CODED_KERNELS(4, Exact),
     NNC_CODED_KERNELS(4, Rounded),
+    NNC_KERNEL("kernels/coded_gemm.h", packed_coded_gemm<8, RoundedByBlock>),
     NNC_KERNEL("kernels/coded_gemm.h", packed_coded_gemm<4, RoundedByBlock>),
     NNC_KERNEL("kernels/coded_panels.h", widen_panels),
     NNC_KERNEL("kernels/coded_panels.h", widen_columns),

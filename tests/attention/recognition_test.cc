@@ -120,7 +120,8 @@ TEST(SpelledOutAttention, NeedsMemoryLinearInItsLength) {
 }
 
 TEST(SpelledOutAttention, MayBeWrittenInEinsums) {
-  const std::string text = R"(g (float[2, 5, 3, 4] q, float[2, 7, 3, 4] k, float[2, 1, 1, 7] m) => (y) {
+  const std::string text =
+      R"(g (float[2, 5, 3, 4] q, float[2, 7, 3, 4] k, float[2, 1, 1, 7] m) => (y) {
     products = Einsum<equation = "bihd,bjhd->bhij">(q, k) scores = Add(products, m)
     weights = Softmax(scores) y = Einsum<equation = "bhij,bjhd->bihd">(weights, k)
   })";
@@ -167,11 +168,12 @@ TEST(SpelledOutAttention, AStepCopiesNoneOfAHalfPrecisionCache) {
 TEST(SpelledOutAttention, RoundsItsWeightsWhereTheModelDoes) {
   constexpr std::int64_t kKeys = 300;
   for (const DType narrow : {DType::float16, DType::bfloat16}) {
-    const std::string text = fmt::format(R"(g (float[Q, 4] q, float[4, 300] k, float[300, 4] v) => (y) {{
+    const std::string text =
+        fmt::format(R"(g (float[Q, 4] q, float[4, 300] k, float[300, 4] v) => (y) {{
       scores = MatMul(q, k) exact = Softmax(scores) stored = Cast<to = {}>(exact)
       weights = Cast<to = 1>(stored) y = MatMul(weights, v)
     }})",
-                                         narrow == DType::float16 ? 10 : 16);
+                    narrow == DType::float16 ? 10 : 16);
     const double weight = narrow == DType::float16 ? 1748 * 0x1p-19 : 218 * 0x1p-16;
     EXPECT_EQ(count_calls(program_for(text, {.dims = {{"Q", {1, 40}}}}), "attention"), 1);
     for (const std::int64_t queries : {1, 40}) {

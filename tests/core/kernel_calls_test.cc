@@ -307,11 +307,14 @@ TEST_F(KernelCoverage, EveryKernelIsCalledAndEveryCallHasAKernel) {
     image = Transpose<perm = [0, 3, 1, 2]>(x)
     y = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(image)
   })");
-  reach(R"((float[1, 16] x, uint8[16, 1, 8] codes, float[16] scales) => (float[] y) {
-    y = com.microsoft.MatMulNBits<K = 16, N = 16, block_size = 16, accuracy_level = 4>(
-        x, codes, scales)
-  })",
-        {.frozen = {{"codes", Tensor(DType::uint8, {16, 1, 8})}, {"scales", random_floats({16})}}});
+  for (const std::int64_t bits : {4, 8}) {
+    const Tensor codes(DType::uint8, {16, 1, 2 * bits});
+    reach(fmt::format(R"((float[1, 16] x, uint8[16, 1, P] codes, float[16] scales) => (float[] y) {{
+      y = com.microsoft.MatMulNBits<K = 16, N = 16, block_size = 16, accuracy_level = 4, bits = {}>(
+          x, codes, scales) }})",
+                      bits),
+          {.frozen = {{"codes", codes}, {"scales", random_floats({16})}}});
+  }
   // Its images are too large for the cache, so it runs in strips.
   reach(R"((float[1, 16, 2048, 64] x) => (float[] y) {
     h = MaxPool<kernel_shape = [3, 3]>(x)

@@ -69,6 +69,7 @@ def convolution(g: Graph, x: Value) -> Value:
 def linear_operator(g: Graph, x: Value) -> Value:
     # An odd step keeps the result off the ties, which ONNX Runtime's kernels break variously.
     a, b, out = quantize(g, x), quantize(g, g.op("Neg", g.op("Abs", x))), grid(g, 0.0371)
+    fitting = [2 if x.shortest(axis) > 1 else 1 for axis in range(2, x.rank)]
     choices: tuple[tuple[str, list[Value], dict[str, object]], ...] = (
         ("Add", [*a, *b, *out], {}),
         ("Mul", [*a, *b, *out], {}),
@@ -76,7 +77,7 @@ def linear_operator(g: Graph, x: Value) -> Value:
         ("LeakyRelu", [*a, *out], {"alpha": 0.25}),
         ("Concat", [*out, *a, *b], {"axis": -1}),
         ("Where", [g.op("Less", x, g.constant(0.5)), *a, *b, *out], {}),
-        ("AveragePool", [*a, *out], {"kernel_shape": [2] * max(x.rank - 2, 1)}),
+        ("AveragePool", [*a, *out], {"kernel_shape": fitting or [1]}),
         ("GlobalAveragePool", [*a, *out], {}),
     )
     name, inputs, attributes = g.choice(choices)

@@ -18,7 +18,7 @@ Tensor int32s(Extents extents, const Extents& values) {
 // ---- GroupQueryAttention, with two heads of one feature that share their keys and values
 
 std::string grouped(const std::string& attributes = "", const std::string& past = "P") {
-  return fmt::format(R"(g (float[B, S, 2] q, float[B, S, 1] v, float[B, 1, {}, 1] past,
+  return fmt::format(R"(g (float[B, S, 2] q, float[B, L, 1] v, float[B, 1, {}, 1] past,
                            int32[B] lasts, int32 total) => (first, present)
       <int64 zero = {{0}}> {{
     y, keys, present = com.microsoft.GroupQueryAttention<num_heads = 2, kv_num_heads = 1 {}>(
@@ -44,7 +44,7 @@ void expect_step(const Results& results, const Numbers& means, const Numbers& pr
 }
 
 TEST(GroupQueryAttention, OneSessionServesACacheThatGrowsAndABuffer) {
-  const Options symbolic{.dims = {{"P", {0, 8}}, {"S", {1, 4}}}};
+  const Options symbolic{.dims = {{"P", {0, 8}}, {"S", {1, 4}}, {"L", {1, 4}}}};
   Runner runner(std::make_shared<const Session>(parse_model(grouped()), symbolic));
   expect_step(runner.run(step({}, {2, 4}, {1}, 2)), {2, 3}, {2, 4});
   expect_step(runner.run(step({2, 4}, {9}, {2}, 3)), {5}, {2, 4, 9});
@@ -63,9 +63,24 @@ TEST(GroupQueryAttention, AWindowCountsItsOwnPositionAndASinkTakesItsShare) {
   expect_step(run(grouped(", smooth_softmax = 1"), feeds), {3.75}, {2, 4, 9});
 }
 
+TEST(GroupQueryAttention, PaddingThatFillsAWindowGivesZero) {
+  expect_step(run(grouped(", local_window_size = 2"), step({}, {2, 99, 99}, {0}, 3)), {2, 2, 0},
+              {2, 99, 99});
+}
+
+TEST(GroupQueryAttention, NeedNotBeCausal) {
+  expect_step(run(grouped(", causal = 0"), step({2}, {4, 9}, {2}, 3)), {5, 5}, {2, 4, 9});
+}
+
+TEST(GroupQueryAttention, WithNoKeysOfItsOwnReadsAFilledCache) {
+  Feeds feeds = step({2, 4, 9}, {0, 0}, {2}, 3);
+  feeds["v"] = Tensor(DType::float32, {1, 0, 1});
+  expect_step(run(grouped(), feeds), {3, 5}, {2, 4, 9});
+}
+
 TEST(GroupQueryAttention, WithoutSamplesThePastsShapeSaysWhichCacheItIs) {
-  const Options growing{.dims = {{"B", {1, 1}}, {"S", {1, 1}}, {"P", {0, 8}}}};
-  const Options fixed{.dims = {{"B", {1, 1}}, {"S", {1, 1}}}};
+  const Options growing{.dims = {{"B", {1, 1}}, {"S", {1, 1}}, {"L", {1, 1}}, {"P", {0, 8}}}};
+  const Options fixed{.dims = {{"B", {1, 1}}, {"S", {1, 1}}, {"L", {1, 1}}}};
   const Feeds grows = step({2, 4, 6}, {8}, {3}, 4), has_room = step({2, 4, 6}, {8}, {1}, 2);
   expect_step(run_unsampled(grouped(), grows, growing), {5}, {2, 4, 6, 8});
   expect_step(run_unsampled(grouped("", "3"), has_room, fixed), {5}, {2, 8, 0});
@@ -133,6 +148,24 @@ TEST(MultiHeadOperators, TakeEachFormOfMask) {
 
 TEST(MultiHeadOperators, AQueryThatSeesOnlyPaddingAttendsToIt) {
   expect_means(int32s({1, 3}, {0, 0, 1}), 1, {2, 3, 9});
+}
+
+TEST(MultiHeadOperators, PaddingAsLowAsTheFutureIsLikeIt) {
+  const std::string text = R"(g (float[1, 2, 1] x, int32[1, 2] mask) => (y) {
+    y = com.microsoft.MultiHeadAttention<num_heads = 1, unidirectional = 1,
+                                         mask_filter_value = -3.4028234e38>(x, x, x, "", mask) })";
+  const Feeds feeds = {{"x", floats({1, 2, 1}, {2, 4})}, {"mask", int32s({1, 2}, {0, 1})}};
+  EXPECT_TRUE(matches(run(text, feeds)[0], floats({1, 2, 1}, {3, 4})));
+}
+
+TEST(MultiHeadOperators, CausalQueriesStartAtTheFirstKeyUnlessThereIsOnlyOne) {
+  const auto means = [](std::int64_t queries) {
+    return run(R"(g (float[1, S, 1] q) => (y) <float[1, 3, 1] v = {2, 4, 9}> {
+      y = com.microsoft.MultiHeadAttention<num_heads = 1, unidirectional = 1>(q, v, v) })",
+               {{"q", Tensor(DType::float32, {1, queries, 1})}})[0];
+  };
+  EXPECT_TRUE(matches(means(2), floats({1, 2, 1}, {2, 3})));
+  EXPECT_TRUE(matches(means(1), floats({1, 1, 1}, {5})));
 }
 
 }  // namespace

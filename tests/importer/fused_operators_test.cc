@@ -28,6 +28,11 @@ constexpr Fusion kFusions[] = {
     {R"(y = com.microsoft.FusedConv<activation = "HardSigmoid", activation_params = [0.3, 0.1]>(
             x, x))",
      "p = Conv(x, x) y = HardSigmoid<alpha = 0.3, beta = 0.1>(p)"},
+    {R"(y = com.microsoft.FusedConv<activation = "HardSwish">(x, x))",
+     "p = Conv(x, x) y = HardSwish(p)"},
+    {R"(f = Flatten<axis = 2>(x)
+        y = com.microsoft.FusedGemm<transB = 1, activation = "Celu", activation_alpha = 0.5>(f, f))",
+     "f = Flatten<axis = 2>(x) p = Gemm<transB = 1>(f, f) y = Celu<alpha = 0.5>(p)"},
     {"y = com.microsoft.SkipLayerNormalization<epsilon = 0.5>(x, x, a, b, a)",
      "p = Sum(x, x, a) y = LayerNormalization<epsilon = 0.5>(p, a, b)"},
     {R"(n, "", "", y = com.microsoft.SkipSimplifiedLayerNormalization(x, x, a, b))",

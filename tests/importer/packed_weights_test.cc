@@ -17,7 +17,8 @@ Tensor on_counting_codes(const std::string& attributes, const std::string& more_
                          std::vector<double> x) {
   const std::string text = fmt::format(R"(g (float[1, 16] x) => (y)
       <uint8[1, 1, 8] w = {{16, 50, 84, 118, 152, 186, 220, 254}}, float[1] s = {{0.5}},
-       uint8[1] three = {{3}}, float[1] half = {{0.5}}, float[1] b = {{100}}> {{
+       uint8[1] three = {{3}}, float[1] half = {{0.5}}, float[1] two = {{2}},
+       float[1] b = {{100}}> {{
     y = com.microsoft.MatMulNBits<K = 16, N = 1, block_size = 16 {}>(x, w, s {}) }})",
                                        attributes, more_inputs);
   x.resize(16);
@@ -29,6 +30,21 @@ TEST(MatMulNBits, TakesEachFormOfZeroPoint) {
   EXPECT_TRUE(matches(on_counting_codes("", ", three", {1, 10}), floats({1, 1}, {-11.5})));
   EXPECT_TRUE(matches(on_counting_codes("", ", half", {1, 10}), floats({1, 1}, {2.25})));
   EXPECT_TRUE(matches(on_counting_codes("", R"(, "", "", b)", {1, 10}), floats({1, 1}, {61})));
+}
+
+TEST(MatMulNBits, RoundsNothingBesideZeroPointsThatAreFloats) {
+  EXPECT_TRUE(
+      matches(on_counting_codes(", accuracy_level = 4", ", two", {1, 10}), floats({1, 1}, {-6})));
+}
+
+TEST(MatMulNBits, WithoutWeightsGivesTheBias) {
+  const std::string text = R"(g (float[2, 16] x, uint8[N, 1, 8] w, float[N] s) => (y)
+      <float[1] b = {7}> {
+    y = com.microsoft.MatMulNBits<K = 16, N = 1, block_size = 16>(x, w, s, "", "", b) })";
+  const Feeds feeds = {{"x", random_floats({2, 16})},
+                       {"w", Tensor(DType::uint8, {0, 1, 8})},
+                       {"s", Tensor(DType::float32, {0})}};
+  EXPECT_TRUE(matches(run(text, feeds)[0], floats({2, 1}, {7, 7})));
 }
 
 TEST(MatMulNBits, RefusesWhatDoesNotFit) {
@@ -113,7 +129,10 @@ TEST(MatMulNBits, AccuracyLevelFourRoundsEachBlockToBytes) {
   for (const PackedLayer& layer :
        {PackedLayer{.accuracy_level = 4},
         {.depth = 75, .columns = 7, .block = 16, .accuracy_level = 4, .has_zeros = true},
-        {.depth = 512, .block = 256, .accuracy_level = 4}}) {
+        {.depth = 512, .block = 256, .accuracy_level = 4},
+        {.depth = 32, .columns = 2, .accuracy_level = 4},
+        {.bits = 2, .accuracy_level = 4},
+        {.depth = 75, .bits = 8, .accuracy_level = 4, .has_zeros = true}}) {
     for (const std::int64_t rows : {1, 35}) {
       const Tensor x = random_floats({rows, layer.depth});
       const Data expected = layer.reference(layer.rounded(x));
@@ -156,6 +175,26 @@ TEST(GatherBlockQuantized, EachTypeHasItsOwnZero) {
     EXPECT_TRUE(matches(run(table_model("uint4"), row, options)[0], floats({1, 2}, {9, 45})));
     EXPECT_TRUE(matches(run(table_model("int4"), row, options)[0], floats({1, 2}, {9, -3})));
   }
+}
+
+TEST(GatherBlockQuantized, AnIndexOutOfRangeGivesZeros) {
+  for (const std::int64_t row : {-5, 4}) {
+    EXPECT_TRUE(matches(run(table_model("int4"), {{"row", int64s({1}, {row})}})[0],
+                        floats({1, 2}, {0, 0})));
+  }
+}
+
+TEST(GatherBlockQuantized, TakesNarrowFloatsWithOneScaleForARow) {
+  const auto look_up = [](int axis) {
+    return run(fmt::format(R"(g (int64[1] at) => (y)
+        <float[2, 2] wide = {{1, 2, 3, -4}}, float[2, 1] s = {{10, 100}}> {{
+      t = Cast<to = 17>(wide)
+      y = com.microsoft.GatherBlockQuantized<block_size = 0, gather_axis = {}>(t, at, s) }})",
+                           axis),
+               {{"at", int64s({1}, {-1})}})[0];
+  };
+  EXPECT_TRUE(matches(look_up(0), floats({1, 2}, {300, -400})));
+  EXPECT_TRUE(matches(look_up(1), floats({2, 1}, {20, -400})));
 }
 
 TEST(GatherBlockQuantized, ATableIsReadPackedUnlessAnotherNodeUsesIt) {

@@ -34,16 +34,27 @@ using Follower = std::function<Expr(const Expr&)>;
 Follower read_follower(NodeReader& node, const Floats& alphas, const Floats& betas) {
   const std::string name = node.find<std::string>("activation").value_or("");
   if (name.empty()) return [](const Expr& x) { return x; };
+  const auto first = [&](const Floats& values) {
+    if (values.empty()) invalid("activation {} lacks a parameter", quote(name));
+    return values[0];
+  };
   if (name == "Selu") {
-    return [alpha = node.get<float>("activation_alpha"),
-            gamma = node.get<float>("activation_gamma")](const Expr& x) {
+    return [alpha = first(alphas), gamma = node.get<float>("activation_gamma")](const Expr& x) {
       return selu(x, alpha, gamma);
     };
   }
-  if (name == "Clip" && (alphas.empty() || betas.empty())) invalid("Clip needs two bounds");
-  const Activation function = name == "Clip" ? Activation{Fn::Clip, alphas[0], betas[0]}
-                                             : gate_functions({name}, alphas, betas)[0];
-  return [=](const Expr& x) { return unary(function, x); };
+  if (name == "Celu") return [alpha = first(alphas)](const Expr& x) { return celu(x, alpha); };
+  if (name == "ParametricSoftplus") {
+    return [alpha = first(alphas), beta = first(betas)](const Expr& x) {
+      return unary(Fn::Softplus, x * beta) * alpha;
+    };
+  }
+  const auto applying = [](Activation function) {
+    return [=](const Expr& x) { return unary(function, x); };
+  };
+  if (name == "HardSwish") return applying({Fn::HardSwish});
+  if (name == "Clip") return applying({Fn::Clip, first(alphas), first(betas)});
+  return applying(gate_functions({name}, alphas, betas)[0]);
 }
 
 // ---- Products
@@ -56,6 +67,7 @@ Translation import_fused_gemm(NodeReader& node) {
   };
   const Follower follow =
       read_follower(node, listed("activation_alpha"), listed("activation_beta"));
+  node.ignore("activation_gamma");  // unless it is Selu's
   const Gemm how{node.real("alpha", 1), node.real("beta", 1), node.flag("transA"),
                  node.flag("transB")};
   return [=](const Exprs& in) {

@@ -45,15 +45,12 @@ class GroupQueryAttention {
     node.ignore("qk_output");
     how_.scale = read_attention_scale(node);
     how_.softcap = std::max(node.real("softcap", 0), 0.0F);
-    how_.after = 0;
+    if (node.flag("causal", true)) how_.after = 0;
     if (const std::int64_t window = node.integer("local_window_size", -1); window != -1) {
+      if (!how_.after) invalid("local_window_size needs causal attention");
       how_.before = positive(window, "local_window_size") - 1;
     }
-    for (const char* name : {"k_quant_type", "v_quant_type"}) node.choice<int>(name, {{"NONE", 0}});
-    if (node.integer("kv_cache_bit_width", 0) != 0 || node.has_input(kKeyScale) ||
-        node.has_input(kValueScale)) {
-      unsupported("a quantized cache is not supported");
-    }
+    refuse_extensions(node);
     if (!node.has_input(kLasts) || !node.has_input(kTotal))
       invalid("it needs seqlens_k and total_sequence_length");
     if (node.has_input(kPastKey) != node.has_input(kPastValue))
@@ -65,11 +62,11 @@ class GroupQueryAttention {
   Exprs operator()(const Exprs& in) const {
     Exprs heads = split_operands(in);
     Expr &query = heads[kQuery], &key = heads[kKey], &value = heads[kValue];
-    const CountedCache cache = count_cache(in, query);
-    if (rotates_) {
+    const CountedCache cache = count_cache(in, query, key);
+    for (Expr* x : {&query, &key}) {
+      if (!rotates_ || x->dim(2) == 0) continue;
       const Expr positions = positions_of(in[kPositions], cache, query.dim(2));
-      for (Expr* x : {&query, &key})
-        *x = rotate_by_position(*x, positions, in[kCosines], in[kSines], interleaved_);
+      *x = rotate_by_position(*x, positions, in[kCosines], in[kSines], interleaved_);
     }
     key = cache.extended(in[kPastKey], key);
     value = cache.extended(in[kPastValue], value);
@@ -77,6 +74,7 @@ class GroupQueryAttention {
     Attending how = how_;
     how.offset = cache.starts();
     how.key_lengths = cache.partial_lengths();
+    how.zeroes_empty_rows = how.before && how.key_lengths;  // a window of nothing but padding
     how.bias = in[kBias];
     if (how.bias && cache.is_buffer())
       how.bias = pad_axis(how.bias, -1, 0, key.dim(2) - how.bias.dim(-1));
@@ -96,10 +94,24 @@ class GroupQueryAttention {
   // clang-format off
   enum Input {
     kQuery, kKey, kValue, kPastKey, kPastValue, kLasts, kTotal, kCosines, kSines, kPositions,
-    kBias, kSinks, kKeyScale, kValueScale
+    kBias, kSinks, kKeyScale, kValueScale, kQueryNorm, kKeyNorm, kQueryLengths
   };
   // clang-format on
   enum Shown : std::int64_t { kNothing, kBeforeSoftmax, kAfterSoftmax };
+
+  static void refuse_extensions(NodeReader& node) {
+    for (const char* name : {"k_quant_type", "v_quant_type"}) node.choice<int>(name, {{"NONE", 0}});
+    if (node.integer("kv_cache_bit_width", 0) != 0 || node.has_input(kKeyScale) ||
+        node.has_input(kValueScale)) {
+      unsupported("a quantized cache is not supported");
+    }
+    if (node.flag("sliding_window_cache")) unsupported("sliding_window_cache is not supported");
+    if (node.has_input(kQueryLengths)) unsupported("query_seqlens is not supported");
+    if (node.has_input(kQueryNorm) || node.has_input(kKeyNorm))
+      unsupported("q_norm_weight and k_norm_weight are not supported");
+    for (const char* name : {"qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon"})
+      node.ignore(name);
+  }
 
   // Without a key, the query holds the heads of all three.
   Exprs split_operands(const Exprs& in) const {
@@ -107,18 +119,22 @@ class GroupQueryAttention {
       const Dim all = Dim(heads_) + groups_ + groups_;
       return split(split_heads(in[kQuery], all.value()), 1, {heads_, groups_, groups_});
     }
-    const Expr query = split_heads(in[kQuery], heads_), key = split_heads(in[kKey], groups_);
-    query.builder().require_equal(key.dim(2), query.dim(2), "the length of the key");
-    return {query, key, split_heads(in[kValue], groups_)};
+    if (!in[kKey] || !in[kValue]) invalid("key and value go together");
+    return {split_heads(in[kQuery], heads_), split_heads(in[kKey], groups_),
+            split_heads(in[kValue], groups_)};
   }
 
-  static CountedCache count_cache(const Exprs& in, const Expr& query) {
+  // A layer with no keys of its own reads the cache that another has filled.
+  static CountedCache count_cache(const Exprs& in, const Expr& query, const Expr& key) {
+    const bool is_filled = in[kPastKey] && key.dim(2) == 0;
+    if (!is_filled)
+      query.builder().require_equal(key.dim(2), query.dim(2), "the length of the key");
     expect_integer(in[kLasts], "seqlens_k");
     expect_integer(in[kTotal], "total_sequence_length");
     query.builder().require_equal(in[kLasts].size(), query.dim(0), "the size of seqlens_k");
     if (in[kPastKey]) expect_rank(in[kPastKey], 4, "past_key");
     return {reshape(in[kLasts], {query.dim(0)}) + 1, as_scalar(in[kTotal], "total_sequence_length"),
-            in[kPastKey] ? in[kPastKey].dim(2) : 0, query.dim(2)};
+            in[kPastKey] ? in[kPastKey].dim(2) : 0, query.dim(2), is_filled};
   }
 
   // A first step reads only the first of the ids, and counts on from it.
@@ -126,7 +142,7 @@ class GroupQueryAttention {
     if (!ids) return counting_from(cache.starts(), count);
     expect_rank(ids, 2, "position_ids");
     return select(cache.is_first_step(), counting_from(slice(flattened(ids), 0, 0, 1), count),
-                  cast(ids, DType::int64));
+                  cast(slice_between(ids, 1, 0, count), DType::int64));
   }
 
   // A sink is one more score in each head's softmax, with no value. A smooth softmax has one of 0.
@@ -155,10 +171,10 @@ Translation import_group_query_attention(NodeReader& node) { return GroupQueryAt
 constexpr Operator kGroupedQueryOperators[] = {
     {"com.microsoft.GroupQueryAttention",
      1,
-     {1, 14},
+     {1, 17},
      4,
      import_group_query_attention,
-     "no quantized cache"},
+     "no quantized or sliding cache, norms or `query_seqlens`"},
     {"com.microsoft.RotaryEmbedding", 1, {4, 4}, 1, import_rotary_embedding, "`scale` 1 only"},
 };
 

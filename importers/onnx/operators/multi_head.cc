@@ -44,8 +44,8 @@ struct MultiHead {
         is_causal(node.flag("unidirectional")) {}
 
   // Padding only lowers a score, so a row of nothing else still has a result.
-  Attending attending(const Expr& query, const Expr& key, const Expr& mask,
-                      const Expr& bias) const {
+  Attending attending(const Expr& query, const Expr& key, const Expr& mask, const Expr& bias,
+                      const Dim& past) const {
     Builder& builder = query.builder();
     Attending how{.scale = scale, .bias = bias ? widened(bias) : bias};
     if (mask) {
@@ -54,10 +54,15 @@ struct MultiHead {
                  builder.scalar(DType::float32, padding_score));
       how.bias = bias ? how.bias + lowered : lowered;
     }
-    if (is_causal) {
-      how.offset = builder.dim_scalar(key.dim(2) - query.dim(2));
-      how.after = 0;
-    }
+    if (!is_causal) return how;
+    // A lone query sees every key, however many came with it.
+    const Dim added = key.dim(2) - past;
+    how.offset =
+        builder.dim_scalar(added == query.dim(2) ? past : past + max(2 - query.dim(2), 0) * added);
+    how.after = 0;
+    // The future takes the place of padding, which may be as low.
+    if (how.bias) how.hidden = std::numeric_limits<float>::lowest();
+    how.keeps_hidden_bias = !mask;
     return how;
   }
 
@@ -95,7 +100,7 @@ Exprs attend_to_self(const MultiHead& layer, const ProjectedInputs& in, const Ex
     key = element(present, 0, 0);
     value = element(present, 0, 1);
   }
-  const Attending how = layer.attending(query, key, in.mask, in.bias);
+  const Attending how = layer.attending(query, key, in.mask, in.bias, in.past ? in.past.dim(3) : 0);
   return {merge_heads(attention(query, key, value, how)), present};
 }
 
@@ -151,11 +156,9 @@ Translation import_multi_head_attention(NodeReader& node) {
   return [layer = MultiHead(node), gives_scores = node.has_output(3)](const Exprs& in) {
     const Exprs heads = biased_heads(in, layer.heads);
     const Expr& query = heads[0];
-    if (layer.is_causal && query.dim(2) != 1)
-      query.builder().require_equal(heads[1].dim(2), query.dim(2), "a unidirectional key's length");
     const Expr key = in[6] ? concat({in[6], heads[1]}, 2) : heads[1];
     const Expr value = in[7] ? concat({in[7], heads[2]}, 2) : heads[2];
-    const Attending how = layer.attending(query, key, in[4], in[5]);
+    const Attending how = layer.attending(query, key, in[4], in[5], in[6] ? in[6].dim(2) : 0);
     Exprs results{merge_heads(attention(query, key, value, how)), key, value};
     if (!gives_scores) return results;
     const Expr scores = attention_scores(query, key, how).masked;

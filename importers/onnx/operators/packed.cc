@@ -7,33 +7,54 @@
 namespace nnc::importer {
 namespace {
 
-BlockCoding read_block_coding(NodeReader& node, std::int64_t block_size) {
+std::int64_t checked_block_size(std::int64_t block_size) {
   constexpr std::int64_t kShortestBlock = 16, kLongestBlock = 1 << 30;
-  const std::int64_t bits = node.integer("bits", 4);
-  if (bits != 2 && bits != 4 && bits != 8) unsupported("bits must be 2, 4 or 8, but is {}", bits);
   if (block_size < kShortestBlock || block_size > kLongestBlock ||
       !std::has_single_bit(static_cast<std::uint64_t>(block_size))) {
     invalid("block_size must be a power of two from {} on, but is {}", kShortestBlock, block_size);
   }
+  return block_size;
+}
+
+BlockCoding block_coding(std::int64_t bits, std::int64_t block_size) {
+  if (bits != 2 && bits != 4 && bits != 8) unsupported("bits must be 2, 4 or 8, but is {}", bits);
   DType code = DType::uint8;
   if (bits < 8) code = bits == 2 ? DType::uint2 : DType::uint4;
-  return {code, block_size, /*default_zero=*/1 << (bits - 1)};
+  return {code, checked_block_size(block_size), /*default_zero=*/1 << (bits - 1)};
+}
+
+// Whether ONNX Runtime takes up the leave to round, which the results must then follow.
+bool has_integer_kernel(const BlockCoding& coding, const Expr& zeros) {
+  constexpr std::int64_t kShortestOfTwoBits = 32, kLongestOfTwoBits = 128;
+  if (zeros && zeros.dtype() != DType::uint8) return false;
+  return coding.code != DType::uint2 ||
+         (coding.block_size >= kShortestOfTwoBits && coding.block_size <= kLongestOfTwoBits);
 }
 
 Translation import_matmul_nbits(NodeReader& node) {
+  enum { kA, kCodes, kScales, kZeros, kGroups, kBias };
   constexpr std::int64_t kLevelOfIntegers = 4;  // the lower ones allow only kinds of floats
   const std::int64_t depth = positive(node.integer("K"), "K");
   const std::int64_t columns = positive(node.integer("N"), "N");
-  BlockCoding coding = read_block_coding(node, node.integer("block_size"));
-  coding.rounds_activations = node.integer("accuracy_level", 0) == kLevelOfIntegers;
-  return [=](const Exprs& in) {
-    const Expr &a = in[0], &bias = in[5];
+  const BlockCoding stored = block_coding(node.integer("bits", 4), node.integer("block_size"));
+  const bool may_round = node.integer("accuracy_level", 0) == kLevelOfIntegers;
+  if (node.integer("weight_prepacked", 0) != 0) unsupported("weight_prepacked is not supported");
+  return [=](Builder& builder, const Exprs& in) {
+    const Expr &a = in[kA], bias = in[kBias] ? widened(in[kBias]) : Expr();
     expect_float(a, "A");
+    expect_rank_at_least(a, 1, "A");
     if (bias) expect_shape(bias, {columns}, "the bias");
-    const Expr weights = dequantize_rows({in[1], in[2], in[3]}, in[4], columns, depth, coding);
-    const Expr y = a.builder().emit(FullyConnected{.transposed_weights = true},
-                                    {widened(a), weights, bias ? widened(bias) : bias});
-    return cast(y, a.dtype());
+    if (in[kCodes].size() == 0) {  // an adapter that is left out
+      const Shape shape = joined(subshape(a.shape(), 0, a.rank() - 1), {columns});
+      return expand(cast(bias ? bias : scalar_like(a, 0), a.dtype()), shape);
+    }
+    BlockCoding coding = stored;
+    coding.rounds_activations = may_round && has_integer_kernel(coding, in[kZeros]);
+    const Expr weights =
+        dequantize_rows({in[kCodes], in[kScales], in[kZeros]}, in[kGroups], columns, depth, coding);
+    return cast(
+        builder.emit(FullyConnected{.transposed_weights = true}, {widened(a), weights, bias}),
+        a.dtype());
   };
 }
 
@@ -64,26 +85,60 @@ Translation import_matmul_bnb4(NodeReader& node) {
   };
 }
 
-Translation import_gather_block_quantized(NodeReader& node) {
-  const std::int64_t axis = node.integer("gather_axis", 0);
-  BlockCoding coding = read_block_coding(node, node.integer("block_size", 128));
-  const std::optional<DType> packed = node.packed_table();
-  if (packed) coding = {*packed, coding.block_size};
-  const Granularity blocks{node.integer("quantize_axis", 1), coding.block_size};
-  return [=](const Exprs& in) {
+class GatherBlockQuantized {
+ public:
+  explicit GatherBlockQuantized(NodeReader& node)
+      : axis_(node.integer("gather_axis", 0)),
+        bits_(node.integer("bits", 4)),
+        blocks_{node.integer("quantize_axis", 1), node.integer("block_size", kUsualBlock)},
+        packed_(node.packed_table()) {}
+
+  // An index that is out of range gives zeros.
+  Expr operator()(const Exprs& in) const {
     const Quantized table{in[0], in[2], in[3]};
-    const DType dtype = packed.value_or(table.values.dtype());
+    expect_integer(in[1], "the indices");
+    const Expr given = cast(in[1], DType::int64);
+    const int axis = table.values.axis(axis_);
+    const Expr count = given.builder().dim_scalar(table.values.dim(axis));
+    const Expr index = select(given < 0, given + count, given);
+    const Expr is_inside = both(0 <= index, index < count);
+    const Expr found = look_up(table, select(is_inside, index, scalar_like(index, 0)), axis);
+    const Shape along = joined(given.shape(), Shape(table.values.rank() - 1 - axis, 1));
+    return cast(select(reshape(is_inside, along), found, scalar_like(found, 0)), in[2].dtype());
+  }
+
+ private:
+  static constexpr std::int64_t kUsualBlock = 128;
+
+  Expr look_up(const Quantized& table, const Expr& indices, int axis) const {
+    const DType dtype = packed_.value_or(table.values.dtype());
     if (table.zero && table.zero.dtype() != dtype)
       invalid("the zero points must be {}, but are {}", dtype, table.zero.dtype());
-    if (!packed && (dtype == DType::int4 || dtype == DType::uint4)) {
-      table.values.axis(blocks.axis);  // refuses one that it does not have
-      return cast(gather(by_granularity(table, blocks, dequantize), in[1], axis), in[2].dtype());
+    const int along = table.values.axis(blocks_.axis);
+    if (packed_)
+      return gather_packed_rows(table, indices, {dtype, checked_block_size(blocks_.block_size)});
+    if (dtype == DType::uint8) {
+      if (axis != 0 || along != table.values.rank() - 1)
+        invalid("bytes are gathered along their first axis, and quantized along their last");
+      return gather_packed_rows(table, indices, block_coding(bits_, blocks_.block_size));
     }
-    if (table.values.axis(axis) != 0 || table.values.axis(blocks.axis) != table.values.rank() - 1)
-      invalid("bytes are gathered along their first axis, and quantized along their last");
-    return cast(gather_packed_rows(table, in[1], coding), in[2].dtype());
-  };
-}
+    const bool is_nibble = dtype == DType::int4 || dtype == DType::uint4;
+    if (!is_nibble && (!is_float(dtype) || bit_width(dtype) > bit_width(DType::uint8)))
+      invalid("a table of {} is not quantized", dtype);
+    const std::int64_t block_size = blocks_.block_size == 0 && !is_nibble
+                                        ? table.values.dim(along).value()
+                                        : checked_block_size(blocks_.block_size);
+    if (is_nibble && axis == 0)  // lowering packs its rows, as it does a layer's weights
+      return gather(by_granularity(table, {along, block_size}, dequantize), indices, axis);
+    return gather_blocks(table, {along, block_size}, indices, axis);
+  }
+
+  std::int64_t axis_, bits_;
+  Granularity blocks_;
+  std::optional<DType> packed_;
+};
+
+Translation import_gather_block_quantized(NodeReader& node) { return GatherBlockQuantized(node); }
 
 constexpr Operator kPackedOperators[] = {
     {"com.microsoft.GatherBlockQuantized", 1, {3, 4}, 1, import_gather_block_quantized},
