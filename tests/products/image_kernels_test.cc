@@ -101,7 +101,7 @@ TEST(MaxPool, GivesWhatItDoesInFloat64) {
   int taken = 0;
   for_each_case(60, [&](Case& c) {
     Pool op;
-    Extents inputs{c.between(1, 2), c.pick({2, 16, 21})};
+    Extents inputs{c.between(1, 2), c.pick({2, 7, 16, 21})};
     for (int axis = 0; axis < 2; ++axis) {
       inputs.push_back(
           add_axis(c, op.window, c.between(2, 4), c.between(1, 3), 1, c.between(2, 9)));
@@ -190,6 +190,11 @@ TEST(Winograd, IsLeftOutWhereItWouldChangeTooMuch) {
   EXPECT_FALSE(calls(trained.program({.swappable = true}), "winograd"));
   EXPECT_FALSE(calls(Layer{weights_of(extents, 100)}.program(), "winograd"));
   EXPECT_FALSE(calls(Layer{weights_of(extents, 1e-36)}.program(), "winograd"));
+
+  // One loud channel is enough.
+  Tensor uneven = weights_of(extents);
+  for (float& weight : uneven.as<float>().last(32 * 3 * 3)) weight *= 60;
+  EXPECT_FALSE(calls(Layer{uneven}.program(), "winograd"));
 
   // Sums of whole numbers stay exact, and so do those of sixty-fourths.
   for (const double unit : {1.0, 1.0 / 64}) {

@@ -41,16 +41,6 @@ double tiles_along(const AxisPlan& axis, const Shape& result) {
   return static_cast<double>(divide_up(outputs, axis.period()) * axis.dilation + axis.halo());
 }
 
-double root_mean_square(std::span<const float> values) {
-  constexpr std::size_t kSamples = 1 << 12, kPrimeToTaps = 2 * 3 * 5 * 7;
-  const std::size_t step = values.size() / kSamples / kPrimeToTaps * kPrimeToTaps + 1;
-  double sum = 0, count = 0;
-  for (std::size_t i = 0; i < values.size(); i += step, ++count) {
-    sum += static_cast<double>(values[i]) * values[i];
-  }
-  return std::sqrt(sum / count);
-}
-
 // Whole numbers, or small ones times a power of two, stand for arithmetic whose sums are exact.
 bool gives_exact_sums(std::span<const float> weights, double typical) {
   constexpr int kFractionBits = 10;
@@ -58,12 +48,21 @@ bool gives_exact_sums(std::span<const float> weights, double typical) {
   return std::ranges::all_of(weights, [&](float w) { return w * scale == std::trunc(w * scale); });
 }
 
-// How much larger the sums are than the inputs. Infinite if no further error is allowed them.
-double gain_of(const Tensor& weights) {
-  const double typical = root_mean_square(weights.as<float>());
-  const double gain = typical * std::sqrt(weights.size() / weights.extents()[0]);
-  const bool is_ordinary = std::isfinite(gain) && gain >= kLeastGain;
-  return is_ordinary && !gives_exact_sums(weights.as<float>(), typical) ? gain : HUGE_VAL;
+// How much larger than the inputs the sums are, in the column where they are largest: a folded
+// normalization gives each its own scale. Infinite if no further error is allowed them.
+double gain_of(const Tensor& tensor) {
+  const std::span<const float> weights = tensor.as<float>();
+  const std::size_t depth = weights.size() / tensor.extents()[0];
+  double total = 0, largest = 0;
+  for (std::size_t first = 0; first < weights.size(); first += depth) {
+    double squares = 0;
+    for (const double weight : weights.subspan(first, depth)) squares += weight * weight;
+    total += squares;
+    largest = std::max(largest, squares);
+  }
+  const double gain = std::sqrt(largest), typical = std::sqrt(total / tensor.size());
+  const bool is_ordinary = std::isfinite(total) && gain >= kLeastGain;
+  return is_ordinary && !gives_exact_sums(weights, typical) ? gain : HUGE_VAL;
 }
 
 bool has_the_form(const Node& node) {

@@ -52,8 +52,8 @@ class Planner {
   const Node* node_;
   const kernels::Profile* profile_;
   std::int64_t channels_, columns_;
-  mutable std::optional<double>
-      gain_;  // found only if a plan would pay, since it reads the weights
+  // Found only if a plan would pay, since it reads the weights.
+  mutable std::optional<double> gain_;
 };
 
 }  // namespace nnc::winograd
