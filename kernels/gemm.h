@@ -71,7 +71,7 @@ struct PanelTiles {
   static constexpr Index kPanelColumns = kPanelWidth;
   static constexpr Index kColumnStride = kSharing == Sharing::depthwise ? 1 : 0;  // through `a`
 
-  static bool can_repeat(Index columns) { return kMasksAreFree || columns % kTileLanes == 0; }
+  static bool can_repeat(Index columns) { return kTilesEndAnywhere || columns % kTileLanes == 0; }
 
   template <class Weight>
   static void multiply(const TileFactors& factors, const Weight* weights, const TileResult& result,
@@ -118,13 +118,26 @@ NNC_INLINE ProductBlock<Weight> block_at(const GemmArgs<Weight>& args, Index gro
           depth.is_last() ? args.activation : Activation{}};
 }
 
+// An activation as two bounds. They are infinite unless it is a ReLU or a clip.
+struct Clamp {
+  NNC_INLINE explicit Clamp(const Activation& activation)
+      : is_all(activation.fn == Fn::Identity || activation.fn == Fn::Relu ||
+               activation.fn == Fn::Clip) {
+    if (activation.fn == Fn::Relu) low = 0;
+    if (activation.fn == Fn::Clip) low = activation.alpha, high = activation.beta;
+  }
+
+  bool is_all;
+  float low = -kInfinity, high = kInfinity;
+};
+
 // The tiles apply a ReLU or a clip themselves. Returns whether that is all of the activation.
 NNC_INLINE bool choose_clamp(const Activation& activation, TileResult& result) {
-  const bool is_relu = activation.fn == Fn::Relu;
-  result.clamps = is_relu || activation.fn == Fn::Clip;
-  result.low = is_relu ? 0 : activation.alpha;
-  result.high = is_relu ? __builtin_inff() : activation.beta;
-  return result.clamps || activation.fn == Fn::Identity;
+  const Clamp clamp(activation);
+  result.clamps = clamp.is_all && activation.fn != Fn::Identity;
+  result.low = clamp.low;
+  result.high = clamp.high;
+  return clamp.is_all;
 }
 
 // Whether a tile should go on down evenly spaced rows, `spacing` apart in the result. Beside a long
@@ -188,14 +201,44 @@ NNC_INLINE void multiply_block(const ProductLoops& rows, const ProductBlock<Weig
     if (factors.repeats > 1) row.advance((factors.repeats - 1) * kTileRows);
     if (left > kTileRows) prefetch_ahead(factors, result, block.a + row.a, rows.a[line]);
     Tiles::multiply(factors, block.weights, result, block.columns);
+    if constexpr (kLookaheadTerms > 1) {
+      factors.ahead += factors.ahead_step * (factors.runs * factors.run_length / kLookaheadTerms);
+    }
     if (activates_later) activate_rows(block.activation, factors, result, block.columns);
   }
 }
 
 // The columns that every row passes over before the next ones are read. Their weights stay in L2.
 NNC_INLINE Index block_width(Index terms) {
-  constexpr Index kBlockWeights = 48 * 1024;
+  // Where tiles look ahead, so do the next block's.
+  constexpr Index kBlockWeights = (kLookaheadTerms > 1 ? 24 : 48) * 1024;
   return (kBlockWeights / kTileColumns / (terms + 1) + 1) * kTileColumns;
+}
+
+// Many weights come from memory, and a block's first rows would wait for them. So the tiles of each
+// block share out the fetching of the next. After the last one, that is what lies behind it, which
+// is likely to be the next layer's.
+template <class Weight>
+NNC_INLINE void look_ahead(const GemmArgs<Weight>& args, const DepthBlocks& depth, Index column,
+                           Index width, TileFactors& factors) {
+  constexpr Index kFewestWeights = 1 << 15, kShortestRun = 64;
+  constexpr Index kWeightsOfStep = kLookaheadTerms * kPanelWidth;
+  factors.ahead = factors.ahead_step = 0;
+  if (depth.size() * args.columns < kFewestWeights || factors.run_length < kShortestRun ||
+      factors.run_length % kLookaheadTerms != 0 || factors.run_step != 1 ||
+      args.weight_step != kPanelWidth) {
+    return;
+  }
+  const Index tiles = trip_count(args.rows) / kTileRows;
+  factors.ahead_step = tiles <= kLookaheadTerms ? kPanelWidth : (kWeightsOfStep - 1) / tiles + 1;
+  if (column + width < args.columns) {
+    factors.ahead = width / kPanelWidth * args.panel_step;
+  } else if (depth.is_last()) {
+    factors.ahead = whole_panels(args.columns - column) / kPanelWidth * args.panel_step -
+                    depth.first_term() * kPanelWidth;
+  } else {
+    factors.ahead = depth.size() * kPanelWidth - column / kPanelWidth * args.panel_step;
+  }
 }
 
 template <class Tiles, class Weight>
@@ -209,6 +252,7 @@ void multiply_blocks(const GemmArgs<Weight>& args) {
       depth.next(factors);
       const Index width = block_width(depth.size());
       for (Index column = 0; column < args.columns; column += width) {
+        if constexpr (kLookaheadTerms > 1) look_ahead(args, depth, column, width, factors);
         multiply_block<Tiles>(args.rows, block_at<Tiles>(args, group, depth, column, width),
                               factors);
       }

@@ -9,44 +9,56 @@ namespace {
 
 constexpr Index kMostPoolTaps = 16;
 
-// A window is less work than finding it, so several go together. Those past `count` repeat the
-// last.
-template <int kWindows>
-NNC_INLINE void max_of_windows(const Sweep& kept, const Index* offsets, Index taps, const float* x,
-                               float* out, Index count) {
-  Index places[kWindows];
-  NNC_UNROLL
-  for (int i = 0; i < kWindows; ++i) places[i] = i < count ? i : count - 1;
-  const Index columns = kept.extents[0], x_step = kept.stride(1, 1), out_step = kept.stride(1, 0);
-  for (Index column = 0; column < columns; column += kLanes) {
-    const Index left = columns - column;
-    Vec most[kWindows];
+// A window is less work than finding it, so several go together. At the end of a row they repeat
+// its last.
+struct PoolWindows {
+  static constexpr int kCount = 4;
+
+  const float* x[kCount];
+  float* out[kCount];
+
+  template <bool kIsWhole>
+  NNC_INLINE void take_max(const Index* offsets, Index taps, Index column, Index lanes) const {
+    const auto tap_of = [&](int i, Index offset) {
+      return kIsWhole ? load(x[i] + offset) : load_partial(x[i] + offset, lanes);
+    };
+    Vec most[kCount];
     NNC_UNROLL
-    for (int i = 0; i < kWindows; ++i) most[i] = load_up_to(x + places[i] * x_step + column, left);
+    for (int i = 0; i < kCount; ++i) most[i] = tap_of(i, column);
     for (Index tap = 1; tap < taps; ++tap) {
       NNC_UNROLL
-      for (int i = 0; i < kWindows; ++i) {
-        const Vec next = load_up_to(x + places[i] * x_step + offsets[tap] + column, left);
-        most[i] = Functor<Fn::Max>::apply(most[i], next);
+      for (int i = 0; i < kCount; ++i) {
+        const Vec next = tap_of(i, offsets[tap] + column);
+        // A lane with every bit set is a NaN, which then stays.
+        most[i] = bit_cast<Vec>(bit_cast<IntVec>(at_least(most[i], next)) | (next != next));
       }
     }
     NNC_UNROLL
-    for (int i = 0; i < kWindows; ++i)
-      store_up_to(out + places[i] * out_step + column, most[i], left);
+    for (int i = 0; i < kCount; ++i) {
+      kIsWhole ? store(out[i] + column, most[i]) : store_partial(out[i] + column, most[i], lanes);
+    }
   }
-}
+};
 
 // Over 1 to kMostPoolTaps values.
 inline void max_pool_floats(const ReduceArgs& args) {
-  constexpr int kWindows = 4;
   Index offsets[kMostPoolTaps], taps = 0;
   for (SweepCursor tap(args.reduced, 0); tap; ++tap) offsets[taps++] = tap[0];
   const Sweep& kept = args.kept;
+  const Index columns = kept.extents[0], count = kept.extents[1], whole = columns & -kLanes;
   for (SweepCursor plane(kept, 2); plane; ++plane) {
-    for (Index i = 0; i < kept.extents[1]; i += kWindows) {
-      max_of_windows<kWindows>(
-          kept, offsets, taps, static_cast<const float*>(args.x) + plane[1] + i * kept.stride(1, 1),
-          static_cast<float*>(args.out) + plane[0] + i * kept.stride(1, 0), kept.extents[1] - i);
+    for (Index first = 0; first < count; first += PoolWindows::kCount) {
+      PoolWindows windows;
+      NNC_UNROLL
+      for (int i = 0; i < PoolWindows::kCount; ++i) {
+        const Index place = first + i < count ? first + i : count - 1;
+        windows.x[i] = static_cast<const float*>(args.x) + plane[1] + place * kept.stride(1, 1);
+        windows.out[i] = static_cast<float*>(args.out) + plane[0] + place * kept.stride(1, 0);
+      }
+      for (Index column = 0; column < whole; column += kLanes) {
+        windows.take_max<true>(offsets, taps, column, kLanes);
+      }
+      if (whole < columns) windows.take_max<false>(offsets, taps, whole, columns - whole);
     }
   }
 }

@@ -46,6 +46,17 @@ NNC_INLINE Vec fma(Vec a, float b, Vec c) { return fma(a, splat(b), c); }
 NNC_INLINE Vec fma(Vec a, Vec b, float c) { return fma(a, b, splat(c)); }
 #endif
 
+// sum += a * b, in the sum's own register and in the order written. Where the sums take most of the
+// registers, GCC would move them about in an unrolled loop, and spill some.
+template <class Vector, class Factor>
+NNC_INLINE void accumulate(Vector& sum, Vector a, Factor b) {
+#if defined(NNC_SIMD_AVX2) && defined(__FMA__) && !defined(__clang__)
+  __asm__ volatile("vfmadd231ps %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b - Vec{}));
+#else
+  sum = fma(a, b, sum);
+#endif
+}
+
 NNC_INLINE Vec add(Vec a, float b) {
 #if defined(NNC_SIMD_HELIUM)
   __asm__("vadd.f32 %q0, %q1, %2" : "=w"(a) : "w"(a), "r"(b));

@@ -24,7 +24,11 @@ struct SlidingDepthwise {
     float* out;
   };
 
-  template <bool kIsInside>
+  // The usual run lacks no more than what a centred window's padding takes, and its last output.
+  // So only these need a test.
+  static constexpr int kUsualFirst = kTaps / 2, kUsualEnd = kInputs - kTaps / 2 - kStride;
+
+  template <bool kIsUsual>
   static NNC_INLINE void add_row(Vec (&sums)[kOutputs], const Run& run, const float* a, Index step,
                                  const float* weights, Index lanes) {
     Vec taps[kTaps];
@@ -32,9 +36,11 @@ struct SlidingDepthwise {
     for (int t = 0; t < kTaps; ++t) taps[t] = in_register(load(weights + t * kPanelWidth));
     NNC_UNROLL
     for (int i = 0; i < kInputs; ++i) {
-      if (!kIsInside && (i < run.first || i >= run.end)) continue;
-      const Vec input = in_register(kIsInside ? load(a) : load_lanes(a, lanes));
+      if ((!kIsUsual || i < kUsualFirst) && i < run.first) continue;
+      if ((!kIsUsual || i >= kUsualEnd) && i >= run.end) break;
+      const Vec input = in_register(kIsUsual ? load(a) : load_partial(a, lanes));
       a += step;
+      keep_stepping(a);
       NNC_UNROLL
       for (int t = i % kStride; t < kTaps; t += kStride) {
         const int output = (i - t) / kStride;
@@ -43,37 +49,42 @@ struct SlidingDepthwise {
     }
   }
 
-  // It is inside if it has all its inputs and outputs, in whole vectors.
-  template <bool kIsInside>
-  static NNC_NOINLINE void sum_run(const ImageConvolution& args, const Run& run,
-                                   const QuickActivation quick) {
+  // A usual run takes whole vectors.
+  template <bool kIsUsual>
+  static NNC_NOINLINE void sum_run(const ImageConvolution& args, const Run& run, Index first_column,
+                                   Index end_column, const QuickActivation quick) {
     const Index step = args.x.a, row_step = args.y.a * args.y.dilation, out_step = args.x.out;
     const Index panel_step = args.y.taps * kTaps * kPanelWidth;
     const float* panels = args.panels + run.first_tap * kTaps * kPanelWidth;
-    for (Index column = 0; column < args.columns; column += kLanes) {
-      const Index lanes = kIsInside ? kLanes : lesser(args.columns - column, kLanes);
+    const auto has_output = [&](int i) {
+      return (kIsUsual && i + 1 < kOutputs) || i < run.outputs;
+    };
+    for (Index column = first_column; column < end_column; column += kLanes) {
+      const Index lanes = kIsUsual ? kLanes : lesser(end_column - column, kLanes);
       Vec sums[kOutputs];
       NNC_UNROLL
       for (int i = 0; i < kOutputs; ++i) sums[i] = Vec{};
       const float* weights = panels + column / kPanelWidth * panel_step + column % kPanelWidth;
       for (Index tap = 0; tap < run.taps; ++tap, weights += kTaps * kPanelWidth) {
-        add_row<kIsInside>(sums, run, run.a + tap * row_step + column, step, weights, lanes);
+        add_row<kIsUsual>(sums, run, run.a + tap * row_step + column, step, weights, lanes);
       }
       const Vec bias = args.bias ? load_lanes(args.bias + column, lanes) : Vec{};
-      const Index outputs = kIsInside ? kOutputs : run.outputs;
       NNC_UNROLL
       for (int i = 0; i < kOutputs; ++i) sums[i] += bias;
       if (run.residual) {
         NNC_UNROLL
         for (int i = 0; i < kOutputs; ++i) {
-          if (i < outputs)
+          if (has_output(i))
             sums[i] += load_lanes(run.residual + i * args.x.residual + column, lanes);
         }
       }
       quick.apply(sums);
+      float* out = run.out + column;
       NNC_UNROLL
       for (int i = 0; i < kOutputs; ++i) {
-        if (i < outputs) store_lanes(run.out + i * out_step + column, sums[i], lanes);
+        if (has_output(i)) store_lanes(out, sums[i], lanes);
+        out += out_step;
+        keep_stepping(out);
       }
     }
   }
@@ -92,9 +103,11 @@ struct SlidingDepthwise {
             (left + run.first) * x.a;
     run.residual = args.residual_at(image, row, place, 0);
     run.out = args.out_at(image, row, place);
-    const bool is_inside =
-        run.end - run.first == kInputs && run.outputs == kOutputs && args.columns % kLanes == 0;
-    is_inside ? sum_run<true>(args, run, quick) : sum_run<false>(args, run, quick);
+    const bool is_usual =
+        run.first <= kUsualFirst && run.end >= kUsualEnd && run.outputs >= kOutputs - 1;
+    const Index whole = is_usual ? args.columns & -kLanes : 0;
+    if (whole > 0) sum_run<true>(args, run, 0, whole, quick);
+    if (whole < args.columns) sum_run<false>(args, run, whole, args.columns, quick);
   }
 };
 
@@ -107,7 +120,9 @@ void sliding_depthwise(const ImageConvolution& args) {
     for (Index top = 0; top < args.y.outputs; top += kBand) {
       const Index bottom = lesser(top + kBand, args.y.outputs);
       for (Index place = 0; place < args.x.outputs; place += Sums::kOutputs) {
-        for (Index row = top; row < bottom; ++row) Sums::sum_run_at(args, image, row, place, quick);
+        // The last run overlaps the one before.
+        const Index start = place == 0 ? 0 : lesser(place, args.x.outputs - Sums::kOutputs);
+        for (Index row = top; row < bottom; ++row) Sums::sum_run_at(args, image, row, start, quick);
       }
       for (Index row = top; row < bottom && !quick.is_all(); ++row) {
         activate_pixels(args.activation, args.out_at(image, row, 0), args.x.outputs, args.x.out,

@@ -20,14 +20,22 @@ struct TileFactors {
   Index weight_step, panel_step;  // from one row of a panel to the next, and between panels
   // A full tile may be repeated further along `a`, which spares short sums the setting up.
   Index repeats = 1, repeat_step = 0;
+  // It may also look ahead, and ask for weights that later tiles need. They begin this far from its
+  // own, and it takes a step through them for every kLookaheadTerms. Those must divide a dense run.
+  Index ahead = 0, ahead_step = 0;
 };
 
 // Whether part of a vector is loaded and stored as quickly as all of it.
 constexpr bool kMasksAreFree = kTileLanes == 16;
+// Whether a tile's last vector may be such a part.
+constexpr bool kTilesEndAnywhere = kTileLanes >= 8;
+// The terms of a long sum that go at a time, where tiles look ahead. AVX-512's are four panels
+// wide, and have the memory busy without that.
+constexpr int kLookaheadTerms = kTileLanes == 8 ? 8 : 1;
 
 // Where its sums go: out = clamp(sums + addends), in whole vectors.
 struct TileResult {
-  Index columns = PTRDIFF_MAX;  // where masks are free, the last vector ends here
+  Index columns = PTRDIFF_MAX;  // the last vector ends here, if kTilesEndAnywhere
   float* out[kTileRows];
   const float* addends[2][kTileRows];
   int addend_count = 0;
@@ -69,12 +77,10 @@ constexpr int tile_vectors(int rows, int limit) {
 #define NNC_FOR_TILE(r, v) \
   NNC_UNROLL for (int r = 0; r < kRows; ++r) NNC_UNROLL for (int v = 0; v < kVectors; ++v)
 
-template <int kRows, int kVectors>
-NNC_INLINE void store_tile(TileVec (&sums)[kRows][kVectors], const TileResult& result, Index column,
-                           Index repeat) {
-  const Index left = result.columns - column - (kVectors - 1) * kTileLanes;
-  const Index lanes = left < kTileLanes ? left : kTileLanes;
-  constexpr int kMasked = kMasksAreFree ? kVectors - 1 : -1;
+template <bool kIsRagged, int kRows, int kVectors>
+NNC_INLINE void store_sums(TileVec (&sums)[kRows][kVectors], const TileResult& result, Index column,
+                           Index repeat, Index lanes) {
+  constexpr int kMasked = kIsRagged ? kVectors - 1 : -1;
   for (int i = 0; i < result.addend_count; ++i) {
     const Index first = column + repeat * result.addend_steps[i];
     NNC_FOR_TILE(r, v) {
@@ -91,12 +97,22 @@ NNC_INLINE void store_tile(TileVec (&sums)[kRows][kVectors], const TileResult& r
   const Index first = column + repeat * result.out_step;
   NNC_FOR_TILE(r, v) {
     float* out = result.out[r] + first + v * kTileLanes;
-    if constexpr (kMasksAreFree) {
+    if constexpr (kIsRagged) {
       v == kMasked ? store_partial(out, sums[r][v], lanes) : store(out, sums[r][v]);
     } else {
       store(out, sums[r][v]);
     }
   }
+}
+
+template <int kRows, int kVectors>
+NNC_INLINE void store_tile(TileVec (&sums)[kRows][kVectors], const TileResult& result, Index column,
+                           Index repeat) {
+  const Index left = result.columns - column - (kVectors - 1) * kTileLanes;
+  if constexpr (kTilesEndAnywhere && !kMasksAreFree) {
+    if (left < kTileLanes) return store_sums<true>(sums, result, column, repeat, left);
+  }
+  store_sums<kMasksAreFree>(sums, result, column, repeat, left < kTileLanes ? left : kTileLanes);
 }
 
 // Tuned for AMD's processors, GCC would load a vector again for each product that it is part of.
@@ -106,6 +122,13 @@ NNC_INLINE Vector in_register(Vector v) {
   __asm__("" : "+v"(v));
 #endif
   return v;
+}
+
+// Keeps a place that steps along as one number. GCC would make each use of it a number of its own,
+// and run out of registers.
+template <class Place>
+NNC_INLINE void keep_stepping(Place& place) {
+  __asm__("" : "+r"(place));
 }
 
 // A second addend is a residual, which was made long ago. It arrives while a long sum runs.
@@ -122,7 +145,8 @@ NNC_INLINE void prefetch_residual(const TileResult& result, Index column, Index 
 // they lie side by side.
 enum class Sharing { matrix, depthwise };
 
-template <Sharing kSharing, int kRows, int kVectors, class Weight>
+// Takes kTerms at a time, and looks ahead if those are several.
+template <Sharing kSharing, int kRows, int kVectors, int kTerms, class Weight>
 NNC_INLINE void multiply_tile(const TileFactors& factors, const Weight* weights,
                               const TileResult& result, Index column, Index columns_left,
                               Index repeat) {
@@ -159,48 +183,83 @@ NNC_INLINE void multiply_tile(const TileFactors& factors, const Weight* weights,
   }
   TileVec sums[kRows][kVectors];
   NNC_FOR_TILE(r, v) sums[r][v] = TileVec{};
+  const auto add_term = [&](Index offset) __attribute__((always_inline)) {
+    // The shorter side stays in registers while the longer one passes through.
+    if constexpr (kRows >= kVectors && !kIsCramped) {
+      TileVec row[kVectors];
+      NNC_UNROLL
+      for (int v = 0; v < kVectors; ++v) row[v] = weight(v);
+      NNC_FOR_TILE(r, v) {
+        if constexpr (kTerms > 1) {
+          accumulate(sums[r][v], row[v], activation(r, v, offset));
+        } else {
+          sums[r][v] = fma(row[v], activation(r, v, offset), sums[r][v]);
+        }
+      }
+    } else {
+      NNC_UNROLL
+      for (int v = 0; v < kVectors; ++v) {
+        const TileVec w = weight(v);
+        NNC_UNROLL
+        for (int r = 0; r < kRows; ++r) sums[r][v] = fma(w, activation(r, v, offset), sums[r][v]);
+      }
+    }
+  };
+  const auto prefetch_panels = [&](const Weight* from) __attribute__((always_inline)) {
+    NNC_UNROLL
+    for (int first = 0; first < kVectors * kTileLanes; first += kPanelWidth) {
+      __builtin_prefetch(from + first / kPanelWidth * factors.panel_step);
+    }
+  };
   const Index start = repeat * factors.repeat_step + (kDepthwise ? column : 0);
+  [[maybe_unused]] const Weight* ahead = weights + factors.ahead;
   for (Index run = 0; run < factors.runs; ++run) {
     Index offset = start + factors.run_offsets[run];
     std::size_t left = factors.run_length;
     do {
-      // The shorter side stays in registers while the longer one passes through.
-      if constexpr (kRows >= kVectors && !kIsCramped) {
-        TileVec row[kVectors];
+      if constexpr (kTerms > 1) {
         NNC_UNROLL
-        for (int v = 0; v < kVectors; ++v) row[v] = weight(v);
-        NNC_FOR_TILE(r, v) sums[r][v] = fma(row[v], activation(r, v, offset), sums[r][v]);
+        for (int i = 0; i < kTerms; ++i, weights += kPanelWidth) add_term(offset + i);
+        prefetch_panels(ahead);
+        ahead += factors.ahead_step;
+        offset += kTerms;
+        keep_stepping(offset);
       } else {
-        NNC_UNROLL
-        for (int v = 0; v < kVectors; ++v) {
-          const TileVec w = weight(v);
-          NNC_UNROLL
-          for (int r = 0; r < kRows; ++r) sums[r][v] = fma(w, activation(r, v, offset), sums[r][v]);
+        add_term(offset);
+        if constexpr (!kDepthwise && kRows > 1 && !kIsCramped) {
+          prefetch_panels(weights + kPrefetchWeights);
         }
+        offset += factors.run_step;
+        weights += factors.weight_step;
       }
-      if constexpr (!kDepthwise && kRows > 1 && !kIsCramped) {
-        NNC_UNROLL
-        for (int first = 0; first < kVectors * kTileLanes; first += kPanelWidth) {
-          __builtin_prefetch(weights + first / kPanelWidth * factors.panel_step + kPrefetchWeights);
-        }
-      }
-      offset += factors.run_step;
-      weights += factors.weight_step;
-    } while (--left != 0);
+    } while ((left -= kTerms) != 0);
   }
   store_tile(sums, result, column, repeat);
 }
 
 #undef NNC_FOR_TILE
 
-template <Sharing kSharing, int kRows, int kVectors, class Weight>
+template <Sharing kSharing, int kRows, int kVectors, int kTerms, class Weight>
 NNC_NOINLINE void multiply_tiles(const TileFactors& factors, const Weight* weights,
                                  const TileResult& result, Index column, Index columns_left) {
   const Index repeats = kRows == kTileRows ? factors.repeats : 1;
   for (Index repeat = 0; repeat < repeats; ++repeat) {
-    multiply_tile<kSharing, kRows, kVectors>(factors, weights, result, column, columns_left,
-                                             repeat);
+    multiply_tile<kSharing, kRows, kVectors, kTerms>(factors, weights, result, column, columns_left,
+                                                     repeat);
   }
+}
+
+template <Sharing kSharing, int kRows, int kVectors, class Weight>
+NNC_INLINE void multiply_columns(const TileFactors& factors, const Weight* weights,
+                                 const TileResult& result, Index column, Index columns_left) {
+  constexpr bool kIsFull = kRows == kTileRows && kVectors > 1;
+  if constexpr (kLookaheadTerms > 1 && kSharing == Sharing::matrix && kIsFull) {
+    if (factors.ahead_step != 0) {
+      return multiply_tiles<kSharing, kRows, kVectors, kLookaheadTerms>(factors, weights, result,
+                                                                        column, columns_left);
+    }
+  }
+  multiply_tiles<kSharing, kRows, kVectors, 1>(factors, weights, result, column, columns_left);
 }
 
 // Covers the columns with the widest tiles, and what remains with ever narrower ones.
@@ -216,7 +275,7 @@ NNC_INLINE void sweep_columns(const TileFactors& factors, const Weight* weights,
   constexpr bool kOnlyFinishes = (kVectors & (kVectors - 1)) != 0;
   for (; columns - column >= kFewestColumns; column += kWidth) {
     if (kOnlyFinishes && columns - column > kWidth + kTileLanes) break;
-    multiply_tiles<kSharing, kRows, kVectors>(factors, weights, result, column, columns - column);
+    multiply_columns<kSharing, kRows, kVectors>(factors, weights, result, column, columns - column);
   }
   if constexpr (kVectors > 1) {
     sweep_columns<kSharing, kRows, kVectors - 1>(factors, weights, result, column, columns);

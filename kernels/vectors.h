@@ -111,6 +111,15 @@ NNC_INLINE void store(float* to, Vec v) {
 
 // True in the lanes below `count`, which is from 0 to kLanes here and in the functions below.
 NNC_INLINE IntVec first_lanes(Index count) {
+#if defined(NNC_SIMD_AVX2)
+  if (!__builtin_constant_p(count)) {
+    // From memory. GCC would keep them in a register, and spill a tile's sums for it.
+    static constexpr IntVec kNumbers{0, 1, 2, 3, 4, 5, 6, 7};
+    IntVec mask = IntVec{} + static_cast<std::int32_t>(count);
+    __asm__("vpcmpgtd %1, %0, %0" : "+x"(mask) : "m"(kNumbers));
+    return mask;
+  }
+#endif
   IntVec lane{};
   NNC_UNROLL
   for (int i = 0; i < kLanes; ++i) lane[i] = i;
@@ -146,7 +155,20 @@ NNC_INLINE void store_partial(float* to, Vec v, Index count) {
 #if defined(NNC_SIMD_AVX512)
   __builtin_ia32_storeups512_mask(to, v, static_cast<std::uint16_t>((1 << count) - 1));
 #elif defined(NNC_SIMD_AVX2)
-  __builtin_ia32_maskstoreps256(reinterpret_cast<Vec*>(to), first_lanes(count), v);
+  // In pieces, since AMD's processors take dozens of steps for a masked store.
+  if (count >= kLanes) return store(to, v);
+  using Quad = float __attribute__((vector_size(16)));
+  Quad rest{v[0], v[1], v[2], v[3]};
+  if (count <= 0) return;
+  if (count & 4) {
+    __builtin_memcpy(to, &rest, sizeof rest);
+    rest = Quad{v[4], v[5], v[6], v[7]};
+  }
+  if (count & 2) {
+    __builtin_memcpy(to + (count & 4), &rest, sizeof rest / 2);
+    rest = Quad{rest[2], rest[3], rest[2], rest[3]};
+  }
+  if (count & 1) to[count - 1] = rest[0];
 #elif defined(NNC_SIMD_HELIUM)
   __asm__ volatile("vctp.32 %2\n vpst\n vstrwt.32 %q0, [%1]"
                    :

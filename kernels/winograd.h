@@ -29,7 +29,24 @@ struct WinogradArgs {
   NNC_FIELDS(convolution, y, x, transformed, scratch)
 };
 
-// Stores the outputs of one tile that lie in the image, with all of the epilogue that is quick.
+// Stores a tile whose lines are whole, in whole vectors, and that has no residual.
+struct ClampingStore {
+  const float* bias;
+  float low, high;
+  Vec total{};  // is not finite, once it has met such a sum
+  Vec own_bias{};
+
+  NNC_INLINE void move_to(Index /*row*/, Index lane) {
+    if (bias) own_bias = load(bias + lane);
+  }
+  NNC_INLINE void put(Index /*output*/, float* to, Vec v) {
+    total += v;
+    store(to, at_most(at_least(v + own_bias, low), high));
+  }
+  bool saw_only_finite() const { return sum_lanes(total * 0) == 0; }
+};
+
+// Stores the outputs of any tile that lie in the image, with all of the epilogue that is quick.
 struct FinishingStore {
   const float* bias;
   const float* residual;
@@ -112,31 +129,37 @@ class WinogradBlock {
     const Index channels = args_.channels;
     if (transformed_) {
       const Index panel = points_ * weights_of_point(channels);
-      return multiply_channels(0, channels, transformed_ + column_ / kPanelWidth * panel);
+      return multiply_piece(0, channels, 0, width_, transformed_ + column_ / kPanelWidth * panel);
     }
+    // As many columns as one register tile takes, so that their weights stay in the cache.
+    constexpr Index kPiece = whole_panels(tile_vectors(kTileRows, kTileColumns / kLanes) * kLanes);
     for (Index first = 0; first < channels; first += kWinogradDepth) {
       const Index count = lesser(channels - first, kWinogradDepth);
-      winograd_weights({args_.weights_at(column_) + first * kPanelWidth, scratch_.weights,
-                        scratch_.spare, whole_panels(width_) / kPanelWidth, channels, count,
-                        y_.tiling, x_.tiling});
-      multiply_channels(first, count, scratch_.weights);
+      for (Index column = 0; column < width_; column += kPiece) {
+        const Index width = lesser(width_ - column, kPiece);
+        winograd_weights({args_.weights_at(column_ + column) + first * kPanelWidth,
+                          scratch_.weights, scratch_.spare, whole_panels(width) / kPanelWidth,
+                          channels, count, y_.tiling, x_.tiling});
+        multiply_piece(first, count, column, width, scratch_.weights);
+      }
     }
   }
 
-  // Adds to the products of the channels before `first`.
-  void multiply_channels(Index first, Index count, const float* weights) const {
+  // Adds to the products of the channels before `first`, in some of the columns in hand.
+  void multiply_piece(Index first, Index count, Index column, Index width,
+                      const float* weights) const {
     const Index groups = x_.tiling.groups(), next_group = x_.dilation * args_.channels;
     const Index plane = product_plane(), row = whole_panels(width_);
     GemmArgs<float> product{};
     product.a = scratch_.inputs + first;
     product.weights = weights;
-    product.out = scratch_.products;
+    product.out = scratch_.products + column;
     product.residual = first > 0 ? product.out : nullptr;
     product.groups = {points_, input_plane_, weights_of_point(count), 0, plane, plane};
     product.rows = {1, {count_}, {args_.channels}, {row}, {row}};
     product.depth = {2, {groups, count}, {next_group, 1}, {}, {}};
     if (next_group == count) product.depth = {1, {groups * count}, {1}, {}, {}};
-    product.columns = (width_ + kLanes - 1) & -kLanes;
+    product.columns = (width + kLanes - 1) & -kLanes;
     product.weight_step = kPanelWidth;
     product.panel_step = points_ * weights_of_point(count);
     packed_gemm(product);
@@ -163,11 +186,22 @@ class WinogradBlock {
                             (width_ + kLanes - 1) & -kLanes};
     const TileTarget target{args_.out_at(at.image, at.y.origin, at.x.origin) + column_, rows,
                             y_.out * y_.dilation, x_.out * x_.dilation};
-    transform_tile<OutputTransform>(y, x, source, target, scratch_.spare, store);
-    if (!store.saw_only_finite()) sum_directly(at, target, store);
-    for (Index row = 0; row < rows && !quick_.is_all(); ++row) {
-      activate_pixels(args_.activation, target.to + row * target.row_step, store.outputs,
-                      target.step, width_);
+    if (!store.residual && store.outputs == x.outputs && width_ % kLanes == 0) {
+      ClampingStore clamping{store.bias, clamp_.low, clamp_.high};
+      transform_tile<OutputTransform>(y, x, source, target, scratch_.spare, clamping);
+      if (clamping.saw_only_finite()) return activate_tile(target, x.outputs, clamp_.is_all);
+    } else {
+      transform_tile<OutputTransform>(y, x, source, target, scratch_.spare, store);
+      if (store.saw_only_finite()) return activate_tile(target, store.outputs, quick_.is_all());
+    }
+    sum_directly(at, target, store);
+    activate_tile(target, store.outputs, quick_.is_all());
+  }
+
+  void activate_tile(const TileTarget& target, Index outputs, bool is_done) const {
+    for (Index row = 0; row < target.rows && !is_done; ++row) {
+      activate_pixels(args_.activation, target.to + row * target.row_step, outputs, target.step,
+                      width_);
     }
   }
 
@@ -209,6 +243,7 @@ class WinogradBlock {
   const Index first_, count_;  // of the tiles
   const Index points_, input_plane_;
   const QuickActivation quick_{args_.activation};
+  const Clamp clamp_{args_.activation};
   Index column_ = 0, width_ = 0;  // the columns in hand
 };
 

@@ -5,7 +5,7 @@
 #ifndef NNC_KERNELS_WINOGRAD_LINES_H_
 #define NNC_KERNELS_WINOGRAD_LINES_H_
 
-#include "kernels/simd.h"
+#include "kernels/image_convolution.h"
 
 namespace nnc::kernels {
 namespace {
@@ -152,43 +152,52 @@ struct OutputTransform {
 };
 
 // Lines are short, so they share one loop: a compiler would spend longer preparing an inner one.
-template <class Transform, int kPoints, class Store>
+// They are whole if they have all their elements, in whole vectors.
+template <class Transform, int kPoints, bool kIsWhole, class Store>
 NNC_NOINLINE void transform_lines_of(const Lines& given, Store& given_store) {
   const Lines lines = given;
   Store store_one = given_store;
   constexpr int kElements = Transform::elements(kPoints);
-  const Index whole = lines.first == 0 && lines.end == kElements ? lines.width - kLanes : -1;
+  const float* from = lines.from;
+  float* to = lines.to;
   for (Index line = 0, lane = 0; line < lines.count;) {
-    const float* from = lines.from + line * lines.from_line + lane;
-    float* to = lines.to + line * lines.to_line + lane;
     Vec elements[kPoints] = {};
-    if (lane <= whole) {
-      NNC_UNROLL
-      for (int i = 0; i < kElements; ++i) elements[i] = load(from + i * lines.from_step);
-    } else {
-      NNC_UNROLL
-      for (int i = 0; i < kElements; ++i) {
-        if (i < lines.first || i >= lines.end) continue;
-        elements[i] = load_up_to(from + (i - lines.first) * lines.from_step, lines.width - lane);
-      }
+    const float* next = from + lane;
+    NNC_UNROLL
+    for (int i = 0; i < kElements; ++i) {
+      if (!kIsWhole && (i < lines.first || i >= lines.end)) continue;
+      elements[i] = kIsWhole ? load(next) : load_lanes(next, lesser(lines.width - lane, kLanes));
+      next += lines.from_step;
     }
     store_one.move_to(line, lane);
     Transform::apply(
         elements, lines.outputs, [&](int i, Vec v) __attribute__((always_inline)) {
-          store_one.put(i, to + i * lines.to_step, v);
+          store_one.put(i, to + lane + i * lines.to_step, v);
         });
     lane += kLanes;
-    if (lane >= lines.width) lane = 0, ++line;
+    if (lane < lines.width) continue;
+    lane = 0;
+    ++line;
+    from += lines.from_line;
+    to += lines.to_line;
   }
   given_store = store_one;
+}
+
+template <class Transform, int kPoints, class Store>
+NNC_INLINE void transform_lines_over(const Lines& lines, Store& store_one) {
+  if (lines.first == 0 && lines.end == Transform::elements(kPoints) && lines.width % kLanes == 0) {
+    return transform_lines_of<Transform, kPoints, true>(lines, store_one);
+  }
+  transform_lines_of<Transform, kPoints, false>(lines, store_one);
 }
 
 // Over 4, 6 or 8 points.
 template <class Transform, class Store>
 NNC_INLINE void transform_lines(Index points, const Lines& lines, Store&& store_one) {
-  if (points == 4) return transform_lines_of<Transform, 4>(lines, store_one);
-  if (points == 6) return transform_lines_of<Transform, 6>(lines, store_one);
-  transform_lines_of<Transform, 8>(lines, store_one);
+  if (points == 4) return transform_lines_over<Transform, 4>(lines, store_one);
+  if (points == 6) return transform_lines_over<Transform, 6>(lines, store_one);
+  transform_lines_over<Transform, 8>(lines, store_one);
 }
 
 }  // namespace

@@ -160,9 +160,58 @@ void transform_weights(const WinogradWeightsArgs& args) {
   }
 }
 
+constexpr int kUsualTaps = 3;
+
+// A vector of each of 3x3 taps, along both axes while they are in registers.
+template <int kPoints>
+NNC_INLINE void transform_square(const float* from, Index tap, float* to, Index point) {
+  using Transform = WeightTransform<kUsualTaps>;
+  constexpr Index kOutputs = kPoints - kUsualTaps + 1;
+  Vec rows[kPoints][kUsualTaps];
+  NNC_UNROLL
+  for (int x = 0; x < kUsualTaps; ++x) {
+    const Vec taps[kPoints] = {load(from + x * tap), load(from + (x + kUsualTaps) * tap),
+                               load(from + (x + 2 * kUsualTaps) * tap)};
+    Transform::apply(
+        taps, kOutputs, [&](int y, Vec v) __attribute__((always_inline)) { rows[y][x] = v; });
+  }
+  NNC_UNROLL
+  for (int y = 0; y < kPoints; ++y) {
+    const Vec taps[kPoints] = {rows[y][0], rows[y][1], rows[y][2]};
+    Transform::apply(
+        taps, kOutputs, [&](int /*x*/, Vec v) __attribute__((always_inline)) {
+          store(to, v);
+          to += point;
+          keep_stepping(to);
+        });
+  }
+}
+
+template <int kPoints>
+void transform_squares(const WinogradWeightsArgs& args) {
+  constexpr int kTaps = kUsualTaps * kUsualTaps;
+  constexpr Index kAhead = 8 * kPanelWidth;
+  const Index tap = args.depth * kPanelWidth;
+  const Index taken = args.channels * kPanelWidth, point = taken + kWinogradGap;
+  for (Index panel = 0; panel < args.count; ++panel) {
+    const float* from = args.panels + panel * kTaps * tap;
+    float* to = args.out + panel * kPoints * kPoints * point;
+    for (Index i = 0; i < taken; i += kLanes) {
+      // Each tap's weights are a short stream of their own, which a processor is slow to follow.
+      NNC_UNROLL
+      for (int t = 0; t < kTaps; ++t) __builtin_prefetch(from + t * tap + i + kAhead);
+      transform_square<kPoints>(from + i, tap, to + i, point);
+    }
+  }
+}
+
 inline void winograd_weights(const WinogradWeightsArgs& args) {
-  constexpr int kUsualTaps = 3;
-  if (args.y.taps <= kUsualTaps && args.x.taps <= kUsualTaps) {
+  const WinogradTiling &y = args.y, &x = args.x;
+  if (y.taps == kUsualTaps && x.taps == kUsualTaps && y.points == x.points && x.groups() == 1) {
+    if (x.points == 4) return transform_squares<4>(args);
+    return x.points == 6 ? transform_squares<6>(args) : transform_squares<8>(args);
+  }
+  if (y.taps <= kUsualTaps && x.taps <= kUsualTaps) {
     return transform_weights<WeightTransform<kUsualTaps>>(args);
   }
   transform_weights<WeightTransform<kMostWinogradPoints - 1>>(args);

@@ -41,6 +41,8 @@ TEST(Products, FullyConnectedAppliesItsEpilogue) {
     std::int64_t n = k > 100 ? c.pick({1, 3, 20, 70, 130}) : c.between(1, 150);
     // Tiles that repeat down many rows, in more than one block of columns.
     if (c.chance(20)) std::tie(m, k, n) = std::tuple(c.between(12, 30), 128, c.pick({512, 530}));
+    // Tiles that look ahead, over several blocks of the sum and of the columns.
+    if (c.chance(40)) std::tie(m, k, n) = std::tuple(c.between(6, 14), 1088, c.pick({107, 128}));
     // A lone row through many weights, which end inside a vector and in any of its streams.
     if (c.chance(20)) std::tie(m, k, n) = std::tuple(1, c.between(256, 259), c.between(256, 275));
     const FullyConnected op{c.chance(2), c.activation()};
