@@ -116,10 +116,12 @@ class StagedArray {
   bool flat_;
 };
 
+// Rows of fewer elements are staged several at a time.
+constexpr Index kShortRow = 32;
+
 // Stops, and returns false, when `loop` does.
 [[maybe_unused]] NNC_NOINLINE bool map_flat(const MapArgs& args, ElementSizes sizes,
                                             FlatLoop loop) {
-  constexpr Index kShortRow = 32;
   const Sweep& sweep = args.sweep;
   const Index columns = sweep.extents[0];
   const Index rows = sweep.extents[1];

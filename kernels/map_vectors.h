@@ -53,6 +53,18 @@ bool combine_flat(const MapArgs&, void* out, const void* const* in, Index n) {
   return true;
 }
 
+// Whether many short rows follow one another, but for operands that repeat one, as a scale for each
+// channel does. Those are staged once, and the rows then go several at a time.
+NNC_INLINE bool has_joinable_rows(const Sweep& sweep, int operands) {
+  constexpr Index kFewestRows = 64;
+  const Index columns = sweep.extents[0];
+  bool joins = kProfile.is_desktop() && columns < kShortRow && sweep.extents[1] >= kFewestRows;
+  for (int i = 0; i <= operands && joins; ++i) {
+    joins = sweep.stride(1, i) == 0 || (sweep.stride(0, i) == 1 && sweep.stride(1, i) == columns);
+  }
+  return joins;
+}
+
 // Reads rows where they lie if they are worth a vector each, and otherwise stages them.
 template <int kCount>
 NNC_NOINLINE void map_vector_rows(const MapArgs& args, VectorRowLoop loop, FlatLoop staged) {
@@ -60,7 +72,7 @@ NNC_NOINLINE void map_vector_rows(const MapArgs& args, VectorRowLoop loop, FlatL
   const Index columns = sweep.extents[0];
   bool direct = sweep.stride(0, 0) == 1 && (columns >= 8 || sweep.extents[1] == 1);
   for (int i = 1; i <= kCount; ++i) direct &= sweep.stride(0, i) == 0 || sweep.stride(0, i) == 1;
-  if (!direct) {
+  if (!direct || has_joinable_rows(sweep, kCount)) {
     map_flat(args, {{4, 4, 4, kCount == 3 ? 4 : 0}}, staged);
     return;
   }

@@ -66,7 +66,13 @@ void emit_coded(Emitter& emit, const Product& p, WeightEncoding encoding) {
   emit_packed(emit, "packed_coded_gemm", p, panels, encoding);
 }
 
-bool suits_dot_products(const Product& p) {
+bool suits_dot_products(const Emitter& emit, const Product& p) {
+  // Summing the lanes of each result costs as much as this many terms of a desktop's full tile.
+  constexpr std::int64_t kTermsOfResult = 24, kManyRows = 64;
+  if (emit.profile().is_desktop() && p.rows().typical() >= kManyRows &&
+      provably_lt(p.depth(), p.columns() * kTermsOfResult)) {
+    return false;
+  }
   const LoopNest depth = merge_loops(std::array{p.depth_of_a()});
   return provably_le(p.columns(), kDotMaxColumns) && depth.strides[0].back() == 1 &&
          provably_le(p.columns() * kDotMinRunPerColumn, depth.extents.back());
@@ -132,7 +138,7 @@ void emit_product(Emitter& emit, const Product& p) {
   }
   if (prefers_blas(emit, p)) return emit_unpacked(emit, "openblas_gemm", p);
   if (p.out.dtype != DType::float32) return emit_unpacked(emit, "plain_gemm", p);
-  if (suits_dot_products(p) && !rounds_by_block(emit, p))
+  if (suits_dot_products(emit, p) && !rounds_by_block(emit, p))
     return emit_packed(emit, "packed_dot", p, prepare_columns(emit, p));
   WeightEncoding encoding = encoding_of(emit, p.b);
   if (encoding.is_coded()) return emit_coded(emit, p, encoding);

@@ -16,8 +16,7 @@ bool suits_sliding_depthwise(const Node& node, const Options& options) {
   if (!conv || !options.optimize || !options.target->is_desktop()) return false;
   const Window& window = conv->window;
   const auto& [dtype, result] = node.outputs[0]->type;
-  const bool is_depthwise =
-      conv->groups > 1 && result[1] == conv->groups && node.inputs[1]->type.shape[1] == 1;
+  const bool is_depthwise = result[1] == conv->groups && node.inputs[1]->type.shape[1] == 1;
   const Value* weights = node.inputs[1];
   const bool has_floats =
       weights->constant || (is_narrow_constant(weights) && made_by<Cast>(weights));

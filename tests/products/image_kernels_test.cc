@@ -81,7 +81,7 @@ TEST(SlidingDepthwise, TakesAnyPaddingAndChannels) {
   constexpr int kCases = 60;
   int taken = 0;
   for_each_case(kCases, [&](Case& c) {
-    Conv op{.groups = c.pick({2, 16, 19, 48}), .activation = any_activation(c)};
+    Conv op{.groups = c.pick({1, 2, 16, 19, 48}), .activation = any_activation(c)};
     Extents inputs{c.between(1, 2), op.groups}, outputs = inputs;
     if (!c.chance(3)) {
       outputs.push_back(c.between(1, 10));
@@ -120,6 +120,16 @@ TEST(MaxPool, GivesWhatItDoesInFloat64) {
     taken += calls(program, "max_pool_floats") ? 1 : 0;
   });
   EXPECT_GT(taken, 20);
+}
+
+TEST(Pixels, TakeAFactorForEachOfAFewChannels) {
+  for_each_case(20, [](Case& c) {
+    const std::int64_t images = c.between(1, 2), channels = c.between(8, 33);
+    Array x = c.array({images, c.between(60, 90), channels});
+    Array factors = c.array({c.pick({1, images}), 1, channels}), expected = x;
+    for_each_index(x.extents, [&](const Extents& i) { expected.at(i) *= factors.at(i); });
+    expect_close(c.run(Elementwise{Fn::Prod}, {x, factors}, {0})[0], expected);
+  });
 }
 
 // A convolution of a square image, with padding that keeps its size.

@@ -43,6 +43,8 @@ TEST(Products, FullyConnectedAppliesItsEpilogue) {
     if (c.chance(20)) std::tie(m, k, n) = std::tuple(c.between(12, 30), 128, c.pick({512, 530}));
     // Tiles that look ahead, over several blocks of the sum and of the columns.
     if (c.chance(40)) std::tie(m, k, n) = std::tuple(c.between(6, 14), 1088, c.pick({107, 128}));
+    // Few columns, whose sums are too short for dot products.
+    if (c.chance(20)) std::tie(m, k, n) = std::tuple(c.between(64, 80), 20, c.between(1, 3));
     // A lone row through many weights, which end inside a vector and in any of its streams.
     if (c.chance(20)) std::tie(m, k, n) = std::tuple(1, c.between(256, 259), c.between(256, 275));
     const FullyConnected op{c.chance(2), c.activation()};
