@@ -1,7 +1,8 @@
 // The steps of the usual recurrent layer: float32 weights, standard gates, and rows of one length.
 //
 // Its rows are evenly spaced at every step, so nothing is gathered, and the equations are compiled
-// into the loop. It takes the same arguments and weights as the general kernel of recurrent.h.
+// into the loop, with the quick activations. It takes the same arguments and weights as the general
+// kernel of recurrent.h.
 #ifndef NNC_KERNELS_DENSE_RECURRENT_H_
 #define NNC_KERNELS_DENSE_RECURRENT_H_
 
@@ -11,7 +12,9 @@
 namespace nnc::kernels {
 namespace {
 
-// A Strip of one tile.
+constexpr Index kStripColumns = kTilesInStrip * kTileColumns;
+
+// A Strip of evenly spaced rows.
 struct DenseStrip {
   const CellArgs& cell;
   const Sequence<float>& sequence;
@@ -29,14 +32,23 @@ struct DenseStrip {
       } else {
         for_each_row(unit, (end - unit) & (kLanes - 1), sums, stage);
       }
-      if (kGates > 2 && kLanes == kPanelWidth) break;  // such a tile has one vector of units
     }
   }
 
   template <class Stage>
   NNC_INLINE void for_each_row(Index unit, Index lanes, float* sums, Stage stage) const {
     for (Index r = 0; r < rows; ++r) {
-      stage(Units{cell, row_at(first_row + r), unit, lanes, sums + r * kTileColumns});
+      stage(Units{cell, row_at(first_row + r), unit, lanes, sums + r * kStripColumns});
+    }
+  }
+
+  // The input product was made long ago, or by another core. It arrives while the strip is summed.
+  NNC_INLINE void prefetch_inputs() const {
+    for (Index r = 0; r < rows; ++r) {
+      const float* input = row_at(first_row + r).input;
+      for (Index gate = 0; gate < cell.gates; ++gate, input += cell.hidden) {
+        for (Index unit = first; unit < end; unit += kPanelWidth) __builtin_prefetch(input + unit);
+      }
     }
   }
 
@@ -57,22 +69,24 @@ struct DenseStrip {
 template <int kGates, class Update>
 NNC_INLINE void multiply_dense(const Sequence<float>& sequence, const StepProduct<float>& product,
                                Update update) {
-  constexpr Index kUnits = kPanelsInTile / kGates * kPanelWidth;
+  constexpr Index kLongSum = 96;
   const RecurrentArgs<float>& args = sequence.args;
-  const Index hidden = args.cell.hidden, begin = sequence.first_unit(), end = sequence.end_unit();
+  const Index hidden = args.cell.hidden, begin = sequence.first_unit, end = sequence.end_unit;
+  const Index most_units = kPanelsInTile / kGates * kPanelWidth * tiles_in_strip(args.batch);
   const bool state_is_zero = product.step == 0 && !args.initial_h;
-  const StepFactors factors{sequence.padded, hidden * kPanelWidth, state_is_zero ? 0 : hidden};
-  alignas(kProfile.alignment) float sums[kTileRows * kTileColumns];
+  const StepFactors factors{sequence.padded, hidden * kPanelWidth, state_is_zero ? 0 : hidden, kStripColumns};
+  alignas(kProfile.alignment) float sums[kTileRows * kStripColumns];
   const CellRow top = sequence.at(product.step, 0, sums);
 
-  const Index last = (end - begin - 1) & -kUnits;
-  for (Index i = 0; i <= last; i += kUnits) {
+  const Index last = (end - begin - 1) & -most_units;
+  for (Index i = 0; i <= last; i += most_units) {
     const Index first = begin + (product.step & 1 ? last - i : i);
-    const Index units = end - first < kUnits ? end - first : kUnits;
-    const Index panels = kGates > 2 ? kGates : whole_panels(units) / kPanelWidth * kGates;
+    const Index units = end - first < most_units ? end - first : most_units;
+    const Index panels = whole_panels(units) / kPanelWidth * kGates;
     for (Index row = 0, rows = 0; row < args.batch; row += rows) {
       rows = next_tile_rows(args.batch - row);
       const DenseStrip strip{args.cell, sequence, top, row, rows, first, first + units};
+      if (hidden >= kLongSum) strip.prefetch_inputs();
       sum_step_rows(factors, sequence.plane(product.plane, row), rows,
                     product.weights + first * kGates * hidden, panels, sums);
       update(strip);
@@ -81,7 +95,7 @@ NNC_INLINE void multiply_dense(const Sequence<float>& sequence, const StepProduc
 }
 
 #define NNC_UPDATE(equations) \
-  [](const DenseStrip& strip) __attribute__((always_inline)) { equations<StandardGates>(strip); }
+  [](const DenseStrip& strip) __attribute__((always_inline)) { equations<QuickGates>(strip); }
 
 template <CellForm kCell>
 NNC_INLINE void multiply_dense_step(const Sequence<float>& sequence,

@@ -17,7 +17,11 @@ constexpr Index kStatePlanes = 4;
 constexpr int kDenseLanes = 8;
 
 // What a call does of a sequence. Its pieces are a start, any number of advances and a finish.
-enum class SequenceTask { whole, start, advance, finish };
+// Threads advance together by each taking a share of the hidden units.
+enum class SequenceTask { whole, start, advance, share, finish };
+
+// What a Relay between such threads needs for each of them.
+constexpr Index kRelayWords = 32;
 
 // The same on every target, since the saved gates are a tensor of the graph.
 constexpr Index kSavedGrain = 16;

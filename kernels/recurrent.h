@@ -6,18 +6,19 @@
 #define NNC_KERNELS_RECURRENT_H_
 
 #include "kernels/gates.h"
+#include "kernels/relay.h"
 
 namespace nnc::kernels {
 namespace {
 
-// All zeros is the whole sequence. Otherwise `state` carries it from one call to the next, and
-// threads may each advance some units by the same one product.
+// All zeros is the whole sequence. Otherwise `state` carries it from one call to the next.
 struct SequencePiece {
   Index task;
   Index first_product, end_product;  // counting two a step for a GRU that takes two
-  Index first_unit, end_unit;        // from the start of a panel
   Index first_time;                  // that `inputs` holds
-  NNC_FIELDS(task, first_product, end_product, first_unit, end_unit, first_time)
+  Index share, shares;
+  Index* board;  // a Relay's, if shares go through more than one product
+  NNC_FIELDS(task, first_product, end_product, first_time, share, shares, board)
 };
 
 // Only a target with a cache gets pieces, so the others have no code for them.
@@ -56,13 +57,21 @@ struct Sequence {
 
   const RecurrentArgs<Weight>& args;
   Index padded = whole_panels(args.cell.hidden);
+  Index first_unit = 0, end_unit = args.cell.hidden;  // that are advanced
 
   SequenceTask task() const {
     return kTakesPieces ? static_cast<SequenceTask>(args.piece.task) : SequenceTask::whole;
   }
   bool is_whole() const { return task() == SequenceTask::whole; }
-  Index first_unit() const { return is_whole() ? 0 : args.piece.first_unit; }
-  Index end_unit() const { return is_whole() ? args.cell.hidden : args.piece.end_unit; }
+
+  // The same for one share of the units, which has whole panels.
+  Sequence share(Index number) const {
+    const auto start = [&](Index n) {
+      return padded / kPanelWidth * n / args.piece.shares * kPanelWidth;
+    };
+    const Index end = start(number + 1);
+    return {args, padded, start(number), end < end_unit ? end : end_unit};
+  }
 
   Index length(Index row) const { return args.lengths ? args.lengths[row] : args.steps; }
   float* plane(Index which, Index row) const {
@@ -143,8 +152,10 @@ NNC_INLINE void prefetch_rows(const CellArgs& cell, const CellRow* rows, Index c
   }
 }
 
-// A small batch sums several tiles before it updates them, so that their activations overlap.
+// A small batch sums several tiles before it updates them, so that their activations overlap. A
+// large one takes a tile at a time, whose weights stay in the cache for all of its rows.
 constexpr Index kTilesInStrip = 4;
+constexpr Index tiles_in_strip(Index batch) { return batch <= kTileRows ? kTilesInStrip : 1; }
 
 // Runs one recurrent product on the tiles, a strip of units at a time. Odd steps go backwards, and
 // so start with the weights that are still in the cache.
@@ -153,8 +164,8 @@ class PackedStep {
  public:
   static void multiply(const Sequence<Weight>& sequence, const StepProduct<Weight>& product) {
     PackedStep step(sequence, product);
-    const Index units = step.tile_units_ * (sequence.args.batch <= kTileRows ? kTilesInStrip : 1);
-    step.for_each_part(sequence.first_unit(), sequence.end_unit(), units,
+    const Index units = step.tile_units_ * tiles_in_strip(sequence.args.batch);
+    step.for_each_part(sequence.first_unit, sequence.end_unit, units,
                        [&](Index first, Index end) { step.multiply_strip(first, end); });
   }
 
@@ -244,6 +255,24 @@ NNC_INLINE StepProduct<Weight> product_of(const RecurrentArgs<Weight>& args, Cel
   return {number, args.weights, number & 1, 4, update_lstm<Gates>};
 }
 
+// One thread's part in the products from `first` to `end`.
+template <class Gates, class Weight, class Advance>
+void share_products(const Sequence<Weight>& sequence, CellForm cell, Index first, Index end,
+                    const Advance& advance) {
+  const SequencePiece& piece = sequence.args.piece;
+  const auto work = [&](Index round, Index share) {
+    // Other cores wrote most of the state, so all of it is asked for at once.
+    const Index number = first + round;
+    const float* state = sequence.plane(product_of<Gates>(sequence.args, cell, number).plane, 0);
+    for (Index i = 0; i < sequence.args.batch * sequence.padded; i += kPanelWidth) {
+      __builtin_prefetch(state + i);
+    }
+    advance(sequence.share(share), number, number + 1);
+  };
+  if (piece.board) return Relay(piece.board, piece.share, piece.shares).run(end - first, work);
+  if (first < end) work(0, piece.share);
+}
+
 // Fails if a length is negative or more than the steps.
 template <class Gates, CellForm kCell = CellForm::any, class Weight, class Multiply>
 bool run_sequence(const RecurrentArgs<Weight>& args, Multiply multiply_step) {
@@ -265,8 +294,15 @@ bool run_sequence(const RecurrentArgs<Weight>& args, Multiply multiply_step) {
     first = args.piece.first_product;
     if (args.piece.end_product < end) end = args.piece.end_product;
   }
-  for (Index product = first; product < end; ++product) {
-    multiply_step(sequence, product_of<Gates>(args, cell, product));
+  const auto advance = [&](const Sequence<Weight> units, Index from, Index to) {
+    for (Index number = from; number < to; ++number) {
+      multiply_step(units, product_of<Gates>(args, kind_of<kCell>(args.cell), number));
+    }
+  };
+  if (sequence.task() == SequenceTask::share) {
+    share_products<Gates>(sequence, cell, first, end, advance);
+  } else {
+    advance(sequence, first, end);
   }
   if (!has_task(SequenceTask::finish)) return true;
   for (Index row = 0; row < args.batch; ++row) finish_row(sequence, row);

@@ -44,14 +44,6 @@ struct SmallRecurrentArgs {
              steps, inputs, hidden, outputs, gate_step, row, x_stride, residual_strides)
 };
 
-// The standard activations, in half the time from input to result.
-struct QuickGates : SavesNothing {
-  static constexpr bool kIsCustom = false;
-  static NNC_INLINE Vec f(const Units&, int, Vec x) { return quick_sigmoid(x); }
-  static NNC_INLINE Vec g(const Units&, int, Vec x) { return quick_tanh(x); }
-  static NNC_INLINE Vec h(const Units&, int, Vec x) { return quick_tanh(x); }
-};
-
 // A Strip of one whole row. The lanes past a gate's last unit hold the next gate's first ones, and
 // what comes of them is never used.
 struct GaplessStrip {

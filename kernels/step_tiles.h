@@ -17,6 +17,7 @@ constexpr int kVectorsInPanel = kPanelWidth / kLanes;
 struct StepFactors {
   Index row_step, panel_step;
   Index depth;
+  Index out_step;  // from one row of sums to the next
 };
 
 template <int kRows, int kPanels>
@@ -26,9 +27,12 @@ struct StepTile {
   static constexpr int kSums = kRows * kVectors;
   static constexpr int kChains = kSums <= 2 ? 4 : 1 + (kSums <= 4);
 
+  // A short loop is as fast wherever it lies only if it takes two terms a trip.
+  static constexpr int kTermsInTrip = kChains > 1 ? kChains : 1 + (kRows > 1 && kSums <= 8);
+
   const StepFactors& factors;
-  const float* a;
   const float* weights;
+  const float* a[kRows];
 
   NNC_INLINE void add_term(Index k, Vec (&sums)[kRows][kVectors]) const {
     Vec row[kVectors];
@@ -41,32 +45,32 @@ struct StepTile {
       if (kRows >= kVectors) continue;
       // The shorter side stays in registers while the longer one passes through.
       NNC_UNROLL
-      for (int r = 0; r < kRows; ++r) sums[r][v] = fma(row[v], activation(r, k), sums[r][v]);
+      for (int r = 0; r < kRows; ++r) sums[r][v] = fma(row[v], a[r][k], sums[r][v]);
     }
     NNC_UNROLL
     for (int r = 0; r < kRows && kRows >= kVectors; ++r) {
       NNC_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = fma(row[v], activation(r, k), sums[r][v]);
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = fma(row[v], a[r][k], sums[r][v]);
     }
   }
-
-  NNC_INLINE float activation(int r, Index k) const { return a[r * factors.row_step + k]; }
 
   NNC_INLINE void sum(float* out) const {
     Vec sums[kChains][kRows][kVectors] = {};
     Index k = 0;
-    for (; k + kChains <= factors.depth; k += kChains) {
+    for (; k + kTermsInTrip <= factors.depth; k += kTermsInTrip) {
       NNC_UNROLL
-      for (int chain = 0; chain < kChains; ++chain) add_term(k + chain, sums[chain]);
+      for (int i = 0; i < kTermsInTrip; ++i) add_term(k + i, sums[i % kChains]);
     }
-    for (; kChains > 1 && k < factors.depth; ++k) add_term(k, sums[0]);
+    for (; kTermsInTrip > 1 && k < factors.depth; ++k) add_term(k, sums[0]);
+    const Index out_step = factors.out_step;
     NNC_UNROLL
     for (int i = 0; i < kSums; ++i) {
       const int r = i / kVectors, v = i % kVectors;
       NNC_UNROLL
-      for (int chain = kChains - 1; chain > 0; --chain)
+      for (int chain = kChains - 1; chain > 0; --chain) {
         sums[(chain - 1) / 2][r][v] += sums[chain][r][v];
-      store(out + r * kTileColumns + v * kLanes, sums[0][r][v]);
+      }
+      store(out + r * out_step + v * kLanes, sums[0][r][v]);
     }
   }
 };
@@ -74,7 +78,13 @@ struct StepTile {
 template <int kRows, int kPanels>
 NNC_NOINLINE void sum_step_tile(const StepFactors& factors, const float* a, const float* weights,
                                 float* out) {
-  StepTile<kRows, kPanels>{factors, a, weights}.sum(out);
+  StepTile<kRows, kPanels> tile{factors, weights, {}};
+  NNC_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    tile.a[r] = a + r * factors.row_step;
+    __asm__("" : "+r"(tile.a[r]));  // or GCC finds each row again for each term
+  }
+  tile.sum(out);
 }
 
 // Covers the panels with the widest tiles that fit the registers.
@@ -96,7 +106,7 @@ NNC_INLINE void sum_step_panels(const StepFactors& factors, const float* a, cons
   if constexpr (kPanels > 1) sum_step_panels<kRows, kPanels - 1>(factors, a, weights, panels, out);
 }
 
-// Up to kTileRows rows times up to kPanelsInTile panels. Rows of `out` are kTileColumns apart.
+// Up to kTileRows rows times any number of panels.
 template <int kRows = 1>
 NNC_INLINE void sum_step_rows(const StepFactors& factors, const float* a, Index rows,
                               const float* weights, Index panels, float* out) {

@@ -82,7 +82,8 @@ class ArenaAccess {
   const DimSlots::Values& values_;
 };
 
-class Executor final : public Executable {
+// Those of two parts share no cache line.
+class alignas(kAlignment) Executor final : public Executable {
  public:
   Executor(const Program& program, const Block& steps, const std::vector<Symbol>& given)
       : program_(program), block_(steps), steps_(bind(steps)) {

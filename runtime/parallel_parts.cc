@@ -80,12 +80,10 @@ const Failure* ParallelParts::run(const Frame& frame, std::int64_t count) {
 
 void ParallelParts::run_part(const Frame& frame, int index) {
   Part& part = parts_[index];
-  std::ranges::copy(values_, part.dims.begin());
+  for (std::size_t i = 0; i < values_.size(); ++i) update(part.dims[i], values_[i]);
   Frame own = frame;
   own.dims = part.dims;
-  const Failure* failure = part.executor->run(own);
-  // The caller reads this line, and need not fetch it again while it stays as it is.
-  if (failure != part.failure) part.failure = failure;
+  update(part.failure, part.executor->run(own));
 }
 
 std::vector<CallProfile> ParallelParts::take_profile(double seconds) {

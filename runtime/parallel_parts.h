@@ -16,7 +16,7 @@ class ParallelParts {
 
   // Those that the body takes from outside.
   std::span<const Symbol> symbols() const { return symbols_; }
-  void set_symbol(std::size_t index, std::int64_t value) { values_[index] = value; }
+  void set_symbol(std::size_t index, std::int64_t value) { update(values_[index], value); }
 
   // Returns null, or why the first part to fail did. It ignores the frame's dimensions.
   const Failure* run(const Frame& frame, std::int64_t count);
@@ -31,6 +31,12 @@ class ParallelParts {
     std::vector<std::int64_t> dims;  // the values, and then its number
     const Failure* failure = nullptr;
   };
+
+  // Other cores need not fetch a cache line again while nothing is written to it.
+  template <class T>
+  static void update(T& place, T value) {
+    if (place != value) place = value;
+  }
 
   void run_part(const Frame& frame, int index);
 

@@ -19,18 +19,21 @@ namespace {
 // Waking a thread takes longer than the gap between two calls of a run, so a worker waits out such
 // a gap awake. This is far shorter than the gap between two frames of a stream.
 constexpr std::chrono::microseconds kStayAwake(200);
+// On a busy machine, a thread that yields its core is gone for milliseconds.
+constexpr std::chrono::microseconds kKeepCore(50);
 
 int usable_cores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
 }
 
-// Waits awake while `holds` does. After the first microseconds it lets other threads have the core.
+// Waits awake while `holds` does, given the time so far.
 template <class Condition>
 void spin_while(const Condition& holds) {
-  constexpr int kEagerSpins = 200;
-  for (int spins = 0; holds(); spins = std::min(spins + 1, kEagerSpins)) {
-    if (spins == kEagerSpins) std::this_thread::yield();
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point start = Clock::now();
+  for (Clock::duration waited{}; holds(waited); waited = Clock::now() - start) {
+    if (waited > kKeepCore) std::this_thread::yield();
 #if defined(__x86_64__)
     __builtin_ia32_pause();
 #endif
@@ -63,14 +66,12 @@ class alignas(64) Worker {
   }
 
   void join() const {
-    spin_while([this] { return state_ != State::idle; });
+    spin_while([this](auto) { return state_ != State::idle; });
   }
 
   [[noreturn]] void serve() {
     for (;;) {
-      const auto bedtime = std::chrono::steady_clock::now() + kStayAwake;
-      spin_while(
-          [&] { return state_ == State::idle && std::chrono::steady_clock::now() < bedtime; });
+      spin_while([this](auto waited) { return state_ == State::idle && waited < kStayAwake; });
       state_.wait(State::idle);
       if (!claim(State::busy)) continue;
       const kernels::FlushToZero flush(flushes_);

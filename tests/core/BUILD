@@ -6,6 +6,7 @@ cc_suite(
     deps = [
         "//core",
         "//interpreter",
+        "//kernels",
         "//tests/support:allocations",
         "//tests/support:models",
         "//third_party:gtest_main",

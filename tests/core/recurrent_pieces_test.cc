@@ -100,9 +100,10 @@ TEST(RecurrentPieces, ThreadsTakeDirectionsAndRows) {
 }
 
 TEST(RecurrentPieces, ThreadsTakeHiddenUnits) {
-  expect_same_as_whole(kLstm, {"repeat parallel steps", 3, 5, 1, 200, "forward", true});
-  expect_same_as_whole(kGruInTwo, {"repeat parallel steps", 2, 5, 1, 250, "reverse"});
-  expect_same_as_whole(kRnn, {"repeat parallel steps", 2, 5, 1, 330, "forward"});
+  expect_same_as_whole(kLstm, {"parallel steps", 3, 5, 1, 200, "forward", true});
+  expect_same_as_whole(kGruInTwo, {"parallel steps", 2, 5, 1, 250, "reverse"});
+  expect_same_as_whole(kRnn, {"parallel steps", 2, 5, 1, 330, "forward"});
+  expect_same_as_whole(kGru, {"parallel steps", 64, 9, 1, 130, "forward"});
 }
 
 }  // namespace

@@ -1,9 +1,13 @@
 // The Parallel step. These also run under ThreadSanitizer.
 #include <gmock/gmock.h>
 
+#include <array>
+#include <thread>
+
 #include "core/lowering/arithmetic.h"
 #include "core/lowering/sharing.h"
 #include "kernels/float_mode.h"
+#include "kernels/relay.h"
 #include "runtime/executor.h"
 #include "runtime/thread_pool.h"
 #include "tests/support/models.h"
@@ -27,6 +31,29 @@ TEST(Threads, ThePoolRunsEachPartOnceAndInTheCallersMode) {
       runs[part] += kernels::FlushToZero::is_on() == flushes ? 1 : 100;
     });
     EXPECT_THAT(runs, testing::Each(1));
+  }
+}
+
+TEST(Threads, ARelayKeepsRoundsInOrderHoweverItsPartsAreRun) {
+  constexpr int kRounds = 500, kShares = 3;
+  using Part = std::function<void(int)>;
+  const auto backwards = [](int count, const Part& part) {
+    while (count > 0) part(--count);
+  };
+  const auto a_thread_each = [](int count, const Part& part) {
+    std::vector<std::jthread> threads(count);
+    for (int i = 0; i < count; ++i) threads[i] = std::jthread(part, i);
+  };
+  for (const auto host : {run_in_parallel, +backwards, +a_thread_each}) {
+    // Each entry is one more than the least of the round before.
+    std::vector<std::array<int, kShares>> table(kRounds + 1);
+    std::vector<kernels::Index> board(kShares * kernels::kRelayWords);
+    host(kShares, [&](int part) {
+      kernels::Relay(board.data(), part, kShares).run(kRounds, [&](auto round, auto share) {
+        table[round + 1][share] += std::ranges::min(table[round]) + 1;
+      });
+    });
+    for (int round = 0; round <= kRounds; ++round) ASSERT_THAT(table[round], testing::Each(round));
   }
 }
 

@@ -13,8 +13,8 @@ namespace {
 using kernels::SequenceTask;
 
 std::string kernel_cell(const CellSpec& spec) {
-  if (spec.kind != CellKind::gru)
-    return spec.kind == CellKind::lstm ? "CellForm::lstm" : "CellForm::rnn";
+  if (spec.kind == CellKind::lstm) return "CellForm::lstm";
+  if (spec.kind == CellKind::rnn) return "CellForm::rnn";
   return spec.resets_after_product() ? "CellForm::gru" : "CellForm::gru_in_two";
 }
 
@@ -61,15 +61,23 @@ std::optional<View> initial_state(Emitter& emit, const std::optional<View>& stat
   return with_adjacent_columns(emit, *state);
 }
 
+// Which of how many threads a call is.
+struct Share {
+  Dim number{};
+  std::int64_t count = 0;
+  std::optional<View> board{};
+};
+
 // The kernels::SequencePiece.
-Operands piece(SequenceTask task, const Stretch& products = {}, const Stretch& units = {},
-               const Dim& first_time = 0) {
+Operands piece(SequenceTask task, const Stretch& products = {}, const Dim& first_time = 0,
+               const Share& share = {}) {
   return {{"task", static_cast<int>(task)},
           {"first_product", products.first},
           {"end_product", products.first + products.count},
-          {"first_unit", units.first},
-          {"end_unit", units.first + units.count},
-          {"first_time", first_time}};
+          {"first_time", first_time},
+          {"share", share.number},
+          {"shares", share.count},
+          {"board", share.board}};
 }
 
 // What some rows of the batch need while they go through the sequence. Directions take turns in it.
@@ -151,21 +159,20 @@ class Pass {
       const Dim count = emit_.define("steps", min(steps - first, block), {1, block});
       const Dim first_time = layer_.reverse ? steps - first - count : first;
       multiply_inputs(space, {first_time, count});
-      call(space, piece(SequenceTask::advance, {first * products, count * products},
-                        {0, layer_.hidden()}, first_time));
+      call(space, piece(SequenceTask::advance, {first * products, count * products}, first_time));
     });
   }
 
   void share_units(const Workspace& space, std::int64_t parts) const {
-    const auto share = [&](const Dim& product) {
-      const auto advance = [&](const Dim& first, const Dim& count) {
-        call(space, piece(SequenceTask::advance, {product, 1}, {first, count}));
-      };
-      cut_range(emit_, layer_.hidden(), emit_.profile().panel_width, parts, advance);
-    };
-    const int products = layer_.products_in_step();
-    if (layer_.steps() != 1) return emit_.repeat(layer_.steps() * products, std::nullopt, share);
-    for (int product = 0; product < products; ++product) share(product);
+    const Dim products = layer_.steps() * layer_.products_in_step();
+    std::optional<View> board;
+    if (products != 1) {
+      board = emit_.allocate(DType::int64, {parts * kernels::kRelayWords});
+      emit_.fill(*board, 0);
+    }
+    emit_.parallel(parts, [&](const Dim& part) {
+      call(space, piece(SequenceTask::share, {0, products}, 0, {part, parts, board}));
+    });
   }
 
   // The kernels::RecurrentArgs, but for the scratch that only some take.

@@ -9,6 +9,7 @@ namespace {
 
 // Costs are in multiply-adds.
 constexpr double kMeetingCost = 50'000;  // to hand parts over and wait for them: a microsecond
+constexpr double kRelayCost = 20'000;    // for parts that are running to wait for each other
 constexpr double kGateCost = 30;         // of one gate of one unit
 constexpr double kPassingCost = 20;      // of one unit's state, to another core
 
@@ -44,9 +45,9 @@ struct StepCosts {
            gates * rows * kGateCost;
   }
 
-  double meetings(double rows) const {
+  double relays(double rows) const {
     return layer.products_in_step() *
-           (kMeetingCost + rows * estimate(layer.hidden()) * kPassingCost);
+           (kRelayCost + rows * estimate(layer.hidden()) * kPassingCost);
   }
 };
 
@@ -61,17 +62,18 @@ double cost_of(const Parts& parts, const Emitter& emit, std::span<const Layer> d
   }
   const double rows = estimate(layer.batch()), inputs = steps * step.input(rows);
   const double shared_inputs = std::min(inputs, inputs / emit.threads() + 2 * kMeetingCost);
-  const double meetings = parts.units > 1 ? step.meetings(rows) : 0;
-  return shared_inputs +
-         steps * (step.recurrence(rows, 1 / static_cast<double>(parts.units)) + meetings);
+  if (parts.units == 1) return shared_inputs + steps * step.recurrence(rows);
+  const double share = 1 / static_cast<double>(parts.units);
+  return shared_inputs + steps * (step.recurrence(rows, share) + step.relays(rows)) +
+         kMeetingCost * static_cast<double>(directions.size());
 }
 
-// Each must be worth more than its meeting.
+// Each has whole panels, and must be worth more than the wait for it.
 std::int64_t most_unit_parts(Emitter& emit, const Layer& layer) {
   if (recurrent_encoding(emit, layer).is_coded()) return 1;
-  if (layer.steps() != 1 && !can_add_loop(emit)) return 1;
-  const double worth = StepCosts{emit, layer}.recurrence(estimate(layer.batch())) / kMeetingCost;
-  return static_cast<std::int64_t>(std::clamp<double>(worth, 1, emit.threads()));
+  const double worth = StepCosts{emit, layer}.recurrence(estimate(layer.batch())) / kRelayCost;
+  const double panels = estimate(ceil_div(layer.hidden(), emit.profile().panel_width));
+  return static_cast<std::int64_t>(std::clamp<double>(std::min(worth, panels), 1, emit.threads()));
 }
 
 }  // namespace
