@@ -13,6 +13,7 @@ VOCABULARY = [
     "micro_layout.h",
     "narrow.h",
     "profile.h",
+    "tally.h",
     "winograd_layout.h",
 ]
 

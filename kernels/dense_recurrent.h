@@ -74,7 +74,8 @@ NNC_INLINE void multiply_dense(const Sequence<float>& sequence, const StepProduc
   const Index hidden = args.cell.hidden, begin = sequence.first_unit, end = sequence.end_unit;
   const Index most_units = kPanelsInTile / kGates * kPanelWidth * tiles_in_strip(args.batch);
   const bool state_is_zero = product.step == 0 && !args.initial_h;
-  const StepFactors factors{sequence.padded, hidden * kPanelWidth, state_is_zero ? 0 : hidden, kStripColumns};
+  const StepFactors factors{sequence.padded, hidden * kPanelWidth, state_is_zero ? 0 : hidden,
+                            kStripColumns};
   alignas(kProfile.alignment) float sums[kTileRows * kStripColumns];
   const CellRow top = sequence.at(product.step, 0, sums);
 

@@ -20,9 +20,6 @@ constexpr int kDenseLanes = 8;
 // Threads advance together by each taking a share of the hidden units.
 enum class SequenceTask { whole, start, advance, share, finish };
 
-// What a Relay between such threads needs for each of them.
-constexpr Index kRelayWords = 32;
-
 // The same on every target, since the saved gates are a tensor of the graph.
 constexpr Index kSavedGrain = 16;
 constexpr Index saved_width(Index hidden) { return (hidden + kSavedGrain - 1) & -kSavedGrain; }

@@ -17,8 +17,8 @@ struct SequencePiece {
   Index first_product, end_product;  // counting two a step for a GRU that takes two
   Index first_time;                  // that `inputs` holds
   Index share, shares;
-  Index* board;  // a Relay's, if shares go through more than one product
-  NNC_FIELDS(task, first_product, end_product, first_time, share, shares, board)
+  Index* tally;  // a Relay's, if shares go through more than one product
+  NNC_FIELDS(task, first_product, end_product, first_time, share, shares, tally)
 };
 
 // Only a target with a cache gets pieces, so the others have no code for them.
@@ -269,7 +269,7 @@ void share_products(const Sequence<Weight>& sequence, CellForm cell, Index first
     }
     advance(sequence.share(share), number, number + 1);
   };
-  if (piece.board) return Relay(piece.board, piece.share, piece.shares).run(end - first, work);
+  if (piece.tally) return Relay(piece.tally, piece.share, piece.shares).run(end - first, work);
   if (first < end) work(0, piece.share);
 }
 

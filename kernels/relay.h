@@ -6,15 +6,14 @@
 #ifndef NNC_KERNELS_RELAY_H_
 #define NNC_KERNELS_RELAY_H_
 
-#include "kernels/gate_places.h"
+#include "kernels/tally.h"
 
 namespace nnc::kernels {
 namespace {
 
 class Relay {
  public:
-  // `board` has kRelayWords zeros for each share when the first part starts.
-  Relay(Index* board, Index own, Index shares) : board_(board), own_(own), shares_(shares) {}
+  Relay(Index* tally, Index own, Index shares) : tally_(tally), own_(own), shares_(shares) {}
 
   // Once every part has returned, work(round, share) has been called once for each pair.
   template <class Work>
@@ -38,11 +37,11 @@ class Relay {
  private:
   // Of a share: the rounds that are done, whether its own part did the last, and the rounds that
   // were begun. The others read the first two all the time, so the third has a cache line apart.
-  enum Word : Index { kDone, kByOwner, kBegun = kRelayWords / 2 };
+  enum Word : Index { kDone, kByOwner, kBegun = kTallyWords / 2 };
   // In spins: some microseconds, and some milliseconds.
   static constexpr int kGrace = 1 << 7, kLongestWait = 1 << 17;
 
-  Index* word(Index share, Word which) const { return board_ + share * kRelayWords + which; }
+  Index* word(Index share, Word which) const { return tally_ + share * kTallyWords + which; }
 
   // An owner that keeps up gets time to finish, since it has the share's data in its cache.
   bool claim(Index round, Index share) const {
@@ -66,7 +65,7 @@ class Relay {
     return true;
   }
 
-  Index* board_;
+  Index* tally_;
   Index own_, shares_;
 };
 

@@ -77,6 +77,21 @@ int axis_to_share(const Emitter& emit, const Product& p, bool can_cut_columns) {
   return longest;
 }
 
+// A lone row waits for its weights, as long as it would take to sum three. Part of a panel takes
+// about as long as all of it.
+Dim cost_of(const Product& p, const View& panels) {
+  const Dim& width = panels.shape.back();
+  const Dim columns = ceil_div(p.columns(), width) * width;
+  return p.groups() * (p.rows() + 2) * columns * (p.depth() + kElementCost);
+}
+
+// Each piece reads one factor again, and must have enough of the other to pay for that.
+Dim most_pieces(const Product& p, int axis) {
+  constexpr std::int64_t kFewestRows = 72, kFewestColumns = 48;
+  if (axis == p.out.rank() - 1) return p.columns() / kFewestColumns;
+  return p.groups() * p.rows() / kFewestRows;
+}
+
 // The operands of the part of a product that lies in a range of one axis of `out`.
 Operands part_operands(Product p, const View& panels, int axis, const Dim& first,
                        const Dim& count) {
@@ -125,13 +140,14 @@ void emit_packed(Emitter& emit, std::string_view kernel, Product p, const View& 
   const std::string name = fmt::format("{}<{}>", kernel, encoding.kernel_arguments());
   const int axis = axis_to_share(emit, p, /*can_cut_columns=*/kernel.ends_with("gemm"));
   const std::int64_t grain = axis == p.out.rank() - 1 ? emit.profile().panel_width : 1;
-  // A lone row waits for its weights, as long as it would take to sum three.
-  const Dim cost = p.groups() * (p.rows() + 2) * p.columns() * p.depth();
-  share_range(emit, p.out.shape[axis], grain, cost, [&](const Dim& first, const Dim& count) {
+  const auto call = [&](const Dim& first, const Dim& count) {
     const Operands part = part_operands(p, panels, axis, first, count);
     if (!encoding.is_coded()) return emit.call(name, part);
     emit.call(name, {{"product", part}, {"coded", encoding.product_operands(emit, p.rows())}});
-  });
+  };
+  // Codes would round or stage the same rows again for each piece.
+  const Dim pieces = encoding.is_coded() ? 1 : most_pieces(p, axis);
+  share_in_pieces(emit, p.out.shape[axis], grain, cost_of(p, panels), pieces, call);
   // A tile reads its residual before it writes there, which spares the cache a whole image.
   if (p.residual && !encoding.is_coded() && !share_memory(*p.residual, p.out) &&
       !share_memory(*p.residual, p.a) && !share_memory(*p.residual, panels) &&

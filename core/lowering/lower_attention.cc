@@ -120,7 +120,8 @@ void Lowering::visit(const Attention& op) {
                             kernels::kAttentionVectors * profile.panel_width};
   // A lone query waits for each key to be read.
   const Dim cost = (rows + product(heads.extents) * kElementCost) * keys * (depth + value_depth);
-  share_range(emit_, rows, 1, cost, [&](const Dim& first, const Dim& count) {
+  const Dim most_pieces = rows / scratch_shape.back();  // of a block of queries each
+  share_in_pieces(emit_, rows, 1, cost, most_pieces, [&](const Dim& first, const Dim& count) {
     std::optional<View> scratch;
     if (queries != 1) scratch = emit_.allocate(DType::float32, scratch_shape);
     Operands part{{"first_share", first}, {"shares", count}, {"scratch", scratch}};

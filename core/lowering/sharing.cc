@@ -1,12 +1,18 @@
 #include "core/lowering/sharing.h"
 
 #include <algorithm>
+#include <bit>
+
+#include "kernels/tally.h"
 
 namespace nnc {
 namespace {
 
 // About 3 microseconds, which is three times what it takes to hand a part over.
 constexpr std::int64_t kLeastCostOfPart = 160'000;
+constexpr std::int64_t kLeastCostOfPiece = 500'000;
+// The last two are then a sixteenth of a part each.
+constexpr std::int64_t kMostPiecesOfPart = 5;
 
 // The outermost axis that cuts evenly enough.
 std::optional<int> axis_to_cut(const View& out, std::int64_t parts) {
@@ -21,6 +27,34 @@ std::optional<int> axis_to_cut(const View& out, std::int64_t parts) {
     if (!symbolic || is_likely_longer(extent, out.shape[*symbolic])) symbolic = axis;
   }
   return symbolic;
+}
+
+// Within a part: runs the body on each piece that it can get.
+void take_pieces(Emitter& emit, const View& tally, const Dim& part, std::int64_t grains,
+                 std::int64_t pieces, const std::function<void(const Dim&, const Dim&)>& body) {
+  const std::int64_t parts = tally.shape[0].value();
+  const View found = emit.allocate(DType::boolean, {}), edges = emit.allocate(DType::int64, {2});
+  const auto take = [&] {
+    emit.call("take_piece", {{"tally", tally},
+                             {"found", found},
+                             {"piece", edges},
+                             {"part", part},
+                             {"parts", parts},
+                             {"grains", grains},
+                             {"pieces", pieces}});
+  };
+  const auto edge = [&](int which) {
+    const Symbol symbol = emit.new_symbol("edge", {which, grains - 1 + which});
+    emit.assign(symbol, edges.at(0, which));
+    emit.rule_out_failure();
+    return Dim(symbol);
+  };
+  take();
+  emit.repeat(parts * pieces, found, [&](const Dim&) {
+    const Dim first = edge(0), end = edge(1);
+    body(first, end);
+    take();
+  });
 }
 
 }  // namespace
@@ -57,6 +91,36 @@ void cut_range(Emitter& emit, const Dim& extent, std::int64_t grain, const Dim& 
 void share_range(Emitter& emit, const Dim& extent, std::int64_t grain, const Dim& cost,
                  const RangeEmitter& emit_part) {
   cut_range(emit, extent, grain, parts_worth(emit, cost), emit_part);
+}
+
+void share_in_pieces(Emitter& emit, const Dim& extent, std::int64_t grain, const Dim& cost,
+                     const Dim& most_pieces, const RangeEmitter& emit_part) {
+  const std::int64_t parts = emit.threads();
+  // Nested loops count against --max-iterations, which is for the model's own.
+  if (parts == 1 || !extent.is_constant() || !emit.iterations().empty() ||
+      !emit.profile().is_desktop()) {
+    return share_range(emit, extent, grain, cost, emit_part);
+  }
+  const std::int64_t grains = ceil_div(extent, grain).value();
+  const std::int64_t shortest_in_part =
+      std::min({grains, most_pieces.range().min, cost.range().min / kLeastCostOfPiece}) / parts;
+  if (shortest_in_part < 2) return share_range(emit, extent, grain, cost, emit_part);
+  const std::int64_t pieces = std::min<std::int64_t>(
+      std::bit_width(static_cast<std::uint64_t>(shortest_in_part)), kMostPiecesOfPart);
+
+  const View tally = new_tally(emit, parts);
+  emit.parallel(parts, [&](const Dim& part) {
+    take_pieces(emit, tally, part, grains, pieces, [&](const Dim& first, const Dim& end) {
+      const Dim count = min(end * grain, extent) - first * grain;
+      emit_part(first * grain, emit.define("count", count, {1, extent.value()}));
+    });
+  });
+}
+
+View new_tally(Emitter& emit, std::int64_t parts) {
+  View tally = emit.allocate(DType::int64, {parts, kernels::kTallyWords});
+  emit.fill(tally, 0);
+  return tally;
 }
 
 void share_views(Emitter& emit, const std::vector<View>& views, const Dim& cost,

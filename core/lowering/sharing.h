@@ -33,6 +33,14 @@ void cut_range(Emitter& emit, const Dim& extent, std::int64_t grain, const Dim& 
 void share_range(Emitter& emit, const Dim& extent, std::int64_t grain, const Dim& cost,
                  const RangeEmitter& emit_part);
 
+// The same, but a long run comes in a few pieces, which a thread that is ahead may take over. So
+// `emit_part` should be cheap to start. No piece is shorter than the whole over `most_pieces`.
+void share_in_pieces(Emitter& emit, const Dim& extent, std::int64_t grain, const Dim& cost,
+                     const Dim& most_pieces, const RangeEmitter& emit_part);
+
+// For the next Parallel step: see kernels/tally.h.
+View new_tally(Emitter& emit, std::int64_t parts);
+
 // Cuts views of one shape along an outer axis of the first, which is the one that is written.
 void share_views(Emitter& emit, const std::vector<View>& views, const Dim& cost,
                  const std::function<void(const std::vector<View>&)>& emit_part);

@@ -33,9 +33,11 @@ void emit_sliding_depthwise(Emitter& emit, const ImageConvolution& convolution) 
       fmt::format("sliding_depthwise<{}, {}>", window.kernel.back(), window.strides.back());
   const int axis = whole.outermost_long_axis();
   const Dim cost = convolution.out.size() * (product(window.kernel) + kElementCost);
-  share_range(emit, convolution.out.shape[axis], 1, cost, [&](const Dim& first, const Dim& count) {
-    emit.call(kernel, whole.sliced(axis, first, count).operands());
-  });
+  const Dim& extent = convolution.out.shape[axis];
+  share_in_pieces(emit, extent, 1, cost, /*most_pieces=*/extent,
+                  [&](const Dim& first, const Dim& count) {
+                    emit.call(kernel, whole.sliced(axis, first, count).operands());
+                  });
 }
 
 }  // namespace nnc

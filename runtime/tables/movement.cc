@@ -3,6 +3,7 @@
 #include "kernels/integers.h"
 #include "kernels/roll.h"
 #include "kernels/search.h"
+#include "kernels/take_piece.h"
 #include "runtime/tables/table.h"
 
 namespace nnc::tables {
@@ -28,6 +29,7 @@ constexpr KernelEntry kEntries[] = {
     NNC_KERNEL("kernels/integers.h", same_bytes),
     NNC_KERNEL("kernels/integers.h", none_negative),
     NNC_KERNEL("kernels/roll.h", roll_rows),
+    NNC_KERNEL("kernels/take_piece.h", take_piece),
     NNC_KERNEL("kernels/search.h", search),
 };
 

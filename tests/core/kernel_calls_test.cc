@@ -315,6 +315,7 @@ TEST_F(KernelCoverage, EveryKernelIsCalledAndEveryCallHasAKernel) {
                       bits),
           {.frozen = {{"codes", codes}, {"scales", random_floats({16})}}});
   }
+  reach("(float[512, 128] a, float[128, 128] b) => (y) { y = MatMul(a, b) }", {.threads = 2});
   // Its images are too large for the cache, so it runs in strips.
   reach(R"((float[1, 16, 2048, 64] x) => (float[] y) {
     h = MaxPool<kernel_shape = [3, 3]>(x)

@@ -47,9 +47,9 @@ TEST(Threads, ARelayKeepsRoundsInOrderHoweverItsPartsAreRun) {
   for (const auto host : {run_in_parallel, +backwards, +a_thread_each}) {
     // Each entry is one more than the least of the round before.
     std::vector<std::array<int, kShares>> table(kRounds + 1);
-    std::vector<kernels::Index> board(kShares * kernels::kRelayWords);
+    std::vector<kernels::Index> tally(kShares * kernels::kTallyWords);
     host(kShares, [&](int part) {
-      kernels::Relay(board.data(), part, kShares).run(kRounds, [&](auto round, auto share) {
+      kernels::Relay(tally.data(), part, kShares).run(kRounds, [&](auto round, auto share) {
         table[round + 1][share] += std::ranges::min(table[round]) + 1;
       });
     });
@@ -77,6 +77,26 @@ TEST(Threads, EachPartHasItsOwnScratchAndLoops) {
     Tensor expected = given.clone();
     for (std::int64_t i = 0; i < size; ++i) expected.as<float>()[i] *= 8;
     EXPECT_TRUE(matches(execute(program, {&given, 1}, {&size, 1})[0], expected, 0)) << size;
+  }
+}
+
+TEST(Threads, PiecesCoverARangeOnce) {
+  for (const auto& [threads, size] : {std::pair{2, 64}, {2, 1001}, {3, 4097}, {64, 5000}}) {
+    const Options options{.threads = threads};
+    Emitter emit({KernelSet::portable(), options});
+    const View y = emit.copy_of(emit.add_input({DType::float32, {size}}));
+    share_in_pieces(emit, size, 16, /*cost=*/1 << 30, size,
+                    [&](const Dim& first, const Dim& count) {
+                      EXPECT_EQ(emit.iterations().size(), 1);
+                      const View piece = y.sliced(0, first, count);
+                      emit_binary(emit, Fn::Sum, piece, piece, piece);
+                    });
+    emit.add_output(y);
+
+    const Tensor given = random_floats({size});
+    Tensor expected = given.clone();
+    for (float& value : expected.as<float>()) value *= 2;
+    EXPECT_TRUE(matches(execute(emit.finish(), {&given, 1})[0], expected, 0)) << size;
   }
 }
 

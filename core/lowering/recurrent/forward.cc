@@ -65,7 +65,7 @@ std::optional<View> initial_state(Emitter& emit, const std::optional<View>& stat
 struct Share {
   Dim number{};
   std::int64_t count = 0;
-  std::optional<View> board{};
+  std::optional<View> tally{};
 };
 
 // The kernels::SequencePiece.
@@ -77,7 +77,7 @@ Operands piece(SequenceTask task, const Stretch& products = {}, const Dim& first
           {"first_time", first_time},
           {"share", share.number},
           {"shares", share.count},
-          {"board", share.board}};
+          {"tally", share.tally}};
 }
 
 // What some rows of the batch need while they go through the sequence. Directions take turns in it.
@@ -165,13 +165,10 @@ class Pass {
 
   void share_units(const Workspace& space, std::int64_t parts) const {
     const Dim products = layer_.steps() * layer_.products_in_step();
-    std::optional<View> board;
-    if (products != 1) {
-      board = emit_.allocate(DType::int64, {parts * kernels::kRelayWords});
-      emit_.fill(*board, 0);
-    }
+    std::optional<View> tally;
+    if (products != 1) tally = new_tally(emit_, parts);
     emit_.parallel(parts, [&](const Dim& part) {
-      call(space, piece(SequenceTask::share, {0, products}, 0, {part, parts, board}));
+      call(space, piece(SequenceTask::share, {0, products}, 0, {part, parts, tally}));
     });
   }
 

@@ -46,8 +46,7 @@ struct StepCosts {
   }
 
   double relays(double rows) const {
-    return layer.products_in_step() *
-           (kRelayCost + rows * estimate(layer.hidden()) * kPassingCost);
+    return layer.products_in_step() * (kRelayCost + rows * estimate(layer.hidden()) * kPassingCost);
   }
 };
 
