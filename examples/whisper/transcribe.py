@@ -76,7 +76,11 @@ def main() -> None:
     for path in (args.folder / "decoder.onnx", args.recording):
         if not path.is_file():
             parser.error(f"there is no {path}")
-    if (rate := soundfile.info(args.recording).samplerate) != RATE:
+    try:
+        rate = soundfile.info(args.recording).samplerate
+    except soundfile.LibsndfileError as error:
+        parser.error(f"cannot read {args.recording}: {error.error_string}")
+    if rate != RATE:
         parser.error(f"{args.recording} is sampled at {rate} Hz, not at {RATE}")
     whisper = Whisper(args.folder)
     if whisper.token(args.language) is None:

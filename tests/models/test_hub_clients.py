@@ -6,6 +6,8 @@ same inputs and outputs.
 
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -118,6 +120,15 @@ def test_onnx_asr(tmp_path: Path, vad_model: Path, recording: Path) -> None:
         logits = Add(letters, bias) }"""
     write_model(tmp_path / "decoder_model_merged.onnx", decoder, {"E": (12, 12)})
     expect_the_same_answers(ONNX_ASR, [tmp_path, recording])
+
+
+def test_the_whisper_example(tmp_path: Path, checkout: Path) -> None:
+    example = checkout / "examples/whisper"
+    librivox = Path("/usr/share/pocketsphinx/test/data/librivox")
+    speech = librivox / "sense_and_sensibility_01_austen_64kb-0870.wav"
+    subprocess.run([sys.executable, example / "export.py", tmp_path], check=True)
+    said = subprocess.check_output([sys.executable, example / "transcribe.py", tmp_path, speech])
+    assert b"Mr. John Dashwood had then leisure to consider" in said
 
 
 def test_insightface(tmp_path: Path) -> None:
