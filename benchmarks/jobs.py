@@ -28,6 +28,10 @@ class Job(Case, ABC):
     def empty_cache(self) -> dict[str, Array]:
         return {name: value for name, value in self.inputs.items() if name.startswith(PAST)}
 
+    @functools.cached_property
+    def expected(self) -> list[Array]:
+        return []
+
     @abstractmethod
     def results(self, call: Call) -> Iterator[Array]: ...
 
@@ -40,15 +44,26 @@ class Decoding(Job):
     def results(self, call: Call) -> Iterator[Array]:
         feeds = {name: x for name, x in self.inputs.items() if name not in self.empty_cache}
         prompt = feeds["input_ids"].size
-        for position in range(prompt, prompt + self.TOKENS):
+        for step, position in enumerate(range(prompt, prompt + self.TOKENS)):
             token = call(feeds)[:, -1:].argmax(-1)
             yield token
             following = {
-                "input_ids": token,
+                # Every engine reads the same text, so that a wrong token is counted once.
+                "input_ids": self.expected[step] if self.expected else token,
                 "position_ids": np.array([[position]]),
                 "attention_mask": np.ones((1, position + 1), np.int64),
             }
             feeds = {name: following.get(name, value) for name, value in feeds.items()}
+
+
+class RoundedDecoding(Decoding):
+    """Activations are rounded to bytes, so a float's last bit can decide between close tokens."""
+
+    LEAST_AGREEMENT = 0.9
+
+    def mismatch(self, outputs: list[Array], atol: float) -> str | None:
+        agreement = np.mean(np.equal(outputs, self.expected))
+        return None if agreement >= self.LEAST_AGREEMENT else f"{agreement:.0%} of the tokens agree"
 
 
 class Sentences(Job):
@@ -83,6 +98,9 @@ class Utterances(Sentences):
 
 
 GROUPS: dict[str, dict[str, type[Job]]] = {
-    "decoding": dict.fromkeys(("whisper_decoder", "distilgpt2", "smollm2", "smollm2_q4"), Decoding),
+    "decoding": {
+        **dict.fromkeys(("whisper_decoder", "distilgpt2", "smollm2", "smollm2_q4"), Decoding),
+        "smollm2_q4_bytes": RoundedDecoding,
+    },
     "lengths": {"minilm": Sentences, "minilm_f16": HalfSentences, "piper": Utterances},
 }

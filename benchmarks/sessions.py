@@ -131,5 +131,6 @@ class Nnc(JobEngine):
 
 
 def with_expected(job: jobs.Job) -> Case:
+    _ = job.empty_cache  # This reads the whole model, which no engine's memory should be charged.
     job.expected = OnnxRuntime(threads=1).results(job)
     return job

@@ -189,19 +189,23 @@ def smollm2(path):
     return language_model("HuggingFaceTB/SmolLM2-135M-Instruct", path)
 
 
-def smollm2_q4(path):
-    """Accuracy level 4 is ONNX Runtime's quickest: it rounds activations to 8 bits."""
+def smollm2_q4(path, accuracy_level=0):
     data_sets = smollm2(path)
     quantizer = matmul_nbits_quantizer.MatMulNBitsQuantizer(
         onnx.version_converter.convert_version(onnx.load(path), FIRST_OPSET_WITH_INT4),
         block_size=32,
         is_symmetric=True,
-        accuracy_level=4,
+        accuracy_level=accuracy_level,
         op_types_to_quantize=("MatMul", "Gather"),
     )
     quantizer.process()
     onnx.save(quantizer.model.model, path)
     return data_sets
+
+
+def smollm2_q4_bytes(path):
+    """Accuracy level 4 is ONNX Runtime's quickest: it rounds activations to 8 bits."""
+    return smollm2_q4(path, accuracy_level=4)
 
 
 MAKERS = {
@@ -217,6 +221,7 @@ MAKERS = {
         distilgpt2,
         smollm2,
         smollm2_q4,
+        smollm2_q4_bytes,
         kokoro,
         kokoro_int8,
     )

@@ -81,9 +81,10 @@ def check_in_pieces(case: Path, magnifies: Callable[[onnx.NodeProto], bool], fol
 
 
 @pytest.mark.parametrize(
-    "name", ["minilm", "piper", "resnet50", "whisper_decoder", "distilgpt2", "smollm2"]
+    "name",
+    ["minilm", "piper", "resnet50", "whisper_decoder", "distilgpt2", "smollm2", "smollm2_q4"],
 )
-def test_float_model(name: str) -> None:
+def test_whole_model(name: str) -> None:
     nnc("check", prepared(name))
 
 
@@ -124,4 +125,5 @@ def test_quantized_kokoro_between_its_quantizers(tmp_path: Path) -> None:
 
 def test_smollm2_in_4_bits_between_its_products(tmp_path: Path) -> None:
     """Each rounds its activations to bytes."""
-    check_in_pieces(prepared("smollm2_q4"), lambda node: node.op_type == "MatMulNBits", tmp_path)
+    case = prepared("smollm2_q4_bytes")
+    check_in_pieces(case, lambda node: node.op_type == "MatMulNBits", tmp_path)
