@@ -7,7 +7,7 @@ namespace {
 TEST(MicroKernels, GiveTheDesktopsBitsOnThisMachine) {
   for (int seed = 0; seed < 10; ++seed) {
     expect_the_desktops_bits(seed, 20, target_named(seed % 2 == 0 ? "cortex-m4" : "cortex-m55"),
-                             make_executor);
+                             [](const Program& program) { return make_executor(program); });
   }
 }
 

@@ -271,11 +271,11 @@ TEST_F(CommandLine, EveryMissingBoundIsNamedAtOnce) {
     y = NonZero(steps)
   })");
   const std::string flags = "--dim B=1..N --dim 'a b=1..N' --dim frames_size=0..N";
-  EXPECT_THAT(error_of({"compile", "m.onnx"}), HasSubstr("add " + flags + ","));
+  EXPECT_THAT(error_of({"compile", "m.onnx", "-o", "out"}), HasSubstr("add " + flags + ","));
   EXPECT_THAT(output_of({"info", "m.onnx"}), HasSubstr("add " + flags + " ("));
   std::string bounded = flags;
   std::ranges::replace(bounded, 'N', '9');
-  EXPECT_EQ(shell("$nnc compile m.onnx " + bounded).status, 0);
+  EXPECT_EQ(shell("$nnc compile m.onnx -o out " + bounded).status, 0);
 }
 
 TEST_F(CommandLine, InfoListsEveryUnsupportedOperator) {
@@ -302,9 +302,9 @@ TEST_F(CommandLine, BenchNamesEachCallsGemm) {
 TEST_F(CommandLine, BenchAddsUpEachKernelsCalls) {
   write_model(R"(g (float[2, 4] x, float[4, 4] w) => (float[2, 4] y) {
     a = MatMul(x, w)
-    b = Softmax(a)
+    b = LogSoftmax(a)
     c = MatMul(b, w)
-    y = Softmax(c)
+    y = LogSoftmax(c)
   })");
   const Json bench =
       Json::parse(output_of({"bench", "m.onnx", "--seconds=0", "--json", "--profile"}));

@@ -51,7 +51,7 @@ TEST_F(CommandLine, APatternMustPairSomething) {
   EXPECT_THAT(refusal("past.*=present.key"), HasSubstr("the same number of stars"));
   EXPECT_THAT(output_of({"info", "m.onnx", "--state", "past*e*=present*e*", "--dim", "P=0..4",
                          "--dim", "B=1"}),
-              HasSubstr("16 B each"));
+              HasSubstr("16 bytes each"));
 }
 
 TEST_F(CommandLine, AStarInANameIsNoPattern) {
