@@ -10,11 +10,13 @@ namespace nnc::kernels {
 constexpr int kAttentionVectors = 3;
 
 // How many keys a block of queries meets at a time.
-constexpr Index attention_keys(const Profile& profile) { return 4 * profile.panel_width; }
+NNC_INLINE constexpr Index attention_keys(const Profile& profile) {
+  return 4 * profile.panel_width;
+}
 
 // The floats for each query of a block, besides its own features and its result's: a score for
 // each of those keys, and room to align the three and round them up to panels.
-constexpr Index attention_extras(const Profile& profile) {
+NNC_INLINE constexpr Index attention_extras(const Profile& profile) {
   return attention_keys(profile) + 2 * profile.panel_width;
 }
 

@@ -18,6 +18,10 @@
     visit(#__VA_ARGS__, __VA_ARGS__); \
   }
 
+// A function outside the unnamed namespace needs this too. It would otherwise leave a symbol in
+// generated code, which the linker could merge with another version's.
+#define NNC_INLINE inline __attribute__((always_inline))
+
 namespace nnc::kernels {
 
 using Index = std::ptrdiff_t;

@@ -22,7 +22,9 @@ enum class SequenceTask { whole, start, advance, share, finish };
 
 // The same on every target, since the saved gates are a tensor of the graph.
 constexpr Index kSavedGrain = 16;
-constexpr Index saved_width(Index hidden) { return (hidden + kSavedGrain - 1) & -kSavedGrain; }
+NNC_INLINE constexpr Index saved_width(Index hidden) {
+  return (hidden + kSavedGrain - 1) & -kSavedGrain;
+}
 
 namespace gru {
 // kLinear is what the reset gate multiplies, if it comes after the product.
@@ -34,7 +36,7 @@ namespace lstm {
 enum Place { kInput, kOutput, kForget, kCandidate, kMemoryBefore, kSquashed };
 }  // namespace lstm
 
-constexpr Index saved_places(Index gates, bool linear_before_reset, bool with_slopes) {
+NNC_INLINE constexpr Index saved_places(Index gates, bool linear_before_reset, bool with_slopes) {
   const Index values = gates == 4 ? lstm::kSquashed + 1 : gates + (linear_before_reset ? 1 : 0);
   return with_slopes ? 2 * values : values;
 }

@@ -37,9 +37,11 @@ struct Profile {
   Index cache = scarce == Scarce::time ? 1 << 20 : 0;  // bytes that a core keeps close
 
   // Only there does code grow for the sake of speed.
-  constexpr bool is_desktop() const { return integer_dot == IntegerDot::by_instruction_set; }
+  NNC_INLINE constexpr bool is_desktop() const {
+    return integer_dot == IntegerDot::by_instruction_set;
+  }
   // A panel of one short vector is read with a pointer that steps by itself, so it must be dense.
-  constexpr bool walks_panels() const { return panel_width == 4; }
+  NNC_INLINE constexpr bool walks_panels() const { return panel_width == 4; }
 };
 
 // The first serves every desktop instruction set with one parameter file.

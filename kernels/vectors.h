@@ -38,7 +38,6 @@
 #define NNC_SIMD_VFP
 #endif
 
-#define NNC_INLINE inline __attribute__((always_inline))
 #define NNC_NOINLINE __attribute__((noinline))
 // Put before a loop over a register tile, which GCC would otherwise keep in memory.
 #ifndef NNC_UNROLL

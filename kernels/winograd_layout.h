@@ -13,7 +13,7 @@ struct WinogradTiling {
   Index taps, points, outputs;
   NNC_FIELDS(taps, points, outputs)
 
-  constexpr Index groups() const {
+  NNC_INLINE constexpr Index groups() const {
     const Index beyond_one = taps - (points - outputs + 1);
     return beyond_one > 0 ? 1 + (beyond_one + outputs - 1) / outputs : 1;
   }
