@@ -90,16 +90,25 @@ class RandomInputs {
       over_limit("the shape {} is larger than --max-memory allows", to_string(extents));
     }
     learn(*input.shape, extents);
-    if (dtype == DType::string) return {dtype, extents};
-    std::vector<double> values(product(extents));
+    Tensor tensor(dtype, extents);
+    constexpr std::int64_t kPiece = 1 << 16;  // since doubles take more memory than the result
+    for (std::int64_t done = 0; dtype != DType::string && done < tensor.size(); done += kPiece) {
+      const Tensor piece = draw(dtype, std::min(kPiece, tensor.size() - done));
+      std::copy_n(piece.data(), piece.byte_size(), tensor.data() + done * element_size(dtype));
+    }
+    return tensor;
+  }
+
+ private:
+  Tensor draw(DType dtype, std::int64_t count) {
+    std::vector<double> values(count);
     for (double& value : values) {
       const double unit = std::ldexp(static_cast<double>(engine_() >> 40), -24);
       value = is_float(dtype) ? 2 * unit - 1 : std::round(unit);
     }
-    return Tensor::from_doubles(dtype, extents, values);
+    return Tensor::from_doubles(dtype, {count}, values);
   }
 
- private:
   void learn(const Shape& shape, const Extents& extents) {
     for (std::size_t axis = 0; axis < std::min(shape.size(), extents.size()); ++axis) {
       if (const Symbol* symbol = shape[axis].symbol()) sizes_[symbol->name] = extents[axis];
