@@ -88,6 +88,7 @@ cc_program(
     deps = [
         ":commands",
         "//api:version",
+        "//interpreter",
         "//third_party:cli11",
     ],
 )

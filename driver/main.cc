@@ -8,12 +8,14 @@
 #include "driver/command_line.h"
 #include "driver/flags.h"
 #include "driver/system/console.h"
+#include "interpreter/openblas.h"
 #include "io/safeguards.h"
 
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A file past its size limit is then a failed write.
   nnc::protect_files_that_are_read();
   nnc::clean_up_on_interrupt();
+  nnc::keep_openblas_to_one_thread();
   try {
     const int status = nnc::run_command_line({argv + 1, argv + argc});
     if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {

@@ -10,7 +10,6 @@
 #include "kernels/recurrent.h"
 #include "runtime/tables/table.h"
 
-// Ends the workers that a threaded OpenBLAS starts when it is loaded, which spin for a while.
 extern "C" __attribute__((weak)) int blas_thread_shutdown_();
 
 namespace nnc::kernels {
@@ -93,6 +92,14 @@ bool openblas_recurrent(const RecurrentArgs<float>& args) {
 
 namespace nnc {
 
+void keep_openblas_to_one_thread() {
+  [[maybe_unused]] static const bool is_done = [] {
+    openblas_set_num_threads(1);
+    if (blas_thread_shutdown_) blas_thread_shutdown_();
+    return true;
+  }();
+}
+
 KernelTable openblas_kernels() {
   using kernels::CustomGates, kernels::StandardGates;
   static constexpr KernelEntry kEntries[] = {
@@ -101,11 +108,7 @@ KernelTable openblas_kernels() {
       NNC_KERNEL("interpreter/openblas.h", openblas_recurrent<StandardGates>),
       NNC_KERNEL("interpreter/openblas.h", openblas_recurrent<CustomGates>),
   };
-  [[maybe_unused]] static const bool one_thread = [] {
-    openblas_set_num_threads(1);
-    if (blas_thread_shutdown_) blas_thread_shutdown_();
-    return true;
-  }();
+  keep_openblas_to_one_thread();
   return tables::table_of(kEntries);
 }
 
