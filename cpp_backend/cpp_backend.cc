@@ -33,10 +33,10 @@ void run_on_pool(void*, int count, void (*part)(void*, int), void* work) {
 class GeneratedExecutable final : public Executable {
  public:
   GeneratedExecutable(const Program& program, std::shared_ptr<const Plugin> plugin,
-                      const soft_backend::ParamsFile& params)
+                      std::shared_ptr<const Tensor> params)
       : plugin_(std::move(plugin)),
-        params_(joined(params)),
-        instance_(plugin_->create(params_.data(), params.size()), plugin_->destroy) {
+        params_(std::move(params)),
+        instance_(plugin_->create(params_->data(), params_->size()), plugin_->destroy) {
     if (!instance_) over_limit("there is no memory for the generated model");
     for_each_step(program.steps, [&](const Step& step) { failures_.push_back(&step.failure); });
     for (const Type& type : program.outputs) extents_.emplace_back(type.shape.size());
@@ -57,7 +57,7 @@ class GeneratedExecutable final : public Executable {
 
  private:
   std::shared_ptr<const Plugin> plugin_;
-  Tensor params_;  // a copy, which is aligned
+  std::shared_ptr<const Tensor> params_;  // a copy, which is aligned
   std::unique_ptr<void, void (*)(void*)> instance_;
   std::vector<const Failure*> failures_;  // by step
   std::vector<Extents> extents_;
@@ -79,7 +79,12 @@ void CppBackend::expect(const Program& program) const {
 std::unique_ptr<Executable> CppBackend::load(const Program& program) const {
   const std::scoped_lock lock(mutex_);
   const auto [name, params] = enqueue(program, *cache_);
-  return std::make_unique<GeneratedExecutable>(program, cache_->load(name), params);
+  Tensor bytes = joined(params);
+  std::shared_ptr<const Tensor> shared = params_[name].lock();
+  if (!shared || !same_contents(*shared, bytes)) {
+    params_[name] = shared = std::make_shared<const Tensor>(std::move(bytes));
+  }
+  return std::make_unique<GeneratedExecutable>(program, cache_->load(name), std::move(shared));
 }
 
 }  // namespace nnc

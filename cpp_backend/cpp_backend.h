@@ -2,8 +2,10 @@
 // result and runs it through the interface that users of generated code see.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <mutex>
+#include <string>
 #include <string_view>
 
 #include "interpreter/session.h"
@@ -28,6 +30,8 @@ class CppBackend final : public Backend {
  private:
   mutable std::mutex mutex_;
   std::unique_ptr<PluginCache> cache_;
+  // By plug-in. Streams and threads share one copy, as they do in a user's program.
+  mutable std::map<std::string, std::weak_ptr<const Tensor>> params_;
 };
 
 }  // namespace nnc
