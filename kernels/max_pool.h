@@ -30,7 +30,8 @@ struct PoolWindows {
       for (int i = 0; i < kCount; ++i) {
         const Vec next = tap_of(i, offsets[tap] + column);
         // A lane with every bit set is a NaN, which then stays.
-        most[i] = bit_cast<Vec>(bit_cast<IntVec>(at_least(most[i], next)) | (next != next));
+        const IntVec nans = next != next;  // NOLINT(misc-redundant-expression)
+        most[i] = bit_cast<Vec>(bit_cast<IntVec>(at_least(most[i], next)) | nans);
       }
     }
     NNC_UNROLL

@@ -44,14 +44,15 @@ void add_batch(const Program& program, const CodeOptions& options, Scope& scope)
 
 void add_stacked_sources(std::vector<GeneratedFile> stacked, const std::string& folder,
                          std::vector<GeneratedFile>& sources) {
-  for (auto& [path, contents] : stacked) {
+  for (GeneratedFile& file : stacked) {
+    std::string& path = file.path;
     if (path.ends_with(".cmake")) continue;
     if (path.starts_with(kOwnFolder)) path.erase(0, kOwnFolder.size());
     // As a header, so that no build takes it for a source of its own.
     if (path.ends_with(".cc")) path.replace(path.rfind('.'), std::string::npos, "_steps.h");
     path = fmt::format("{}/{}", folder, path);
     if (std::ranges::count(sources, path, &GeneratedFile::path) > 0) continue;
-    sources.push_back({std::move(path), std::move(contents)});
+    sources.push_back(std::move(file));
   }
 }
 

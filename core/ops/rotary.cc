@@ -15,7 +15,8 @@ Expr rotate_by_position(const Expr& x, const Expr& positions, const Expr& cosine
   builder.require_equal(positions.dim(1), x.dim(2), "the number of positions");
   builder.require(scalar_like(positions, 0) <= positions, Fault::bad_index,
                   "a position is negative");
-  const Dim pairs = cosines.dim(1), turned = 2 * pairs;
+  const Dim& pairs = cosines.dim(1);
+  const Dim turned = 2 * pairs;
   builder.require_at_least(x.dim(3), turned, "the size of a head");
 
   // The two of a pair get an axis of their own. The factors are the same for every layer.
