@@ -31,6 +31,13 @@ bool Signature::is_state_output(int port) const {
   return std::ranges::find(states, port, &StatePair::output) != states.end();
 }
 
+bool Signature::gives_only_state() const {
+  for (int port = 0; port < std::ssize(outputs); ++port) {
+    if (!is_state_output(port)) return false;
+  }
+  return true;
+}
+
 const Growth* Signature::growth_of_input(int port) const {
   const auto found =
       std::ranges::find(growths, port, [](const Growth& growth) { return growth.tensor.input; });

@@ -94,6 +94,7 @@ struct Signature {
   void add_state(const std::string& name);
   bool is_state_input(int port) const;
   bool is_state_output(int port) const;
+  bool gives_only_state() const;
   // Of the tensor at that port, or null.
   const Growth* growth_of_input(int port) const;
   const Growth* growth_of_output(int port) const;

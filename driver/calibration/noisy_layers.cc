@@ -40,7 +40,7 @@ std::vector<std::string> layers_of(const Model& model, const Options& options, c
 
 // State matters only through the outputs, if there are any.
 double worst_decibels(const std::vector<Loss>& losses, const Signature& signature) {
-  const bool has_only_state = signature.states.size() == losses.size();
+  const bool has_only_state = signature.gives_only_state();
   double worst = INFINITY;
   for (int port = 0; port < std::ssize(losses); ++port) {
     if (signature.is_state_output(port) && !has_only_state) continue;
