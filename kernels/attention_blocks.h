@@ -36,7 +36,8 @@ NNC_INLINE Vec accumulated(Vec a, float b, Vec c) { return fma(a, b, c); }
 #endif
 
 // sums[r] = sums[r] * fading + a[r, step] * lines[step] over the steps. Without `fading`, the sums
-// start from zero. Their number is rounded up to whole tiles.
+// start from zero. Their number is rounded up to whole tiles. The earlier sum is added last, so
+// that rounding errors grow with the number of runs and not of keys.
 template <int kVectors>
 NNC_NOINLINE void multiply_lines(const Matrix<const float>& a, Index rows, Index steps,
                                  const Line* lines, const Vec* fading, Line* sums) {
@@ -47,9 +48,7 @@ NNC_NOINLINE void multiply_lines(const Matrix<const float>& a, Index rows, Index
     for (int r = 0; r < kProductRows; ++r) {
       starts[r] = a.at(lesser(first + r, rows - 1), 0);
       NNC_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        tile[r][v] = bit_cast<Accumulator>(fading ? sums[r][v] * fading[v] : Vec{});
-      }
+      for (int v = 0; v < kVectors; ++v) tile[r][v] = Accumulator{};
     }
     Index offset = 0;
     for (const Line* line = lines; line != lines + steps; ++line, offset += a.column) {
@@ -67,7 +66,9 @@ NNC_NOINLINE void multiply_lines(const Matrix<const float>& a, Index rows, Index
     NNC_UNROLL
     for (int r = 0; r < kProductRows; ++r) {
       NNC_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = Vec{tile[r][v]};
+      for (int v = 0; v < kVectors; ++v) {
+        sums[r][v] = fading ? fma(sums[r][v], fading[v], Vec{tile[r][v]}) : Vec{tile[r][v]};
+      }
     }
   }
 }

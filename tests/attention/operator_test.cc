@@ -129,6 +129,19 @@ TEST(Attention, NeedsNoMemoryForItsScores) {
   }
 }
 
+TEST(Attention, StaysAccurateOverManyKeys) {
+  const std::string text = with_opset(23, R"(
+    g (float[1, 1, 48, 1] q, float[1, 1, 8000, 1] v) => (y) { y = Attention(q, v, v) })");
+  const Feeds feeds{{"q", floats({1, 1, 48, 1}, std::vector(48, 0.0))},
+                    {"v", floats({1, 1, 8000, 1}, std::vector(8000, 0.1))}};
+  for (const std::string& isa : available_isas()) {
+    // One running sum over all keys would be off by 6e-6.
+    for (const double mean : run(text, feeds, {.isa = isa})[0].tensor().to_doubles()) {
+      ASSERT_NEAR(mean, 0.1, 5e-7) << isa;
+    }
+  }
+}
+
 TEST(Attention, ReadsAHalfPrecisionCacheAsItIsStored) {
   const auto halves = [](const Extents& extents, unsigned seed) {
     return Tensor::from_doubles(DType::float16, extents, random_floats(extents, seed).to_doubles());
