@@ -87,10 +87,13 @@ class Case:
     @functools.cached_property
     def expected(self) -> list[Array]:
         """The saved outputs or, where the folder has none, ONNX Runtime's."""
-        if saved := read_tensors(self.data_dir, "output"):
-            return saved
+        return read_tensors(self.data_dir, "output") or self.in_onnx_runtime(may_saturate=False)
+
+    def in_onnx_runtime(self, may_saturate: bool) -> list[Array]:
+        """Without VNNI, its sums of byte products saturate unless it is told otherwise."""
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
+        options.add_session_config_entry("session.x64quantprecision", "0" if may_saturate else "1")
         return list(onnxruntime.InferenceSession(self.model, options).run(None, self.inputs))
 
     def with_fixed_shapes(self) -> bytes:
