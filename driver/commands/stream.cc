@@ -132,7 +132,8 @@ class StreamResults {
   // State is left out, unless the model gives nothing else.
   bool is_shown(const Signature& signature, int port) const {
     if (!signature.is_state_output(port)) return true;
-    return signature.gives_only_state() && port < named_outputs_ && !signature.growth_of_output(port);
+    return signature.gives_only_state() && port < named_outputs_ &&
+           !signature.growth_of_output(port);
   }
 
   static void print(const std::string& time, const std::vector<const Tensor*>& tensors,
