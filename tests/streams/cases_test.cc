@@ -101,15 +101,15 @@ TEST(StackedCases, ADenoiserFromSoundToSound) {
                           "input_2", {128});
 }
 
-// These take a minute: --gtest_also_run_disabled_tests.
-TEST(StackedCases, DISABLED_TheOnnxSuite) { EXPECT_GT(expect_agreement(onnx_suite_dir(), 1), 0.7); }
+TEST(StackedCases, TheOnnxSuite) { EXPECT_GT(expect_agreement(onnx_suite_dir(), 1), 0.7); }
 
-TEST(StackedCases, DISABLED_AllSamples) {
+TEST(StackedCases, AllSamples) {
+  if (!shared_dir()) GTEST_SKIP() << "../shared is absent";
   for (const char* group : {"/recurrent", "/cases", "/models", "/tflite", "/openvino"}) {
-    EXPECT_GT(expect_agreement(shared_dir().value() + group, 1), 0.5) << group;
+    EXPECT_GT(expect_agreement(*shared_dir() + group, 1), 0.5) << group;
   }
-  EXPECT_GT(expect_agreement(shared_dir().value() + "/models", 1, {.optimize = false}), 0.5);
-  EXPECT_GT(expect_agreement(shared_dir().value() + "/models", 1, {.weights = DType::int8}), 0.5);
+  EXPECT_GT(expect_agreement(*shared_dir() + "/models", 1, {.optimize = false}), 0.5);
+  EXPECT_GT(expect_agreement(*shared_dir() + "/models", 1, {.weights = DType::int8}), 0.5);
 }
 
 }  // namespace
